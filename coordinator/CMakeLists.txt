@@ -47,6 +47,10 @@ trimus_library(trimus_api
   PUBLIC trimus_a2a_objects trimus_delegation trimus_dispatch trimus_certs
   PRIVATE trimus_archive)
 
+add_subdirectory(console)
+add_subdirectory(insight)
+add_subdirectory(monitoring)
+
 trimus_library(trimus_instance
   SOURCES instance/instance.cpp instance/settings.cpp instance/state_directory.cpp
   PUBLIC trimus_api)

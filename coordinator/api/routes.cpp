@@ -4,6 +4,9 @@
 #include "coordinator/api/a2a_handlers.h"
 #include "coordinator/api/handlers.h"
 #include "coordinator/api/peer_handlers.h"
+#include "coordinator/console/routes.h"
+#include "coordinator/insight/routes.h"
+#include "coordinator/monitoring/routes.h"
 #include "coordinator/peering/peer_protocol.h"
 #include "coordinator/refusals.h"
 #include "shared/protocol/files.h"
@@ -187,7 +190,8 @@ std::vector<Route> worker_routes() {
 const std::vector<Route>& routes() {
   static const std::vector<Route> table = [] {
     std::vector<Route> all;
-    for (const auto& group : {client_routes(), fleet_routes(), a2a_routes(), peer_routes(), worker_routes()})
+    for (const auto& group : {client_routes(), fleet_routes(), a2a_routes(), peer_routes(), worker_routes(),
+                              insight_routes(), monitoring_routes(), console_routes()})
       all.insert(all.end(), group.begin(), group.end());
     return all;
   }();

@@ -14,3 +14,6 @@ trimus_test(operations-tests
   SOURCES audit_test.cpp backup_test.cpp harness.cpp retention_test.cpp
   PRIVATE trimus_backup trimus_test_instance SQLiteCpp)
 add_dependencies(operations-tests trimus-coordinator)
+add_subdirectory(console)
+add_subdirectory(monitoring)
+add_subdirectory(insight)

@@ -1,0 +1,1 @@
+target_sources(trimus_api PRIVATE routes.cpp)
