@@ -32,6 +32,8 @@ check clang-tidy '*.cpp' python3 .ci/tidy.py --jobs "$(install/build-jobs.sh)" "
 check shellcheck '*.sh *.bash .ci/run install/debian/*' shellcheck
 check 'ruff check' '*.py' "${ruff[@]}" check --no-cache
 check 'ruff format' '*.py' "${ruff[@]}" format --no-cache --diff
+echo "tsc: the console"
+tsc --noEmit --project coordinator/console/tsconfig.json || failed+=(tsc)
 
 if ((${#failed[@]} > 0)); then
   printf 'lint failed: %s\n' "${failed[@]}"

@@ -9,8 +9,8 @@ Usage: install/dependencies.sh [--list] [GROUP...]
 
   build   the compiler, the libraries and bubblewrap (the default)
   demo    what install/quickstart.sh runs
-  test    GoogleTest, and the programs that the tests drive (claude, codex and a2a-sdk go in build/)
-  lint    clang-format, clang-tidy, shellcheck and ruff
+  test    GoogleTest, and the programs that the tests drive (promtool and those from PyPI go in build/)
+  lint    clang-format, clang-tidy, shellcheck, tsc and ruff
 
   --list  print the groups' packages, and install nothing
 END
@@ -19,6 +19,10 @@ END
 ruff_version=0.17.8
 agent_clis=(claude-agent-sdk==0.2.205 openai-codex-cli-bin==0.169.0)
 a2a_sdk=('a2a-sdk[http-server]==1.4.1' httpx==0.29.0 protobuf==7.37.1 sse-starlette==4.0.1 starlette==1.11.2 uvicorn==0.58.0)
+playwright=(playwright==1.66.1)
+schemathesis=(schemathesis==4.32.5 hypothesis==6.177.3 jsonschema_rs==0.60.3 PyYAML==6.0.5)
+
+is_ubuntu() { grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; }
 
 packages_of() {
   case $1 in
@@ -31,10 +35,11 @@ packages_of() {
     demo) echo curl python3 ;;
     test)
       echo libgtest-dev libgmock-dev libfaketime busybox-static conntrack curl git iproute2 musl-tools nftables openssl procps \
-        python3 python3-pip python3-venv util-linux fish systemd zsh
+        python3 python3-pip python3-venv util-linux fish systemd zsh fonts-liberation
+      is_ubuntu || echo chromium
       ;;
     # From 22 on, clang-tidy skips system headers, which makes it several times quicker.
-    lint) echo clang-format-22 clang-tidy-22 git python3 python3-venv shellcheck ;;
+    lint) echo clang-format-22 clang-tidy-22 git node-typescript python3 python3-venv shellcheck ;;
     *) return 1 ;;
   esac
 }
@@ -96,14 +101,40 @@ install_agent_clis() {
   echo "${agent_clis[*]}" >"$home/pins"
 }
 
-# The protocol's official Python SDK, which the tests run as a client and as a peer.
-install_a2a_sdk() {
-  local venv=$root/build/a2a-sdk
-  [[ $(cat "$venv/pins" 2>/dev/null) != "${a2a_sdk[*]}" ]] || return 0
-  say "installing ${a2a_sdk[*]} in $venv"
+# install_venv NAME PIN...: an interpreter at build/NAME/bin/python that has these packages.
+install_venv() {
+  local venv=$root/build/$1
+  shift
+  [[ $(cat "$venv/pins" 2>/dev/null) != "$*" ]] || return 0
+  say "installing $* in $venv"
   python3 -m venv --clear "$venv" >&2
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --only-binary :all: "${a2a_sdk[@]}" >&2
-  echo "${a2a_sdk[*]}" >"$venv/pins"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --only-binary :all: "$@" >&2
+  echo "$*" >"$venv/pins"
+}
+
+# Debian 12 ships promtool with the server, and installing that would start it. So the package is only unpacked.
+install_promtool() {
+  local home=$root/build/promtool package=prometheus
+  [[ ! -x $home/promtool ]] || return 0
+  rm -rf "$home"
+  mkdir -p "$home"
+  if command -v promtool >/dev/null; then
+    ln -s "$(command -v promtool)" "$home/promtool"
+    return
+  fi
+  if apt-cache show promtool 2>/dev/null | grep -q '^Filename:'; then package=promtool; fi
+  say "unpacking promtool from the package $package into $home"
+  if ! (cd "$home" && apt-get -q -o APT::Sandbox::User="$(id -un)" download "$package" >&2); then
+    say "could not download $package, so the test that needs promtool will skip. Run apt-get update, and then this again"
+    return
+  fi
+  dpkg-deb --fsys-tarfile "$home"/*.deb | tar -x -C "$home" --strip-components 3 ./usr/bin/promtool
+  rm "$home"/*.deb
+}
+
+check_browser() {
+  command -v chromium >/dev/null || command -v google-chrome >/dev/null ||
+    say "no browser was installed (Ubuntu's Chromium is a snap). The console's tests skip until chromium or google-chrome is on PATH"
 }
 
 list=false
@@ -128,5 +159,9 @@ install_missing "${packages[@]}"
 if [[ " ${groups[*]} " == *" lint "* ]]; then install_ruff; fi
 if [[ " ${groups[*]} " == *" test "* ]]; then
   install_agent_clis
-  install_a2a_sdk
+  install_venv a2a-sdk "${a2a_sdk[@]}"
+  install_venv playwright "${playwright[@]}"
+  install_venv schemathesis "${schemathesis[@]}"
+  install_promtool
+  check_browser
 fi
