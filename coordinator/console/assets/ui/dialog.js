@@ -1,0 +1,50 @@
+// The browser's own modal dialog holds the focus, closes on Escape, and gives the focus back.
+import { h, update } from '../lib/dom.js';
+import { button, submitOnControlEnter, whileBusy } from './controls.js';
+import { errorNotice } from './layout.js';
+
+/** @typedef {import('../lib/dom.js').Child} Child */
+/**
+ * @typedef {object} DialogOptions
+ * @property {string} title
+ * @property {Child} body
+ * @property {string} [action] The button that submits. Without it the dialog only informs.
+ * @property {string} [dismiss] The button that does not.
+ * @property {boolean} [danger]
+ * @property {(form: FormData) => unknown} [submit] What it throws is shown, and the dialog stays open.
+ */
+
+/**
+ * @param {DialogOptions} options
+ * @returns {Promise<boolean>} Whether it was submitted.
+ */
+export function dialog({ title, body, action, dismiss, danger, submit }) {
+  const problem = h('div');
+  const go = h('button', { class: danger ? 'button primary danger' : 'button primary' }, action);
+  /** @param {SubmitEvent} event */
+  function onsubmit(event) {
+    event.preventDefault();
+    whileBusy(go, async () => {
+      await submit?.(new FormData(form));
+      element.close('submitted');
+    }).catch((error) => update(problem, errorNotice(error)));
+  }
+  const form = h('form', { class: 'stack', onsubmit, onkeydown: submitOnControlEnter },
+    h('h2', null, title), body, problem,
+    h('footer', { class: 'row' }, button(dismiss ?? (action ? 'Cancel' : 'Close'), () => element.close()), action && go));
+  // What is being submitted may be shown only once, as an invitation is.
+  const oncancel = (/** @type {Event} */ event) => go.hasAttribute('aria-busy') && event.preventDefault();
+  const element = h('dialog', { 'aria-label': title, oncancel }, form);
+  document.body.append(element);
+  element.showModal();
+  return new Promise((resolve) =>
+    element.addEventListener('close', () => {
+      element.remove();
+      resolve(element.returnValue === 'submitted');
+    }));
+}
+
+/** @param {{title: string, text: Child, action: string, dismiss?: string, danger?: boolean}} options */
+export function confirm({ text, ...options }) {
+  return dialog({ ...options, body: h('p', null, text) });
+}
