@@ -7,9 +7,10 @@
 namespace trimus::a2a {
 
 Caller Caller::of_token(const coordinator::Token& token) {
-  if (token.role == coordinator::Role::viewer) {
+  if (token.role == coordinator::Role::viewer || token.role == coordinator::Role::monitor) {
     throw coordinator::forbidden(
-        "a viewer's token cannot use A2A; an admin can make one with `trimus token create --role caller`");
+        "a " + std::string(to_string(token.role)) +
+        "'s token cannot use A2A; an admin can make one with `trimus token create --role caller`");
   }
   return {token.company.value_or(CompanyId::initial()), token.id, token.agents};
 }

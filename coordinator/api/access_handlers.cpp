@@ -45,7 +45,8 @@ Token read_new_token(const Call& call, const Field& body) {
   if (token.role > maker.role) throw forbidden("role: only an operator can make an operator's token");
 
   const auto company = body.find("company");
-  if (token.role != Role::instance_operator) {
+  const bool monitors_instance = token.role == Role::monitor && !company && !maker.company;
+  if (token.role != Role::instance_operator && !monitors_instance) {
     token.company = call.visible_company(company ? company->parsed(CompanyId::parse)
                                                  : maker.company.value_or(CompanyId::initial()));
   } else if (company) {

@@ -83,14 +83,21 @@ void create_token(const TokenFlags& flags) {
   Json request = flags.request();
   request["role"] = role;
   if (!flags.agents.empty()) request["agents"] = split_list(join(flags.agents, ","));
-  if (role != "operator") request["company"] = api.company().str();
+  // With no --company a monitor watches all that its maker can see.
+  if (role == "monitor" ? flags.company.has_value() : role != "operator")
+    request["company"] = api.company().str();
   const Json token = api.http().post("/v1/tokens", request);
   if (flags.json) return print_json(token);
-  print(text_at(token, "secret") + "\n");
+  print(printable(text_at(token, "secret")) + "\n");
   say("made " + role + " token " + text_at(token, "id") + "; its secret is shown only this once");
   if (role == "caller") {
     return say("an A2A client sends it as a bearer token, and finds the agent card at " +
                api.profile().url.str() + "/.well-known/agent-card.json");
+  }
+  if (role == "monitor") {
+    const std::string company = text_at(token, "company");
+    return say("a scraper sends it as a bearer token to " + api.profile().url.str() + "/metrics, and sees " +
+               (company.empty() ? "the whole instance" : "only the company " + company));
   }
   say("its holder signs in with: trimus login " + shell_word(api.profile().url.str()) +
       " --fingerprint sha256:" + certs::fingerprint(api.authority_pem()));
@@ -149,8 +156,9 @@ void add_token_commands(const Subcommand& group) {
   Subcommand command = group.add("create", "Make a token and print its secret",
                                  "trimus token create --role member --name ci --expires 90d");
   TokenFlags& flags = command.runs(create_token);
-  command.option("--role", "ROLE", flags.role,
-                 "caller (A2A only), viewer, member (the default), admin or operator");
+  command.option(
+      "--role", "ROLE", flags.role,
+      "caller (A2A only), monitor (/metrics only), viewer, member (the default), admin or operator");
   command.repeated("--agent", "NAME", flags.agents, "Let it run only this agent's tasks");
   command.option("--name", "TEXT", flags.name, "Whom or what it is for");
   command.option("--expires", "DURATION", flags.expires, "How long it lasts (default: until it is revoked)");

@@ -1,1 +1,1 @@
-target_sources(trimus_api PRIVATE routes.cpp)
+target_sources(trimus_api PRIVATE company_metrics.cpp exposition.cpp instance_metrics.cpp routes.cpp)

@@ -5,6 +5,7 @@
 #include "coordinator/refusals.h"
 #include "coordinator/scheduler/grants.h"
 #include "coordinator/scheduler/off_host.h"
+#include "coordinator/scheduler/task_meters.h"
 #include "coordinator/scheduler/untrusted.h"
 #include "coordinator/scheduler/workspace_source.h"
 #include "coordinator/store/accounts.h"
@@ -12,6 +13,7 @@
 #include "coordinator/store/logs.h"
 #include "coordinator/store/results.h"
 #include "shared/log.h"
+#include "shared/log_subject.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 
@@ -95,7 +97,11 @@ void account_for(Transaction& db, const Task& task, const Run& run, const Outcom
 
 Lifecycle::Lifecycle(Store& store, Scheduler& scheduler, EncryptionKey key, const Limits& limits,
                      Deadline now)
-    : store_(store), scheduler_(scheduler), key_(std::move(key)), limits_(limits) {
+    : store_(store),
+      scheduler_(scheduler),
+      key_(std::move(key)),
+      limits_(limits),
+      meters_(std::make_unique<TaskMeters>()) {
   store_.read([&](Snapshot& db) {
     const std::vector<Company> companies = list_companies(db);
     for (const Company& company : companies) {
@@ -107,6 +113,8 @@ Lifecycle::Lifecycle(Store& store, Scheduler& scheduler, EncryptionKey key, cons
     for (const Company& company : companies) load_company(db, company.id, now);
   });
 }
+
+Lifecycle::~Lifecycle() = default;
 
 void Lifecycle::load_company(Snapshot& db, const CompanyId& company, Deadline now) {
   // Only here does the wall clock bear on a queue timeout: nothing else can tell how long we were away.
@@ -174,7 +182,12 @@ void Lifecycle::enqueue(Transaction& db, Task& task, const TaskContent& content,
   }
   insert_task(db, task, content);
   admit_workspace_source(db, task, content);
-  db.after_commit([this, task, now] { scheduler_.task_queued(task, now); });
+  db.after_commit([this, task, now] {
+    scheduler_.task_queued(task, now);
+    meters_->task_submitted(task);
+    const log::About about({task.company, task.id});
+    log::debug("task {} is queued", task.id.str());
+  });
 }
 
 Task Lifecycle::cancel(const CompanyId& company, const TaskId& id,
@@ -193,6 +206,7 @@ Task Lifecycle::cancel(const CompanyId& company, const TaskId& id,
           wall_now());
       db.after_commit([this, task] {
         scheduler_.task_left_queue(task, Clock::now());
+        meters_->task_ended(task);
         endings_.notify(task.id);
         logs_.notify(task.id);
       });
@@ -283,7 +297,10 @@ void Lifecycle::start_run(Transaction& db, const WorkerIdentity& worker, const p
   update_task(db, task);
   db.after_commit([this, task, run, now] {
     scheduler_.run_started(task, run, now);
+    meters_->run_started(task, run);
     logs_.notify(task.id);
+    const log::About about({task.company, task.id, run.id});
+    log::debug("attempt {} of task {} starts on {}", run.attempt, task.id.str(), run.worker_name);
   });
 }
 
@@ -297,8 +314,12 @@ protocol::ReportReply Lifecycle::report(const WorkerIdentity& worker, protocol::
     if (run->reported) return {run->log.received};
 
     // A peer's are not of our allowlist, and must not prompt an admin to widen it.
-    if (scheduler_.kind_of(worker.id) != HostKind::peer)
+    if (!report.denials.empty() && scheduler_.kind_of(worker.id) != HostKind::peer) {
+      DenialCounts before = count_denials(db, *run);
       record_denials(db, *run, report.denials, limits_.denials);
+      db.after_commit([this, company = run->company, before = std::move(before),
+                       after = count_denials(db, *run)] { meters_->denials_grew(company, before, after); });
+    }
     if (append_log(db, *run, report.chunks, limits_.log_size) && report.outcome) {
       run->reported = true;
       if (report.outcome->result) insert_result(db, *run, *report.outcome->result);
@@ -330,11 +351,15 @@ void Lifecycle::end_run(Transaction& db, Run& run, const Outcome& outcome, Deadl
   update_task(db, task);
   db.after_commit([this, task, run, again, now] {
     scheduler_.run_ended(run, now);
+    meters_->run_ended(run);
     if (again) {
       scheduler_.task_queued(task, now);
     } else {
+      meters_->task_ended(task);
       endings_.notify(task.id);
     }
+    const log::About about({task.company, task.id, run.id});
+    log::debug("attempt {} of task {} ends: {}", run.attempt, task.id.str(), to_string(run.status.state));
   });
 }
 
@@ -376,9 +401,10 @@ void Lifecycle::expire_leases(Deadline listening_since, Deadline now) {
           scheduler_.kind_of(run->worker) == HostKind::peer ? "the peer" : "worker", run->worker_name);
       end_run(db, *run, {.state = State::lost, .failure = Failure{reason::kWorkerLost, cause}}, now);
       update_run(db, *run);
-      db.after_commit([this, task = run->task, attempt = run->attempt, cause] {
-        log::warn("attempt {} of task {} is lost: {}", attempt, task.str(), cause);
-        logs_.notify(task);
+      db.after_commit([this, lost = *run, cause] {
+        const log::About about({lost.company, lost.task, lost.id});
+        log::warn("attempt {} of task {} is lost: {}", lost.attempt, lost.task.str(), cause);
+        logs_.notify(lost.task);
       });
     }
   });

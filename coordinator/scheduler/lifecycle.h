@@ -9,6 +9,8 @@
 
 namespace trimus::coordinator {
 
+class TaskMeters;
+
 // Every change of a task's state. Each is one write to the store, which the scheduler and the watchers hear
 // of after its commit. Any thread may call it. Refusals are http::Error or InvalidInput, and a StoreError
 // means that nothing changed.
@@ -21,6 +23,7 @@ class Lifecycle {
 
   // Fills the scheduler from the store. Each running task starts with a whole lease.
   Lifecycle(Store& store, Scheduler& scheduler, EncryptionKey key, const Limits& limits, Deadline now);
+  ~Lifecycle();
 
   // If the task is new, `also` joins the write that adds it, and may throw to undo that.
   Submission submit(const CompanyId& company, Draft draft, Deadline now,
@@ -57,6 +60,8 @@ class Lifecycle {
   Watchers& endings() { return endings_; }
   // Woken when a task's log grows, or a run or the task ends.
   Watchers& logs() { return logs_; }
+  // What has happened since this process started.
+  const TaskMeters& meters() const { return *meters_; }
 
  private:
   void load_company(Snapshot& db, const CompanyId& company, Deadline now);
@@ -75,6 +80,7 @@ class Lifecycle {
   std::function<void(const CompanyId&)> before_lambda_task_;
   Watchers endings_;
   Watchers logs_;
+  const std::unique_ptr<TaskMeters> meters_;
 };
 
 }  // namespace trimus::coordinator

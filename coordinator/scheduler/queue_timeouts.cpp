@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "coordinator/scheduler/lifecycle.h"
+#include "coordinator/scheduler/task_meters.h"
 #include "shared/text/units.h"
 
 namespace trimus::coordinator {
@@ -34,6 +35,7 @@ void Lifecycle::expire_queued_tasks(Deadline now) {
       update_task(db, *task);
       db.after_commit([this, ended = std::move(*task), now] {
         scheduler_.task_left_queue(ended, now);
+        meters_->task_ended(ended);
         endings_.notify(ended.id);
         logs_.notify(ended.id);
       });

@@ -5,6 +5,7 @@
 
 #include "coordinator/refusals.h"
 #include "shared/log.h"
+#include "shared/log_subject.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -186,6 +187,7 @@ std::vector<Scheduler::ExpiredRun> Scheduler::review_leases(Deadline listening_s
       const LeaseState state = run.lease.state(terms_, listening_since, now);
       if (state == LeaseState::expired) expired.push_back({run.company, id});
       if (state == LeaseState::unreachable && unreachable_.insert(run.task).second) {
+        const log::About about({run.company, run.task, id});
         log::warn("task {} is unreachable: worker {} has not renewed its lease", run.task.str(),
                   host.identity.name);
       }

@@ -1,5 +1,6 @@
 // The part of Lifecycle that ends the replies whose conversations went with a worker or a peer.
 #include "coordinator/scheduler/lifecycle.h"
+#include "coordinator/scheduler/task_meters.h"
 #include "coordinator/store/replies.h"
 #include "coordinator/store/workers.h"
 
@@ -23,6 +24,7 @@ void Lifecycle::end_stranded_reply(Transaction& db, Task& reply, Deadline now) {
   update_task(db, reply);
   db.after_commit([this, reply, now] {
     scheduler_.task_left_queue(reply, now);
+    meters_->task_ended(reply);
     endings_.notify(reply.id);
     logs_.notify(reply.id);
   });

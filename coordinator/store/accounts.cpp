@@ -11,7 +11,8 @@
 namespace trimus::coordinator {
 namespace {
 
-constexpr std::array<std::string_view, 5> kRoleNames{"caller", "viewer", "member", "admin", "operator"};
+constexpr std::array<std::string_view, 6> kRoleNames{"caller", "monitor", "viewer",
+                                                     "member", "admin",   "operator"};
 const std::string kSelectTokens =
     "SELECT id, name, role, company, created_at, expires_at, revoked_at, agents FROM tokens ";
 

@@ -37,8 +37,8 @@ std::vector<Company> list_companies(Snapshot& db);
 bool insert_company(Transaction& db, const CompanyId& id, Timestamp now);
 void save_share(Transaction& db, const CompanyId& id, const Share& share);
 
-// Weakest first. A caller can use A2A, and no other route.
-enum class Role { caller, viewer, member, admin, instance_operator };
+// Weakest first. A caller can use A2A and a monitor /metrics, and neither has any other route.
+enum class Role { caller, monitor, viewer, member, admin, instance_operator };
 
 std::string_view to_string(Role role);
 // Throws InvalidInput.
@@ -48,7 +48,7 @@ struct Token {
   TokenId id;
   std::string name;
   Role role = Role::viewer;
-  std::optional<CompanyId> company;  // Unset for an operator alone.
+  std::optional<CompanyId> company;  // Unset for an operator, and a monitor of the whole instance.
   Timestamp created_at;
   std::optional<Timestamp> expires_at;
   std::optional<Timestamp> revoked_at;

@@ -12,6 +12,8 @@
 
 namespace trimus::coordinator {
 
+struct StoreMeters;
+
 // Everything durable. Any thread may call it, but not from inside one of its own jobs. The other headers of
 // this directory hold the statements, as functions of a Snapshot or a Transaction.
 class Store {
@@ -42,6 +44,11 @@ class Store {
 
   // Grows whenever a read or a write fails with StoreError.
   std::uint64_t failures() const { return failures_; }
+  const StoreMeters& meters() const { return *meters_; }
+
+  // Finds out whether a write would be kept, by making one. The answer throws StoreError if not, and does
+  // not come while the store is stuck. Callers share one that is pending or under a second old.
+  std::shared_future<void> probe(Deadline now);
 
  private:
   struct PendingWrite {
@@ -66,11 +73,14 @@ class Store {
   void run_read(const std::function<void(Snapshot&)>& job);
   void run_write(const std::function<void(Transaction&)>& job);
   void write_until_closed();
+  void serve(std::vector<PendingWrite>& batch);
+  void write_probe(Transaction& db);
   void commit(std::vector<PendingWrite>& batch);
   void apply(PendingWrite& write);
 
   std::unique_ptr<Connection> writer_;
   std::atomic<std::uint64_t> failures_ = 0;
+  const std::unique_ptr<StoreMeters> meters_;
 
   std::mutex readers_mutex_;
   std::condition_variable reader_returned_;
@@ -80,6 +90,12 @@ class Store {
   std::condition_variable write_queued_;
   std::vector<PendingWrite> writes_;
   bool closing_ = false;
+  std::vector<PendingWrite> probes_;  // Committed apart, so that a probe with no room fails nobody else.
+  std::shared_future<void> probe_answer_;
+  Deadline probed_at_;
+
+  const std::function<void(Transaction&)> probe_job_ = [this](Transaction& db) { write_probe(db); };
+  std::uint64_t failures_at_last_probe_ = 0;  // The writer's thread alone uses it.
 
   std::thread writer_thread_;
 };
