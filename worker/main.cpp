@@ -5,6 +5,9 @@
 
 #include "certs/trust.h"
 #include "shared/command_line.h"
+#include "shared/daemon.h"
+#include "shared/log.h"
+#include "shared/log_subject.h"
 #include "shared/os/io.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
@@ -81,7 +84,11 @@ void run_while_enrolled(const RunFlags& flags) {
   try {
     run_agent(flags, current_environment());
   } catch (const EnrolmentEnded& ended) {
-    std::cerr << "trimus-worker: " << printable(ended.what()) << '\n';
+    if (log::is_json()) {
+      log::error("{}", ended.what());
+    } else {
+      std::cerr << "trimus-worker: " << printable(ended.what()) << '\n';
+    }
     throw ExitWith{EnrolmentEnded::kExitStatus};
   }
 }
@@ -123,7 +130,7 @@ void add_run_command(CLI::App& app, RunFlags& flags) {
   add_text(*command, "--url", "URL", flags.url, "Where the coordinator is, if not where this host joined it");
   command->add_option("--tool", flags.tools, "A program of this host's for sandboxes to use; may be repeated")
       ->type_name("PROGRAM");
-  command->callback([&flags] { run_while_enrolled(flags); });
+  command->callback([&flags] { run_daemon([&] { run_while_enrolled(flags); }); });
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "coordinator/dispatch/patience.h"
 #include "shared/http/error.h"
 #include "shared/log.h"
+#include "shared/log_subject.h"
 #include "shared/text/strings.h"
 #include "shared/version.h"
 
@@ -151,6 +152,7 @@ class Dispatcher::Loops {
   }
 
   void see_through(Slot& slot, const JournalEntry& entry, bool resumed) {
+    const log::About about({entry.key.company, entry.offer.task, entry.key.run});
     try {
       if (!confirm_and_run(slot, entry, resumed)) return;
     } catch (const std::exception& error) {

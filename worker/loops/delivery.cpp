@@ -1,6 +1,7 @@
 #include "worker/loops/delivery.h"
 
 #include "shared/log.h"
+#include "shared/log_subject.h"
 #include "shared/text/strings.h"
 #include "worker/link/transfers.h"
 
@@ -44,6 +45,7 @@ void Delivery::send_loop(const std::stop_token& stop) {
 }
 
 bool Delivery::send_next(Run& run, const std::stop_token& stop) {
+  const log::About about({.company = run.journal().company(), .run = run.id()});
   try {
     const auto report = run.journal().next_report();
     return report ? send(run, *report, stop) : send_file(run, stop);

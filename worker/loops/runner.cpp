@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "shared/log.h"
+#include "shared/log_subject.h"
 
 namespace trimus::worker {
 namespace {
@@ -32,9 +33,13 @@ void Runner::start(const std::shared_ptr<Run>& run, Assignment assignment) {
   threads_.remove_if([](const auto& thread) { return thread.wait_for(0s) == std::future_status::ready; });
 }
 
-void Runner::abandon(const std::shared_ptr<Run>& run, const Failure& cause) { conclude(run, failed(cause)); }
+void Runner::abandon(const std::shared_ptr<Run>& run, const Failure& cause) {
+  const log::About about({.company = run->journal().company(), .run = run->id()});
+  conclude(run, failed(cause));
+}
 
 void Runner::see_through(const std::shared_ptr<Run>& run, Assignment assignment) {
+  const log::About about({run->journal().company(), assignment.task, run->id()});
   log::info("run {} of task {} ({}) starts", run->id().str(), assignment.task.str(),
             run->journal().company().str());
   Outcome outcome;
