@@ -3,8 +3,10 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <iostream>
+#include <system_error>
 
 #include "shared/completion.h"
+#include "shared/http/error.h"
 #include "shared/os/signals.h"
 #include "shared/text/strings.h"
 #include "shared/version.h"
@@ -33,6 +35,12 @@ std::string unknown_word(const CLI::App& command, const std::string& word) {
   for (const CLI::App* child : command.get_subcommands({})) known.push_back(child->get_name());
   if (known.empty()) return "unexpected argument " + quote(word);
   return "unknown command " + quote(word) + "; " + suggest(word, known);
+}
+
+// A newline in these is not ours: it came in a server's words, or in a file's name.
+bool repeats_foreign_text(const std::exception& error) {
+  return dynamic_cast<const http::Error*>(&error) != nullptr ||
+         dynamic_cast<const std::system_error*>(&error) != nullptr;
 }
 
 int report_usage_error(const CLI::App& app, const CLI::ParseError& error) {
@@ -107,7 +115,7 @@ int run_program(const std::string& name, const std::string& description, int arg
   } catch (const CLI::ParseError& error) {
     return report_usage_error(app, error);
   } catch (const std::exception& error) {
-    print_error(name, error.what());
+    print_error(name, repeats_foreign_text(error) ? printable(error.what()) : error.what());
     return 1;
   }
 }

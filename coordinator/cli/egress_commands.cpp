@@ -6,6 +6,7 @@
 #include "coordinator/cli/rule_input.h"
 #include "coordinator/cli/table.h"
 #include "coordinator/cli/terminal.h"
+#include "shared/net/egress_presets.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 

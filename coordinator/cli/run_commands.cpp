@@ -64,7 +64,7 @@ Json submit_task(Api& api, const std::string& path, Json request) {
 
 void print_submitted(const Json& task, bool json) {
   if (json) return print_json(task);
-  print(text_at(task, "id") + "\n");
+  print(printable(text_at(task, "id")) + "\n");
 }
 
 void submit(const SubmitFlags& flags) {

@@ -143,6 +143,15 @@ std::string tokens_of(const Json& result) {
                      text_at(result, "cache_read_tokens"), text_at(result, "cache_write_tokens"));
 }
 
+// Every line is marked, so that none can pass for a row of the table above, or for advice from Trimus.
+std::string set_apart(std::string_view words) {
+  std::vector<std::string> lines = split(printable_lines(words), '\n');
+  if (lines.back().empty()) lines.pop_back();
+  std::string text;
+  for (const std::string& line : lines) text += fmt::format("|{}{}\n", line.empty() ? "" : " ", line);
+  return text;
+}
+
 std::vector<Row> task_facts(const Json& task, Timestamp now) {
   std::vector<Row> rows;
   const auto add = [&](const char* label, const std::string& text) {
@@ -259,8 +268,7 @@ std::string format_task(const Json& task, Timestamp now) {
   if (const Json& denials = value_at(task, "denials"); !denials.empty()) {
     add_table(denials, {{"DENIED", "name"}, {"PORT", "port"}, {"REASON", "reason"}, {"COUNT", "count"}});
   }
-  if (const std::string words = text_at(task, "result.text"); !words.empty())
-    text += "\n" + printable_lines(words) + (words.ends_with('\n') ? "" : "\n");
+  if (const std::string words = text_at(task, "result.text"); !words.empty()) text += "\n" + set_apart(words);
   if (const Json& data = value_at(task, "result.data"); !data.is_null())
     text += "\n" + printable_lines(to_pretty_text(data)) + "\n";
   return text;

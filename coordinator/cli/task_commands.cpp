@@ -117,7 +117,7 @@ void retry(const OneTaskFlags& flags) {
   Api api = Api::open(flags.company);
   const Json task = api.http().post(api.task_path(flags.id, "/retry"), Json::object());
   if (flags.json) return print_json(task);
-  print(text_at(task, "id") + "\n");
+  print(printable(text_at(task, "id")) + "\n");
 }
 
 template <class Flags>

@@ -1,11 +1,13 @@
 #include "coordinator/cli/terminal.h"
 
+#include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cctype>
 #include <csignal>
 #include <system_error>
@@ -43,6 +45,28 @@ bool has_waiting_bytes() {
   return ::ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0;
 }
 
+// JSON lets DEL, the C1 controls and direction overrides stand for themselves. As \uXXXX they are the same
+// data to a program, and mere text to a terminal. `json` is UTF-8.
+std::string with_controls_escaped(std::string_view json) {
+  std::string text;
+  text.reserve(json.size());
+  while (!json.empty()) {
+    const auto lead = static_cast<unsigned char>(json.front());
+    const auto marker_bits = static_cast<unsigned>(std::countl_one(lead));
+    const std::string_view character = json.substr(0, std::max(marker_bits, 1U));
+    json.remove_prefix(character.size());
+    if (lead < 0x7F || printable(character) == character) {
+      text += character;
+      continue;
+    }
+    unsigned code = lead & (0x7FU >> marker_bits);
+    for (const char byte : character.substr(1))
+      code = (code << 6U) | (static_cast<unsigned char>(byte) & 0x3FU);
+    text += fmt::format("\\u{:04x}", code);
+  }
+  return text;
+}
+
 }  // namespace
 
 bool write_unless_closed(int fd, std::string_view bytes) {
@@ -59,7 +83,7 @@ void print(std::string_view text) {
   if (!write_unless_closed(STDOUT_FILENO, text)) throw ExitWith{128 + SIGPIPE};
 }
 
-void print_json(const Json& json) { print(std::string(trim(to_pretty_text(json))) + "\n"); }
+void print_json(const Json& json) { print(with_controls_escaped(trim(to_pretty_text(json))) + "\n"); }
 
 void say(std::string_view message) {
   try {

@@ -33,7 +33,8 @@ Character first_character(std::string_view text) {
 bool disturbs_a_terminal(std::uint32_t c) {
   const bool control = c < 0x20 || (c >= 0x7F && c <= 0x9F);
   const bool separator_or_direction = (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
-  return control || separator_or_direction;
+  const bool direction_mark = c == 0x061C || c == 0x200E || c == 0x200F;
+  return control || separator_or_direction || direction_mark;
 }
 
 // Insertions, deletions, substitutions and swaps of neighbours each count as one.

@@ -87,7 +87,7 @@ TEST_F(AgentOutput, AnUnknownCostIsNotShownAsZero) {
   EXPECT_THAT(shown, ContainsRegex("cost +unknown\n"));
   EXPECT_THAT(shown, ContainsRegex("tokens +100 in, 10 out"));
   EXPECT_THAT(shown, ContainsRegex("denied tools +WebFetch\n"));
-  EXPECT_THAT(shown, EndsWith("\nFixed.\nTwo files.\n"));
+  EXPECT_THAT(shown, EndsWith("\n| Fixed.\n| Two files.\n"));
   EXPECT_THAT(trimus({"usage"}).out, EndsWith("  unknown\n"));
 
   answer({"run", "--prompt", "fix it"});
