@@ -15,8 +15,4 @@ EgressRule parse_rule_or_url(std::string_view text);
 // One to a line, or several with commas. `#` starts a comment. An error starts with `name` and the line.
 std::vector<EgressRule> parse_rule_file(std::string_view name, std::string_view bytes);
 
-std::vector<std::string> preset_names();
-// The hosts that a well-known registry's clients need.
-std::vector<EgressRule> preset_rules(std::string_view name);
-
 }  // namespace trimus::cli

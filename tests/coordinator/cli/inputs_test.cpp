@@ -5,6 +5,7 @@
 #include "coordinator/cli/profile.h"
 #include "coordinator/cli/rule_input.h"
 #include "coordinator/cli/task_request.h"
+#include "shared/net/egress_presets.h"
 #include "shared/text/strings.h"
 #include "tests/support/expectations.h"
 
