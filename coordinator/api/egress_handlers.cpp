@@ -5,7 +5,10 @@
 #include "coordinator/api/handlers.h"
 #include "coordinator/api/paging.h"
 #include "coordinator/api/views.h"
+#include "coordinator/insight/handlers.h"
+#include "coordinator/insight/remedy.h"
 #include "coordinator/refusals.h"
+#include "shared/net/egress_presets.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {
@@ -36,13 +39,15 @@ void publish_rules(Transaction& db, const Call& call) {
   });
 }
 
-DenialFilter read_filter(const Call& call) {
-  const Field query = call.query();
-  DenialFilter filter;
-  if (const auto task = query.find("task")) filter.task = find_by_prefix(call, "task", task->text()).id;
-  if (const auto name = query.find("name")) filter.name = to_lower(trim(name->text()));
-  if (const auto since = query.find("since")) filter.since = since->timestamp();
-  return filter;
+RuleSet current_rules(const Call& call) {
+  return RuleSet(
+      call.services.store.read([&](Snapshot& db) { return load_policy(db, call.company()); }).rules);
+}
+
+Json preset_view(const std::string& name) {
+  Json rules = Json::array();
+  for (const EgressRule& rule : preset_rules(name)) rules.push_back(rule.str());
+  return {{"name", name}, {"rules", std::move(rules)}};
 }
 
 std::string key_of_name(const DeniedName& group) {
@@ -66,6 +71,11 @@ http::Response get_rules(Call& call) {
   return paging.reply_sorted(
       call.services.store.read([&](Snapshot& db) { return list_rules(db, call.company()); }),
       [](const StoredRule& stored) { return stored.rule.str(); }, rule_view);
+}
+
+http::Response get_egress_presets(Call& call) {
+  return Paging(call.query())
+      .reply_sorted(preset_names(), [](const std::string& name) { return name; }, preset_view);
 }
 
 http::Response add_rules(Call& call) {
@@ -108,9 +118,18 @@ http::Response remove_rule(Call& call) {
   })));
 }
 
+DenialFilter read_denial_filter(const Call& call) {
+  const Field query = call.query();
+  DenialFilter filter;
+  if (const auto task = query.find("task")) filter.task = find_by_prefix(call, "task", task->text()).id;
+  if (const auto name = query.find("name")) filter.name = to_lower(trim(name->text()));
+  if (const auto since = query.find("since")) filter.since = since->timestamp();
+  return filter;
+}
+
 http::Response get_denial_events(Call& call) {
   const Paging paging(call.query());
-  const DenialFilter filter = read_filter(call);
+  const DenialFilter filter = read_denial_filter(call);
   const std::vector<DenialEvent> events = call.services.store.read([&](Snapshot& db) {
     return list_denial_events(db, call.company(), filter, paging.after_number(), paging.fetch_count());
   });
@@ -120,12 +139,18 @@ http::Response get_denial_events(Call& call) {
 
 http::Response get_denied_names(Call& call) {
   const Paging paging(call.query());
-  const DenialFilter filter = read_filter(call);
+  const DenialFilter filter = read_denial_filter(call);
   const auto after = paging.after() ? std::optional(parse_name_key(*paging.after())) : std::nullopt;
   const std::vector<DeniedName> names = call.services.store.read([&](Snapshot& db) {
     return list_denied_names(db, call.company(), filter, after, paging.fetch_count());
   });
-  return paging.reply(names, key_of_name, denied_name_view);
+  const RuleSet rules = current_rules(call);
+  return paging.reply(names, key_of_name, [&](const DeniedName& group) {
+    const Remedy remedy = remedy_for(group, rules);
+    Json view = denied_name_view(group);
+    view.update({{"allowed", remedy.allowed}, {"suggested_rules", remedy.rules}});
+    return view;
+  });
 }
 
 http::Response check_host(Call& call) {
@@ -133,8 +158,7 @@ http::Response check_host(Call& call) {
   const EgressRule target = host.parsed([](std::string_view text) { return EgressRule::parse(text); });
   if (target.wildcard) host.fail("give one host, not a wildcard");
   const std::uint16_t port = target.port.value_or(443);
-  const RuleSet rules(
-      call.services.store.read([&](Snapshot& db) { return load_policy(db, call.company()); }).rules);
+  const RuleSet rules = current_rules(call);
 
   const auto rule = rules.match(target.host, port);
   std::string explanation;

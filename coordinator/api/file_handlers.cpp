@@ -1,11 +1,10 @@
 // Workspaces on their way to a worker, and patches and artifacts on their way back.
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
 
 #include "coordinator/a2a/skills.h"
 #include "coordinator/api/file_transfer.h"
 #include "coordinator/api/handlers.h"
+#include "coordinator/insight/downloads.h"
 #include "coordinator/refusals.h"
 
 namespace trimus::coordinator::handlers {
@@ -47,32 +46,12 @@ Run own_run(const Call& call) {
   return std::move(*run);
 }
 
-std::string why_missing(Snapshot& db, const Task& task, const std::optional<Run>& run, FileKind kind) {
-  const Json spec = parse_json(load_spec(db, task));
-  if (kind == FileKind::patch && !spec.contains("workspace"))
-    return "it has no workspace; give it one with --workspace or --git";
-  if (kind == FileKind::artifacts && !spec.contains("artifacts"))
-    return "it asked for none; name them with --artifact";
-  if (!run) return has_ended(task.status.state) ? "that attempt never started" : "it has not started";
-  if (!has_ended(run->status.state)) return "it is still running";
-  if (kind == FileKind::patch && spec.at("workspace").empty())
-    return "its workspace began empty; give it files with --workspace or --git";
-  if (run->is_fenced()) return "its worker was lost before it sent any";
-  return "its worker sent none; the task's log or failure says why";
-}
-
 http::Response get_run_file(const Call& call, FileKind kind) {
   const Task task = find_by_prefix(call, "id", call.request.parameter("id"));
-  const auto field = call.query().find("attempt");
-  const int attempt = field ? static_cast<int>(field->integer(1, 1'000'000)) : task.attempts;
-  const StoredFile file = call.services.store.read([&](Snapshot& db) {
-    const auto run = find_attempt(db, task, attempt);
-    auto found = run ? find_run_file(db, task.company, {run->id, kind}) : std::nullopt;
-    if (found && found->complete) return std::move(*found);
-    throw not_found(fmt::format("task {} has no {}: {}", task.id.str(), to_string(kind),
-                                why_missing(db, task, run, kind)));
-  });
-  return stream_file(call.services.store, file, offset_in_query(call));
+  const StoredFile file = wanted_run_file(call, task, kind);
+  return as_attachment(
+      stream_file(call.services.store, file, offset_in_query(call)),
+      task.id.str().substr(0, 8) + (kind == FileKind::patch ? ".patch" : "-artifacts.tar.gz"));
 }
 
 }  // namespace

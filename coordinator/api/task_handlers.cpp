@@ -7,6 +7,7 @@
 #include "coordinator/api/views.h"
 #include "coordinator/refusals.h"
 #include "coordinator/store/logs.h"
+#include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {
 namespace {
@@ -41,22 +42,59 @@ void refuse_fields(const Field& body) {
   for (const auto& [key, value] : body.entries()) value.fail("unknown key; this route takes none");
 }
 
+// Names and summaries are stored printable, so no other text could match.
+std::optional<std::string> text_to_match(const Field& query, std::string_view key) {
+  constexpr std::size_t kMostBytes = 200;
+  const auto field = query.find(key);
+  if (!field) return std::nullopt;
+  const std::string text(trim(field->text()));
+  if (text.size() > kMostBytes) field->fail(fmt::format("must be at most {} bytes", kMostBytes));
+  return text.empty() ? std::nullopt : std::optional(printable(text));
+}
+
+// The part of a log that is asked for.
+struct LogQuery {
+  std::optional<int> attempt;
+  std::uint64_t offset = 0;
+  std::optional<std::uint64_t> tail;
+  std::optional<std::uint64_t> max_bytes;
+};
+
+LogQuery read_log_query(const Field& query) {
+  LogQuery wanted;
+  if (const auto field = query.find("attempt"))
+    wanted.attempt = static_cast<int>(field->integer(1, 1'000'000));
+  if (const auto field = query.find("offset")) wanted.offset = field->count();
+  if (const auto field = query.find("tail")) {
+    if (query.find("offset")) field->fail("give this or `offset`, not both");
+    wanted.tail = field->count();
+  }
+  if (const auto field = query.find("max_bytes"))
+    wanted.max_bytes = static_cast<std::uint64_t>(field->integer(1, kMiB));
+  return wanted;
+}
+
 struct LogPage {
   Task task;
   int attempt = 1;
   std::vector<LogChunk> chunks;
   std::uint64_t next_offset = 0;
+  std::uint64_t size = 0;
   bool complete = false;
 };
 
-LogPage read_page(Snapshot& db, const Task& task, std::optional<int> attempt, std::uint64_t offset) {
-  LogPage page{.task = current_task(db, task), .next_offset = offset};
-  page.attempt = attempt.value_or(std::max(page.task.attempts, 1));
+LogPage read_page(Snapshot& db, const Task& task, const LogQuery& wanted) {
+  LogPage page{.task = current_task(db, task)};
+  page.attempt = wanted.attempt.value_or(std::max(page.task.attempts, 1));
   const auto run = find_attempt(db, page.task, page.attempt);
-  if (run) page.chunks = read_log(db, *run, offset);
-  if (!page.chunks.empty()) page.next_offset = page.chunks.back().end();
-  page.complete = run ? has_ended(run->status.state) && page.next_offset >= run->log.size
-                      : has_ended(page.task.status.state);
+  if (run) page.size = run->log.size;
+  const std::uint64_t offset = wanted.tail ? page.size - std::min(page.size, *wanted.tail) : wanted.offset;
+  if (run)
+    page.chunks =
+        wanted.max_bytes ? read_log(db, *run, offset, *wanted.max_bytes) : read_log(db, *run, offset);
+  page.next_offset = page.chunks.empty() ? offset : page.chunks.back().end();
+  page.complete =
+      run ? has_ended(run->status.state) && page.next_offset >= page.size : has_ended(page.task.status.state);
   return page;
 }
 
@@ -69,7 +107,11 @@ http::Response submit_task(Call& call) {
 http::Response get_tasks(Call& call) {
   const Field query = call.query();
   const Paging paging(query);
-  TaskFilter filter{.before_seq = paging.after_number(), .limit = paging.fetch_count()};
+  TaskFilter filter{.agent = text_to_match(query, "agent"),
+                    .worker_name = text_to_match(query, "worker"),
+                    .text = text_to_match(query, "search"),
+                    .before_seq = paging.after_number(),
+                    .limit = paging.fetch_count()};
   if (const auto state = query.find("state")) filter.state = state->parsed(parse_state);
   if (const auto tags = query.find("tag")) filter.tags = read_wanted_tags(*tags);
   return paging.reply(
@@ -113,16 +155,17 @@ http::Response reply_to_task(Call& call) {
 }
 
 http::Response get_log(Call& call) {
-  const Field query = call.query();
   const Deadline deadline = call.wait_deadline();
-  std::optional<int> attempt;
-  if (const auto field = query.find("attempt")) attempt = static_cast<int>(field->integer(1, 1'000'000));
-  const std::uint64_t offset = query.find("offset") ? query.at("offset").count() : 0;
+  LogQuery wanted = read_log_query(call.query());
   const Task task = task_in_path(call);
 
   Watchers::Watch watch(call.services.lifecycle.logs(), task.id);
-  const auto read = [&](Snapshot& db) { return read_page(db, task, attempt, offset); };
+  const auto read = [&](Snapshot& db) { return read_page(db, task, wanted); };
   LogPage page = call.services.store.read(read);
+  if (wanted.tail) {
+    // The end moves on during a wait, and what arrives must not be skipped.
+    wanted = {.attempt = page.attempt, .offset = page.next_offset, .max_bytes = wanted.max_bytes};
+  }
   while (page.chunks.empty() && !page.complete && Clock::now() < deadline) {
     watch.wait_until(deadline);
     page = call.services.store.read(read);
@@ -133,6 +176,7 @@ http::Response get_log(Call& call) {
   return http::json_response({{"attempt", page.attempt},
                               {"chunks", std::move(chunks)},
                               {"next_offset", page.next_offset},
+                              {"size", page.size},
                               {"complete", page.complete},
                               {"task", task_summary_view(page.task, call.services.scheduler)}});
 }

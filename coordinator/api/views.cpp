@@ -200,10 +200,18 @@ Json denial_view(const DenialEvent& event) {
 Json denied_name_view(const DeniedName& group) {
   Json tasks = Json::array();
   for (const TaskId& task : group.tasks) tasks.push_back(task.str());
+  Json causes = Json::array();
+  for (const DenialCause& cause : group.causes) {
+    causes.push_back({{"reason", cause.reason},
+                      {"port", cause.port == 0 ? Json() : Json(cause.port)},
+                      {"count", cause.count},
+                      {"last_at", format_timestamp(cause.last_at)}});
+  }
   return {{"name", group.name},
           {"count", group.count},
           {"reasons", group.reasons},
           {"ports", group.ports},
+          {"causes", std::move(causes)},
           {"tasks", std::move(tasks)},
           {"task_count", group.task_count},
           {"first_at", format_timestamp(group.first_at)},
@@ -293,6 +301,8 @@ Json worker_view(const Worker& worker, const Scheduler::Presence& presence, cons
             {"last_seen_at", or_null(presence.last_seen_at)},
             {"certificate_expires_at", format_timestamp(worker.certificate_expires_at)}};
   view["revoked_at"] = or_null(worker.revoked_at);
+  view["steerable"] =
+      viewer.role >= Role::admin && view["companies"].size() == worker.identity.companies.size();
   view["conflict"] = nullptr;
   if (const auto& conflict = presence.conflict)
     view["conflict"] = {{"at", format_timestamp(conflict->at)}, {"address", conflict->address}};

@@ -9,6 +9,7 @@
 #include "coordinator/backup/scratch_directory.h"
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/audit.h"
+#include "coordinator/store/sessions.h"
 #include "shared/invalid_input.h"
 #include "shared/log.h"
 #include "shared/os/system_error.h"
@@ -73,6 +74,7 @@ void prepare_store(const fs::path& file, const RestoreRequest& request, const Ac
   store.write([&](Transaction& db) {
     const Timestamp now = wall_now();
     expire_invitations(db, now);
+    delete_all_passes(db);
     if (request.cancel_unfinished) restored.cancelled_tasks = cancel_unfinished_tasks(db, now);
     Change change{.action = "instance.restore",
                   .target = "store",

@@ -43,15 +43,23 @@ std::string from_events(const CompanyId& company, const DenialFilter& filter, Pa
 }
 
 void add_details(Snapshot& db, const CompanyId& company, DenialFilter filter, DeniedName& group) {
+  constexpr std::size_t kLatest = 20;
   filter.name = group.name;
   Parameters parameters;
   const std::string from = from_events(company, filter, parameters);
-  for (Row& row : db.query("SELECT DISTINCT reason, port" + from, parameters)) {
-    group.reasons.insert(row.text());
-    if (const auto port = row.take<std::uint16_t>(); port != 0) group.ports.insert(port);
+  for (Row& row : db.query("SELECT reason, port, CAST(SUM(count) AS BIGINT), MAX(last_at)" + from +
+                               " GROUP BY reason, port ORDER BY 4 DESC, 1, 2",
+                           parameters)) {
+    DenialCause cause{row.text(), row.take<std::uint16_t>(), row.take<std::uint64_t>(),
+                      row.take<Timestamp>()};
+    group.reasons.insert(cause.reason);
+    if (cause.port != 0) group.ports.insert(cause.port);
+    if (group.causes.size() < kLatest) group.causes.push_back(std::move(cause));
   }
   group.tasks = read_each(
-      db.query("SELECT task_id" + from + " GROUP BY task_id ORDER BY MAX(last_at) DESC LIMIT 20", parameters),
+      db.query(
+          fmt::format("SELECT task_id{} GROUP BY task_id ORDER BY MAX(last_at) DESC LIMIT {}", from, kLatest),
+          parameters),
       [](Row& row) { return row.take<TaskId>(); });
 }
 
@@ -155,6 +163,24 @@ std::vector<DeniedName> list_denied_names(Snapshot& db, const CompanyId& company
     add_details(db, company, filter, group);
     return group;
   });
+}
+
+std::vector<DenialCount> count_denials_by_step(Snapshot& db, const CompanyId& company,
+                                               const DenialFilter& filter, const Steps& steps) {
+  Parameters parameters;
+  const std::string start = parameters.add(steps.start);
+  const std::string length = parameters.add(std::chrono::milliseconds(steps.length).count());
+  const std::string end = parameters.add(steps.end());
+  const std::string sql = fmt::format(
+      "SELECT (last_at - {0}) / {1}, CAST(SUM(count) AS BIGINT), COUNT(DISTINCT task_id){3} "
+      "AND last_at >= {0} AND last_at < {2} GROUP BY 1",
+      start, length, end, from_events(company, filter, parameters));
+  std::vector<DenialCount> counts(steps.count);
+  for (Row& row : db.query(sql, parameters)) {
+    DenialCount& count = counts.at(row.take<std::size_t>());
+    count = {row.take<std::uint64_t>(), row.take<std::uint64_t>()};
+  }
+  return counts;
 }
 
 }  // namespace trimus::coordinator

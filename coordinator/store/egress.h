@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "coordinator/store/history.h"
 #include "coordinator/store/tasks.h"
 #include "shared/protocol/messages.h"
 
@@ -31,6 +32,14 @@ struct DenialEvent {
   DenialTally tally;
 };
 
+// Those of one name that had the same reason and port.
+struct DenialCause {
+  std::string reason;
+  std::uint16_t port = 0;  // 0 for a lookup.
+  std::uint64_t count = 0;
+  Timestamp last_at;
+};
+
 // All of a company's denials of one name.
 struct DeniedName {
   std::string name;
@@ -39,8 +48,9 @@ struct DeniedName {
   Timestamp first_at;
   Timestamp last_at;
   std::set<std::string> reasons;
-  std::set<std::uint16_t> ports;  // Of connections; a lookup has none.
-  std::vector<TaskId> tasks;      // The latest twenty.
+  std::set<std::uint16_t> ports;    // Of connections; a lookup has none.
+  std::vector<TaskId> tasks;        // The latest twenty.
+  std::vector<DenialCause> causes;  // The same.
 };
 
 struct DenialFilter {
@@ -60,5 +70,14 @@ std::vector<DenialEvent> list_denial_events(Snapshot& db, const CompanyId& compa
 std::vector<DeniedName> list_denied_names(Snapshot& db, const CompanyId& company, const DenialFilter& filter,
                                           const std::optional<std::pair<Timestamp, std::string>>& after,
                                           std::size_t limit);
+
+struct DenialCount {
+  std::uint64_t denials = 0;
+  std::uint64_t tasks = 0;
+};
+
+// One for each step. A run's equal denials share a row, so they all count at the time of the last.
+std::vector<DenialCount> count_denials_by_step(Snapshot& db, const CompanyId& company,
+                                               const DenialFilter& filter, const Steps& steps);
 
 }  // namespace trimus::coordinator

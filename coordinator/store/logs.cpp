@@ -24,6 +24,22 @@ void cut_log(Transaction& db, Run& run, std::string_view cause) {
   insert_chunk(db, run, Stream::notice, fmt::format("the log was cut at {}; the run goes on\n", cause));
 }
 
+// Those that end within `reach` bytes of `offset`.
+std::vector<LogChunk> read_chunks(Snapshot& db, const Run& run, std::uint64_t offset, std::uint64_t reach) {
+  if (offset >= run.log.size) return {};
+  return read_each(
+      db.query("SELECT end_offset, stream, data FROM log_chunks WHERE company = $1 AND run_id = $2 "
+               "AND end_offset > $3 AND end_offset <= $4 ORDER BY end_offset LIMIT $5",
+               run.company, run.id, offset, offset + reach, kPageChunks),
+      [offset](Row& row) {
+        const auto end = row.take<std::uint64_t>();
+        LogChunk chunk{.stream = static_cast<Stream>(row.take<int>()), .data = row.text()};
+        if (chunk.data.size() > end - offset) chunk.data.erase(0, chunk.data.size() - (end - offset));
+        chunk.offset = end - chunk.data.size();
+        return chunk;
+      });
+}
+
 }  // namespace
 
 bool append_log(Transaction& db, Run& run, const std::vector<LogChunk>& chunks, std::uint64_t max_bytes) {
@@ -46,18 +62,15 @@ bool append_log(Transaction& db, Run& run, const std::vector<LogChunk>& chunks, 
 }
 
 std::vector<LogChunk> read_log(Snapshot& db, const Run& run, std::uint64_t offset) {
-  if (offset >= run.log.size) return {};
-  return read_each(
-      db.query("SELECT end_offset, stream, data FROM log_chunks WHERE company = $1 AND run_id = $2 "
-               "AND end_offset > $3 AND end_offset <= $4 ORDER BY end_offset LIMIT $5",
-               run.company, run.id, offset, offset + kPageBytes, kPageChunks),
-      [offset](Row& row) {
-        const auto end = row.take<std::uint64_t>();
-        LogChunk chunk{.stream = static_cast<Stream>(row.take<int>()), .data = row.text()};
-        if (chunk.data.size() > end - offset) chunk.data.erase(0, chunk.data.size() - (end - offset));
-        chunk.offset = end - chunk.data.size();
-        return chunk;
-      });
+  return read_chunks(db, run, offset, kPageBytes);
+}
+
+std::vector<LogChunk> read_log(Snapshot& db, const Run& run, std::uint64_t offset, std::uint64_t max_bytes) {
+  std::vector<LogChunk> chunks = read_chunks(db, run, offset, max_bytes + LogChunk::kMaxBytes);
+  const std::uint64_t end = offset + max_bytes;
+  std::erase_if(chunks, [end](const LogChunk& chunk) { return chunk.offset >= end; });
+  if (!chunks.empty() && chunks.back().end() > end) chunks.back().data.resize(end - chunks.back().offset);
+  return chunks;
 }
 
 }  // namespace trimus::coordinator

@@ -12,5 +12,7 @@ bool append_log(Transaction& db, Run& run, const std::vector<LogChunk>& chunks, 
 
 // About a mebibyte of the log, from exactly `offset`.
 std::vector<LogChunk> read_log(Snapshot& db, const Run& run, std::uint64_t offset);
+// The same, with the last chunk cut short so that there are at most `max_bytes`.
+std::vector<LogChunk> read_log(Snapshot& db, const Run& run, std::uint64_t offset, std::uint64_t max_bytes);
 
 }  // namespace trimus::coordinator

@@ -343,9 +343,37 @@ CREATE TABLE peers (
 ALTER TABLE invitations ADD COLUMN for_peer BIGINT NOT NULL DEFAULT 0
 )sql";
 
+constexpr std::string_view kConsoleSessions = R"sql(
+CREATE TABLE console_links (
+  code_hash TEXT PRIMARY KEY,
+  token TEXT NOT NULL,
+  expires_at BIGINT NOT NULL);
+CREATE INDEX console_links_by_token ON console_links (token, expires_at);
+
+CREATE TABLE console_sessions (
+  secret_hash TEXT PRIMARY KEY,
+  token TEXT NOT NULL,
+  expires_at BIGINT NOT NULL);
+CREATE INDEX console_sessions_by_token ON console_sessions (token, expires_at)
+)sql";
+
+constexpr std::string_view kReadiness = R"sql(
+CREATE TABLE readiness_probe (
+  at BIGINT NOT NULL,
+  padding BYTEA NOT NULL)
+)sql";
+
+// One index serves both retention and the plots, so a task's end costs no more writes than before.
+constexpr std::string_view kHistory = R"sql(
+DROP INDEX tasks_by_end;
+CREATE INDEX tasks_by_company_end ON tasks (company, ended_at, seq, state, created_at, started_at, requeued_at)
+  WHERE ended_at IS NOT NULL
+)sql";
+
 // A migration's number is its place here, from 1. Append new ones; never edit one that has been released.
-constexpr std::array kMigrations{kFirstSchema, kAgentsAndSecrets, kFiles,           kIdentity, kRouting,
-                                 kAudit,       kServingA2a,       kDispatchJournal, kPeers};
+constexpr std::array kMigrations{
+    kFirstSchema, kAgentsAndSecrets, kFiles, kIdentity,        kRouting,   kAudit,
+    kServingA2a,  kDispatchJournal,  kPeers, kConsoleSessions, kReadiness, kHistory};
 
 }  // namespace
 

@@ -95,6 +95,19 @@ Run read_run(Row& row) {
           .started_at = row.take<Timestamp>()};
 }
 
+std::string matching_text(std::string_view text, Parameters& parameters) {
+  std::string literal;
+  for (const char c : text) {
+    if (c == '%' || c == '_' || c == '!') literal += '!';
+    literal += c;
+  }
+  std::string in_summary =
+      "LOWER(summary) LIKE LOWER(" + parameters.add("%" + literal + "%") + ") ESCAPE '!'";
+  // A shorter start would match ids by chance.
+  if (text.size() < 4 || text.find_first_not_of("0123456789abcdefABCDEF") != text.npos) return in_summary;
+  return "(" + in_summary + " OR id LIKE " + parameters.add(to_lower(text) + "%") + ")";
+}
+
 }  // namespace
 
 void insert_task(Transaction& db, Task& task, const TaskContent& content) {
@@ -155,6 +168,9 @@ std::vector<Task> list_tasks(Snapshot& db, const CompanyId& company, const TaskF
   std::string sql = kSelectTasks + "WHERE company = " + parameters.add(company);
   if (filter.state) sql += " AND state = " + parameters.add(to_string(*filter.state));
   if (filter.before_seq) sql += " AND seq < " + parameters.add(*filter.before_seq);
+  if (filter.agent) sql += " AND agent = " + parameters.add(*filter.agent);
+  if (filter.worker_name) sql += " AND worker_name = " + parameters.add(*filter.worker_name);
+  if (filter.text) sql += " AND " + matching_text(*filter.text, parameters);
   // Unlike LIKE, this gives no character of the tag a meaning.
   for (const std::string& tag : filter.tags) {
     sql += " AND REPLACE(tags, " + parameters.add(delimited({tag})) + ", '') <> tags";
@@ -179,8 +195,11 @@ bool delete_ended_tasks(Transaction& db, Timestamp cutoff) {
   // Other writes wait behind this one, so a long log goes in several calls before its task does.
   constexpr int kTasks = 100;
   std::int64_t chunk_budget = 500;
-  const std::vector<Task> tasks =
-      read_each(db.query(kSelectTasks + "WHERE ended_at < $1 LIMIT $2", cutoff, kTasks), read_task);
+  // The index of ends starts with the company.
+  const std::vector<Task> tasks = read_each(
+      db.query(kSelectTasks + "WHERE company IN (SELECT id FROM companies) AND ended_at < $1 LIMIT $2",
+               cutoff, kTasks),
+      read_task);
   for (const Task& task : tasks) {
     for (const Run& run : list_runs(db, task)) {
       chunk_budget -= db.execute(

@@ -63,6 +63,9 @@ struct TaskContent {
 struct TaskFilter {
   std::optional<State> state;
   TagSet tags;
+  std::optional<std::string> agent;
+  std::optional<std::string> worker_name;  // Of its latest run.
+  std::optional<std::string> text;         // Part of its summary in any ASCII case, or the start of its id.
   std::optional<std::int64_t> before_seq;
   std::size_t limit = 100;
 };

@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 
 #include <climits>
+#include <exception>
 
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
@@ -52,6 +53,22 @@ Reader::Header checked_header(archive_entry* entry) {
 }  // namespace
 
 struct Reader::Handle {
+  // No exception may pass through the library's frames.
+  static la_ssize_t pull(struct archive* /*reader*/, void* self, const void** bytes) {
+    Handle& handle = *static_cast<Handle*>(self);
+    try {
+      handle.piece = handle.source();
+    } catch (...) {
+      handle.source_failure = std::current_exception();
+      return -1;
+    }
+    *bytes = handle.piece.data();
+    return static_cast<la_ssize_t>(handle.piece.size());
+  }
+
+  Source source;
+  std::string piece;
+  std::exception_ptr source_failure;
   std::unique_ptr<struct archive, int (*)(struct archive*)> reader{::archive_read_new(), ::archive_read_free};
 };
 
@@ -59,7 +76,7 @@ void refuse_entry(std::string_view path, std::string_view why) {
   throw InvalidInput("the archive's entry " + quote(path) + " " + std::string(why));
 }
 
-Reader::Reader(int in, const Limits& limits) : limits_(limits), handle_(std::make_unique<Handle>()) {
+Reader::Reader(const Limits& limits) : limits_(limits), handle_(std::make_unique<Handle>()) {
   struct archive* reader = handle_->reader.get();
   if (reader == nullptr) throw std::bad_alloc();
   // A mere warning here means that the library would run an outside program.
@@ -68,12 +85,22 @@ Reader::Reader(int in, const Limits& limits) : limits_(limits), handle_(std::mak
       ::archive_read_support_filter_zstd(reader) != ARCHIVE_OK) {
     throw std::runtime_error("this libarchive was built without gzip or zstd");
   }
-  if (::archive_read_open_fd(reader, in, 256 * kKiB) != ARCHIVE_OK) throw_damage();
+}
+
+Reader::Reader(int in, const Limits& limits) : Reader(limits) {
+  if (::archive_read_open_fd(handle_->reader.get(), in, 256 * kKiB) != ARCHIVE_OK) throw_damage();
+}
+
+Reader::Reader(Source source, const Limits& limits) : Reader(limits) {
+  handle_->source = std::move(source);
+  if (::archive_read_open(handle_->reader.get(), handle_.get(), nullptr, Handle::pull, nullptr) != ARCHIVE_OK)
+    throw_damage();
 }
 
 Reader::~Reader() = default;
 
 void Reader::throw_damage() const {
+  if (handle_->source_failure) std::rethrow_exception(handle_->source_failure);
   throw InvalidInput("the archive is damaged, or is not a tar file, plain or under gzip or zstd: " +
                      printable(text_or_empty(::archive_error_string(handle_->reader.get()))));
 }

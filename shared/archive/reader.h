@@ -17,7 +17,11 @@ class Reader {
     std::time_t mtime = 0;
   };
 
+  // Gives the archive's next bytes, and nothing at its end. What it throws reaches the reader's caller.
+  using Source = std::function<std::string()>;
+
   Reader(int in, const Limits& limits);
+  Reader(Source source, const Limits& limits);
   ~Reader();
 
   std::optional<Header> next();
@@ -30,6 +34,7 @@ class Reader {
 
  private:
   struct Handle;
+  explicit Reader(const Limits& limits);
   [[noreturn]] void throw_damage() const;
 
   const Limits limits_;
