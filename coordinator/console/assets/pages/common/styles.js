@@ -1,0 +1,3 @@
+import { stylesheet } from '../../lib/dom.js';
+
+export const loadCommonStyles = () => stylesheet(new URL('./common.css', import.meta.url));

@@ -1,0 +1,116 @@
+// The company's rules: the card that lists them, and every change to them.
+import { all, del, get, post } from '../../lib/api.js';
+import { h, update } from '../../lib/dom.js';
+import { plural } from '../../lib/format.js';
+import { live } from '../../lib/live.js';
+import { badge } from '../../ui/badge.js';
+import { button } from '../../ui/controls.js';
+import { confirm } from '../../ui/dialog.js';
+import { card, empty } from '../../ui/layout.js';
+import { time } from '../../ui/time.js';
+import { toast } from '../../ui/toast.js';
+import { listing } from '../common/listing.js';
+import { choosePresets } from './presets.js';
+import { ruleForm } from './rule-form.js';
+
+/** @typedef {{rule: string, private: boolean, created_at: string}} Rule */
+
+const POLL_MS = 5000;
+const RULES_IN_A_REQUEST = 1000;
+
+/** @param {Rule} a @param {Rule} b */
+const newestFirst = (a, b) => Date.parse(b.created_at) - Date.parse(a.created_at);
+
+/**
+ * @param {import('../../app/router.js').Page} page
+ * @param {(added: string[]) => void} onchange After each change that is made here.
+ */
+export async function allowlist(page, onchange) {
+  const path = `${page.api}/egress/rules`;
+  const isAdmin = page.can('admin');
+  /** @type {Rule[]} */
+  let rules = [];
+  let writes = 0;
+  const summary = h('span');
+  const list = listing({
+    noun: 'rules',
+    pageSize: 25,
+    key: (/** @type {Rule} */ { rule }) => rule,
+    text: (rule) => (rule.private ? `${rule.rule} private` : rule.rule),
+    draw: (rows) => h('ul', { class: 'rules', 'aria-label': 'Rules' }, rows.map(row)),
+    whenEmpty: () => empty({
+      title: 'Tasks can reach nothing',
+      text: isAdmin ? 'Add a name above, or start from a preset.' : 'Ask an admin to allow the names that your tasks need.',
+    }),
+  });
+
+  /** @param {Rule} rule */
+  function row({ rule, private: isPrivate, created_at }) {
+    return h('li', { key: rule },
+      h('span', null, h('code', null, rule), ' ', isPrivate && badge('Private', 'warn')),
+      h('span', { class: 'muted small' }, time(created_at)),
+      isAdmin && button('', () => remove(rule), { kind: 'quiet', small: true, icon: 'close', label: `Remove ${rule}` }));
+  }
+
+  /** @param {Rule[]} latest */
+  function show(latest) {
+    rules = latest.sort(newestFirst);
+    update(summary, rules.length > 0 ? `${plural(rules.length, 'rule')}, newest first` : 'No rules');
+    list.show(rules);
+  }
+
+  /**
+   * Shows a write's effect without reading a long list again.
+   * @param {string[]} gone
+   * @param {Rule[]} added
+   */
+  function apply(gone, added) {
+    const replaced = new Set(gone);
+    ++writes;
+    show([...added, ...rules.filter(({ rule }) => !replaced.has(rule))]);
+    list.settle();
+    onchange(added.map(({ rule }) => rule));
+  }
+
+  /** @param {string[]} wanted */
+  async function add(wanted, isPrivate = false) {
+    /** @type {{items: (Rule & {added: boolean})[]}} */
+    const { items } = await post(path, { rules: wanted, private: isPrivate });
+    const stored = new Map(items.map((item) => [item.rule, item]));
+    apply([...stored.keys()], [...stored.values()]);
+    const added = items.filter((item) => item.added);
+    if (added.length === 0) toast('Already on the allowlist', 'neutral');
+    else toast(`Added ${added.length === 1 ? added[0].rule : plural(added.length, 'rule')}`);
+  }
+
+  /**
+   * Someone may have added it since, as a private rule, and adding it again would take that away.
+   * @param {string} rule
+   */
+  async function allow(rule) {
+    const verdict = await get(`${page.api}/egress/check`, { host: rule }, page.signal);
+    await add([rule], verdict.rule === rule && verdict.private);
+  }
+
+  /** @param {string} rule */
+  async function remove(rule) {
+    const text = 'Running tasks lose it at once, and their connections that rest on it are cut.';
+    if (!(await confirm({ title: `Remove ${rule}?`, text, action: 'Remove', danger: true }))) return;
+    await del(path, { rule });
+    apply([rule], []);
+    list.search.focus({ preventScroll: true });
+    toast(`Removed ${rule}`);
+  }
+
+  async function load() {
+    const before = writes;
+    const latest = await all(path, { limit: RULES_IN_A_REQUEST }, page.signal);
+    if (writes === before) show(latest);
+  }
+  await live(page.signal, load, () => POLL_MS * Math.max(1, rules.length / RULES_IN_A_REQUEST));
+
+  const presets = isAdmin && button('Presets', () => choosePresets(rules, add, page.signal));
+  const element = card({ title: 'Allowlist', hint: summary, actions: [list.search, presets], flush: true },
+    isAdmin && ruleForm(add), list.element);
+  return { element, add, allow };
+}

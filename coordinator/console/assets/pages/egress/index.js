@@ -1,0 +1,70 @@
+// What tasks were denied, beside the allowlist that decides it.
+import { loadChartStyles } from '../../charts/chart.js';
+import { get } from '../../lib/api.js';
+import { h, stylesheet, update } from '../../lib/dom.js';
+import { live } from '../../lib/live.js';
+import { card, empty, header } from '../../ui/layout.js';
+import { periodOf, periodPicker } from '../common/period.js';
+import { loadCommonStyles } from '../common/styles.js';
+import { allowlist } from './allowlist.js';
+import { DeniedList } from './denied-list.js';
+import { inspectName } from './name-dialog.js';
+import { timeline } from './timeline.js';
+
+const FIRST_NAMES = 25;
+const MOST_NAMES = 1000;
+
+/** @param {import('../../app/router.js').Page} page */
+export async function render(page) {
+  page.setTitle('Egress');
+  await Promise.all([loadCommonStyles(), loadChartStyles(), stylesheet(new URL('./egress.css', import.meta.url))]);
+  let period = periodOf(page);
+  let room = FIRST_NAMES;
+  // Rows are put in a new order only for a request of the user's.
+  let isAskedFor = true;
+
+  const history = timeline(page, { signal: page.signal });
+  const denials = h('div');
+  /** @type {DeniedList} */
+  const names = new DeniedList(page, {
+    allow: (rule) => allowed.allow(rule),
+    inspect: (denied) => inspectName(page, denied, { period, allow: allowed.add }),
+    more: () => reload(period, Math.min(room * 4, MOST_NAMES)),
+  });
+  const allowed = await allowlist(page, (added) => {
+    names.noteAdded(added);
+    refresh();
+  });
+
+  async function load() {
+    const [afresh, limit] = [isAskedFor, room];
+    isAskedFor = false;
+    const since = await history.load(period);
+    const reply = await get(`${page.api}/egress/denials`, { since, limit }, page.signal);
+    names.show(reply.items, { room: limit, hasMore: reply.next_cursor !== null && limit < MOST_NAMES, afresh });
+    update(denials, names.isEmpty
+      ? empty({
+        title: `Nothing was denied in the last ${period.words}`,
+        text: 'When a task asks for a name that has no rule, the name appears here. To see that happen, run:',
+        command: `trimus run --company ${page.company} -- getent hosts example.com`,
+      })
+      : [h('div', { class: 'denied-chart' }, history.element), names.element]);
+  }
+  const refresh = await live(page.signal, load, () => (room > FIRST_NAMES ? 10_000 : 2000));
+
+  /**
+   * @param {typeof period} newPeriod
+   * @param {number} newRoom
+   */
+  function reload(newPeriod, newRoom) {
+    [period, room, isAskedFor] = [newPeriod, newRoom, true];
+    return refresh();
+  }
+
+  const picker = periodPicker(page, (chosen) => reload(chosen, FIRST_NAMES));
+  page.root.append(
+    header({ title: 'Egress', subtitle: 'Sandboxed tasks reach only the names on the allowlist. Changes apply to running tasks.' }),
+    h('div', { class: 'egress' },
+      card({ title: 'Denials', hint: 'What tasks asked for and were refused', actions: picker, flush: true }, denials),
+      allowed.element));
+}

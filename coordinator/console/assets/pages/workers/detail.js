@@ -1,0 +1,175 @@
+// One worker: what is wrong with it, what it offers, and what it has run.
+import { ApiError, get } from '../../lib/api.js';
+import { h, update } from '../../lib/dom.js';
+import { bytes, count, duration, shortId } from '../../lib/format.js';
+import { live } from '../../lib/live.js';
+import { sentence } from '../../lib/text.js';
+import { stateBadge, tags } from '../../ui/badge.js';
+import { button, linkButton } from '../../ui/controls.js';
+import { card, empty, facts, header, notice, prose } from '../../ui/layout.js';
+import { table } from '../../ui/table.js';
+import { time } from '../../ui/time.js';
+import { meter } from '../common/figures.js';
+import { editTags } from '../common/forms.js';
+import { listing } from '../common/listing.js';
+import { workerActions } from './actions.js';
+import { doctorCard } from './doctor.js';
+import { certificateExpiry, hasExpired, workerBadge } from './state.js';
+
+/** @typedef {import('../../app/router.js').Page} Page */
+/** @typedef {{id: string, state: string, summary: string, created_at: string}} Task */
+/**
+ * @typedef {import('./state.js').Worker & {
+ *   ceilings: Record<string, number>, images: string[], networks: string[],
+ *   unavailable_networks: Record<string, string>, doctor: import('./doctor.js').Finding[]}} Worker
+ */
+
+const RECENT_TASKS = 8;
+
+/** @param {Worker} worker */
+function notices(worker) {
+  if (worker.state === 'revoked')
+    return notice('neutral', 'It was revoked ', time(worker.revoked_at), '. To bring it back, run a new invitation on its host.');
+  /**
+   * @param {string} kind
+   * @param {Record<string, string>} causes
+   */
+  const withheld = (kind, causes) => Object.entries(causes).map(([name, cause]) =>
+    notice('warn', `The ${kind} `, h('code', null, name), ' is not offered. ', prose(sentence(cause))));
+  return [
+    worker.state === 'offline' && notice('bad', worker.last_seen_at
+      ? prose('It is not connected. Check that `trimus-worker run` is running on its host, and can reach the coordinator.')
+      : prose('It has not been seen. Start it on its host with `trimus-worker run`.')),
+    hasExpired(worker) &&
+      notice('warn', 'Its certificate has expired. It gets a new one when it connects, unless the grace period is over.'),
+    worker.conflict && notice('warn', `A second copy of it connected from ${worker.conflict.address} `,
+      time(worker.conflict.at), prose(', and was refused. Run a new invitation there with `--force`.')),
+    worker.paused && notice('warn', 'It has paused. ', prose(sentence(worker.paused))),
+    worker.draining && notice('warn', worker.drain_requested
+      ? 'It gets no new tasks until it is resumed. Those that it has go on.'
+      : 'It is stopping, and takes no new tasks.'),
+    withheld('adapter', worker.unavailable),
+    withheld('network', worker.unavailable_networks),
+  ];
+}
+
+/** @param {string[]} names */
+const someTags = (names) => names.length > 0 && tags(names);
+
+/** @param {Worker} worker */
+function hostCard(worker) {
+  const { memory, cpus, pids_limit: processes, timeout_seconds: timeout } = worker.ceilings;
+  return card({ title: 'Host' }, facts([
+    ['Slots in use', worker.slots > 0 && meter(worker.running, worker.slots)],
+    ['GPUs in use', worker.gpus.length > 0 && meter(worker.gpus_in_use, worker.gpus.length)],
+    ['Adapters', worker.adapters.join(', ')],
+    ['Seen', time(worker.last_seen_at)],
+    ['Certificate expires', certificateExpiry(worker)],
+    ['Joined', time(worker.joined_at)],
+    ['Version', worker.version],
+    ['Serves', worker.companies.join(', ')],
+    ['Most memory a task', memory ? bytes(memory) : null],
+    ['Most CPUs a task', cpus ? count(cpus) : null],
+    ['Most processes a task', processes ? count(processes) : null],
+    ['Longest timeout', timeout ? duration(timeout) : null],
+  ]));
+}
+
+/**
+ * @param {Worker} worker
+ * @param {import('../../lib/dom.js').Child} actions
+ */
+function offersCard(worker, actions) {
+  const gpus = worker.gpus.map(({ model, uuid }) => h('div', null, model, ' ', h('code', { class: 'muted' }, uuid)));
+  return card({ title: 'Tags and resources', actions }, h('div', { class: 'offers' }, facts([
+    ['Granted', someTags(worker.granted_tags) || h('span', { class: 'muted' }, 'None')],
+    ['Its own', someTags(worker.tags)],
+    ['Detected', someTags(worker.detected_tags)],
+    ['Ignored, as protected', someTags(worker.ignored_tags)],
+    ['Reserved for', someTags(worker.reserved_for)],
+    ['GPUs', gpus.length > 0 && gpus],
+    ['Volumes', someTags(worker.volumes.map(({ name, writable }) => (writable ? name : `${name} (read-only)`)))],
+    ['Images', someTags(worker.images)],
+    ['Networks', someTags(worker.networks)],
+  ])));
+}
+
+/** @param {Page} page */
+function recentTasks(page) {
+  /** @param {Task} task */
+  const link = ({ id, summary }) =>
+    h('a', { class: 'row-link truncate', href: `${page.href}/tasks/${id}` }, summary || shortId(id));
+  /** @type {import('../../ui/table.js').Column<Task>[]} */
+  const columns = [
+    { title: 'Task', class: 'grow', cell: link },
+    { title: 'State', class: 'worker-state', cell: (task) => stateBadge(task.state) },
+    { title: 'Submitted', cell: (task) => time(task.created_at) },
+  ];
+  const key = (/** @type {Task} */ task) => task.id;
+  return listing({
+    noun: 'tasks',
+    pageSize: RECENT_TASKS,
+    key,
+    text: (task) => task.summary,
+    draw: (rows) => table({ label: 'Recent tasks', columns, rows, key }),
+    whenEmpty: () => empty({
+      title: 'It has run no tasks',
+      text: 'It gets those whose tags and adapter it has.',
+      action: page.can('member') && linkButton('New task', `${page.href}/tasks/new`),
+    }),
+  });
+}
+
+/**
+ * @param {Page} page
+ * @param {string} name Its name or its id.
+ */
+export async function renderWorker(page, name) {
+  const crumb = { text: 'Workers', href: `${page.href}/workers` };
+  const tasks = recentTasks(page);
+  let path = `/v1/workers/${encodeURIComponent(name)}`;
+
+  /** @param {Worker} worker */
+  function draw(worker) {
+    const hint = 'Separate them with spaces. The host’s own and detected tags are set on the host.';
+    const retag = () => editTags({ path, name: worker.name, tags: worker.granted_tags, hint }).then(refresh);
+    const everyTask = `${page.href}/tasks?${new URLSearchParams({ worker: worker.name })}`;
+    page.setTitle(worker.name);
+    update(page.root,
+      header({
+        crumb,
+        title: [worker.name, ' ', workerBadge(worker)],
+        subtitle: h('code', null, worker.id),
+        actions: worker.steerable && workerActions(page, worker, () => refresh()),
+      }),
+      page.can('admin') && !worker.steerable &&
+        notice('neutral', 'It serves other companies too, so only an operator can change it.'),
+      notices(worker),
+      h('div', { class: 'columns', key: 'facts' },
+        hostCard(worker),
+        offersCard(worker, worker.steerable && worker.state !== 'revoked' && button('Edit tags', retag, { small: true }))),
+      doctorCard(worker.doctor),
+      card({ title: 'Recent tasks', actions: h('a', { href: everyTask }, 'All its tasks'), flush: true }, tasks.element));
+  }
+
+  function drawAbsence() {
+    page.setTitle('No such worker');
+    update(page.root, header({ crumb, title: 'No such worker' }), card({}, empty({
+      title: `This company has no worker ${name}`,
+      text: 'It may have been removed.',
+      action: linkButton('See all workers', crumb.href),
+    })));
+  }
+
+  /** @type {() => Promise<void>} */
+  const refresh = await live(page.signal, async () => {
+    /** @type {Worker | null} */
+    const worker = await get(path, {}, page.signal)
+      .catch((error) => (error instanceof ApiError && error.status === 404 ? null : Promise.reject(error)));
+    if (!worker?.companies.includes(page.company)) return drawAbsence();
+    // Another worker can take the name later.
+    path = `/v1/workers/${worker.id}`;
+    tasks.show((await get(`${page.api}/tasks`, { worker: worker.name, limit: RECENT_TASKS }, page.signal)).items);
+    draw(worker);
+  });
+}
