@@ -56,11 +56,10 @@ void add_details(Snapshot& db, const CompanyId& company, DenialFilter filter, De
     if (cause.port != 0) group.ports.insert(cause.port);
     if (group.causes.size() < kLatest) group.causes.push_back(std::move(cause));
   }
-  group.tasks = read_each(
-      db.query(
-          fmt::format("SELECT task_id{} GROUP BY task_id ORDER BY MAX(last_at) DESC LIMIT {}", from, kLatest),
-          parameters),
-      [](Row& row) { return row.take<TaskId>(); });
+  // Grouped by the bare column, SQLite would walk the whole company's index by task for each name.
+  const std::string latest_tasks = fmt::format(
+      "SELECT MIN(task_id){} GROUP BY task_id || '' ORDER BY MAX(last_at) DESC LIMIT {}", from, kLatest);
+  group.tasks = read_each(db.query(latest_tasks, parameters), [](Row& row) { return row.take<TaskId>(); });
 }
 
 }  // namespace
@@ -171,9 +170,10 @@ std::vector<DenialCount> count_denials_by_step(Snapshot& db, const CompanyId& co
   const std::string start = parameters.add(steps.start);
   const std::string length = parameters.add(std::chrono::milliseconds(steps.length).count());
   const std::string end = parameters.add(steps.end());
+  // The bound on `seq` has the rows read in the order in which they lie on disk.
   const std::string sql = fmt::format(
       "SELECT (last_at - {0}) / {1}, CAST(SUM(count) AS BIGINT), COUNT(DISTINCT task_id){3} "
-      "AND last_at >= {0} AND last_at < {2} GROUP BY 1",
+      "AND seq > 0 AND last_at >= {0} AND last_at < {2} GROUP BY 1",
       start, length, end, from_events(company, filter, parameters));
   std::vector<DenialCount> counts(steps.count);
   for (Row& row : db.query(sql, parameters)) {
