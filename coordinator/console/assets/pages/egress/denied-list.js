@@ -30,6 +30,8 @@ export class DeniedList {
   #latest = [];
   /** @type {Map<string, DeniedName>} In the order on the screen. */
   #shown = new Map();
+  /** @type {Set<string>} The names that were there when the rows were last put in order. */
+  #arranged = new Set();
   #hasMore = false;
   /** @type {Map<string, {offer: string, inert: boolean}>} */
   #buttons = new Map();
@@ -69,6 +71,7 @@ export class DeniedList {
     this.#latest = names;
     this.#hasMore = hasMore;
     if (afresh) return this.#rearrange();
+    if (this.isEmpty) this.#arranged = new Set(names.map(({ name }) => name));
     for (const denied of names)
       if (this.#shown.has(denied.name) || this.#shown.size < room) this.#shown.set(denied.name, denied);
     this.#draw();
@@ -76,6 +79,7 @@ export class DeniedList {
 
   #rearrange() {
     this.#shown = new Map(this.#latest.map((denied) => [denied.name, denied]));
+    this.#arranged = new Set(this.#shown.keys());
     this.#buttons = new Map(this.#latest.map((denied) => [denied.name, { offer: offerFor(denied), inert: false }]));
     this.#draw();
   }
@@ -96,11 +100,16 @@ export class DeniedList {
 
   #draw() {
     if (this.isEmpty) return update(this.element);
-    const unseen = this.#latest.filter(({ name }) => !this.#shown.has(name)).length;
+    const arrivals = this.#latest.filter(({ name }) => !this.#arranged.has(name)).length;
+    const raise = () => {
+      this.#rearrange();
+      this.element.querySelector('li')?.querySelector('button')?.focus();
+    };
     update(this.element,
       h('div', { class: 'denied-bar' },
-        h('span', { class: 'muted small' }, this.#hasMore ? 'The latest ' : '', plural(this.#shown.size, 'name')),
-        unseen > 0 && button(['Show ', count(unseen), ' newer'], () => this.#rearrange(), { small: true, icon: 'retry' })),
+        h('span', null, this.#hasMore ? 'The latest ' : '', plural(this.#shown.size, 'name')),
+        arrivals > 0 && button(['Show ', count(arrivals), ' new at the top'], raise, { small: true }),
+        h('span', { class: 'denied-headings', 'aria-hidden': true }, h('span', null, 'Denials'), h('span', null, 'Last'))),
       h('ul', { class: 'denied', 'aria-label': 'Denied names' }, [...this.#shown.values()].map((one) => this.#row(one))),
       this.#hasMore && h('div', { class: 'pager' }, button('Show older names', this.#actions.more, { small: true })));
   }
@@ -115,6 +124,7 @@ export class DeniedList {
       h('button', { type: 'button', class: 'denied-name mono', 'aria-haspopup': 'dialog', onclick }, denied.name),
       h('span', { class: 'denied-why' }, explain(remedy.cause).title),
       h('span', { class: 'denied-tasks' },
+        denied.task_count === 1 ? 'Task' : 'Tasks',
         linked.map((id) =>
           h('a', { class: 'mono', href: `${this.#page.href}/tasks/${id}`, 'aria-label': `Task ${shortId(id)}` }, shortId(id))),
         others > 0 && h('span', { title: plural(others, 'more task') }, `+${compact(others)}`)),

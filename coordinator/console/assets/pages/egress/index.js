@@ -18,10 +18,12 @@ const MOST_NAMES = 1000;
 export async function render(page) {
   page.setTitle('Egress');
   await Promise.all([loadCommonStyles(), loadChartStyles(), stylesheet(new URL('./egress.css', import.meta.url))]);
+  const canRun = page.can('member');
   let period = periodOf(page);
   let room = FIRST_NAMES;
   // Rows are put in a new order only for a request of the user's.
-  let isAskedFor = true;
+  let requests = 1;
+  let answered = 0;
 
   const history = timeline(page, { signal: page.signal });
   const denials = h('div');
@@ -37,16 +39,17 @@ export async function render(page) {
   });
 
   async function load() {
-    const [afresh, limit] = [isAskedFor, room];
-    isAskedFor = false;
+    const [request, limit] = [requests, room];
     const since = await history.load(period);
     const reply = await get(`${page.api}/egress/denials`, { since, limit }, page.signal);
+    const afresh = request > answered;
+    answered = request;
     names.show(reply.items, { room: limit, hasMore: reply.next_cursor !== null && limit < MOST_NAMES, afresh });
     update(denials, names.isEmpty
       ? empty({
-        title: `Nothing was denied in the last ${period.words}`,
-        text: 'When a task asks for a name that has no rule, the name appears here. To see that happen, run:',
-        command: `trimus run --company ${page.company} -- getent hosts example.com`,
+        title: `No denials in the last ${period.words}`,
+        text: ['When a task asks for a name that has no rule, the name appears here.', canRun && ' To see that happen, run:'],
+        command: canRun ? `trimus run --company ${page.company} -- getent hosts example.com` : undefined,
       })
       : [h('div', { class: 'denied-chart' }, history.element), names.element]);
   }
@@ -57,7 +60,8 @@ export async function render(page) {
    * @param {number} newRoom
    */
   function reload(newPeriod, newRoom) {
-    [period, room, isAskedFor] = [newPeriod, newRoom, true];
+    [period, room] = [newPeriod, newRoom];
+    ++requests;
     return refresh();
   }
 

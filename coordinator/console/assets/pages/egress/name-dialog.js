@@ -18,7 +18,7 @@ function causeList(causes) {
     explained.add(advice);
     return h('li', null,
       h('strong', null, title), h('span', { class: 'muted' }, ` · ${plural(cause.count, 'time')}`),
-      !isRepeat && h('p', { class: 'muted small' }, prose(advice)));
+      advice && !isRepeat && h('p', { class: 'muted small' }, prose(advice)));
   }));
 }
 

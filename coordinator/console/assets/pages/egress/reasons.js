@@ -3,8 +3,8 @@ import { words } from '../../lib/format.js';
 
 /** @type {Map<string, string[]>} What happened, and what to do about it. */
 const REASONS = new Map(Object.entries({
-  not_allowed: ['No rule', 'No rule covered this name.'],
-  port_not_allowed: ['Port not allowed', 'A rule covered the name, but not this port.'],
+  not_allowed: ['Had no rule', ''],
+  port_not_allowed: ['Had no rule', 'A rule covered the name, but on other ports.'],
   invalid_name: ['Not a hostname', 'No rule can cover it.'],
   local_name: ['Not a public name', 'A rule alone would not make it resolve. The task should use a full hostname.'],
   raw_address: ['Dialled an address', 'Rules hold only names, so the task must use one.'],
@@ -22,6 +22,5 @@ const REASONS = new Map(Object.entries({
 /** @param {{reason: string, port: number | null}} cause */
 export function explain({ reason, port }) {
   const [title, advice] = REASONS.get(reason) ?? [words(reason), ''];
-  if (port === null) return { title, advice };
-  return { title: reason === 'port_not_allowed' ? `Port ${port} not allowed` : `${title}, port ${port}`, advice };
+  return { title: port === null ? title : `${title}, port ${port}`, advice };
 }

@@ -1,3 +1,4 @@
+import { describe } from '../../lib/api.js';
 import { h, update } from '../../lib/dom.js';
 import { whileBusy } from '../../ui/controls.js';
 import { errorNotice } from '../../ui/layout.js';
@@ -37,7 +38,7 @@ export function ruleForm(add) {
       await add((textIn(values, 'rules') ?? '').split(/\s+/).flatMap(rulesIn), values.has('private'));
       form.reset();
       update(problem);
-    }).catch((error) => update(problem, errorNotice(error)));
+    }).catch((error) => update(problem, errorNotice(describe(error).replace(/^rules(\[\d+\])?: /, ''))));
   }
   const form = h('form', { class: 'rule-form stack', onsubmit },
     h('div', { class: 'row' }, input, go),

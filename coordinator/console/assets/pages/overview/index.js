@@ -75,7 +75,7 @@ export async function render(page) {
         notice('warn', `${plural(activity.queued, 'task')} queued, and no worker is taking any. `,
           h('a', { href: `${page.href}/workers` }, 'See the workers')),
       headline(page, activity, workers),
-      h('div', { class: 'columns plots', key: 'plots' }, drawPlots(activity, period)),
+      h('div', { class: 'columns', key: 'plots' }, drawPlots(activity, period)),
       spendersCard(usage));
   }
   const refresh = await live(signal, load, () => Math.max(LEAST_POLL_MS, tookMs * REST_FACTOR));

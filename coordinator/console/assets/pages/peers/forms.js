@@ -76,7 +76,7 @@ export function addPeer(page) {
       field('URL', textInput('url', { type: 'url', required: true, placeholder: 'https://agent.example' })),
       h('div', { class: 'field-pair' },
         field('Name', textInput('name', { required: true })),
-        field('Secret', textInput('secret', { placeholder: 'Optional' }), 'The name of one that holds its token.')),
+        field('Secret’s name', textInput('secret', { placeholder: 'Optional' }), 'It holds the bearer token.')),
       field('Certificate authority', h('textarea', { name: 'ca', class: 'mono', rows: 2, placeholder: 'Optional', ...VERBATIM }),
         'As PEM, in place of the system’s.')),
   };

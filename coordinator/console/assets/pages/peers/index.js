@@ -92,7 +92,7 @@ export async function render(page) {
     /** @type {[Peer[], import('../common/invitations.js').Invitation[]]} */
     const [peers, invitations] = await Promise.all([all(`${page.api}/peers`, {}, page.signal), openInvitations(page, 'peer')]);
     const online = peers.filter((peer) => peer.state === 'online').length;
-    const title = peers.length > 0 && ['Online: ', count(online), ' of ', count(peers.length)];
+    const title = peers.length > 0 && [count(online), ' of ', count(peers.length), ' online'];
     list.show(peers);
     update(page.root,
       header({

@@ -1,10 +1,10 @@
 // One worker: what is wrong with it, what it offers, and what it has run.
 import { ApiError, get } from '../../lib/api.js';
 import { h, update } from '../../lib/dom.js';
-import { bytes, count, duration, shortId } from '../../lib/format.js';
+import { bytes, count, duration, plural, shortId } from '../../lib/format.js';
 import { live } from '../../lib/live.js';
 import { sentence } from '../../lib/text.js';
-import { stateBadge, tags } from '../../ui/badge.js';
+import { badge, stateBadge, tags } from '../../ui/badge.js';
 import { button, linkButton } from '../../ui/controls.js';
 import { card, empty, facts, header, notice, prose } from '../../ui/layout.js';
 import { table } from '../../ui/table.js';
@@ -30,12 +30,7 @@ const RECENT_TASKS = 8;
 function notices(worker) {
   if (worker.state === 'revoked')
     return notice('neutral', 'It was revoked ', time(worker.revoked_at), '. To bring it back, run a new invitation on its host.');
-  /**
-   * @param {string} kind
-   * @param {Record<string, string>} causes
-   */
-  const withheld = (kind, causes) => Object.entries(causes).map(([name, cause]) =>
-    notice('warn', `The ${kind} `, h('code', null, name), ' is not offered. ', prose(sentence(cause))));
+  const broken = worker.doctor.filter((row) => row.status === 'broken').length;
   return [
     worker.state === 'offline' && notice('bad', worker.last_seen_at
       ? prose('It is not connected. Check that `trimus-worker run` is running on its host, and can reach the coordinator.')
@@ -48,8 +43,7 @@ function notices(worker) {
     worker.draining && notice('warn', worker.drain_requested
       ? 'It gets no new tasks until it is resumed. Those that it has go on.'
       : 'It is stopping, and takes no new tasks.'),
-    withheld('adapter', worker.unavailable),
-    withheld('network', worker.unavailable_networks),
+    broken > 0 && notice('bad', `Doctor found ${plural(broken, 'broken clause')}, so it offers less. The remedies are below.`),
   ];
 }
 
@@ -62,16 +56,15 @@ function hostCard(worker) {
   return card({ title: 'Host' }, facts([
     ['Slots in use', worker.slots > 0 && meter(worker.running, worker.slots)],
     ['GPUs in use', worker.gpus.length > 0 && meter(worker.gpus_in_use, worker.gpus.length)],
-    ['Adapters', worker.adapters.join(', ')],
     ['Seen', time(worker.last_seen_at)],
     ['Certificate expires', certificateExpiry(worker)],
     ['Joined', time(worker.joined_at)],
     ['Version', worker.version],
     ['Serves', worker.companies.join(', ')],
-    ['Most memory a task', memory ? bytes(memory) : null],
-    ['Most CPUs a task', cpus ? count(cpus) : null],
-    ['Most processes a task', processes ? count(processes) : null],
-    ['Longest timeout', timeout ? duration(timeout) : null],
+    ['Memory ceiling', memory ? bytes(memory) : null],
+    ['CPU ceiling', cpus ? count(cpus) : null],
+    ['Process ceiling', processes ? count(processes) : null],
+    ['Timeout ceiling', timeout ? duration(timeout) : null],
   ]));
 }
 
@@ -90,8 +83,34 @@ function offersCard(worker, actions) {
     ['GPUs', gpus.length > 0 && gpus],
     ['Volumes', someTags(worker.volumes.map(({ name, writable }) => (writable ? name : `${name} (read-only)`)))],
     ['Images', someTags(worker.images)],
-    ['Networks', someTags(worker.networks)],
   ])));
+}
+
+/** @param {Worker} worker */
+function adaptersCard(worker) {
+  /** @typedef {{name: string, cause: string | null}} Offer */
+  /**
+   * @param {string} prefix
+   * @param {string[]} offered
+   * @param {Record<string, string>} withheld
+   * @returns {Offer[]}
+   */
+  const offers = (prefix, offered, withheld) => [
+    ...offered.map((name) => ({ name: prefix + name, cause: null })),
+    ...Object.entries(withheld).map(([name, cause]) => ({ name: prefix + name, cause })),
+  ];
+  const rows = [
+    ...offers('', worker.adapters, worker.unavailable),
+    ...offers('docker on ', worker.networks, worker.unavailable_networks),
+  ];
+  /** @type {import('../../ui/table.js').Column<Offer>[]} */
+  const columns = [
+    { title: 'Adapter', class: 'check-name', cell: ({ name }) => h('span', { class: 'mono' }, name) },
+    { title: 'Status', class: 'check-status', cell: ({ cause }) => (cause ? badge('Not offered') : badge('Offered', 'good')) },
+    { title: 'Why not', class: 'grow check-detail muted', cell: ({ cause }) => cause && prose(cause) },
+  ];
+  return rows.length > 0 &&
+    card({ title: 'Adapters', flush: true }, table({ label: 'Adapters', columns, rows, key: ({ name }) => name }));
 }
 
 /** @param {Page} page */
@@ -145,10 +164,11 @@ export async function renderWorker(page, name) {
       page.can('admin') && !worker.steerable &&
         notice('neutral', 'It serves other companies too, so only an operator can change it.'),
       notices(worker),
-      h('div', { class: 'columns', key: 'facts' },
+      h('div', { class: 'columns host-cards', key: 'facts' },
         hostCard(worker),
         offersCard(worker, worker.steerable && worker.state !== 'revoked' && button('Edit tags', retag, { small: true }))),
       doctorCard(worker.doctor),
+      adaptersCard(worker),
       card({ title: 'Recent tasks', actions: h('a', { href: everyTask }, 'All its tasks'), flush: true }, tasks.element));
   }
 

@@ -22,11 +22,11 @@ const TONES = { held: 'good', broken: 'bad', not_applicable: 'neutral' };
 
 /** @type {import('../../ui/table.js').Column<Finding>[]} */
 const COLUMNS = [
-  { title: 'Clause', class: 'doctor-clause', cell: (row) => h('span', { class: 'mono' }, row.clause) },
-  { title: 'Status', class: 'doctor-status', cell: (row) => badge(words(row.status), TONES[row.status]) },
+  { title: 'Clause', class: 'check-name', cell: (row) => h('span', { class: 'mono' }, row.clause) },
+  { title: 'Status', class: 'check-status', cell: (row) => badge(words(row.status), TONES[row.status]) },
   {
     title: 'Found',
-    class: 'grow',
+    class: 'grow check-detail',
     cell: (row) => [prose(row.detail), row.remedy && h('div', null, h('strong', null, 'Remedy: '), prose(row.remedy))],
   },
 ];

@@ -73,13 +73,13 @@ function capacity(workers) {
       label: 'Slots in use',
       value: count(total(online, (worker) => worker.running)),
       of: count(total(online, (worker) => worker.slots)),
-      note: 'On workers that are online',
+      note: 'On online workers',
     },
     gpus > 0 && {
       label: 'GPUs in use',
       value: count(total(online, (worker) => worker.gpus_in_use)),
       of: count(gpus),
-      note: 'On workers that are online',
+      note: 'On online workers',
     },
   ]);
 }
@@ -104,7 +104,7 @@ export async function renderFleet(page) {
       command: isAdmin ? `trimus worker invite --company ${page.company}` : undefined,
     }),
   });
-  list.search.placeholder = 'Name, state, tag or GPU';
+  list.search.placeholder = 'Name, state or tag';
 
   /** @type {() => Promise<void>} */
   const refresh = await live(page.signal, async () => {
