@@ -3,7 +3,7 @@ trimus_library(trimus_store
     store/accounts.cpp store/egress.cpp store/files.cpp store/logs.cpp store/migrations.cpp store/sqlite.cpp store/store.cpp
     store/tasks.cpp store/trust.cpp store/turns.cpp store/workers.cpp
     store/agents.cpp store/audit.cpp store/recovery.cpp store/encryption_key.cpp store/replies.cpp store/results.cpp store/secrets.cpp
-    store/dispatch_journal.cpp store/peers.cpp
+    store/dispatch_journal.cpp store/peers.cpp store/sessions.cpp store/history.cpp store/readings.cpp
   PUBLIC trimus_shared
   PRIVATE trimus_certs SQLiteCpp PkgConfig::sodium)
 
@@ -14,6 +14,7 @@ trimus_library(trimus_scheduler
     scheduler/eligibility.cpp scheduler/fair_shares.cpp scheduler/gpu_holds.cpp scheduler/queue_timeouts.cpp
     scheduler/revocation.cpp scheduler/seats.cpp scheduler/tenure.cpp scheduler/workspace_source.cpp
     scheduler/drafts.cpp scheduler/grants.cpp scheduler/retention.cpp scheduler/file_parts.cpp scheduler/off_host.cpp scheduler/stranded_replies.cpp
+    scheduler/task_meters.cpp
   PUBLIC trimus_store)
 
 trimus_library(trimus_a2a_objects
@@ -53,6 +54,7 @@ add_subdirectory(monitoring)
 
 trimus_library(trimus_instance
   SOURCES instance/instance.cpp instance/settings.cpp instance/state_directory.cpp
+    instance/browser_listeners.cpp instance/public_certificate.cpp
   PUBLIC trimus_api)
 
 trimus_library(trimus_backup

@@ -7,6 +7,7 @@
 #include "coordinator/backup/scratch_directory.h"
 #include "coordinator/instance/instance.h"
 #include "shared/command_line.h"
+#include "shared/daemon.h"
 #include "shared/log.h"
 #include "shared/os/service_manager.h"
 #include "shared/os/signals.h"
@@ -74,10 +75,16 @@ void add_serve_command(CLI::App& app, ServeFlags& flags) {
       ->allow_extra_args(false);
   option("--outbound-ca", "FILE", flags.outbound_ca,
          "Authorities to trust in its calls, beside the system's");
+  option("--console-listen", "ADDR", flags.console_listen,
+         "The console in plain HTTP, on loopback only, or `off` (default: a free port of 127.0.0.1)");
+  option("--public-listen", "ADDR", flags.public_listen, "Also serve browsers and A2A clients here");
+  option("--public-url", "URL", flags.public_url, "What they dial. Links and agent cards carry it");
+  option("--public-cert", "FILE", flags.public_certificate, "Its certificate chain, reread when it changes");
+  option("--public-key", "FILE", flags.public_key, "Its private key");
   option("--config", "FILE", flags.config,
          "Settings and limits (default: DIR/coordinator.toml, if it exists)");
   command.footer("Example:\n  trimus-coordinator serve --listen 0.0.0.0:7443 --advertise trimus.example.com");
-  command.callback([&flags] { serve(flags); });
+  command.callback([&flags] { run_daemon([&] { serve(flags); }); });
 }
 
 // The flags of `backup` and `restore`, as they were typed.

@@ -38,12 +38,12 @@ a2a::AgentCard TaskOperations::public_card() {
   std::vector<Agent> skills =
       services_.store.read([&](Snapshot& db) { return list_published_agents(db, shown_); });
   std::erase_if(skills, [](const Agent& agent) { return !agent.publication.value().is_public; });
-  return card_with(skills, services_.advertised_url);
+  return card_with(skills, services_.a2a_url);
 }
 
 a2a::AgentCard TaskOperations::extended_card(const Caller& caller) {
   return card_with(services_.store.read([&](Snapshot& db) { return skills_of(db, caller); }),
-                   services_.advertised_url);
+                   services_.a2a_url);
 }
 
 void TaskOperations::confirm(const Caller& caller) {
@@ -59,9 +59,8 @@ std::unique_ptr<a2a::EventStream> TaskOperations::watch(const Caller& caller, co
 }
 
 a2a::Task TaskOperations::get(const Caller& caller, const std::string& task_id) {
-  return services_.store.read([&](Snapshot& db) {
-    return a2a_task_view(db, latest_turn(db, caller, task_id), services_.advertised_url);
-  });
+  return services_.store.read(
+      [&](Snapshot& db) { return a2a_task_view(db, latest_turn(db, caller, task_id), services_.a2a_url); });
 }
 
 a2a::TaskPage TaskOperations::list(const Caller& caller, const a2a::ListRequest& request) {
@@ -82,8 +81,7 @@ a2a::TaskPage TaskOperations::list(const Caller& caller, const a2a::ListRequest&
       turns.pop_back();
       page.next_page_token = page_token_after(turns.back());
     }
-    for (const Turn& turn : turns)
-      page.tasks.push_back(a2a_task_view(db, turn, services_.advertised_url, detail));
+    for (const Turn& turn : turns) page.tasks.push_back(a2a_task_view(db, turn, services_.a2a_url, detail));
     return page;
   });
 }

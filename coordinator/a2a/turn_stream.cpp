@@ -15,7 +15,7 @@ class TurnStream : public a2a::EventStream {
       : services_(services), told_(std::move(turn)) {
     const TurnRecord record = TurnRecord::load(db, told_);
     offset_ = record.run ? record.run->log.size : 0;
-    ready_.emplace_back(a2a_task_view(db, told_, services_.advertised_url));
+    ready_.emplace_back(a2a_task_view(db, told_, services_.a2a_url));
   }
 
   std::optional<a2a::Event> next(Deadline deadline) override {
@@ -84,7 +84,7 @@ class TurnStream : public a2a::EventStream {
   }
 
   void tell_artifacts(Snapshot& db, const TurnRecord& record) {
-    TurnArtifacts artifacts(db, services_.advertised_url, TaskDetail().inline_bytes);
+    TurnArtifacts artifacts(db, services_.a2a_url, TaskDetail().inline_bytes);
     artifacts.add_all(record);
     for (a2a::Artifact& artifact : artifacts.take()) {
       ready_.emplace_back(a2a::ArtifactUpdate{.task_id = told_.a2a_task.str(),

@@ -4,7 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "coordinator/console/session_cookie.h"
+#include "coordinator/console/site.h"
 #include "coordinator/refusals.h"
+#include "coordinator/store/sessions.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -47,8 +50,30 @@ void Call::authenticate_token() {
     throw unauthenticated(
         fmt::format("the token {}; an admin can make another with `trimus token create`", fault));
   }
+  accept_token(*std::move(token));
+}
+
+void Call::authenticate_token_or_session(bool is_write) {
+  if (request.bearer_token() || request.header(kSessionKeyHeader).empty()) return authenticate_token();
+  check_same_origin(*services.site, request, is_write);
+  std::optional<Pass> session;
+  if (const auto secret = SessionSecret::presented_by(request))
+    session =
+        services.store.read([&](Snapshot& db) { return find_session(db, secret->whole(), wall_now()); });
+  if (!session) throw unauthenticated("this session has ended; run `trimus console` for a new link");
+  session_end_ = session->expires_at;
+  accept_token(std::move(session->token));
+}
+
+void Call::accept_token(Token token) {
+  request.mark_authenticated(token.company ? "the company " + token.company->str() : "the operator");
   token_ = std::move(token);
-  request.mark_authenticated(token_->company ? "the company " + token_->company->str() : "the operator");
+}
+
+void Call::refuse_session() const {
+  if (session_end_)
+    throw forbidden(
+        "a session of the console cannot make a token or a link, which could outlast it; use `trimus`");
 }
 
 std::optional<WorkerKey> Call::presented_worker(Snapshot& db) const {

@@ -13,6 +13,7 @@ namespace trimus::coordinator {
 
 class Dispatchers;
 class Peering;
+struct Site;
 
 // What the handlers work with. It borrows the parts, and any thread may use each.
 struct Services {
@@ -27,6 +28,9 @@ struct Services {
   http::Url advertised_url;
   certs::Terms certificates;
   std::string trust_bundle;
+  // Each listener has Services of its own, which differ in these two.
+  const Site* site = nullptr;
+  http::Url a2a_url;
 };
 
 // One request, and who is behind it. Refusals are http::Error or InvalidInput.
@@ -37,9 +41,12 @@ class Call {
 
   // The route table calls these before the handler. Each throws a 401.
   void authenticate_token();
+  // A bearer token, or else a session of the console, which stands for the token that began it.
+  void authenticate_token_or_session(bool is_write);
   void authenticate_worker(certs::Validity least);
   // Also checks the company in the path, if there is one: a 404, and then a 403 for too weak a role.
   void authorise(Role role, bool has_company);
+  void accept_token(Token token);
   void accept_caller(Caller caller) { caller_ = std::move(caller); }
   void accept_query(const std::vector<std::string>& keys);
 
@@ -48,6 +55,10 @@ class Call {
   const WorkerIdentity& worker() const { return worker_.value(); }
   const Caller& caller() const { return caller_.value(); }
   const CompanyId& company() const { return company_.value(); }
+  // Set if the token came by way of a session.
+  const std::optional<Timestamp>& session_end() const { return session_end_; }
+  // A 403 for a session, which must not make a credential that outlasts it.
+  void refuse_session() const;
 
   // Whose certificate the client has, however long ago it expired, and even if that worker is revoked.
   std::optional<WorkerKey> presented_worker(Snapshot& db) const;
@@ -71,6 +82,7 @@ class Call {
 
  private:
   std::optional<Token> token_;
+  std::optional<Timestamp> session_end_;
   std::optional<WorkerIdentity> worker_;
   std::optional<Caller> caller_;
   std::optional<CompanyId> company_;

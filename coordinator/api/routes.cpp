@@ -5,6 +5,7 @@
 #include "coordinator/api/handlers.h"
 #include "coordinator/api/peer_handlers.h"
 #include "coordinator/console/routes.h"
+#include "coordinator/console/site.h"
 #include "coordinator/insight/routes.h"
 #include "coordinator/monitoring/routes.h"
 #include "coordinator/peering/peer_protocol.h"
@@ -22,7 +23,7 @@ Route a2a_route(const char* method, const std::string& path, http::Response (*ha
 
 void admit(const Route& route, Call& call) {
   if (const Role* role = std::get_if<Role>(&route.access)) {
-    call.authenticate_token();
+    call.authenticate_token_or_session(route.method != "GET");
     call.authorise(*role, route.pattern.starts_with(kCompany));
     return;
   }
@@ -39,7 +40,21 @@ void admit(const Route& route, Call& call) {
   }
 }
 
+// Hosts and peers have only the private listener, where they can verify the CA and show a certificate.
+bool belongs_on(Listener listener, const Route& route) {
+  if (listener == Listener::private_ca || std::holds_alternative<Role>(route.access)) return true;
+  const Credential credential = std::get<Credential>(route.access);
+  if (credential == Credential::a2a_caller || route.dialect == Dialect::a2a)
+    return listener == Listener::public_certificate;
+  return credential == Credential::none;
+}
+
+// Load balancers ask by address.
+bool is_probe(const Route& route) { return route.pattern == "/healthz" || route.pattern == "/readyz"; }
+
 http::Response serve(const Route& route, const Services& services, http::Request& request) {
+  if (services.site->listener == Listener::public_certificate && !is_probe(route))
+    check_host(*services.site, request);
   try {
     Call call(services, request);
     admit(route, call);
@@ -54,6 +69,12 @@ http::Response serve(const Route& route, const Services& services, http::Request
   }
 }
 
+template <http::Response (*handler)(Call&)>
+http::Response for_tokens_alone(Call& call) {
+  call.refuse_session();
+  return handler(call);
+}
+
 using namespace handlers;
 using enum Role;
 using enum Credential;
@@ -64,7 +85,7 @@ std::vector<Route> client_routes() {
       {"GET", "/v1/companies", viewer, get_companies, {"cursor", "limit"}},
       {"POST", "/v1/companies", instance_operator, create_company},
       {"POST", kCompany, instance_operator, update_company},
-      {"POST", "/v1/tokens", admin, create_token},
+      {"POST", "/v1/tokens", admin, for_tokens_alone<create_token>},
       {"GET", "/v1/tokens", admin, get_tokens, {"company", "cursor", "limit"}},
       {"DELETE", "/v1/tokens/:id", admin, delete_token},
       {"GET",
@@ -74,13 +95,21 @@ std::vector<Route> client_routes() {
        {"company", "action", "actor", "target", "since", "until", "cursor", "limit"}},
 
       {"POST", kCompany + "/tasks", member, submit_task},
-      {"GET", kCompany + "/tasks", viewer, get_tasks, {"state", "tag", "cursor", "limit"}},
+      {"GET",
+       kCompany + "/tasks",
+       viewer,
+       get_tasks,
+       {"state", "tag", "agent", "worker", "search", "cursor", "limit"}},
       {"GET", kCompany + "/tasks/:id", viewer, get_task, {"wait"}},
       {"GET", kCompany + "/tasks/:id/explain", viewer, explain_task},
       {"POST", kCompany + "/tasks/:id/cancel", member, cancel_task},
       {"POST", kCompany + "/tasks/:id/retry", member, retry_task},
       {"POST", kCompany + "/tasks/:id/reply", member, reply_to_task},
-      {"GET", kCompany + "/tasks/:id/log", viewer, get_log, {"attempt", "offset", "wait"}},
+      {"GET",
+       kCompany + "/tasks/:id/log",
+       viewer,
+       get_log,
+       {"attempt", "offset", "tail", "max_bytes", "wait"}},
 
       {"POST", kCompany + "/secrets", admin, set_secret},
       {"GET", kCompany + "/secrets", member, get_secrets, {"cursor", "limit"}},
@@ -200,6 +229,7 @@ const std::vector<Route>& routes() {
 
 void add_routes(http::Server& server, const Services& services) {
   for (const Route& route : routes()) {
+    if (!belongs_on(services.site->listener, route)) continue;
     server.route(route.method, route.pattern, [&route, &services](http::Request& request) {
       try {
         return serve(route, services, request);

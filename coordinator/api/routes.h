@@ -7,8 +7,9 @@ namespace trimus::coordinator {
 // What a caller must present, if not a token.
 enum class Credential { worker_certificate, renewable_certificate, invitation, a2a_caller, none };
 
-// Whose rules a route follows. A2A ignores unknown query keys, and has its own form for refusals.
-enum class Dialect { trimus, a2a };
+// Whose rules a route follows. A2A ignores unknown query keys, and has its own form for refusals. A page
+// of the console leaves its query to its script.
+enum class Dialect { trimus, a2a, page };
 
 struct Route {
   std::string method;
@@ -23,7 +24,7 @@ struct Route {
 // All that the coordinator serves.
 const std::vector<Route>& routes();
 
-// `services` must outlive the server.
+// Those that belong on the listener of `services.site`. `services` must outlive the server.
 void add_routes(http::Server& server, const Services& services);
 
 }  // namespace trimus::coordinator

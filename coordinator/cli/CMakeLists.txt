@@ -5,7 +5,7 @@ trimus_library(trimus_cli
     access_commands.cpp dev_command.cpp egress_commands.cpp login_command.cpp run_commands.cpp task_commands.cpp
     explain_command.cpp worker_commands.cpp
     enrolment_commands.cpp file_commands.cpp progress_bar.cpp transfers.cpp working_tree.cpp
-    preset_commands.cpp usage_command.cpp audit_command.cpp peer_commands.cpp
+    preset_commands.cpp usage_command.cpp audit_command.cpp peer_commands.cpp console_command.cpp
   PUBLIC trimus_shared
   PRIVATE trimus_archive trimus_certs)
 

@@ -4,6 +4,7 @@
 #include "certs/certificate.h"
 #include "coordinator/cli/api.h"
 #include "coordinator/cli/commands.h"
+#include "coordinator/cli/console_command.h"
 #include "coordinator/cli/daemon.h"
 #include "coordinator/cli/interrupts.h"
 #include "coordinator/cli/machine_limits.h"
@@ -20,6 +21,7 @@ using namespace std::chrono_literals;
 struct DevFlags {
   std::optional<std::string> directory;
   std::optional<std::string> listen;
+  std::optional<std::string> console_listen;
   std::optional<std::string> worker_config;
   std::vector<std::string> tools;
   std::vector<std::string> allow_private;
@@ -64,6 +66,7 @@ class DevCluster {
     // Its worker must still be served after any time unused.
     serve.insert(serve.end(), {"--certificate-grace-seconds", "36500d"});
     if (flags.listen) serve.insert(serve.end(), {"--listen", *flags.listen});
+    if (flags.console_listen) serve.insert(serve.end(), {"--console-listen", *flags.console_listen});
     for (const std::string& target : flags.allow_private) serve.push_back("--allow-private=" + target);
     for (const std::string& target : flags.allow_http) serve.push_back("--allow-http=" + target);
     if (flags.outbound_ca) serve.push_back("--outbound-ca=" + fs::absolute(*flags.outbound_ca).string());
@@ -80,8 +83,9 @@ class DevCluster {
     if (!name) return;
 
     warn_if_no_sandbox(api, *name);
+    const Json link = request_console_link(api);
     publish(api.profile());
-    greet(api.profile());
+    greet(api.profile(), text_at(link, "url"));
     supervise();
   }
 
@@ -165,12 +169,13 @@ class DevCluster {
     }
   }
 
-  void greet(const Profile& profile) const {
+  void greet(const Profile& profile, const std::string& link) const {
     const fs::path self = own_executable();
     const std::optional<fs::path> on_path = find_program("trimus", environment_);
-    std::string text = "Trimus is running at " + profile.url.str() +
-                       ", with one worker.\nState and logs are in " + directory_.string() +
-                       ". Ctrl-C stops it.\n\nIn another terminal, try:\n";
+    std::string text =
+        "Trimus is running at " + profile.url.str() + ", with one worker.\nState and logs are in " +
+        directory_.string() + ". Ctrl-C stops it.\n\nConsole: " + link +
+        "\nThe link works once. `trimus console` prints another.\n\nIn another terminal, try:\n";
     if (!on_path || !fs::equivalent(*on_path, self)) {
       text += "  export PATH=" + shell_word(self.parent_path().native()) + ":\"$PATH\"\n";
     }
@@ -218,6 +223,8 @@ void add_dev_command(const Subcommand& root) {
   DevFlags& flags = command.runs(dev);
   command.option("--dir", "DIR", flags.directory, "Where to keep everything (default: TRIMUS_HOME/dev)");
   command.option("--listen", "ADDR", flags.listen, "Default 127.0.0.1:7443. Port 0 picks a free one");
+  command.option("--console-listen", "ADDR", flags.console_listen,
+                 "The console's address, on loopback (default: a free port)");
   command.option("--worker-config", "FILE", flags.worker_config,
                  "A worker.toml (default: sized to the machine)");
   command.repeated("--tool", "PROGRAM", flags.tools,

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "coordinator/cli/commands.h"
+#include "coordinator/cli/console_command.h"
 #include "coordinator/cli/daemon.h"
 #include "coordinator/cli/file_commands.h"
 #include "coordinator/cli/follow.h"
@@ -27,6 +28,7 @@ int main(int argc, char** argv) {
     root.set_example("trimus run -- uname -a");
     add_dev_command(root);
     add_login_command(root);
+    add_console_command(root);
     add_run_commands(root, invocation);
     add_task_commands(root);
     add_explain_command(root);

@@ -3,6 +3,7 @@
 #include "certs/server_issuer.h"
 #include "coordinator/api/routes.h"
 #include "coordinator/dispatch/lambda.h"
+#include "coordinator/instance/browser_listeners.h"
 #include "coordinator/store/trust.h"
 #include "shared/log.h"
 #include "shared/net/hostname.h"
@@ -70,19 +71,25 @@ Instance::Instance(const Settings& settings)
       peering_(
           services_,
           {store_, key_, {.consent = settings.outbound, .extra_trusted_pem = settings.outbound_ca_pem}}) {
-  certs::ServerIssuer issuer(authority_, server_names(store_, settings), settings.certificates);
+  const std::vector<std::string> names = server_names(store_, settings);
+  certs::ServerIssuer issuer(authority_, names, settings.certificates);
   server_.emplace(
       http::ServerOptions{.listen = settings.listen,
                           .identity = issuer.issue_if_due(wall_now()).value(),
                           .client_authorities_pem = services_.trust_bundle,
-                          .renew_identity = [issuer]() mutable { return issuer.issue_if_due(wall_now()); }});
+                          .renew_identity = [issuer]() mutable { return issuer.issue_if_due(wall_now()); },
+                          .default_headers = inert_headers()});
+  browser_listeners_ = std::make_unique<BrowserListeners>(settings, names);
   std::uint16_t& advertised_port = services_.advertised_url.endpoint.port;
   if (advertised_port == 0) advertised_port = server_->port();
+  services_.site = &browser_listeners_->private_site();
+  services_.a2a_url = services_.advertised_url;
   directory_.publish(store_, services_.trust_bundle, {{local_host(listen_host_), server_->port()}});
 
   peering_.start();
   add_routes(*server_, services_);
   server_->start();
+  browser_listeners_->start(services_);
   housekeeper_ = std::thread([this] { keep_house(); });
 }
 
@@ -93,6 +100,7 @@ Instance::~Instance() {
   scheduler_.close();
   lifecycle_.endings().close();
   lifecycle_.logs().close();
+  browser_listeners_->stop();
   server_->stop();
   housekeeper_.join();
 }

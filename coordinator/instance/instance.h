@@ -12,6 +12,8 @@
 
 namespace trimus::coordinator {
 
+class BrowserListeners;
+
 // A whole coordinator. It serves from the end of its constructor, and its destructor ends held requests,
 // closes every connection and lets the writes in progress finish.
 class Instance {
@@ -36,6 +38,7 @@ class Instance {
   Housekeeping housekeeping_;
   Services services_;
   Peering peering_;
+  std::unique_ptr<BrowserListeners> browser_listeners_;
   std::optional<http::Server> server_;
   Event stopping_;
   std::thread housekeeper_;

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "certs/certificate.h"
+#include "shared/http/loopback.h"
 #include "shared/json/document.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
@@ -111,13 +112,57 @@ void apply_limits(const Field& section, Limits& limits) {
     limits.peer_runs = static_cast<std::size_t>(count->integer(1, 1000));
 }
 
-void apply_file(const fs::path& file, Settings& settings) {
+void apply_console_listen(const Field& field, ConsoleSettings& console) {
+  console.listens = to_lower(trim(field.text())) != "off";
+  if (!console.listens) return;
+  console.listen =
+      field.parsed([](std::string_view text) { return http::require_loopback(Endpoint::parse(text)); });
+}
+
+void apply_console(const Field& section, ConsoleSettings& console) {
+  section.allow_only({"listen", "session_seconds"});
+  if (const auto field = section.find("listen")) apply_console_listen(*field, console);
+  if (const auto field = section.find("session_seconds")) console.session_lifetime = read_period(*field);
+}
+
+http::Url read_public_url(const Field& field) { return field.parsed(http::Url::parse); }
+
+// The file and the flags may each give a part.
+struct PublicParts {
+  std::optional<Endpoint> listen;
+  std::optional<http::Url> url;
+  std::optional<fs::path> certificate_file;
+  std::optional<fs::path> key_file;
+
+  std::optional<PublicSettings> whole() const {
+    if (listen && url && certificate_file && key_file)
+      return PublicSettings{*listen, *url, *certificate_file, *key_file};
+    std::vector<std::string> missing;
+    if (!listen) missing.emplace_back("--public-listen (public.listen)");
+    if (!url) missing.emplace_back("--public-url (public.url)");
+    if (!certificate_file) missing.emplace_back("--public-cert (public.cert_file)");
+    if (!key_file) missing.emplace_back("--public-key (public.key_file)");
+    if (missing.size() == 4) return std::nullopt;
+    throw InvalidInput("the public listener also needs " + join(missing, " and "));
+  }
+};
+
+// Links are not followed here, since a renewal may point one at a new file.
+void apply_public(const Field& section, const fs::path& base, PublicParts& parts) {
+  section.allow_only({"listen", "url", "cert_file", "key_file"});
+  if (const auto field = section.find("listen")) parts.listen = read_listen(*field);
+  if (const auto field = section.find("url")) parts.url = read_public_url(*field);
+  if (const auto field = section.find("cert_file")) parts.certificate_file = base / field->text();
+  if (const auto field = section.find("key_file")) parts.key_file = base / field->text();
+}
+
+void apply_file(const fs::path& file, Settings& settings, PublicParts& public_parts) {
   const Json document = load_document(file);
   try {
     const Field root(document);
     root.allow_only({"listen", "advertise", "certificate_seconds", "certificate_grace_seconds",
                      "lease_seconds", "lost_after_seconds", "retention_seconds", "audit_retention_seconds",
-                     "limits", "outbound"});
+                     "limits", "outbound", "console", "public"});
     if (const auto field = root.find("listen")) settings.listen = read_listen(*field);
     if (const auto field = root.find("advertise")) settings.advertise = read_advertise(*field);
     if (const auto field = root.find("certificate_seconds"))
@@ -131,6 +176,8 @@ void apply_file(const fs::path& file, Settings& settings) {
       settings.retention.audit = read_period(*field);
     apply_limits(root.section("limits"), settings.limits);
     apply_outbound(root.section("outbound"), file.parent_path(), settings);
+    apply_console(root.section("console"), settings.console);
+    apply_public(root.section("public"), file.parent_path(), public_parts);
   } catch (const InvalidInput& error) {
     throw InvalidInput(printable(file.native()) + ": " + error.what());
   }
@@ -160,6 +207,13 @@ void override_outbound(const ServeFlags& flags, const Environment& environment, 
   }
 }
 
+void override_public(const ServeFlags& flags, PublicParts& parts) {
+  if (flags.public_listen) parts.listen = read_flag("--public-listen", *flags.public_listen, read_listen);
+  if (flags.public_url) parts.url = read_flag("--public-url", *flags.public_url, read_public_url);
+  if (flags.public_certificate) parts.certificate_file = *flags.public_certificate;
+  if (flags.public_key) parts.key_file = *flags.public_key;
+}
+
 }  // namespace
 
 fs::path state_directory_path(const std::optional<std::string>& flag, const Environment& environment) {
@@ -172,8 +226,9 @@ Settings load_settings(const ServeFlags& flags, const Environment& environment) 
   Settings settings{.directory = state_directory_path(flags.directory, environment),
                     .encryption_key = variable(environment, "TRIMUS_ENCRYPTION_KEY")};
 
+  PublicParts public_parts;
   if (const fs::path usual = settings.directory / "coordinator.toml"; flags.config || fs::exists(usual)) {
-    apply_file(flags.config ? fs::path(*flags.config) : usual, settings);
+    apply_file(flags.config ? fs::path(*flags.config) : usual, settings, public_parts);
   }
   if (flags.listen) settings.listen = read_flag("--listen", *flags.listen, read_listen);
   if (!flags.advertise.empty())
@@ -189,6 +244,12 @@ Settings load_settings(const ServeFlags& flags, const Environment& environment) 
   if (flags.lost_after)
     settings.terms.lost_after = read_flag("--lost-after-seconds", *flags.lost_after, read_period);
   override_outbound(flags, environment, settings);
+  if (flags.console_listen) {
+    read_flag("--console-listen", *flags.console_listen,
+              [&](const Field& field) { apply_console_listen(field, settings.console); });
+  }
+  override_public(flags, public_parts);
+  settings.public_listener = public_parts.whole();
   return settings;
 }
 

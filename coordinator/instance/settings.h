@@ -8,11 +8,26 @@
 #include "coordinator/limits.h"
 #include "coordinator/scheduler/lease.h"
 #include "coordinator/scheduler/retention.h"
+#include "shared/http/url.h"
 #include "shared/net/endpoint.h"
 #include "shared/net/outbound_consent.h"
 #include "shared/os/environment.h"
 
 namespace trimus::coordinator {
+
+struct ConsoleSettings {
+  bool listens = true;             // In plain HTTP, on loopback.
+  std::optional<Endpoint> listen;  // Unset, a free port, and the same as last time if it can be had.
+  std::chrono::seconds session_lifetime = std::chrono::hours(12);
+};
+
+// A listener with the operator's own certificate, for browsers and A2A clients.
+struct PublicSettings {
+  Endpoint listen;
+  http::Url url;  // Port 0 stands for the one that is listened on.
+  std::filesystem::path certificate_file;
+  std::filesystem::path key_file;
+};
 
 // docs/coordinator.md describes each.
 struct Settings {
@@ -26,6 +41,8 @@ struct Settings {
   OutboundConsent outbound;
   std::string outbound_ca_pem;  // Trusted for endpoints and third-party peers, beside the system's.
   std::optional<std::string> encryption_key;  // TRIMUS_ENCRYPTION_KEY, as it was written.
+  ConsoleSettings console;
+  std::optional<PublicSettings> public_listener;
 };
 
 // The flags of `serve`, as they were typed.
@@ -41,6 +58,11 @@ struct ServeFlags {
   std::vector<std::string> allow_private;
   std::vector<std::string> allow_http;
   std::optional<std::string> outbound_ca;
+  std::optional<std::string> console_listen;
+  std::optional<std::string> public_listen;
+  std::optional<std::string> public_url;
+  std::optional<std::string> public_certificate;
+  std::optional<std::string> public_key;
 };
 
 // What the flag `--dir`, or its absence, means.

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/http/acceptor.h"
+#include "shared/http/loopback.h"
 #include "shared/http/server_context.h"
 #include "shared/http/tls_stream.h"
 #include "shared/invalid_input.h"
@@ -68,9 +69,11 @@ struct Route {
   Handler handler;
 
   std::optional<Parameters> match(const std::vector<std::string>& path) const {
-    if (path.size() != segments.size()) return std::nullopt;
+    const bool takes_rest = segments.back().starts_with('*');
+    if (takes_rest ? path.size() < segments.size() : path.size() != segments.size()) return std::nullopt;
+    const std::size_t fixed = segments.size() - (takes_rest ? 1 : 0);
     Parameters parameters;
-    for (std::size_t i = 0; i < path.size(); ++i) {
+    for (std::size_t i = 0; i < fixed; ++i) {
       const std::string& segment = segments[i];
       if (!segment.starts_with(':')) {
         if (segment != path[i]) return std::nullopt;
@@ -80,6 +83,10 @@ struct Route {
       const std::string_view verb = std::string_view(segment).substr(name_end);
       if (path[i].size() <= verb.size() || !path[i].ends_with(verb)) return std::nullopt;
       parameters.emplace(segment.substr(1, name_end - 1), path[i].substr(0, path[i].size() - verb.size()));
+    }
+    if (takes_rest) {
+      parameters.emplace(segments.back().substr(1),
+                         join({path.begin() + static_cast<std::ptrdiff_t>(fixed), path.end()}, "/"));
     }
     return parameters;
   }
@@ -228,13 +235,17 @@ Response json_response(const Json& body, int status) {
 class Server::Implementation final : private httplib::Server {
  public:
   explicit Implementation(const ServerOptions& options)
-      : context_(options),
+      : screen_(options.screen),
+        context_(options),
         shares_(options.max_connections_per_caller),
-        acceptor_(options.listen, {options.max_connections, options.max_unauthenticated_connections}) {
+        acceptor_(options.transport == Transport::tls ? options.listen : require_loopback(options.listen),
+                  {options.max_connections, options.max_unauthenticated_connections}) {
     set_payload_max_length(std::numeric_limits<std::size_t>::max());  // Each handler has its own limit.
     svr_sock_ = 0;  // Never used, but the library streams nothing while it has no listener.
     set_keep_alive_timeout(std::chrono::seconds(kIdleTimeout).count());
-    set_default_headers({{"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}});
+    httplib::Headers defaults{{"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}};
+    for (const auto& [name, value] : options.default_headers) defaults.emplace(name, value);
+    set_default_headers(std::move(defaults));
     set_pre_routing_handler([this](const httplib::Request& head, httplib::Response& reply) {
       // Only a registered POST handler is given the means to read a body.
       if (head.method == "POST" && takes_body(head.path)) return HandlerResponse::Unhandled;
@@ -296,6 +307,7 @@ class Server::Implementation final : private httplib::Server {
   }
 
   Response dispatch(const httplib::Request& head, IncomingRequest& request) const {
+    if (screen_) screen_(request);
     const std::vector<std::string> segments = split(head.path, '/');
     std::vector<std::string> allowed;
     for (const Route& route : routes_) {
@@ -337,6 +349,7 @@ class Server::Implementation final : private httplib::Server {
   }
 
   std::vector<Route> routes_;
+  std::function<void(const Request&)> screen_;
   ServerContext context_;
   CallerShares shares_;
   Acceptor acceptor_;  // Last, so that its threads end before the rest goes.

@@ -72,19 +72,27 @@ Response json_response(const Json& body, int status = 200);
 // `invalid_request`, and any other exception is logged and gives 500 `internal`.
 using Handler = std::function<Response(Request&)>;
 
+enum class Transport { tls, plain_on_loopback };
+
 struct ServerOptions {
   Endpoint listen;
   TlsIdentity identity;
-  // A client certificate is optional; one from any other authority fails the handshake.
+  // A client certificate is optional; one from any other authority fails the handshake. With no authorities,
+  // none is asked for.
   std::string client_authorities_pem;
   std::size_t max_connections = 8192;
   std::size_t max_connections_per_caller = 2048;
   std::size_t max_unauthenticated_connections = 1024;
   // Asked before each handshake, by one thread at a time. What it gives serves from then on.
   std::function<std::optional<TlsIdentity>()> renew_identity;
+  // Without TLS, the constructor throws InvalidInput unless `listen` is a loopback address.
+  Transport transport = Transport::tls;
+  // Sees each request before it is routed, and may refuse it as a handler does.
+  std::function<void(const Request&)> screen;
+  std::map<std::string, std::string> default_headers;
 };
 
-// HTTPS with TLS 1.3 and a thread per connection.
+// HTTP over TLS 1.3, with a thread per connection.
 class Server {
  public:
   // Binds at once, so that the port is known and a clash is reported before anything else starts.
@@ -92,7 +100,8 @@ class Server {
   ~Server();
 
   // Before start. `method` is GET, POST or DELETE, and a pattern looks like /v1/tasks/:id. A parameter
-  // may have a verb after it, as in /tasks/:id:cancel. The first route that matches serves.
+  // may have a verb after it, as in /tasks/:id:cancel. In a GET's pattern, a last segment `*name` takes the
+  // rest of the path. The first route that matches serves.
   void route(std::string_view method, const std::string& pattern, Handler handler);
   std::uint16_t port() const;
 

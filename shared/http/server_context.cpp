@@ -13,9 +13,13 @@ int overlook_clients_dates(int is_sound, X509_STORE_CTX* chain) {
 
 openssl::Owned<SSL_CTX> make_context(const TlsIdentity& identity, std::string_view client_authorities_pem) {
   auto context = openssl::own(::SSL_CTX_new(::TLS_server_method()), "set up TLS");
-  openssl::restrict_trust(context.get(), client_authorities_pem);
+  if (client_authorities_pem.empty()) {
+    openssl::require(SSL_CTX_set_min_proto_version(context.get(), TLS1_3_VERSION), "require TLS 1.3");
+  } else {
+    openssl::restrict_trust(context.get(), client_authorities_pem);
+    ::SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, overlook_clients_dates);
+  }
   openssl::use_identity(context.get(), identity.certificate_pem, identity.key_pem);
-  ::SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, overlook_clients_dates);
   // Without resumption, every connection proves its certificate afresh.
   ::SSL_CTX_set_num_tickets(context.get(), 0);
   SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE);
@@ -24,9 +28,10 @@ openssl::Owned<SSL_CTX> make_context(const TlsIdentity& identity, std::string_vi
 
 }  // namespace
 
-ServerContext::ServerContext(ServerOptions options)
-    : options_(std::move(options)),
-      context_(make_context(options_.identity, options_.client_authorities_pem)) {}
+ServerContext::ServerContext(ServerOptions options) : options_(std::move(options)) {
+  if (options_.transport == Transport::tls)
+    context_ = make_context(options_.identity, options_.client_authorities_pem);
+}
 
 std::shared_ptr<SSL_CTX> ServerContext::current() {
   const std::lock_guard lock(mutex_);

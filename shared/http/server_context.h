@@ -13,7 +13,7 @@ class ServerContext {
  public:
   explicit ServerContext(ServerOptions options);
 
-  // For a new connection. Open ones keep the context that they began with.
+  // For a new connection. Open ones keep the context that they began with. Null for plain HTTP.
   std::shared_ptr<SSL_CTX> current();
 
  private:

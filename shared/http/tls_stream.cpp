@@ -44,8 +44,9 @@ void describe(int socket, int (*get_name)(int, sockaddr*, socklen_t*), std::stri
 
 }  // namespace
 
-TlsStream::TlsStream(SSL_CTX* context, int socket)
-    : socket_(socket), session_(openssl::own(::SSL_new(context), "start a TLS session")) {
+TlsStream::TlsStream(SSL_CTX* context, int socket) : socket_(socket) {
+  if (context == nullptr) return;
+  session_ = openssl::own(::SSL_new(context), "start a TLS session");
   openssl::require(::SSL_set_fd(session_.get(), socket), "start a TLS session");
 }
 
@@ -63,6 +64,7 @@ int TlsStream::complete(Operation&& operation, Deadline deadline) {
 }
 
 bool TlsStream::handshake() {
+  if (!session_) return true;
   if (complete([&] { return ::SSL_accept(session_.get()); }, deadline_) < 0) return false;
   // The verify result is also "OK" when no certificate was sent.
   const X509* certificate = ::SSL_get0_peer_certificate(session_.get());
@@ -75,7 +77,7 @@ bool TlsStream::handshake() {
 }
 
 void TlsStream::close_gently() {
-  if (::SSL_is_init_finished(session_.get()) == 1) ::SSL_shutdown(session_.get());
+  if (session_ && ::SSL_is_init_finished(session_.get()) == 1) ::SSL_shutdown(session_.get());
   ::shutdown(socket_, SHUT_WR);
   const Deadline deadline = Clock::now() + kLinger;
   while (Clock::now() < deadline && wait_for(socket_, POLLIN, deadline) &&
@@ -86,15 +88,43 @@ void TlsStream::close_gently() {
 // A close_notify arrives as input, and a client that waits for a reply sends nothing else.
 bool TlsStream::peer_has_closed() const { return wait_for(socket_, POLLIN | POLLRDHUP, Deadline::min()); }
 
-bool TlsStream::is_readable() const { return ::SSL_has_pending(session_.get()) == 1; }
+bool TlsStream::is_readable() const {
+  return session_ ? ::SSL_has_pending(session_.get()) == 1 : unread_from_ < unread_.size();
+}
 bool TlsStream::wait_readable() const { return is_readable() || wait_for(socket_, POLLIN, deadline_); }
 
+ssize_t TlsStream::read_plain(char* data, size_t size) {
+  if (Clock::now() >= deadline_) return -1;
+  while (!is_readable()) {
+    if (!wait_for(socket_, POLLIN, deadline_)) return -1;
+    unread_.resize(16 * kKiB);
+    const ssize_t received = ::recv(socket_, unread_.data(), unread_.size(), 0);
+    unread_.resize(static_cast<size_t>(std::max<ssize_t>(received, 0)));
+    unread_from_ = 0;
+    if (received == 0 || (received < 0 && errno != EAGAIN && errno != EINTR)) return -1;
+  }
+  const size_t copied = unread_.copy(data, size, unread_from_);
+  unread_from_ += copied;
+  return static_cast<ssize_t>(copied);
+}
+
+ssize_t TlsStream::write_plain(const char* data, size_t size) const {
+  const Deadline deadline = Clock::now() + kWriteTimeout;
+  for (;;) {
+    const ssize_t sent = ::send(socket_, data, size, MSG_NOSIGNAL);
+    if (sent >= 0 || (errno != EAGAIN && errno != EINTR) || !wait_for(socket_, POLLOUT, deadline))
+      return sent;
+  }
+}
+
 ssize_t TlsStream::read(char* data, size_t size) {
+  if (!session_) return read_plain(data, size);
   return complete([&] { return ::SSL_read(session_.get(), data, clamped(size)); }, deadline_);
 }
 
 ssize_t TlsStream::write(const char* data, size_t size) {
   if (size == 0) return 0;
+  if (!session_) return write_plain(data, size);
   return complete([&] { return ::SSL_write(session_.get(), data, clamped(size)); },
                   Clock::now() + kWriteTimeout);
 }

@@ -15,6 +15,7 @@ namespace trimus::http {
 // dribbles bytes never meets; this one has a deadline for the whole of what is being read.
 class TlsStream final : public httplib::Stream {
  public:
+  // With no context it speaks no TLS, which is for loopback.
   TlsStream(SSL_CTX* context, int socket);
 
   // Reads, and the handshake, fail once it has passed.
@@ -41,8 +42,12 @@ class TlsStream final : public httplib::Stream {
  private:
   template <class Operation>
   int complete(Operation&& operation, Deadline deadline);
+  ssize_t read_plain(char* data, size_t size);
+  ssize_t write_plain(const char* data, size_t size) const;
 
   int socket_;
+  std::string unread_;  // Plain input. The library asks for a request's head a byte at a time.
+  std::size_t unread_from_ = 0;
   openssl::Owned<SSL> session_;
   Deadline deadline_;
   std::optional<ClientCertificate> client_certificate_;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <arpa/inet.h>
+
+#include <string>
+
+#include "shared/invalid_input.h"
+#include "shared/net/endpoint.h"
+
+// Plain HTTP is served on loopback alone, where browsers trust it as they do TLS.
+namespace trimus::http {
+
+// Judged by its text, never by DNS, which an attacker's name can be made to answer with 127.0.0.1.
+inline bool is_loopback(const std::string& host) {
+  in_addr ipv4{};
+  if (::inet_pton(AF_INET, host.c_str(), &ipv4) == 1) return ntohl(ipv4.s_addr) >> 24U == IN_LOOPBACKNET;
+  return host == "localhost" || host == "::1";
+}
+
+// The address to bind. Throws InvalidInput unless it is on loopback.
+inline Endpoint require_loopback(const Endpoint& listen) {
+  if (!is_loopback(listen.host)) {
+    throw InvalidInput("plain HTTP is served only on loopback, which " + listen.str() +
+                       " is not; use 127.0.0.1:PORT, or a public certificate for other hosts");
+  }
+  return {listen.host == "localhost" ? "127.0.0.1" : listen.host, listen.port};
+}
+
+}  // namespace trimus::http
