@@ -6,6 +6,9 @@ import { interval } from './axes.js';
 /** @typedef {import('./plot.js').Series} Series */
 /** @typedef {import('./units.js').Unit} Unit */
 
+// On a phone neither side may have this much room, and the read-out then covers its step.
+const WIDEST_READOUT = 210;
+
 /** @param {Series} series */
 const swatch = (series) => h('span', { class: `chart-swatch chart-${series.colour} ${series.shape}` });
 
@@ -60,14 +63,14 @@ export function spoken(plot, unit, index) {
 export function readout(plot, unit, index, { left, top, bottom, band }) {
   const x = left + index * band;
   const fromRight = (plot.times.length - index) * band;
-  /** @type {Record<string, string>} */
-  const side = x + band < fromRight ? { left: `${x + band + 8}px` } : { right: `${fromRight + 8}px` };
+  const [side, distance] = x + band < fromRight ? ['left', x + band] : ['right', fromRight];
+  const place = { [side]: `min(${distance + 8}px, 100% - ${WIDEST_READOUT}px)` };
   const box = { left: `${x}px`, top: `${top}px`, width: `${band}px`, height: `${bottom - top}px` };
   return [
     h('div', { class: 'chart-cursor', style: box }),
     h(
       'div',
-      { class: 'chart-readout', key: Object.keys(side)[0], style: side },
+      { class: 'chart-readout', style: place },
       h('div', { class: 'muted' }, interval(plot.times[index], plot.step)),
       plot.series.map((series) =>
         h('div', null, swatch(series), series.name, h('b', null, written(series.values[index], unit))),

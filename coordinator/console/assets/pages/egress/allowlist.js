@@ -18,20 +18,20 @@ import { ruleForm } from './rule-form.js';
 const POLL_MS = 5000;
 const RULES_IN_A_REQUEST = 1000;
 
-/** @param {Rule} a @param {Rule} b */
-const newestFirst = (a, b) => Date.parse(b.created_at) - Date.parse(a.created_at);
+/** @type {(a: Rule, b: Rule) => number} */
+const newestFirst = (a, b) => Number(a.created_at < b.created_at) - Number(a.created_at > b.created_at);
 
 /**
  * @param {import('../../app/router.js').Page} page
  * @param {(added: string[]) => void} onchange After each change that is made here.
  */
-export async function allowlist(page, onchange) {
+export function allowlist(page, onchange) {
   const path = `${page.api}/egress/rules`;
   const isAdmin = page.can('admin');
   /** @type {Rule[]} */
   let rules = [];
   let writes = 0;
-  const summary = h('span');
+  const summary = h('span', null, 'Loading…');
   const list = listing({
     noun: 'rules',
     pageSize: 25,
@@ -55,7 +55,7 @@ export async function allowlist(page, onchange) {
   /** @param {Rule[]} latest */
   function show(latest) {
     rules = latest.sort(newestFirst);
-    update(summary, rules.length > 0 ? `${plural(rules.length, 'rule')}, newest first` : 'No rules');
+    update(summary, rules.length > 0 ? plural(rules.length, 'rule') : 'No rules');
     list.show(rules);
   }
 
@@ -102,15 +102,17 @@ export async function allowlist(page, onchange) {
     toast(`Removed ${rule}`);
   }
 
+  /** @returns {Promise<void>} */
   async function load() {
     const before = writes;
     const latest = await all(path, { limit: RULES_IN_A_REQUEST }, page.signal);
-    if (writes === before) show(latest);
+    // What was read before a write of ours would undo it on the screen.
+    return writes === before ? show(latest) : load();
   }
-  await live(page.signal, load, () => POLL_MS * Math.max(1, rules.length / RULES_IN_A_REQUEST));
+  const loaded = live(page.signal, load, () => POLL_MS * Math.max(1, rules.length / RULES_IN_A_REQUEST));
 
-  const presets = isAdmin && button('Presets', () => choosePresets(rules, add, page.signal));
+  const presets = isAdmin && button('Presets', () => loaded.then(() => choosePresets(rules, add, page.signal)));
   const element = card({ title: 'Allowlist', hint: summary, actions: [list.search, presets], flush: true },
     isAdmin && ruleForm(add), list.element);
-  return { element, add, allow };
+  return { element, loaded, add, allow };
 }

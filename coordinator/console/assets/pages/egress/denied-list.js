@@ -107,7 +107,7 @@ export class DeniedList {
     };
     update(this.element,
       h('div', { class: 'denied-bar' },
-        h('span', null, this.#hasMore ? 'The latest ' : '', plural(this.#shown.size, 'name')),
+        h('span', null, plural(this.#shown.size, 'name')),
         arrivals > 0 && button(['Show ', count(arrivals), ' new at the top'], raise, { small: true }),
         h('span', { class: 'denied-headings', 'aria-hidden': true }, h('span', null, 'Denials'), h('span', null, 'Last'))),
       h('ul', { class: 'denied', 'aria-label': 'Denied names' }, [...this.#shown.values()].map((one) => this.#row(one))),

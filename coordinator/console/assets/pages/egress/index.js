@@ -33,7 +33,7 @@ export async function render(page) {
     inspect: (denied) => inspectName(page, denied, { period, allow: allowed.add }),
     more: () => reload(period, Math.min(room * 4, MOST_NAMES)),
   });
-  const allowed = await allowlist(page, (added) => {
+  const allowed = allowlist(page, (added) => {
     names.noteAdded(added);
     refresh();
   });
@@ -53,7 +53,8 @@ export async function render(page) {
       })
       : [h('div', { class: 'denied-chart' }, history.element), names.element]);
   }
-  const refresh = await live(page.signal, load, () => (room > FIRST_NAMES ? 10_000 : 2000));
+  const polling = live(page.signal, load, () => (room > FIRST_NAMES ? 10_000 : 2000));
+  const refresh = async () => (await polling)();
 
   /**
    * @param {typeof period} newPeriod
@@ -71,4 +72,6 @@ export async function render(page) {
     h('div', { class: 'egress' },
       card({ title: 'Denials', hint: 'What tasks asked for and were refused', actions: picker, flush: true }, denials),
       allowed.element));
+  // The page is drawn first, so that a long allowlist does not hold the denials up.
+  await Promise.all([polling, allowed.loaded]);
 }
