@@ -21,6 +21,8 @@ struct Walk {
   http::Query query;
   // For a token of another company. 200 marks a route that names nothing of this one.
   int foreign_status = 404;
+  // For the right caller, where the handler has a complaint of its own.
+  int admitted_status = 200;
 };
 
 class EveryRoute : public testing::Test {
@@ -95,6 +97,19 @@ class EveryRoute : public testing::Test {
     };
   }
 
+  static std::vector<Walk> insight_walks() {
+    const std::string company = " /v1/companies/:company";
+    return {
+        {"GET" + company + "/activity", Needs::viewer},
+        {"GET" + company + "/egress/timeline", Needs::viewer},
+        {"GET /v1/egress/presets", Needs::viewer, {}, {}, 200},
+        // The run's artifacts are no archive.
+        {"GET" + company + "/tasks/:id/artifacts/files", Needs::viewer, {}, {}, 404, 422},
+        {"GET" + company + "/tasks/:id/artifacts/files/:index", Needs::viewer, {}, {}, 404, 422},
+        {"GET /metrics", Needs::viewer, {}, {}, 200},
+    };
+  }
+
   std::vector<Walk> peer_walks() {
     const std::string company = " /v1/companies/:company";
     return {
@@ -144,11 +159,14 @@ class EveryRoute : public testing::Test {
     std::ranges::replace(segments, std::string(":company"), company);
     if (walk.route.ends_with(":worker/revoke") || walk.route.starts_with("DELETE /v1/workers"))
       segments.at(3) = "outcast";
+    if (words[1] == "/metrics") return verdict_of([&] { http::Client(who).download(words[1], [](auto) {}); });
     if (segments[2] == "invitations") std::ranges::replace(segments, std::string(":id"), spare_invitation_);
     std::ranges::replace(segments, std::string(":worker"), std::string("ours"));
     std::ranges::replace(segments, std::string(":id"), segments[2] == "tokens" ? spare_token_ : task_);
     std::ranges::replace(segments, std::string(":sha256"), sha256_hex(""));
-    if (segments.back() == "patch" || segments.back() == "artifacts") segments.at(5) = running_task_;
+    if (segments.back() == "patch" || std::ranges::count(segments, "artifacts") > 0)
+      segments.at(5) = running_task_;
+    std::ranges::replace(segments, std::string(":index"), std::string("0"));
     std::ranges::replace(segments, std::string(":name"), std::string("named"));
     if (segments.back() == "reply") segments.at(5) = conversation_;
     const std::string target = http::with_query(join(segments, "/"), walk.query);
@@ -254,8 +272,22 @@ TEST_F(EveryRoute, RefusesEveryWrongCallerAndAdmitsTheRightOne) {
     EXPECT_TRUE(http::Client(coordinator_.options()).get(card).contains("skills"));
     served.erase("GET " + card);
   }
-  std::set<std::string> walked;
+  for (const std::string probe : {"/healthz", "/readyz"}) {
+    EXPECT_EQ(verdict_of([&] { http::Client(coordinator_.options()).download(probe, [](auto) {}); }).status,
+              200);
+    served.erase("GET " + probe);
+  }
+  // These need a browser, so the tests in console/ try their callers.
+  std::set<std::string> walked{"GET /",
+                               "GET /sign-in",
+                               "GET /companies/*page",
+                               "GET /assets/*path",
+                               "POST /v1/console/links",
+                               "POST /v1/console/sessions",
+                               "GET /v1/console/session",
+                               "DELETE /v1/console/session"};
   std::vector<Walk> all = walks();
+  for (Walk& walk : insight_walks()) all.push_back(std::move(walk));
   for (Walk& walk : peer_walks()) all.push_back(std::move(walk));
   for (const Walk& walk : all) {
     SCOPED_TRACE(walk.route);
@@ -264,7 +296,7 @@ TEST_F(EveryRoute, RefusesEveryWrongCallerAndAdmitsTheRightOne) {
     expect_refusals(walk);
     EXPECT_TRUE(dump_store(coordinator_.file("trimus.db")) == before) << "a refused call changed the store";
     const Verdict admitted = call(walk, least_that_suffices(walk.needs));
-    EXPECT_EQ(admitted.status, 200) << admitted.message;
+    EXPECT_EQ(admitted.status, walk.admitted_status) << admitted.message;
   }
   EXPECT_EQ(walked, served) << "every route needs a row in walks()";
 }

@@ -133,6 +133,9 @@ TEST_F(Audit, EveryRouteThatChangesSomethingHasAStepHere) {
   covered.insert({"POST /v1/companies/:company/peers", "POST /v1/peer/leave"});
   // Like a worker's hello, it only reports.
   covered.insert("POST /v1/peer/skills");
+  // These need a browser, so console/sign_in_test.cpp checks their records. A link is recorded once it is
+  // used.
+  covered.insert({"POST /v1/console/links", "POST /v1/console/sessions", "DELETE /v1/console/session"});
   for (const Step& step : steps()) covered.insert(step.route);
   for (const Route& route : routes()) {
     if (route.method == "GET" || route.pattern.starts_with("/v1/worker/")) continue;
