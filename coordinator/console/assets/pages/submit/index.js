@@ -1,0 +1,84 @@
+// The form for a new task.
+import { navigate } from '../../app/router.js';
+import { all, newIdempotencyKey, post } from '../../lib/api.js';
+import { h, stylesheet, update } from '../../lib/dom.js';
+import { drafts } from '../../lib/drafts.js';
+import { linkButton, segmented, submitOnControlEnter, whileBusy } from '../../ui/controls.js';
+import { card, empty, errorNotice, header } from '../../ui/layout.js';
+import { mainFields, optionalFields, showFieldsOf } from './fields.js';
+import { taskRequest } from './request.js';
+
+/** @typedef {import('../../app/router.js').Page} Page */
+
+/** @param {Page} page */
+export async function render(page) {
+  page.setTitle('New task');
+  page.root.append(header({ title: 'New task', crumb: { text: 'Tasks', href: `${page.href}/tasks` } }));
+  if (!page.can('member')) {
+    const text = 'Ask an admin for a member’s token, and sign in with that.';
+    page.root.append(card({ flush: true }, empty({ title: 'A viewer cannot submit tasks', text })));
+    return;
+  }
+  const [agents] = await Promise.all([all(`${page.api}/agents`, {}, page.signal), stylesheet(new URL('./submit.css', import.meta.url))]);
+  const usable = agents.filter(({ name }) => page.token.agents?.includes(name) ?? true);
+  /** @type {[string, string][]} */
+  const kinds = page.token.agents ? [] : [['command', 'Command'], ['claude', 'Claude Code'], ['codex', 'Codex']];
+  if (usable.length > 0) kinds.push(['agent', 'Saved agent']);
+  if (kinds.length === 0) {
+    const text = 'This token may use only certain agents, and none of them exists. Ask an admin to create one.';
+    page.root.append(card({ flush: true }, empty({ title: 'No agent to give a task to', text })));
+    return;
+  }
+  page.root.classList.add('submit-page');
+  page.root.append(taskForm(page, kinds, usable));
+}
+
+/**
+ * @param {Page} page
+ * @param {[string, string][]} kinds
+ * @param {{name: string, adapter: string}[]} agents
+ */
+function taskForm(page, kinds, agents) {
+  const draft = drafts(`${page.token.id} ${page.company}`);
+  let kind = kinds.find(([name]) => name === page.query.get('kind'))?.[0] ?? kinds[0][0];
+  let key = newIdempotencyKey();
+  const problem = h('div');
+  const go = h('button', { class: 'button primary' }, 'Submit task');
+
+  async function submit() {
+    update(problem);
+    const task = await post(`${page.api}/tasks`, { ...taskRequest(kind, new FormData(form)), idempotency_key: key });
+    draft.discard();
+    if (!page.signal.aborted) navigate(`${page.href}/tasks/${task.id}`);
+  }
+  /** @param {SubmitEvent} event */
+  function onsubmit(event) {
+    event.preventDefault();
+    whileBusy(go, submit).catch((error) => {
+      update(problem, errorNotice(error));
+      problem.scrollIntoView({ block: 'nearest' });
+    });
+  }
+  /** @param {string} chosen */
+  function onchange(chosen) {
+    kind = chosen;
+    key = newIdempotencyKey();
+    page.setQuery({ kind });
+    showFieldsOf(form, kind);
+  }
+
+  const form = h('form', { class: 'card', onsubmit, onkeydown: submitOnControlEnter, oninput: () => (key = newIdempotencyKey()) },
+    h('div', { class: 'card-body stack' },
+      kinds.length > 1 && h('div', null, segmented({ label: 'Kind of task', options: kinds, value: kind, onchange })),
+      mainFields(agents)),
+    optionalFields(),
+    h('footer', { class: 'card-body stack' }, problem,
+      h('div', { class: 'row' }, go, linkButton('Cancel', `${page.href}/tasks`, { kind: 'quiet' }),
+        h('span', { class: 'muted small' }, 'To send local files: ', h('code', null, 'trimus run --workspace .')))));
+  // The browser cannot point at a field that is folded away.
+  form.addEventListener('invalid', ({ target }) => /** @type {Element} */ (target).closest('details')?.setAttribute('open', ''), true);
+  draft.attach(form);
+  showFieldsOf(form, kind);
+  form.querySelector('fieldset:enabled textarea')?.setAttribute('autofocus', '');
+  return form;
+}
