@@ -9,7 +9,8 @@ import { visible } from './text.js';
 const keys = new WeakMap();
 /** @type {WeakMap<Node, Record<string, (event: Event) => unknown>>} */
 const handlers = new WeakMap();
-/** Nodes that someone holds, and that update() therefore never redraws. @type {WeakSet<Node>} */
+// Nodes that someone holds, and that update() therefore never redraws.
+/** @type {WeakSet<Node>} */
 const held = new WeakSet();
 /** @type {WeakMap<Node, Node>} */
 const standIns = new WeakMap();

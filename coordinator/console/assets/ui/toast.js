@@ -12,6 +12,7 @@ const region = document.body.appendChild(h('div', { class: 'toasts', role: 'stat
  */
 export function toast(text, tone = 'good') {
   const onclick = () => element.remove();
+  /** @type {HTMLElement} */
   const element = h('div', { class: `toast ${tone}` },
     icon(tone === 'good' ? 'check' : 'warning'),
     h('span', null, text),

@@ -44,7 +44,7 @@ export function taskRequest(kind, form) {
       memory: text('memory'),
       env: variables(raw('env')),
     }),
-    workspace: filled({ git: text('git'), ref: text('ref'), git_secret: text('git_secret') }),
+    workspace: filled({ git: text('git'), ref: text('ref'), secret: text('git_secret') }),
     artifacts: list('artifacts'),
     secrets: list('secrets'),
     tags: list('tags'),

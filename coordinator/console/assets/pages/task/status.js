@@ -59,7 +59,8 @@ export function waitingCard(page, { summary, ahead, queue_deadline: deadline, wo
 
 /** @param {Task} task */
 export function resultCard({ result }) {
-  const { text, question, data, denied_tools: refused = [] } = result ?? {};
+  if (!result) return null;
+  const { text, question, data, denied_tools: refused = [] } = result;
   if (!text && !question && data === undefined && refused.length === 0) return null;
   /** @type {(label: string, content: string, kind: string) => HTMLElement} */
   const passage = (label, content, kind) => h('div', { class: `passage ${kind}`, role: 'region', 'aria-label': label, tabindex: 0 }, content);

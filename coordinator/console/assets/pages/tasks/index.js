@@ -18,7 +18,8 @@ const STEADY_MS = 1500;
 /** @param {import('../../app/router.js').Page} page */
 export async function render(page) {
   const list = h('section', { class: 'card task-list', tabindex: -1 });
-  /** The cursors of the newer pages, since the API only goes one way. @type {(string | null)[]} */
+  // The cursors of the newer pages, since the API only goes one way.
+  /** @type {(string | null)[]} */
   const trail = [];
   let refresh = async () => {};
   let aimingUntil = 0;

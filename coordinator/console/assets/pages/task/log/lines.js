@@ -17,7 +17,8 @@ const MOST_ELEMENTS = 4000;
 const lastDrawing = (line) => line.split('\r').filter(Boolean).pop() ?? '';
 
 export class LineReader {
-  /** Each is decoded by itself, since a character may be split by another's chunk. @type {Map<string, Stream>} */
+  // Each is decoded by itself, since a character may be split by another's chunk.
+  /** @type {Map<string, Stream>} */
   #streams = new Map();
   #mode;
   #inTool = false;
