@@ -11,7 +11,7 @@ using testing::IsEmpty;
 using Actions = ConsoleTest;
 
 void await_state(const Page& page, const std::string& state) {
-  page.css("main header").first().await_text(state);
+  page.role("main").role("status").having(state).await_visible();
 }
 
 void tab_to(const Page& page, const Locator& target) {
@@ -50,13 +50,13 @@ TEST_F(Actions, AMemberSubmitsCancelsRetriesAndReplies) {
   instance().add_worker();
   const Page page = world().sign_in("member");
   page.link("New task").click();
-  page.role("textbox", "Command").fill("sh -c 'echo $((6 * 7)) apples; sleep 600'");
-  page.button("Submit.*").click();
+  page.role("textbox", "Command").fill("echo $((6 * 7)) apples; sleep 600");
+  page.button("Submit task").click();
   page.role("log").await_text("42 apples");
   const std::string first = instance().json({"list"}).at(0)["id"];
 
-  page.button("Cancel.*").click();
-  page.role("dialog").button("Cancel (the )?task").click();
+  page.button("Cancel").click();
+  page.role("dialog").button("Cancel task").click();
   await_state(page, "Cancelled");
   EXPECT_EQ(instance().json({"show", first})["state"], "cancelled");
 
@@ -72,8 +72,8 @@ TEST_F(Actions, AMemberSubmitsCancelsRetriesAndReplies) {
       {"--artifact", "none"});
   const Page admin = world().sign_in();
   admin.visit(world().url_of("/tasks/" + asking));
-  admin.role("textbox", "(Reply|Your (answer|reply)|Answer).*").fill("blue");
-  admin.button("(Reply|Send).*").click();
+  admin.role("textbox", "Reply").fill("blue");
+  admin.button("Reply").click();
   admin.role("main").await_text("painted blue");
   EXPECT_EQ(instance().json({"list"}).at(0)["reply_to"], asking);
 }

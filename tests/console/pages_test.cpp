@@ -18,7 +18,7 @@ std::string markup(const std::string& where) { return "<img class=planted src=x 
 void expect_to_fit_a_phone(const Page& page) {
   page.resize(360, 740);
   // Charts follow a new width in the next frame.
-  EXPECT_EQ(page.evaluate(R"js(async () => {
+  EXPECT_LE(page.evaluate(R"js(async () => {
     for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
     return document.documentElement.scrollWidth - document.documentElement.clientWidth;
   })js"),
@@ -85,8 +85,10 @@ END
   expect_as_text("/workers/worker", {markup("summary")});
   expect_as_text("/egress", {denied_name});
   expect_as_text("/tasks/" + agent, {markup("prompt"), markup("said"), markup("tool"), markup("answer")});
-  expect_as_text("/tasks/" + command, {markup("out"), markup("err"), markup("question"), markup("diff"),
-                                       markup("file"), denied_name});
+  expect_as_text("/tasks/" + agent + "?view=events", {"planted"});
+  expect_as_text("/tasks/" + command, {markup("out"), markup("err"), markup("question"), denied_name});
+  expect_as_text("/tasks/" + command + "?view=changes", {markup("diff"), markup("file")});
+  expect_as_text("/tasks/" + command + "?view=artifacts", {markup("file")});
 
   const Download saved = page.button("Download page.html").download();
   EXPECT_EQ(saved.name, "page.html");
@@ -123,7 +125,7 @@ TEST_F(Pages, AHugeLogAndALongListAreShownInSmallParts) {
   expect_small();
 
   show(world(), page, {"", "/tasks", "job 100000."});
-  page.button("(Older|Next).*").click();
+  page.button("Older").click();
   page.role("row").having("job 100000.").await_gone();
   page.role("table").await_text("job 099");
   page.role("searchbox").fill("job 000001.");
@@ -133,7 +135,7 @@ TEST_F(Pages, AHugeLogAndALongListAreShownInSmallParts) {
   page.visit(world().url_of("/tasks/" + task));
   page.role("log").await_text("the last line");
   expect_small();
-  page.button(".*[Ss]tart.*").click();
+  page.button("Go to the start").click();
   page.role("log").await_text("the first line");
   expect_small();
 }

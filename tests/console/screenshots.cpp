@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <regex>
+
 #include "shared/os/signals.h"
 #include "tests/console/demo.h"
 #include "tests/support/stepped_clock.h"
@@ -13,15 +15,21 @@ using namespace std::chrono_literals;
 
 constexpr int kHours = 23;
 
-void photograph(const ConsoleWorld& world, const Page& page, const View& view, const fs::path& directory) {
+struct Album {
+  fs::path directory;
+  std::regex wanted;  // Of the views' names.
+};
+
+void photograph(const ConsoleWorld& world, const Page& page, const View& view, const Album& album) {
+  if (!std::regex_match(view.name, album.wanted)) return;
   page.resize(1280, 800);
   show(world, page, view);
   for (const char* scheme : {"dark", "light"}) {
     page.prefer_scheme(scheme);
-    page.screenshot(directory / fmt::format("{}-{}.png", view.name, scheme), true);
+    page.screenshot(album.directory / fmt::format("{}-{}.png", view.name, scheme), true);
   }
   page.resize(375, 740);
-  page.screenshot(directory / fmt::format("{}-phone.png", view.name), true);
+  page.screenshot(album.directory / fmt::format("{}-phone.png", view.name), true);
   for (const std::string& problem : page.take_problems()) fmt::print("{}: {}\n", view.name, problem);
 }
 
@@ -39,21 +47,21 @@ void live_through_a_day(Instance& instance, Demo& demo, const SteppedClock& cloc
   clock.step_to(0s);
 }
 
-void take_screenshots(const fs::path& directory) {
-  fs::create_directories(directory);
+void take_screenshots(const Album& album) {
+  fs::create_directories(album.directory);
   const SteppedClock clock(-std::chrono::hours(kHours));
   ConsoleWorld world({.serve_flags = {"--certificate-seconds", "30d"}, .environment = clock.environment()});
 
   const Page newcomer = world.sign_in();
-  for (const View& view : empty_views()) photograph(world, newcomer, view, directory);
+  for (const View& view : empty_views()) photograph(world, newcomer, view, album);
   newcomer.visit("about:blank");
 
   Demo demo(world.instance());
   live_through_a_day(world.instance(), demo, clock);
   const std::vector<View> views = demo.set_the_scene();
   const Page admin = world.sign_in();
-  for (const View& view : views) photograph(world, admin, view, directory);
-  photograph(world, world.browser().open(), {"sign-in", "", "trimus console"}, directory);
+  for (const View& view : views) photograph(world, admin, view, album);
+  photograph(world, world.browser().open(), {"sign-in", "", "trimus console"}, album);
 }
 
 }  // namespace
@@ -61,9 +69,9 @@ void take_screenshots(const fs::path& directory) {
 
 int main(int argc, char** argv) {
   try {
-    if (argc != 2) throw std::runtime_error("usage: console-screenshots DIRECTORY");
+    if (argc != 3) throw std::runtime_error("usage: console-screenshots DIRECTORY PATTERN");
     trimus::prepare_process();
-    trimus::test::take_screenshots(std::filesystem::absolute(argv[1]));
+    trimus::test::take_screenshots({std::filesystem::absolute(argv[1]), std::regex(argv[2])});
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "console-screenshots: %s\n", error.what());

@@ -73,7 +73,7 @@ function hostCard(worker) {
  * @param {import('../../lib/dom.js').Child} actions
  */
 function offersCard(worker, actions) {
-  const gpus = worker.gpus.map(({ model, uuid }) => h('div', null, model, ' ', h('code', { class: 'muted' }, uuid)));
+  const gpus = worker.gpus.map(({ model, uuid }) => h('div', null, model, h('div', { class: 'mono muted small' }, uuid)));
   return card({ title: 'Tags and resources', actions }, h('div', { class: 'offers' }, facts([
     ['Granted', someTags(worker.granted_tags) || h('span', { class: 'muted' }, 'None')],
     ['Its own', someTags(worker.tags)],

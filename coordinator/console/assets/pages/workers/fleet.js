@@ -46,7 +46,6 @@ function columns(page, hasGpus) {
     { title: 'Slots', cell: (worker) => worker.slots > 0 && meter(worker.running, worker.slots) },
     ...(hasGpus ? [{ title: 'GPUs', cell: gpus }] : []),
     { title: 'Tags', class: 'grow', cell: someTags },
-    { title: 'Adapters', class: 'nowrap optional', cell: (worker) => worker.adapters.join(', ') },
     { title: 'Seen', cell: (worker) => time(worker.last_seen_at) },
     { title: 'Certificate expires', cell: certificateExpiry },
   ];
