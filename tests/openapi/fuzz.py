@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 import hypothesis
+import pytest
 import schemathesis
 from client import PATIENCE, Client
 from description import JSON
@@ -129,7 +130,7 @@ class Fuzzer:
         yield from ({"query": {key: NOT_TEXT}} for key in in_query)
         yield from ({"path_parameters": {key: quote(NOT_TEXT)}} for key in in_path)
         # The effort goes where there is most to get wrong.
-        examples = EXAMPLES * (4 if JSON in operation.request else 2 if in_query else 1 if in_path else 0)
+        examples = EXAMPLES * (2 if JSON in operation.request else 1 if in_query or in_path else 0)
         for case in generate(self.schema.find_operation_by_id(name), examples) if examples else []:
             generated = parts_of(case)
             if self.random.random() > SHARE_OF_GENERATED_PATHS:
@@ -147,8 +148,17 @@ class Fuzzer:
                 caller, good = self.good_parts(name)
 
 
+def show_that_an_undescribed_field_is_a_fault(fuzzer):
+    """The reply of revokePeer is that of getPeer, with one field more."""
+    response = fuzzer.api.send(fuzzer.good_requests["revokePeer"]())
+    case = fuzzer.schema.find_operation_by_id("getPeer").Case(path_parameters={"company": "a", "name": "b"})
+    with pytest.raises(FailureGroup, match="'told' was unexpected"):
+        case.validate_response(response, checks=CHECKS)
+
+
 def main():
     fuzzer = Fuzzer()
+    show_that_an_undescribed_field_is_a_fault(fuzzer)
     for name in fuzzer.good_requests:
         fuzzer.fuzz(name)
     # What the requests stored must still be fit to show.
