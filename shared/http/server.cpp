@@ -8,7 +8,7 @@
 #include "shared/http/acceptor.h"
 #include "shared/http/loopback.h"
 #include "shared/http/server_context.h"
-#include "shared/http/tls_stream.h"
+#include "shared/http/server_stream.h"
 #include "shared/invalid_input.h"
 #include "shared/log.h"
 #include "shared/text/strings.h"
@@ -51,7 +51,7 @@ class CallerShares {
 };
 
 struct Connection {
-  TlsStream stream;
+  ServerStream stream;
   std::function<void(const std::string& caller)> admit;
   bool admitted = false;
   bool must_close = false;
@@ -277,12 +277,12 @@ class Server::Implementation final : private httplib::Server {
  private:
   void serve(int socket, const std::function<void()>& admit) {
     std::shared_ptr<void> share;
-    Connection connection{TlsStream(context_.current().get(), socket), [&](const std::string& caller) {
+    Connection connection{ServerStream(context_.current().get(), socket), [&](const std::string& caller) {
                             share = shares_.take(caller);
                             admit();
                           }};
     current_connection = &connection;
-    TlsStream& stream = connection.stream;
+    ServerStream& stream = connection.stream;
     std::string address;
     int port = 0;
     stream.get_remote_ip_and_port(address, port);

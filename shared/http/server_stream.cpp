@@ -1,4 +1,4 @@
-#include "shared/http/tls_stream.h"
+#include "shared/http/server_stream.h"
 
 #include <openssl/err.h>
 #include <poll.h>
@@ -44,14 +44,14 @@ void describe(int socket, int (*get_name)(int, sockaddr*, socklen_t*), std::stri
 
 }  // namespace
 
-TlsStream::TlsStream(SSL_CTX* context, int socket) : socket_(socket) {
+ServerStream::ServerStream(SSL_CTX* context, int socket) : socket_(socket) {
   if (context == nullptr) return;
   session_ = openssl::own(::SSL_new(context), "start a TLS session");
   openssl::require(::SSL_set_fd(session_.get(), socket), "start a TLS session");
 }
 
 template <class Operation>
-int TlsStream::complete(Operation&& operation, Deadline deadline) {
+int ServerStream::complete(Operation&& operation, Deadline deadline) {
   while (Clock::now() < deadline) {
     ::ERR_clear_error();
     const int result = operation();
@@ -63,7 +63,7 @@ int TlsStream::complete(Operation&& operation, Deadline deadline) {
   return -1;
 }
 
-bool TlsStream::handshake() {
+bool ServerStream::handshake() {
   if (!session_) return true;
   if (complete([&] { return ::SSL_accept(session_.get()); }, deadline_) < 0) return false;
   // The verify result is also "OK" when no certificate was sent.
@@ -76,7 +76,7 @@ bool TlsStream::handshake() {
   return true;
 }
 
-void TlsStream::close_gently() {
+void ServerStream::close_gently() {
   if (session_ && ::SSL_is_init_finished(session_.get()) == 1) ::SSL_shutdown(session_.get());
   ::shutdown(socket_, SHUT_WR);
   const Deadline deadline = Clock::now() + kLinger;
@@ -86,14 +86,14 @@ void TlsStream::close_gently() {
 }
 
 // A close_notify arrives as input, and a client that waits for a reply sends nothing else.
-bool TlsStream::peer_has_closed() const { return wait_for(socket_, POLLIN | POLLRDHUP, Deadline::min()); }
+bool ServerStream::peer_has_closed() const { return wait_for(socket_, POLLIN | POLLRDHUP, Deadline::min()); }
 
-bool TlsStream::is_readable() const {
+bool ServerStream::is_readable() const {
   return session_ ? ::SSL_has_pending(session_.get()) == 1 : unread_from_ < unread_.size();
 }
-bool TlsStream::wait_readable() const { return is_readable() || wait_for(socket_, POLLIN, deadline_); }
+bool ServerStream::wait_readable() const { return is_readable() || wait_for(socket_, POLLIN, deadline_); }
 
-ssize_t TlsStream::read_plain(char* data, size_t size) {
+ssize_t ServerStream::read_plain(char* data, size_t size) {
   if (Clock::now() >= deadline_) return -1;
   while (!is_readable()) {
     if (!wait_for(socket_, POLLIN, deadline_)) return -1;
@@ -108,7 +108,7 @@ ssize_t TlsStream::read_plain(char* data, size_t size) {
   return static_cast<ssize_t>(copied);
 }
 
-ssize_t TlsStream::write_plain(const char* data, size_t size) const {
+ssize_t ServerStream::write_plain(const char* data, size_t size) const {
   const Deadline deadline = Clock::now() + kWriteTimeout;
   for (;;) {
     const ssize_t sent = ::send(socket_, data, size, MSG_NOSIGNAL);
@@ -117,22 +117,22 @@ ssize_t TlsStream::write_plain(const char* data, size_t size) const {
   }
 }
 
-ssize_t TlsStream::read(char* data, size_t size) {
+ssize_t ServerStream::read(char* data, size_t size) {
   if (!session_) return read_plain(data, size);
   return complete([&] { return ::SSL_read(session_.get(), data, clamped(size)); }, deadline_);
 }
 
-ssize_t TlsStream::write(const char* data, size_t size) {
+ssize_t ServerStream::write(const char* data, size_t size) {
   if (size == 0) return 0;
   if (!session_) return write_plain(data, size);
   return complete([&] { return ::SSL_write(session_.get(), data, clamped(size)); },
                   Clock::now() + kWriteTimeout);
 }
 
-void TlsStream::get_remote_ip_and_port(std::string& ip, int& port) const {
+void ServerStream::get_remote_ip_and_port(std::string& ip, int& port) const {
   describe(socket_, ::getpeername, ip, port);
 }
-void TlsStream::get_local_ip_and_port(std::string& ip, int& port) const {
+void ServerStream::get_local_ip_and_port(std::string& ip, int& port) const {
   describe(socket_, ::getsockname, ip, port);
 }
 

@@ -11,12 +11,12 @@
 
 namespace trimus::http {
 
-// The server's side of one TLS connection. The library's own has a timeout for each read, which a peer that
-// dribbles bytes never meets; this one has a deadline for the whole of what is being read.
-class TlsStream final : public httplib::Stream {
+// The server's side of one connection, with or without TLS. The library's own has a timeout for each read,
+// which a peer that dribbles bytes never meets; this one has a deadline for the whole of what is being read.
+class ServerStream final : public httplib::Stream {
  public:
   // With no context it speaks no TLS, which is for loopback.
-  TlsStream(SSL_CTX* context, int socket);
+  ServerStream(SSL_CTX* context, int socket);
 
   // Reads, and the handshake, fail once it has passed.
   void set_deadline(Deadline deadline) { deadline_ = deadline; }
