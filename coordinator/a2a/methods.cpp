@@ -1,5 +1,6 @@
 #include "coordinator/a2a/methods.h"
 
+#include "coordinator/a2a/card_security.h"
 #include "coordinator/a2a/proto_json.h"
 
 namespace trimus::a2a {
@@ -87,8 +88,10 @@ Answer dispatch(const Exchange& exchange, Method method, const Field& params) {
       return answer_with(encode(operations.cancel(exchange.caller, proto::required_text(params, "id"))));
     case Method::subscribe:
       return subscribe_to_task(exchange, params);
-    case Method::extended_card:
-      return answer_with(encode(operations.extended_card(exchange.caller)));
+    case Method::extended_card: {
+      const Json card = encode(operations.extended_card(exchange.caller));
+      return answer_with(exchange.takes_certificates ? card : without_certificate_scheme(card));
+    }
     case Method::push_config:
       break;
   }

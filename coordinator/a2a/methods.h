@@ -14,6 +14,7 @@ struct Exchange {
   std::shared_ptr<Operations> operations;
   Caller caller;
   std::function<bool()> client_is_gone;
+  bool takes_certificates = true;  // Whether its listener asks for one.
 };
 
 struct Answer {

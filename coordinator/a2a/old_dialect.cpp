@@ -139,9 +139,12 @@ Json downgrade_card(Json card) {
   card["url"] = card["supportedInterfaces"][0]["url"].get<std::string>();
   card["preferredTransport"] = kJsonRpc;
   card["protocolVersion"] = "0.3.0";
-  card["securitySchemes"] = {{"token", {{"type", "http"}, {"scheme", "Bearer"}}},
-                             {"certificate", {{"type", "mutualTLS"}}}};
-  card["security"] = Json::array({Json{{"token", Json::array()}}, Json{{"certificate", Json::array()}}});
+  card["securitySchemes"]["token"] = {{"type", "http"}, {"scheme", "Bearer"}};
+  card["security"] = Json::array({Json{{"token", Json::array()}}});
+  if (card["securitySchemes"].contains("certificate")) {
+    card["securitySchemes"]["certificate"] = {{"type", "mutualTLS"}};
+    card["security"].push_back(Json{{"certificate", Json::array()}});
+  }
   card["supportsAuthenticatedExtendedCard"] = card["capabilities"]["extendedAgentCard"].get<bool>();
   card["capabilities"].erase("extendedAgentCard");
   card.erase("supportedInterfaces");

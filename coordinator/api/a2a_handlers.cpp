@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "coordinator/a2a/bindings.h"
+#include "coordinator/a2a/card_security.h"
 #include "coordinator/a2a/extension.h"
 #include "coordinator/a2a/old_dialect.h"
 #include "coordinator/a2a/task_operations.h"
+#include "coordinator/console/site.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 
@@ -19,6 +21,8 @@ bool header_lists(const Call& call, const std::string& header, const std::string
   return std::ranges::find(items, item) != items.end();
 }
 
+bool takes_certificates(const Call& call) { return call.services.site->listener == Listener::private_ca; }
+
 // Clients of 0.3 name no version, but nor do all of 1.0's. Each ignores the other's fields.
 Json card_in_version(Json card, const std::string& version) {
   if (version == a2a::kOldVersion) return a2a::old_dialect::downgrade_card(std::move(card));
@@ -30,9 +34,10 @@ http::Response serve_card(const Call& call, const std::string& version) {
   const std::string company = call.request.query()["company"];
   const CompanyId shown =
       company.empty() ? CompanyId::initial() : Field(Json(company), "company").parsed(CompanyId::parse);
-  const Json card = card_in_version(a2a::encode(TaskOperations(call.services, shown).public_card()), version);
+  Json card = a2a::encode(TaskOperations(call.services, shown).public_card());
+  if (!takes_certificates(call)) card = a2a::without_certificate_scheme(std::move(card));
 
-  http::Response response = http::json_response(card);
+  http::Response response = http::json_response(card_in_version(std::move(card), version));
   const std::string tag = '"' + sha256_hex(response.body).substr(0, 32) + '"';
   response.headers = {{"ETag", tag}, {"Cache-Control", "max-age=60"}, {"Vary", a2a::kVersionHeader}};
   const std::vector<std::string> matches{tag, "W/" + tag, "*"};
@@ -46,7 +51,7 @@ http::Response serve_card(const Call& call, const std::string& version) {
 
 a2a::Exchange exchange_of(const Call& call) {
   return {std::make_shared<TaskOperations>(call.services), call.caller(),
-          [&call] { return call.request.client_is_gone(); }};
+          [&call] { return call.request.client_is_gone(); }, takes_certificates(call)};
 }
 
 // Ours is active whether or not it was asked for, and any other is ignored.

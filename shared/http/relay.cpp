@@ -86,6 +86,12 @@ UniqueFd dial(const Url& url) {
   throw Unreachable(fmt::format("cannot reach {}: {}", url.str(), std::generic_category().message(error)));
 }
 
+bool is_address(const std::string& host) {
+  in6_addr address{};
+  return ::inet_pton(AF_INET, host.c_str(), &address) == 1 ||
+         ::inet_pton(AF_INET6, host.c_str(), &address) == 1;
+}
+
 // A verified connection to the server.
 class Upstream {
  public:
@@ -93,6 +99,10 @@ class Upstream {
       : socket_(dial(url)), session_(openssl::own(::SSL_new(context), "start a TLS session")) {
     openssl::require(::SSL_set_fd(session_.get(), socket_.get()), "start a TLS session");
     openssl::require(::SSL_set1_host(session_.get(), url.endpoint.host.c_str()), "expect the server's name");
+    // A balancer that passes TLS through chooses the server by this name.
+    if (!is_address(url.endpoint.host) &&
+        SSL_set_tlsext_host_name(session_.get(), url.endpoint.host.c_str()) != 1)
+      throw Unreachable("cannot reach " + url.str() + ": TLS cannot carry its name");
     if (::SSL_connect(session_.get()) == 1) return;
     const long verdict = ::SSL_get_verify_result(session_.get());
     if (verdict == X509_V_OK) throw Unreachable("cannot reach " + url.str() + ": the TLS handshake failed");

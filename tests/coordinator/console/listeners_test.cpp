@@ -1,6 +1,7 @@
 // What each listener serves, to whom, and under which certificate.
 #include "coordinator/api/routes.h"
 #include "coordinator/console/assets.h"
+#include "shared/http/acceptor.h"
 #include "shared/http/loopback.h"
 #include "shared/http/relay.h"
 #include "shared/http/web_url.h"
@@ -249,6 +250,18 @@ TEST_F(PublicListener, ServesA2aAndEachCardNamesItsOwnListener) {
   EXPECT_EQ(browser_.get("/a2a/tasks?A2A-Version=1.0").status, 401);
 }
 
+TEST_F(PublicListener, OffersNoClientCertificateInAnyCard) {
+  const Browser inside = on_private_listener(coordinator_);
+  for (const std::string& path : {kCard, kCard + "?A2A-Version=1.0", std::string("/.well-known/agent.json"),
+                                  std::string("/a2a/extendedAgentCard?A2A-Version=1.0")}) {
+    SCOPED_TRACE(path);
+    EXPECT_THAT(browser_.get(path, bearer(coordinator_)).body,
+                AllOf(HasSubstr("Bearer"), Not(HasSubstr("\"certificate\""))));
+    EXPECT_THAT(inside.get(path, bearer(coordinator_)).body,
+                AllOf(HasSubstr("Bearer"), HasSubstr("\"certificate\"")));
+  }
+}
+
 TEST_F(PublicListener, AsksForNoClientCertificate) {
   TestCoordinator foreign;
   http::ClientOptions options =
@@ -325,6 +338,19 @@ TEST(Relay, CarriesASessionToTheCoordinatorThatItTrusts) {
   EXPECT_EQ(browser.get(kCard, kRebound).status, 421);
   coordinator.stop();
   EXPECT_EQ(browser.get("/").outcome(), "unavailable");
+}
+
+TEST(Relay, TellsABalancerWhichServerItWants) {
+  std::array<char, 16 * kKiB> hello{};
+  http::Acceptor balancer({"127.0.0.1", 0}, {.connections = 4, .strangers = 4});
+  balancer.start([&](int socket, const std::function<void()>& /*admit*/) {
+    if (wait_readable({socket}, Clock::now() + test::kPatience)) read_some(socket, hello);
+  });
+  const http::Relay relay({"127.0.0.1", 0}, {{"localhost", balancer.port()}},
+                          certs::Authority::create(wall_now()).certificate_pem());
+  EXPECT_EQ(Browser(relay.origin()).get("/").outcome(), "unavailable");
+  balancer.stop();
+  EXPECT_THAT(std::string(hello.begin(), hello.end()), HasSubstr("localhost"));
 }
 
 TEST(Relay, RefusesAnotherAuthorityAnotherNameAndOtherHosts) {
