@@ -103,7 +103,7 @@ class Agent {
     for (std::unique_ptr<RunJournal>& journal : journal_.recover()) {
       const auto run = std::make_shared<Run>(std::move(journal));
       runs_.add(run, RunTable::Phase::ended);
-      delivery_.notify(run);
+      delivery_.notify(run, std::nullopt);
     }
     heartbeat_ = std::jthread([this](const std::stop_token& stop) { heartbeat_loop(link_, runs_, stop); });
     device_watch_ =

@@ -101,14 +101,15 @@ void ClaimLoop::confirm(const std::shared_ptr<Run>& run, const protocol::Offer& 
       runs_.advance(run->id(), RunTable::Phase::ended);
     } else {
       runner_.abandon(
-          run, {reason::kWorkerError, std::string("the worker cannot confirm the run: ") + error.what()});
+          run, offer.task,
+          {reason::kWorkerError, std::string("the worker cannot confirm the run: ") + error.what()});
     }
     return;
   }
   if (reply) {
     runner_.start(run, {offer.task, std::move(reply->spec), std::move(reply->secrets)});
   } else {
-    runner_.abandon(run, worker_stopped());
+    runner_.abandon(run, offer.task, worker_stopped());
   }
 }
 

@@ -12,11 +12,11 @@ Delivery::Delivery(Link& link, RunTable& runs, int senders) : link_(link), runs_
     senders_.emplace_back([this](const std::stop_token& stop) { send_loop(stop); });
 }
 
-void Delivery::notify(const std::shared_ptr<Run>& run) {
+void Delivery::notify(const std::shared_ptr<Run>& run, const std::optional<TaskId>& task) {
   const std::lock_guard lock(mutex_);
   const auto [turn, is_new] = turns_.try_emplace(run->id(), Turn::waiting);
   if (is_new) {
-    queue_.push_back(run);
+    queue_.push_back({run, task});
     has_work_.notify_one();
   } else if (turn->second == Turn::sending) {
     turn->second = Turn::sending_with_news;
@@ -26,8 +26,9 @@ void Delivery::notify(const std::shared_ptr<Run>& run) {
 void Delivery::send_loop(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (has_work_.wait(lock, stop, [this] { return !queue_.empty(); }) && !stop.stop_requested()) {
-    const std::shared_ptr<Run> run = std::move(queue_.front());
+    const auto [run, task] = std::move(queue_.front());
     queue_.pop_front();
+    const log::About about({run->journal().company(), task, run->id()});
     Turn& turn = turns_.at(run->id());
     turn = Turn::sending;
 
@@ -37,7 +38,7 @@ void Delivery::send_loop(const std::stop_token& stop) {
 
     if (has_more || turn == Turn::sending_with_news) {
       turn = Turn::waiting;
-      queue_.push_back(run);
+      queue_.push_back({run, task});
     } else {
       turns_.erase(run->id());
     }
@@ -45,7 +46,6 @@ void Delivery::send_loop(const std::stop_token& stop) {
 }
 
 bool Delivery::send_next(Run& run, const std::stop_token& stop) {
-  const log::About about({.company = run.journal().company(), .run = run.id()});
   try {
     const auto report = run.journal().next_report();
     return report ? send(run, *report, stop) : send_file(run, stop);

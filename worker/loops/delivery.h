@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -21,11 +22,16 @@ class Delivery {
   // `link` and `runs` must outlive it.
   Delivery(Link& link, RunTable& runs, int senders);
 
-  // The run's journal has something new. Any thread may call it, and it does not wait.
-  void notify(const std::shared_ptr<Run>& run);
+  // The run's journal has something new. Any thread may call it, and it does not wait. `task` is for the log;
+  // a run that was recovered from its journal has none.
+  void notify(const std::shared_ptr<Run>& run, const std::optional<TaskId>& task);
 
  private:
   enum class Turn { waiting, sending, sending_with_news };
+  struct Waiting {
+    std::shared_ptr<Run> run;
+    std::optional<TaskId> task;
+  };
 
   void send_loop(const std::stop_token& stop);
   // Each tells whether the run may have more to report.
@@ -39,7 +45,7 @@ class Delivery {
   RunTable& runs_;
   std::mutex mutex_;
   std::condition_variable_any has_work_;
-  std::deque<std::shared_ptr<Run>> queue_;
+  std::deque<Waiting> queue_;
   std::map<RunId, Turn> turns_;
   std::vector<std::jthread> senders_;
 };

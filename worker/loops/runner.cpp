@@ -24,36 +24,38 @@ Runner::~Runner() { runs_.request_stop_of_all(worker_stopped()); }
 
 void Runner::start(const std::shared_ptr<Run>& run, Assignment assignment) {
   runs_.advance(run->id(), RunTable::Phase::executing);
+  const TaskId task = assignment.task;
   try {
     threads_.push_back(
         std::async(std::launch::async, &Runner::see_through, this, run, std::move(assignment)));
   } catch (const std::system_error& error) {
-    abandon(run, {reason::kWorkerError, std::string("the worker cannot start a thread: ") + error.what()});
+    abandon(run, task,
+            {reason::kWorkerError, std::string("the worker cannot start a thread: ") + error.what()});
   }
   threads_.remove_if([](const auto& thread) { return thread.wait_for(0s) == std::future_status::ready; });
 }
 
-void Runner::abandon(const std::shared_ptr<Run>& run, const Failure& cause) {
-  const log::About about({.company = run->journal().company(), .run = run->id()});
-  conclude(run, failed(cause));
+void Runner::abandon(const std::shared_ptr<Run>& run, const TaskId& task, const Failure& cause) {
+  const log::About about({run->journal().company(), task, run->id()});
+  conclude(run, task, failed(cause));
 }
 
 void Runner::see_through(const std::shared_ptr<Run>& run, Assignment assignment) {
-  const log::About about({run->journal().company(), assignment.task, run->id()});
-  log::info("run {} of task {} ({}) starts", run->id().str(), assignment.task.str(),
-            run->journal().company().str());
+  const TaskId task = assignment.task;
+  const log::About about({run->journal().company(), task, run->id()});
+  log::info("run {} of task {} ({}) starts", run->id().str(), task.str(), run->journal().company().str());
   Outcome outcome;
   try {
-    outcome = executor_.execute(*run, std::move(assignment), [&] { delivery_.notify(run); });
+    outcome = executor_.execute(*run, std::move(assignment), [&] { delivery_.notify(run, task); });
   } catch (const std::exception& error) {
     outcome = failed({reason::kWorkerError, error.what()});
   }
-  conclude(run, outcome);
+  conclude(run, task, outcome);
 }
 
-void Runner::conclude(const std::shared_ptr<Run>& run, const Outcome& outcome) {
+void Runner::conclude(const std::shared_ptr<Run>& run, const TaskId& task, const Outcome& outcome) {
   run->journal().end(outcome);
-  delivery_.notify(run);
+  delivery_.notify(run, task);
   runs_.advance(run->id(), RunTable::Phase::ended);
   log::info("run {} ends: {}{}", run->id().str(), to_string(outcome.state),
             outcome.failure ? "; " + outcome.failure->message : "");

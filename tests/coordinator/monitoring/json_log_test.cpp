@@ -1,3 +1,4 @@
+#include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "tests/e2e/local_tasks.h"
 #include "tests/support/machine.h"
@@ -56,6 +57,18 @@ TEST(JsonLog, CarriesTheTaskAndTheRunInBothDaemons) {
   instance.must({"company", "create", "afterwards"});
   EXPECT_FALSE(await_record(instance.coordinator(), "afterwards").contains("task"))
       << "a subject must not linger";
+}
+
+TEST(JsonLog, CarriesTheTaskWhileARunsFilesAreDelivered) {
+  const TemporaryDirectory files;
+  replace_file(files.path() / "coordinator.toml", "[limits]\nartifacts_size = \"64k\"\n");
+  Instance instance({.serve_flags = {"--config", files.path() / "coordinator.toml"}});
+  WorkerOptions options = local_worker();
+  options.environment.insert(kJsonLog.begin(), kJsonLog.end());
+  const WorkerHost& host = instance.add_worker(options);
+  const std::string id(trim(instance.must({"submit", "--adapter", "local", "--artifact", "big", "--", "sh",
+                                           "-c", "head -c 200000 /dev/urandom >big"})));
+  EXPECT_EQ(await_record(host.process(), "could not be stored").value("task", ""), id);
 }
 
 TEST(JsonLog, HoldsTheErrorThatStopsADaemon) {
