@@ -19,7 +19,10 @@ export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 
 export const shortId = (id) => id.slice(0, 8);
 
 /** @param {string} name A name of the API's, such as `timed_out`. */
-export const words = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll('_', ' ');
+export function words(name) {
+  const spaced = name.replaceAll('_', ' ').replace(/\bgpu\b/, 'GPU');
+  return spaced.charAt(0).toUpperCase() + spaced.slice(1);
+}
 
 /** @param {number} size */
 export function bytes(size) {

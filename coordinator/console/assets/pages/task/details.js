@@ -83,8 +83,8 @@ export function runsCard({ runs }) {
     columns: [
       { title: 'Run', class: 'nowrap', cell: ({ attempt }) => `Attempt ${attempt}` },
       { title: 'State', cell: ({ state }) => stateBadge(state) },
-      { title: 'Worker', class: 'nowrap', cell: ({ worker }) => clip(worker, 24) },
-      { title: 'Failure', class: 'grow muted', cell: ({ failure }) => failure && clip(failure.message, 200) },
+      { title: 'Worker', class: 'grow', cell: ({ worker, failure }) =>
+        [worker, failure && h('div', { class: 'muted small' }, clip(failure.message, 200))] },
       { title: 'Took', class: 'num', cell: (run) => elapsed(run.started_at, run.ended_at) },
       { title: 'Started', class: 'num optional muted', cell: (run) => time(run.started_at) },
     ],

@@ -54,8 +54,7 @@ export async function render(page) {
           statusNotice(page, task),
           explanation?.state === 'queued' && waitingCard(page, explanation),
           denied?.items.length > 0 && denialsCard(page, denied, () => refresh()),
-          resultCard(task),
-          reply(task),
+          resultCard(task, reply(task)),
           task.runs.length > 0 && output.element,
           runsCard(task)),
         h('div', { class: 'stack' }, detailsCard(page, task), usageCard(task))));

@@ -57,16 +57,20 @@ export function waitingCard(page, { summary, ahead, queue_deadline: deadline, wo
     rest > 0 && h('p', { class: 'pager muted small' }, `And ${plural(rest, 'worker')} further from taking it.`));
 }
 
-/** @param {Task} task */
-export function resultCard({ result }) {
+/**
+ * @param {Task} task
+ * @param {HTMLElement | null} replyBox
+ */
+export function resultCard({ result }, replyBox) {
   if (!result) return null;
   const { text, question, data, denied_tools: refused = [] } = result;
-  if (!text && !question && data === undefined && refused.length === 0) return null;
+  if (!text && !question && data === undefined && refused.length === 0) return replyBox;
   /** @type {(label: string, content: string, kind: string) => HTMLElement} */
   const passage = (label, content, kind) => h('div', { class: `passage ${kind}`, role: 'region', 'aria-label': label, tabindex: 0 }, content);
   return card({ title: 'Result' }, h('div', { class: 'stack' },
     text && text !== question && passage('Text', text, ''),
     data !== undefined && passage('Data', clip(JSON.stringify(data, null, 2), LONGEST_DATA), 'mono inset'),
     refused.length > 0 && h('p', null, h('span', { class: 'muted' }, 'Tools that it was refused: '), tags(refused)),
-    question && notice('busy', h('strong', null, 'It asks'), passage('Question', question, ''))));
+    question && notice('busy', h('strong', null, 'It asks'), passage('Question', question, '')),
+    replyBox));
 }

@@ -139,8 +139,8 @@ class LogView {
 
     if (document.activeElement !== this.#slider) this.#slider.valueAsNumber = end >= this.#size ? 100 : (100 * start) / this.#size;
     this.#footer.hidden = isWhole;
-    update(this.#footer, this.#slider,
-      h('span', { class: 'muted small nowrap' }, `${end >= this.#size ? `Last ${bytes(end - start)}` : `From ${bytes(start)}`} of ${bytes(this.#size)}`));
+    const place = end >= this.#size ? `Last ${bytes(end - start)}` : `At ${Math.floor((1000 * start) / this.#size) / 10}%`;
+    update(this.#footer, this.#slider, h('span', { class: 'muted small nowrap' }, `${place} of ${bytes(this.#size)}`));
     const quiet = /** @type {const} */ ({ kind: 'quiet', small: true });
     update(this.tools, this.#size > 0 && [
       button('', () => this.jump(0), { ...quiet, icon: 'top', label: 'Go to the start' }),
