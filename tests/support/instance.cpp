@@ -12,7 +12,9 @@ Arguments operator+(Arguments first, const Arguments& second) {
   return first;
 }
 
-Instance::Instance(InstanceOptions options) : options_(std::move(options)) { start_coordinator(); }
+Instance::Instance(InstanceOptions options) : options_(std::move(options)), directory_(options_.parent) {
+  start_coordinator();
+}
 
 Command Instance::command(std::string_view program, const Arguments& arguments) const {
   Command command{.argv = Arguments{product_program(program)} + arguments, .environment = bare_environment()};

@@ -21,6 +21,7 @@ struct InstanceOptions {
   std::string listen = "127.0.0.1:0";
   const NetworkNamespace* network = nullptr;  // Of the coordinator and the client.
   Environment environment;                    // Further variables of the coordinator alone.
+  std::filesystem::path parent = std::filesystem::temp_directory_path();  // Of the instance's directory.
 };
 
 // A real coordinator, its workers, and the real client signed in as the operator.
@@ -56,9 +57,10 @@ class Instance {
   // For an http::Client with the operator's token.
   http::ClientOptions api_options() const;
   const std::filesystem::path& directory() const { return directory_.path(); }
+  // The coordinator's state directory.
+  std::filesystem::path state() const { return directory() / "coordinator"; }
 
  private:
-  std::filesystem::path state() const { return directory() / "coordinator"; }
   Command command(std::string_view program, const Arguments& arguments) const;
 
   InstanceOptions options_;

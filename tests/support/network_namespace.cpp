@@ -32,6 +32,13 @@ std::vector<std::string> NetworkNamespace::enter(const std::vector<std::string>&
   return line;
 }
 
+void NetworkNamespace::run_inside(const std::function<void()>& action) const {
+  std::async(std::launch::async, [&] {
+    checked(::setns(handle_.get(), CLONE_NEWNET), "enter a network namespace");
+    action();
+  }).get();
+}
+
 void NetworkNamespace::link(const std::string& address, const NetworkNamespace& peer,
                             const std::string& peer_address) const {
   const std::string cable = "cable" + to_hex(random_bytes(4));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ class NetworkNamespace {
 
   // The command line that runs `argv` inside.
   std::vector<std::string> enter(const std::vector<std::string>& argv) const;
+  // Calls `action` on a thread inside, and waits for it. The threads and sockets that it makes stay there.
+  void run_inside(const std::function<void()>& action) const;
 
   // Joins the two by a cable whose ends have these addresses, and can reach only each other.
   void link(const std::string& address, const NetworkNamespace& peer, const std::string& peer_address) const;

@@ -16,9 +16,8 @@ std::ostream& operator<<(std::ostream& stream, Account account) {
   return stream << (account == Account::own ? "Root" : "OrdinaryUser");
 }
 
-// Not beneath /tmp, which a sandbox covers with its own: a file there would be hidden by accident.
 WorkerHost::WorkerHost(WorkerOptions options)
-    : options_(std::move(options)), directory_("/var/tmp"), program_(product_program("trimus-worker")) {
+    : options_(std::move(options)), directory_(options_.parent), program_(product_program("trimus-worker")) {
   fs::create_directory(home());
   configure(options_.config);
   if (!changes_user()) return;
@@ -63,10 +62,14 @@ CommandResult WorkerHost::call(const std::vector<std::string>& arguments) const 
 }
 
 void WorkerHost::start() {
+  launch();
+  process_->await_line("online as ");
+}
+
+void WorkerHost::launch() {
   process_.reset();
   process_ = std::make_unique<BackgroundProcess>(
       command({"run"}), directory() / (options_.name + "." + std::to_string(++starts_)));
-  process_->await_line("online as ");
 }
 
 }  // namespace trimus::test

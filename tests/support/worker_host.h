@@ -23,6 +23,9 @@ struct WorkerOptions {
   std::vector<std::string> companies{"default"};
   Account account = Account::own;
   const NetworkNamespace* network = nullptr;
+  // Of the host's directory. Not beneath /tmp, which a sandbox covers with its own: a file there would be
+  // hidden by accident.
+  std::filesystem::path parent = "/var/tmp";
 };
 
 // A host with the real trimus-worker on it, started with nothing of the test's environment.
@@ -34,6 +37,8 @@ class WorkerHost {
   CommandResult call(const std::vector<std::string>& arguments) const;
   // Starts `trimus-worker run`, and returns once it is online.
   void start();
+  // The same without the wait, for when the coordinator may be away.
+  void launch();
   void configure(const std::string& toml) const;
 
   BackgroundProcess& process() const { return *process_; }
