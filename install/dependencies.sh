@@ -10,6 +10,8 @@ Usage: install/dependencies.sh [--list] [GROUP...]
   build   the compiler, the libraries and bubblewrap (the default)
   demo    what install/quickstart.sh runs
   test    GoogleTest, and the programs that the tests drive (promtool and those from PyPI go in build/)
+  fuzz    clang and libFuzzer
+  bench   the peers that tests/bench compares with (beanstalkd and redis-server go in build/)
   lint    clang-format, clang-tidy, shellcheck, tsc and ruff
 
   --list  print the groups' packages, and install nothing
@@ -38,6 +40,8 @@ packages_of() {
         python3 python3-pip python3-venv util-linux fish systemd zsh fonts-liberation
       is_ubuntu || echo chromium
       ;;
+    fuzz) echo clang-22 libclang-rt-22-dev ;;
+    bench) echo busybox-static libgtest-dev libgmock-dev python3 redis-tools socat ;;
     # From 22 on, clang-tidy skips system headers, which makes it several times quicker.
     lint) echo clang-format-22 clang-tidy-22 git node-typescript python3 python3-venv shellcheck ;;
     *) return 1 ;;
@@ -112,24 +116,38 @@ install_venv() {
   echo "$*" >"$venv/pins"
 }
 
-# Debian 12 ships promtool with the server, and installing that would start it. So the package is only unpacked.
+# unpack_program PROGRAM PACKAGE DIRECTORY: for a package whose installation would start a server.
+unpack_program() {
+  local program=$1 package=$2 home=$3
+  [[ ! -x $home/$program ]] || return 0
+  mkdir -p "$home"
+  rm -f "$home/$program" "$home"/*.deb
+  if command -v "$program" >/dev/null; then
+    ln -s "$(command -v "$program")" "$home/$program"
+    return
+  fi
+  say "unpacking $program from the package $package into $home"
+  if ! (cd "$home" && apt-get -q -o APT::Sandbox::User="$(id -un)" download "$package" >&2); then
+    say "could not download $package, so what needs $program will not run. Run apt-get update, and then this again"
+    return
+  fi
+  dpkg-deb --fsys-tarfile "$home"/*.deb | tar -x -C "$home" --strip-components 3 "./usr/bin/$program"
+  rm "$home"/*.deb
+}
+
+# Debian 12 ships promtool with the server.
 install_promtool() {
   local home=$root/build/promtool package=prometheus
   [[ ! -x $home/promtool ]] || return 0
-  rm -rf "$home"
-  mkdir -p "$home"
-  if command -v promtool >/dev/null; then
-    ln -s "$(command -v promtool)" "$home/promtool"
-    return
-  fi
   if apt-cache show promtool 2>/dev/null | grep -q '^Filename:'; then package=promtool; fi
-  say "unpacking promtool from the package $package into $home"
-  if ! (cd "$home" && apt-get -q -o APT::Sandbox::User="$(id -un)" download "$package" >&2); then
-    say "could not download $package, so the test that needs promtool will skip. Run apt-get update, and then this again"
-    return
-  fi
-  dpkg-deb --fsys-tarfile "$home"/*.deb | tar -x -C "$home" --strip-components 3 ./usr/bin/promtool
-  rm "$home"/*.deb
+  unpack_program promtool "$package" "$home"
+}
+
+install_peers() {
+  local home=$root/build/peers redis
+  unpack_program beanstalkd beanstalkd "$home"
+  # The package redis-server holds a service, and a link to this program, which acts by the name that it is given.
+  if redis=$(command -v redis-check-rdb); then ln -sf "$redis" "$home/redis-server"; fi
 }
 
 check_browser() {
@@ -157,6 +175,7 @@ if $list; then
 fi
 install_missing "${packages[@]}"
 if [[ " ${groups[*]} " == *" lint "* ]]; then install_ruff; fi
+if [[ " ${groups[*]} " == *" bench "* ]]; then install_peers; fi
 if [[ " ${groups[*]} " == *" test "* ]]; then
   install_agent_clis
   install_venv a2a-sdk "${a2a_sdk[@]}"
