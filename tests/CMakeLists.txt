@@ -1,5 +1,15 @@
 find_package(GTest REQUIRED)
 
+# Outside the build, which may lie where the other users that tests become cannot look.
+string(MD5 build_id "${PROJECT_BINARY_DIR}")
+set(TRIMUS_SANITIZER_LOG "/var/tmp/trimus-sanitizers-${build_id}.log" CACHE INTERNAL "Read by run_cases.py")
+add_library(trimus_sanitizer_hooks OBJECT support/sanitizer_hooks.cpp)
+target_link_libraries(trimus_sanitizer_hooks PRIVATE trimus_settings)
+target_compile_definitions(trimus_sanitizer_hooks PRIVATE TRIMUS_SANITIZER_LOG="${TRIMUS_SANITIZER_LOG}")
+if(TRIMUS_SANITIZE)
+  target_link_libraries(trimus_sanitizers INTERFACE $<TARGET_OBJECTS:trimus_sanitizer_hooks>)
+endif()
+
 trimus_library(trimus_test_support
   SOURCES support/expectations.cpp support/machine.cpp support/notify_socket.cpp
   PUBLIC trimus_shared GTest::gmock)

@@ -30,7 +30,9 @@ while (($# > 0)); do
 done
 ((${#filter[@]} <= 1)) || { usage >&2 && exit 2; }
 
-install/dependencies.sh build test
+groups=(build test)
+[[ $preset != [at]san ]] || groups+=(fuzz)
+install/dependencies.sh "${groups[@]}"
 # A newer compiler's new warning should stop CI, and not a user.
 cmake --preset "$preset" --log-level WARNING -DTRIMUS_TESTS=ON -DTRIMUS_WERROR="$([[ -n ${CI:-} ]] && echo ON || echo OFF)"
 cmake --build --preset "$preset" --parallel "$(install/build-jobs.sh)"

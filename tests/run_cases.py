@@ -40,11 +40,35 @@ class Result:
     output: str = ""
 
 
+class SanitizerLog:
+    """The file to which all programs of a sanitized build copy their reports (support/sanitizer_hooks.cpp)."""
+
+    def __init__(self, path):
+        self.file = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW)
+        # Some tests run their programs as another user.
+        os.fchmod(self.file, 0o622)
+
+    @classmethod
+    def of(cls, build):
+        """None, if the build has no sanitizer."""
+        cache = dict(
+            re.findall(r"^(TRIMUS_\w+):\w+=(.*)", (build / "CMakeCache.txt").read_text(), re.MULTILINE)
+        )
+        return cls(cache["TRIMUS_SANITIZER_LOG"]) if cache.get("TRIMUS_SANITIZE") else None
+
+    def end(self):
+        return os.fstat(self.file).st_size
+
+    def since(self, offset):
+        return os.pread(self.file, SHOWN_OUTPUT_BYTES, offset).decode(errors="backslashreplace")
+
+
 class Runner:
     """Runs test programs under a time limit. Any thread may call it."""
 
-    def __init__(self, time_limit):
+    def __init__(self, time_limit, sanitizer_log=None):
         self.time_limit = time_limit
+        self.sanitizer_log = sanitizer_log
         self.stopped = os.eventfd(0)
 
     def stop(self):
@@ -54,6 +78,7 @@ class Runner:
         """Returns what went wrong, if anything, and the end of the output."""
         # GTEST_FILTER, sharding and the like would silently leave cases out.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GTEST_")}
+        log_start = self.sanitizer_log.end() if self.sanitizer_log else 0
         # A file, because a process that the test left behind would hold a pipe open.
         with tempfile.TemporaryFile() as output:
             process = subprocess.Popen(
@@ -73,6 +98,8 @@ class Runner:
             status = process.wait()
             output.seek(max(0, output.seek(0, os.SEEK_END) - SHOWN_OUTPUT_BYTES))
             text = output.read().decode(errors="backslashreplace")
+        if self.sanitizer_log and (reports := self.sanitizer_log.since(log_start)):
+            return "a sanitizer reported, in this case or one beside it", f"{text}--- sanitizers\n{reports}"
         if not in_time:
             return f"still running after {self.time_limit} s", text
         if status < 0:
@@ -155,7 +182,7 @@ def main():
     sys.stdout.reconfigure(line_buffering=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    runner = Runner(arguments.time_limit)
+    runner = Runner(arguments.time_limit, SanitizerLog.of(arguments.build))
     results = []
 
     def record(result):
