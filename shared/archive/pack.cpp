@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <climits>
 #include <memory>
 
@@ -27,7 +28,7 @@ bool skip_or_throw(const std::string& path) {
 
 class Packer {
  public:
-  Packer(int out, const PackOptions& options) : options_(options) {
+  Packer(int out, const PackOptions& options) : out_(out), options_(options) {
     if (!writer_) throw std::bad_alloc();
     // This format takes names as bytes, whatever the locale.
     require(::archive_write_set_format_gnutar(writer_.get()));
@@ -38,7 +39,17 @@ class Packer {
       require(::archive_write_set_options(writer_.get(), "gzip:!timestamp,gzip:compression-level=1"));
     }
     require(::archive_write_set_bytes_in_last_block(writer_.get(), 1));
-    require(::archive_write_open_fd(writer_.get(), out));
+    require(::archive_write_open(writer_.get(), this, nullptr, write_out, nullptr));
+  }
+  Packer(const Packer&) = delete;
+  Packer& operator=(const Packer&) = delete;
+
+  // Only closing releases the compressor. It must neither pad out a half-written entry, however large, nor
+  // give an unfinished archive the end of a whole one.
+  ~Packer() {
+    is_discarding_ = true;
+    ::archive_write_fail(writer_.get());
+    ::archive_write_close(writer_.get());
   }
 
   void add(Selection selection) {
@@ -57,10 +68,15 @@ class Packer {
   }
 
  private:
-  // Freeing would otherwise pad out a half-written entry, however large.
-  static void abandon(struct archive* writer) {
-    ::archive_write_fail(writer);
-    ::archive_write_free(writer);
+  static la_ssize_t write_out(struct archive* writer, void* context, const void* bytes, std::size_t size) {
+    const Packer& self = *static_cast<const Packer*>(context);
+    if (self.is_discarding_) return static_cast<la_ssize_t>(size);
+    ssize_t written = 0;
+    do {
+      written = ::write(self.out_, bytes, size);
+    } while (written < 0 && errno == EINTR);
+    if (written < 0) ::archive_set_error(writer, errno, "Write error");
+    return written;
   }
 
   void require(la_ssize_t result) const {
@@ -132,9 +148,12 @@ class Packer {
     require(::archive_write_header(writer_.get(), entry.get()));
   }
 
+  const int out_;
+  bool is_discarding_ = false;
   UniqueFd root_;
   const PackOptions& options_;
-  const std::unique_ptr<struct archive, void (*)(struct archive*)> writer_{::archive_write_new(), abandon};
+  const std::unique_ptr<struct archive, int (*)(struct archive*)> writer_{::archive_write_new(),
+                                                                          ::archive_write_free};
   std::vector<char> buffer_ = std::vector<char>(std::size_t{256} << 10U);
   Packed packed_;
 };
