@@ -41,7 +41,7 @@ class Result:
 
 
 class SanitizerLog:
-    """The file to which all programs of a sanitized build copy their reports (support/sanitizer_hooks.cpp)."""
+    """Where the programs of a sanitized build copy their reports (support/sanitizer_hooks.cpp)."""
 
     def __init__(self, path):
         self.file = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW)

@@ -48,7 +48,7 @@ TEST(JsonLog, CarriesTheTaskAndTheRunInBothDaemons) {
       const Json record = await_record(*daemon, words);
       EXPECT_EQ(record.value("company", ""), "default") << record;
       EXPECT_EQ(record.value("task", ""), id) << record;
-      EXPECT_EQ(record.value("run", ""), task["runs"][0]["id"]) << record;
+      EXPECT_EQ(task["runs"][0]["id"], record.value("run", "")) << record;
     }
   }
   EXPECT_THAT(await_record(host.process(), " ends: ").value("message", ""),
