@@ -150,6 +150,8 @@ Json build(std::string_view text, const BulkStrings& bulk) {
   Json value;
   StrictBuilder builder(value, bulk);
   Json::sax_parse(text, &builder);
+  // The library takes a NUL for the end, and would drop what follows without a word.
+  if (text.find('\0') != text.npos) throw InvalidInput("not valid JSON: a NUL byte follows it; remove that");
   return value;
 }
 

@@ -1,5 +1,6 @@
 #include "worker/egress/inspector.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "shared/invalid_input.h"
@@ -29,9 +30,11 @@ bool starts_websocket_frame(char byte) {
 // Wider than what HttpCheck accepts: a line that only a lenient server would take for a request must be
 // refused there, and not pass as another protocol.
 bool resembles_request_line(std::string_view line) {
-  const std::string text = to_lower(trim(line));
-  const std::string_view last_word = std::string_view(text).substr(text.find_last_of(kBlanks) + 1);
-  return last_word.starts_with("http/") ||
+  std::string text = to_lower(trim(line));
+  std::ranges::replace_if(text, [](char c) { return kBlanks.find(c) != std::string_view::npos; }, ' ');
+  const std::string_view last_word = std::string_view(text).substr(text.rfind(' ') + 1);
+  // More may follow the version: some servers end a line at a bare CR, and some ignore further words.
+  return last_word.starts_with("http/") || text.find(" http/1") != std::string::npos ||
          (text.starts_with("get ") && text.find("://") != std::string::npos);
 }
 

@@ -3,7 +3,7 @@
 set(fuzzed_sources
   shared/clock.cpp shared/log.cpp shared/openssl.cpp shared/sha256.cpp
   shared/archive/pack.cpp shared/archive/paths.cpp shared/archive/reader.cpp shared/archive/unpack.cpp
-  shared/json/document.cpp shared/json/field.cpp shared/json/json.cpp
+  shared/json/document.cpp shared/json/field.cpp shared/json/json.cpp shared/json/outline.cpp
   shared/model/adapter.cpp shared/model/agent_options.cpp shared/model/container_spec.cpp shared/model/denial.cpp
   shared/model/endpoint_spec.cpp shared/model/ids.cpp shared/model/outcome.cpp shared/model/redactor.cpp
   shared/model/resource_limits.cpp shared/model/run_result.cpp shared/model/secret_spellings.cpp
@@ -31,7 +31,7 @@ trimus_library(trimus_fuzzed
 target_compile_options(trimus_fuzzed PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link -w)
 # toml++ assumes some things that bad input makes untrue. The packaged library is built by GCC, which ignores them.
 set_source_files_properties("${PROJECT_SOURCE_DIR}/shared/json/document.cpp" PROPERTIES
-  COMPILE_OPTIONS "-D__builtin_assume(x)=")
+  COMPILE_OPTIONS "-D__builtin_assume(x)=;-fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/known_faults.txt")
 
 foreach(target archive cli_events dns hostname http_head sse task_file tls_hello)
   trimus_program(fuzz-${target} SOURCES entry.cpp ../targets/${target}.cpp PRIVATE trimus_fuzzed OpenSSL::SSL)

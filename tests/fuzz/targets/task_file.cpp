@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/json/document.h"
+#include "shared/json/outline.h"
 #include "shared/model/task_spec.h"
 #include "tests/fuzz/targets/checks.h"
 #include "tests/fuzz/targets/targets.h"
@@ -59,6 +60,10 @@ void task_file(std::string_view input) {
   if (trim(text).starts_with('{')) {
     require(*document == Json::parse(text) && to_text(*document) == document->dump(),
             "JSON is read and written as the plain library would");
+    require(Outline::of_json(text + std::string(99, '[')).depth >= 99, "the outline ends outside a string");
+  } else {
+    require(Outline::of_toml(text + "\n" + std::string(99, '.')).depth == 99,
+            "the outline ends outside a string");
   }
   if (const auto spec = accepted([&] { return TaskSpec::read(Field(*document)); })) check_task(*spec);
 }

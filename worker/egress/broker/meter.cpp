@@ -62,8 +62,10 @@ ProviderError ProviderError::read(std::string_view body) {
 }
 
 void Meter::feed(std::string_view bytes) {
-  if (!is_document_ && !trim(bytes).empty()) is_document_ = trim(bytes).starts_with('{');
-  if (!is_document_.value_or(true)) {
+  const std::size_t first = is_document_ ? bytes.npos : bytes.find_first_not_of(" \t\r\n");
+  if (first != bytes.npos) is_document_ = bytes[first] == '{';
+  // Blank lines that come before that is known must not become the start of the first event's line.
+  if (!is_document_.value_or(false)) {
     for (std::size_t end = bytes.find('\n'); end != bytes.npos; end = bytes.find('\n')) {
       read_line(pending_.append(bytes.substr(0, end)));
       pending_.clear();
