@@ -61,6 +61,7 @@ TEST_F(Access, AViewerChangesNothingAndSeesNoOtherCompany) {
   const std::string ended = instance().submit_script("getent hosts wanted.example; echo looked");
   const std::string queued = instance().submit_script("true", {"--tag", "nowhere"});
   instance().await_end(ended);
+  const Page admin = world().sign_in();
   const Page page = world().sign_in("viewer");
   const Json audit = instance().json({"audit"});
 
@@ -73,6 +74,8 @@ TEST_F(Access, AViewerChangesNothingAndSeesNoOtherCompany) {
                                             {"", "/workers", "ours"},
                                             {"", "/workers/ours", "Doctor"},
                                             {"", "/peers", "No peers"}}) {
+    show(world(), admin, view);
+    admin.role(view.page == "/tasks" ? "link" : "button", changes).await_visible();
     show(world(), page, view);
     EXPECT_THAT(page.button(changes).texts(), IsEmpty()) << view.page;
     EXPECT_THAT(page.link(changes).texts(), IsEmpty()) << view.page;

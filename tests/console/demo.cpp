@@ -80,9 +80,11 @@ egress.hosts."mirror.example:80" = '{}'
   instance_.add_worker({.name = "build-1",
                         .config = "slots = 4\ntags = ['region=eu']\n" + common,
                         .environment = {{"ANTHROPIC_API_KEY", kProviderKey}}});
-  instance_.add_worker({.name = "gpu-1",
-                        .config = "slots = 2\ntags = ['region=us']\n" + gpus_.toml() + common,
-                        .environment = {{"ANTHROPIC_API_KEY", kProviderKey}, {"PATH", gpus_.search_path()}}});
+  instance_.add_worker(
+      {.name = "gpu-1",
+       .config = "slots = 2\ntags = ['region=us']\nvolumes.datasets.path = '/srv/unmounted'\n" +
+                 gpus_.toml() + common,
+       .environment = {{"ANTHROPIC_API_KEY", kProviderKey}, {"PATH", gpus_.search_path()}}});
   instance_.enrol_worker({.name = "laptop"});
 }
 
@@ -123,7 +125,14 @@ std::string Demo::submit_routine() {
   return submit(cycle.at(routines_++ % cycle.size()));
 }
 
+void Demo::lose_a_peer() const {
+  const Instance branch;
+  instance_.must({"peer", "add", "branch-office", "-"}, branch.must({"peer", "invite", "--name", "hub"}));
+  branch.coordinator().kill_and_wait();
+}
+
 std::vector<View> Demo::set_the_scene() {
+  lose_a_peer();
   const std::string denied = submit({"--", "curl", "-fsS", "https://models.example/weights.bin"});
   for (int i = 0; i < 7; ++i) instance_.await_end(submit_routine());
   const std::string release =
@@ -138,6 +147,7 @@ std::vector<View> Demo::set_the_scene() {
 
   return {{"overview", "", "Spend"},
           {"tasks", "/tasks", "train.py"},
+          {"tasks-filtered", "/tasks?state=running&worker=gpu-1", "1 task,"},
           {"new-task", "/tasks/new", "Command"},
           {"task-agent", "/tasks/" + agent, "never applies it"},
           {"task-changes", "/tasks/" + agent + "?view=changes", "return min(cap"},
@@ -148,8 +158,9 @@ std::vector<View> Demo::set_the_scene() {
           {"task-running", "/tasks/" + running, "epoch 12 done"},
           {"egress", "/egress", "telemetry.example"},
           {"workers", "/workers", "gpu-1"},
-          {"worker", "/workers/gpu-1", "Doctor"},
-          {"peers", "/peers", "reviewer"}};
+          {"worker", "/workers/gpu-1", "/srv/unmounted"},
+          {"worker-unseen", "/workers/laptop", "It has not been seen"},
+          {"peers", "/peers", "Offline"}};
 }
 
 }  // namespace trimus::test

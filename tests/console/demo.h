@@ -23,7 +23,7 @@ void show(const ConsoleWorld& world, const Page& page, const View& view);
 // What there is to see before anything has happened.
 std::vector<View> empty_views();
 
-// Gives an instance workers, rules, an agent, a peer and tasks of every kind. All of it really runs, with
+// Gives an instance workers, rules, an agent, peers and tasks of every kind. All of it really runs, with
 // stand-ins for the model, the GPUs and the internet. Needs the agent CLIs.
 class Demo {
  public:
@@ -39,6 +39,7 @@ class Demo {
  private:
   void write_project() const;
   void add_workers();
+  void lose_a_peer() const;
   std::string submit(const Arguments& arguments) const;
 
   Instance& instance_;

@@ -7,8 +7,12 @@
 namespace trimus::test {
 namespace {
 
+using testing::AllOf;
+using testing::Each;
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 
 using Pages = ConsoleTest;
 
@@ -40,6 +44,49 @@ TEST_F(Pages, EachLoadsWithoutAnErrorAndFitsAPhone) {
   tour(empty_views());
   Demo demo(instance());
   tour(demo.set_the_scene());
+
+  // Other pages link to the list with a filter set.
+  const Locator rows = page.role("table", "Tasks").css("tbody tr");
+  page.link("Overview").click();
+  page.link("Queued now").click();
+  rows.await_visible();
+  EXPECT_THAT(rows.texts(), ElementsAre(HasSubstr("train.py")));
+  page.link("Workers").click();
+  page.link("gpu-1").click();
+  page.link("All its tasks").click();
+  rows.await_visible();
+  EXPECT_THAT(rows.css(".task-worker").texts(), AllOf(Not(IsEmpty()), Each("gpu-1")));
+}
+
+TEST_F(Pages, UpdatesSurviveAnOutageAndEndOnLeaving) {
+  instance().add_worker();
+  const std::string task = instance().submit_script("echo $((6 * 7)) apples; sleep 600");
+  const Page page = world().sign_in();
+  show(world(), page, {"", "/tasks/" + task, "42 apples"});
+  page.link("Egress").click();
+  page.role("main").await_text("No denials");
+  page.link("Tasks").click();
+  page.role("row").having("apples").await_text("Running");
+
+  // Four polls of the list outlast the interval of each page that was left.
+  const std::vector<std::string> asked = page.evaluate(R"js(() => new Promise((done) => {
+    const [start, paths] = [performance.now(), []];
+    new PerformanceObserver((list) => {
+      paths.push(...list.getEntries().filter((one) => one.startTime > start).map((one) => new URL(one.name).pathname));
+      if (paths.length >= 4) done(paths);
+    }).observe({type: 'resource'});
+  }))js");
+  EXPECT_THAT(asked, Each("/v1/companies/default/tasks"));
+  EXPECT_THAT(page.take_problems(), IsEmpty());
+
+  instance().coordinator().kill_and_wait();
+  const Locator banner = page.role("status").having("Reconnecting");
+  banner.await_text("does not answer");
+  instance().start_coordinator();
+  instance().must({"cancel", task});
+  banner.await_gone();
+  page.role("row").having("apples").await_text("Cancelled");
+  EXPECT_THAT(page.take_problems(), Each(HasSubstr("net::ERR_")));
 }
 
 TEST_F(Pages, MarkupStaysTextAndArtifactsOnlyDownload) {

@@ -1,5 +1,5 @@
 // What surrounds every page: the bar with the company, the sections and the account, and the connection's banner.
-import { describe } from '../lib/api.js';
+import { ApiError, describe } from '../lib/api.js';
 import { h, update } from '../lib/dom.js';
 import { connection, currentFailure } from '../lib/live.js';
 import { button, segmented } from '../ui/controls.js';
@@ -30,7 +30,9 @@ export function createFrame(setting) {
 
   connection.addEventListener('change', () => {
     const failure = currentFailure();
-    update(banner, !!failure && h('p', null, h('strong', null, 'Reconnecting. '), describe(failure)));
+    // A refusal, as for a task that retention has since removed, is no fault of the connection.
+    const isRefusal = failure instanceof ApiError && failure.status >= 400 && failure.status < 500;
+    update(banner, !!failure && h('p', null, h('strong', null, isRefusal ? 'Out of date. ' : 'Reconnecting. '), describe(failure)));
   }, { signal });
 
   /**

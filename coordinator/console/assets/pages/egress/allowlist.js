@@ -1,5 +1,5 @@
 // The company's rules: the card that lists them, and every change to them.
-import { all, del, get, post } from '../../lib/api.js';
+import { all, del, post } from '../../lib/api.js';
 import { h, update } from '../../lib/dom.js';
 import { plural } from '../../lib/format.js';
 import { live } from '../../lib/live.js';
@@ -11,6 +11,7 @@ import { time } from '../../ui/time.js';
 import { toast } from '../../ui/toast.js';
 import { listing } from '../common/listing.js';
 import { choosePresets } from './presets.js';
+import { isPrivateRule } from './remedy.js';
 import { ruleForm } from './rule-form.js';
 
 /** @typedef {{rule: string, private: boolean, created_at: string}} Rule */
@@ -83,14 +84,8 @@ export function allowlist(page, onchange) {
     else toast(`Added ${added.length === 1 ? added[0].rule : plural(added.length, 'rule')}`);
   }
 
-  /**
-   * Someone may have added it since, as a private rule, and adding it again would take that away.
-   * @param {string} rule
-   */
-  async function allow(rule) {
-    const verdict = await get(`${page.api}/egress/check`, { host: rule }, page.signal);
-    await add([rule], verdict.rule === rule && verdict.private);
-  }
+  /** @param {string} rule */
+  const allow = async (rule) => add([rule], await isPrivateRule(page, rule));
 
   /** @param {string} rule */
   async function remove(rule) {

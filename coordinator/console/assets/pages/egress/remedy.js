@@ -1,4 +1,5 @@
 // Decides which of the coordinator's suggestions to offer for a denied name, which a task chose.
+import { get } from '../../lib/api.js';
 
 /**
  * @typedef {{reason: string, port: number | null, count: number, last_at: string}} Cause
@@ -35,4 +36,15 @@ export function remedyFor({ name, causes, allowed, suggested_rules: suggested })
   if (LOCAL.test(name)) return { offers: [], cause: { reason: 'local_name', port: null } };
   const mendable = causes.filter(({ reason }) => LACKS_A_RULE.includes(reason));
   return { offers, cause: mendable.find(({ port }) => offers.includes(`${name}:${port}`)) ?? mendable[0] };
+}
+
+/**
+ * Someone may have added an offered rule since, as a private one, and adding it plainly would take that away.
+ * @param {import('../../app/router.js').Page} page
+ * @param {string} rule
+ * @returns {Promise<boolean>}
+ */
+export async function isPrivateRule(page, rule) {
+  const verdict = await get(`${page.api}/egress/check`, { host: rule });
+  return verdict.rule === rule && verdict.private;
 }

@@ -1,7 +1,7 @@
 // The names that this task could not reach.
-import { get, post } from '../../lib/api.js';
+import { post } from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
-import { count, words } from '../../lib/format.js';
+import { count } from '../../lib/format.js';
 import { badge } from '../../ui/badge.js';
 import { button } from '../../ui/controls.js';
 import { confirm } from '../../ui/dialog.js';
@@ -9,7 +9,8 @@ import { card } from '../../ui/layout.js';
 import { table } from '../../ui/table.js';
 import { time } from '../../ui/time.js';
 import { toast } from '../../ui/toast.js';
-import { remedyFor } from '../egress/remedy.js';
+import { explain } from '../egress/reasons.js';
+import { isPrivateRule, remedyFor } from '../egress/remedy.js';
 
 /** @typedef {import('../egress/remedy.js').DeniedName} DeniedName */
 
@@ -24,9 +25,7 @@ export function denialsCard(page, { items, next_cursor: more }, refresh) {
     // The task picks these names and when they appear, so it could slip one under the pointer.
     const text = `Every task of ${page.company} can then reach it, running ones included.`;
     if (!(await confirm({ title: `Allow ${rule}?`, text, action: 'Allow' }))) return;
-    // Adding a rule again would replace its `private`.
-    const verdict = await get(`${page.api}/egress/check`, { host: rule });
-    await post(`${page.api}/egress/rules`, { rules: [rule], private: verdict.rule === rule && verdict.private });
+    await post(`${page.api}/egress/rules`, { rules: [rule], private: await isPrivateRule(page, rule) });
     toast(`Allowed ${rule}`);
     await refresh();
   }
@@ -35,10 +34,6 @@ export function denialsCard(page, { items, next_cursor: more }, refresh) {
     if (name.allowed) return badge('Allowed', 'good');
     const [rule] = remedyFor(name).offers;
     return rule && page.can('admin') && button('Allow', () => allow(rule), { small: true, label: `Allow ${rule}` });
-  }
-  /** @param {DeniedName} name */
-  function reason({ causes: [latest] }) {
-    return latest && `${words(latest.reason)}${latest.port ? `, port ${latest.port}` : ''}`;
   }
   const advice = page.can('admin') ? 'A name that you allow can be reached at once.' : 'An admin can allow a name.';
   return card({
@@ -52,7 +47,7 @@ export function denialsCard(page, { items, next_cursor: more }, refresh) {
     key: ({ name }) => name,
     columns: [
       { title: 'Name', class: 'grow', cell: ({ name }) => h('code', null, name) },
-      { title: 'Reason', class: 'nowrap', cell: reason },
+      { title: 'Reason', class: 'nowrap', cell: (name) => explain(remedyFor(name).cause).title },
       { title: 'Times', class: 'num', cell: (name) => count(name.count) },
       { title: 'Last', class: 'num optional muted', cell: (name) => time(name.last_at) },
       { title: 'Remedy', class: 'actions', cell: remedy },
