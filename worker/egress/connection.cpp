@@ -146,7 +146,16 @@ void Connection::on_dialled(Connector::Result result) {
   if (!farewell_) deadline_.cancel();
 }
 
+bool Connection::splice(const Side& from, Side& to) {
+  if (!to.socket || !to.unsent.empty()) return false;
+  EventLoop& loop = run_.facilities.loop;
+  const auto left = loop.splicer().pass(from.socket.get(), to.socket.get(), loop.scratch());
+  if (left) to.unsent = *left;
+  return left.has_value();
+}
+
 void Connection::read_client() {
+  if (!farewell_ && inspector_.is_done() && splice(client_, server_)) return;
   const std::optional<std::string_view> bytes = receive(client_.socket.get(), run_.facilities.loop.scratch());
   if (!bytes) return;
   if (bytes->empty()) {
@@ -170,6 +179,7 @@ void Connection::read_client() {
 }
 
 void Connection::read_server() {
+  if (splice(server_, client_)) return inspector_.note_server_bytes();
   const std::optional<std::string_view> bytes = receive(server_.socket.get(), run_.facilities.loop.scratch());
   if (!bytes) return;
   if (!bytes->empty()) inspector_.note_server_bytes();

@@ -51,6 +51,8 @@ class Connection {
   void on_dialled(Connector::Result result);
   void read_client();
   void read_server();
+  // False if `from` has to be read instead.
+  bool splice(const Side& from, Side& to);
 
   void refuse(const Denial& denial, std::string_view detail = {});
   void fail(std::string_view cause);

@@ -15,6 +15,7 @@
 
 #include "shared/log.h"
 #include "shared/text/units.h"
+#include "worker/egress/sockets.h"
 
 namespace trimus::worker {
 namespace {
@@ -45,6 +46,7 @@ struct EventLoop::State {
   // Makes Asio open its own descriptors now, and not at a moment when there may be none left.
   asio::steady_timer first_use{context};
   std::vector<char> scratch = std::vector<char>(kScratchBytes);
+  Splicer splicer;
   std::thread thread{run_until_stopped, std::ref(context)};
 };
 
@@ -63,6 +65,8 @@ void EventLoop::call(const Callback& action) {
 }
 
 std::span<char> EventLoop::scratch() { return state_->scratch; }
+
+Splicer& EventLoop::splicer() { return state_->splicer; }
 
 struct Timer::State {
   explicit State(asio::io_context& context) : timer(context) {}

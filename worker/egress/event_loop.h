@@ -11,6 +11,8 @@
 // cancels its callbacks at once, and a callback may do so, which is what lets a run be torn down in one step.
 namespace trimus::worker {
 
+class Splicer;
+
 using Callback = std::function<void()>;
 
 // Owns one thread. An exception that leaves a callback is logged, and the loop goes on.
@@ -24,6 +26,8 @@ class EventLoop {
 
   // A large buffer that any callback may use until it returns.
   std::span<char> scratch();
+  // Likewise.
+  Splicer& splicer();
 
  private:
   friend class Timer;

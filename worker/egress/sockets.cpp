@@ -1,14 +1,34 @@
 #include "worker/egress/sockets.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <stdexcept>
+#include <utility>
 
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
 
 namespace trimus::worker {
+namespace {
+
+Pipe make_splicing_pipe() {
+  // Each fragment of a packet takes a page's worth of a pipe's size, however short it is.
+  constexpr int kPipeBytes = 1 << 20;
+  Pipe pipe = make_pipe();
+  set_nonblocking(pipe.read.get());
+  ::fcntl(pipe.write.get(), F_SETPIPE_SZ, kPipeBytes);  // If that is refused, the pieces are smaller.
+  return pipe;
+}
+
+std::size_t splice_some(int from, int to, std::size_t most) {
+  const ssize_t moved = ::splice(from, nullptr, to, nullptr, most, SPLICE_F_NONBLOCK);
+  return moved > 0 ? static_cast<std::size_t>(moved) : 0;
+}
+
+}  // namespace
 
 int read_option(int socket, int option) {
   int value = 0;
@@ -70,6 +90,24 @@ std::string_view send_some(int socket, std::string_view bytes) {
   const ssize_t sent = ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
   if (sent < 0 && errno == EAGAIN) return bytes;
   return bytes.substr(static_cast<std::size_t>(checked(sent, "send")));
+}
+
+Splicer::Splicer() : pipe_(make_splicing_pipe()) {}
+
+std::optional<std::string_view> Splicer::pass(int from, int to, std::span<char> buffer) {
+  if (!pipe_) pipe_ = make_splicing_pipe();
+  const ssize_t taken = ::splice(from, nullptr, pipe_->write.get(), nullptr, buffer.size(), SPLICE_F_NONBLOCK);
+  // A socket reports a reset only once, so receive() would take it for an orderly end.
+  if (taken < 0 && errno != EAGAIN) throw_errno("read");
+  if (taken <= 0) return std::nullopt;
+
+  // It is put back only once it is empty, so that one connection's bytes can never reach another.
+  Pipe pipe = *std::exchange(pipe_, std::nullopt);
+  auto left = static_cast<std::size_t>(taken);
+  left -= splice_some(pipe.read.get(), to, left);
+  if (left > 0 && read_some(pipe.read.get(), buffer) != left) throw std::runtime_error("a splice lost bytes");
+  pipe_ = std::move(pipe);
+  return std::string_view(buffer.data(), left);
 }
 
 void reset_on_close(int socket) noexcept {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "shared/net/ip_address.h"
-#include "shared/os/unique_fd.h"
+#include "shared/os/io.h"
 
 // Calls on non-blocking sockets. Errors are std::system_error.
 namespace trimus::worker {
@@ -28,6 +28,21 @@ std::optional<std::string_view> receive(int socket, std::span<char> buffer);
 
 // Sends what fits now, and returns the rest.
 std::string_view send_some(int socket, std::string_view bytes);
+
+// Moves bytes from one socket to another without copying them. Its one pipe serves every connection, and holds
+// nothing between calls. The calling thread must block or ignore SIGPIPE.
+class Splicer {
+ public:
+  Splicer();
+
+  // Takes at most what would fill `buffer`, and returns the part that `to` did not accept, as a view of that.
+  // Nothing if it took nothing, and then receive() has to be called: it sees the stream's end, and steps over
+  // TCP's urgent byte, which stops a splice for good.
+  std::optional<std::string_view> pass(int from, int to, std::span<char> buffer);
+
+ private:
+  std::optional<Pipe> pipe_;
+};
 
 // Makes closing the socket discard what is unsent and reset the peer.
 void reset_on_close(int socket) noexcept;

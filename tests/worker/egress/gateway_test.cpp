@@ -1,3 +1,5 @@
+#include <sys/socket.h>
+
 #include <iterator>
 
 #include "shared/os/files.h"
@@ -171,6 +173,46 @@ TEST_F(Gateway, PassesOnAReset) {
   const Peer client = run->dial("ok.test", 80);
   reset_on_close(reach(*server, client).fd());
   EXPECT_TRUE(client.is_reset());
+}
+
+TEST_F(Gateway, PassesOnTheResetOfAClientThatIsNoLongerInspected) {
+  start({"ok.test:2525"});
+  std::optional<Peer> client = run->dial("ok.test", 2525);
+  const Peer served = reach(*server, *client, "\0"s);
+  reset_on_close(client->fd());
+  client.reset();
+  EXPECT_TRUE(served.is_reset());
+}
+
+TEST_F(Gateway, AnUrgentByteDoesNotStallAStream) {
+  start({"ok.test:2525"});
+  const Peer client = run->dial("ok.test", 2525);
+  const Peer served = reach(*server, client, "\0"s);
+  for (const auto& [from, to] : {std::pair{&client, &served}, {&served, &client}}) {
+    from->send("before");
+    ASSERT_EQ(::send(from->fd(), "!", 1, MSG_OOB), 1);
+    from->send("after");
+    EXPECT_EQ(to->read(11), "beforeafter");
+  }
+}
+
+TEST_F(Gateway, WhatAStalledClientHasNotTakenWaitsForItAlone) {
+  start({"ok.test:2525"});
+  const Peer stalled = run->dial("ok.test", 2525);
+  const Peer stalled_server = server->accept();
+  const std::string bulk = random_bytes(std::size_t{32} << 20U);
+  const std::jthread sender([&] { stalled_server.send(bulk); });
+
+  const Peer client = run->dial("ok.test", 2525);
+  const Peer served = server->accept();
+  constexpr std::size_t kPiece = std::size_t{1} << 20U;
+  for (std::size_t at = 0; at < bulk.size(); at += kPiece) {
+    for (int i = 0; i < 20; ++i) {
+      served.send("its own");
+      EXPECT_EQ(client.read(7), "its own");
+    }
+    EXPECT_TRUE(stalled.read(kPiece) == bulk.substr(at, kPiece));
+  }
 }
 
 TEST_F(Gateway, ANewPortWorksAtOnceOnAnAddressThatTheRunAlreadyHas) {
