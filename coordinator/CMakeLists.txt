@@ -3,7 +3,7 @@ trimus_library(trimus_store
     store/accounts.cpp store/egress.cpp store/files.cpp store/logs.cpp store/migrations.cpp store/sqlite.cpp store/store.cpp
     store/tasks.cpp store/trust.cpp store/turns.cpp store/workers.cpp
     store/agents.cpp store/audit.cpp store/recovery.cpp store/encryption_key.cpp store/replies.cpp store/results.cpp store/secrets.cpp
-    store/dispatch_journal.cpp store/peers.cpp store/sessions.cpp store/history.cpp store/readings.cpp
+    store/dispatch_journal.cpp store/peers.cpp store/sessions.cpp store/history.cpp store/readings.cpp store/writer.cpp
   PUBLIC trimus_shared
   PRIVATE trimus_certs SQLiteCpp PkgConfig::sodium)
 
@@ -34,7 +34,7 @@ add_subdirectory(dispatch/delegation)
 trimus_library(trimus_api
   SOURCES
     api/a2a_handlers.cpp api/access_handlers.cpp api/call.cpp api/egress_handlers.cpp api/fleet_handlers.cpp api/paging.cpp
-    api/routes.cpp api/task_handlers.cpp api/views.cpp api/worker_handlers.cpp
+    api/routes.cpp api/task_handlers.cpp api/task_limits.cpp api/views.cpp api/worker_handlers.cpp
     a2a/bindings.cpp a2a/methods.cpp a2a/old_dialect.cpp a2a/subscription.cpp a2a/caller.cpp
     a2a/extension.cpp a2a/intake.cpp a2a/skills.cpp a2a/task_input.cpp a2a/task_operations.cpp
     a2a/turn_artifacts.cpp a2a/turn_stream.cpp a2a/turn_views.cpp api/skill_handlers.cpp

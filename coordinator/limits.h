@@ -18,6 +18,9 @@ struct Limits {
   std::uint64_t artifacts_size = 512 * kMiB;  // For a run's artifacts, and again for its patch.
   std::size_t lambda_calls = 32;              // At once, for each agent.
   std::size_t peer_runs = 32;                 // At once, for each peer that is dialled.
+  // These two can only be lowered, since no worker reads more.
+  std::size_t tags = 64;
+  std::size_t json_depth = 64;
 };
 
 }  // namespace trimus::coordinator

@@ -1354,8 +1354,9 @@ components:
         | 401 | `unauthenticated`, `certificate_expired`, `certificate_lapsed`, `worker_revoked` |
         | 403 | `forbidden`, `cross_site` |
         | 404 | `not_found`, `unknown_run` |
+        | 408 | `too_slow` |
         | 409 | `conflict`, `hello_required`, `session_replaced`, `identity_in_use`, `offer_gone` |
-        | 413 | `too_large` |
+        | 413, 431 | `too_large` |
         | 421 | `wrong_host` |
         | 422 | `peer_unusable`, `archive_unusable` |
         | 429 | `limit_reached` |
@@ -3008,6 +3009,12 @@ components:
         outcome:
           anyOf: [{$ref: '#/components/schemas/Outcome'}, {type: 'null'}]
           description: It comes with the last chunk, or after it.
+        claim:
+          type: [object, 'null']
+          required: [session]
+          properties:
+            session: {$ref: '#/components/schemas/Id'}
+          description: Also claims a task, once the report is stored. It never waits, and never fails the report.
 
     ReportReply:
       type: object
@@ -3017,6 +3024,7 @@ components:
           type: integer
           format: int64
           description: If the chunks began past it, neither they nor the outcome were taken.
+        offer: {$ref: '#/components/schemas/Offer', description: If the request had a claim and a task was there for it.}
 
     HeartbeatRequest:
       type: object

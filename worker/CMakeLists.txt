@@ -12,7 +12,7 @@ trimus_library(trimus_worker
     journal/attached_files.cpp journal/journal.cpp journal/record_file.cpp journal/run_journal.cpp
     host/join_line.cpp link/link_settings.cpp link/renewal.cpp
     link/connection_pool.cpp link/link.cpp link/policies.cpp link/transfers.cpp
-    loops/claim.cpp loops/delivery.cpp loops/device_watch.cpp loops/heartbeat.cpp loops/runner.cpp
+    loops/carried_claim.cpp loops/claim.cpp loops/delivery.cpp loops/device_watch.cpp loops/heartbeat.cpp loops/runner.cpp
     host/disk_config.cpp host/disks.cpp loops/drain.cpp loops/intake.cpp
     programs/agent_program.cpp programs/allowlists.cpp programs/claude.cpp programs/cli_config.cpp programs/codex.cpp
     programs/conversation.cpp programs/dialect.cpp programs/event_reader.cpp programs/guardrails.cpp

@@ -108,7 +108,8 @@ class Agent {
     heartbeat_ = std::jthread([this](const std::stop_token& stop) { heartbeat_loop(link_, runs_, stop); });
     device_watch_ =
         std::jthread([this](const std::stop_token& stop) { device_watch_loop(admission_, link_, stop); });
-    claims_.emplace(link_, journal_, runs_, runner_, intake_, *identity.companies.begin());
+    claims_.emplace(link_, journal_, runs_, runner_, intake_, delivery_.carried_claim(),
+                    *identity.companies.begin());
   }
 
   // Doctor cannot be relied on without room to write, so a worker that starts short of disk proves nothing

@@ -9,6 +9,7 @@
 #include "coordinator/a2a/skills.h"
 #include "coordinator/a2a/task_input.h"
 #include "coordinator/a2a/turn_views.h"
+#include "coordinator/api/task_limits.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -107,6 +108,7 @@ class Intake {
     const Placing placing = services_.store.read([&](Snapshot& db) { return place(db); });
     Draft draft = make_draft(placing);
     draft.spec.via = input_.via;
+    refuse_too_many_tags(draft.spec, services_.limits);
 
     const std::string kept_text = to_text(a2a::encode(abridged(message_)));
     std::optional<Turn> turn;
@@ -150,6 +152,7 @@ class Intake {
   }
 
   Draft make_draft(const Placing& placing) const {
+    refuse_oversized_fields(input_.fields, services_.limits);
     Json request = input_.fields;
     // A model refuses an empty prompt.
     const bool needs_words = !placing.runs_command && !input_.files.empty() && trim(input_.prompt).empty();

@@ -64,10 +64,11 @@ void read_metadata(const Json& metadata, const char* path, TaskInput& input) {
 }
 
 std::optional<std::string_view> objection_to_filename(const std::string& name) {
+  if (name.size() > kLongestFilename) return "is too long a path";
   if (printable(name) != name) return "has a control character";
   const std::size_t depth = archive::components_of(name).size();
   if (depth == 0 || name.ends_with('/')) return "names no file";
-  if (name.size() > kLongestFilename || depth > kDeepestFilename) return "is too long a path";
+  if (depth > kDeepestFilename) return "is too long a path";
   return archive::objection_to(name);
 }
 

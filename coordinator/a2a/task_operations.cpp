@@ -23,10 +23,11 @@ std::string page_token_after(const Turn& turn) {
 std::optional<TurnCursor> read_page_token(const std::string& token) {
   if (token.empty()) return std::nullopt;
   try {
-    const std::vector<std::string> pieces = split(token, '.');
-    if (pieces.size() != 2) throw InvalidInput("not two pieces");
-    const Json time = pieces[0];
-    return TurnCursor{Timestamp(std::chrono::milliseconds(Field(time).count())), TaskId::parse(pieces[1])};
+    const std::size_t dot = token.find('.');
+    if (dot == token.npos) throw InvalidInput("not two pieces");
+    const Json time = token.substr(0, dot);
+    return TurnCursor{Timestamp(std::chrono::milliseconds(Field(time).count())),
+                      TaskId::parse(token.substr(dot + 1))};
   } catch (const InvalidInput&) {
     throw InvalidInput("pageToken: this is no page's nextPageToken; leave it out to start again");
   }

@@ -8,32 +8,10 @@
 #include "coordinator/console/site.h"
 #include "coordinator/refusals.h"
 #include "coordinator/store/sessions.h"
+#include "shared/json/outline.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
-namespace {
-
-// Once parsed, the three bytes of `{},` take a hundred, so a limit on bytes alone would not bound memory.
-constexpr std::size_t kMaxValues = 1'000'000;
-
-// Counts by punctuation, before anything is built. Bad syntax is the parser's to report.
-void refuse_too_many_values(std::string_view text) {
-  if (text.size() <= 2 * kMaxValues) return;  // A value and its comma take two bytes.
-  std::size_t values = 0;
-  bool in_string = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char byte = text[i];
-    if (byte == '"') {
-      in_string = !in_string;
-    } else if (byte == '\\') {
-      ++i;
-    } else if (!in_string && (byte == ',' || byte == '[' || byte == '{') && ++values > kMaxValues) {
-      throw InvalidInput(fmt::format("the request body is over the limit of {} JSON values", kMaxValues));
-    }
-  }
-}
-
-}  // namespace
 
 Call::Call(const Services& services, http::Request& request)
     : services(services), request(request), query_(std::make_unique<Json>(Json::object())) {}
@@ -131,14 +109,43 @@ void Call::accept_query(const std::vector<std::string>& keys) {
   }
 }
 
-Json Call::read_json(std::size_t max_bytes) {
-  const std::string text = request.read_body(max_bytes);
-  refuse_too_many_values(text);
+Json Call::parse(std::string_view text) const {
+  // A worker reports what its runs gave, and must be heard whatever submitters are held to.
+  const std::size_t max_depth = worker_ ? Limits{}.json_depth : services.limits.json_depth;
+  // A value and its comma take two bytes.
+  if (text.size() > 2 * kMaxValues || !worker_) {
+    const Outline outline = Outline::of_json(text);
+    if (outline.depth > max_depth) {
+      throw InvalidInput(fmt::format(
+          "the JSON is nested deeper than the depth limit of {} (the coordinator's limits.json_depth)",
+          max_depth));
+    }
+    if (outline.values > kMaxValues)
+      throw InvalidInput(fmt::format("the request body is over the limit of {} JSON values", kMaxValues));
+  }
   return trim(text).empty() ? Json::object() : parse_json(text);
 }
 
-Field Call::body(std::size_t max_bytes) {
-  body_ = std::make_unique<Json>(read_json(max_bytes));
+Json Call::read_json(std::size_t max_bytes) { return parse(request.read_body(max_bytes)); }
+
+Field Call::body(std::size_t max_bytes) { return keep_as_body(read_json(max_bytes)); }
+
+Field Call::body_within(std::size_t content_bytes, const std::string& complaint) {
+  constexpr std::size_t kLongestEscape = 6;  // As in \u0001.
+  std::string text;
+  try {
+    text = request.read_body(kLongestEscape * content_bytes);
+  } catch (const http::Error& error) {
+    if (error.status() != 413) throw;
+    throw http::Error(413, error.code(), complaint);
+  }
+  if (text.size() > content_bytes && Outline::of_json(text).content_bytes > content_bytes)
+    throw http::Error(413, "too_large", complaint);
+  return keep_as_body(parse(text));
+}
+
+Field Call::keep_as_body(Json json) {
+  body_ = std::make_unique<Json>(std::move(json));
   if (!body_->is_object()) throw InvalidInput("the request body must be a JSON object");
   return Field(*body_);
 }

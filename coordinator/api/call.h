@@ -66,6 +66,9 @@ class Call {
   // The Fields last as long as the call. Read the body once; an empty one is an empty object.
   Field query() const { return Field(*query_); }
   Field body(std::size_t max_bytes = 64 * kKiB);
+  // For a body that settings bound. Past `content_bytes`, not counting JSON's escapes and spaces, it is a 413
+  // with that complaint, and nothing is parsed.
+  Field body_within(std::size_t content_bytes, const std::string& complaint);
   // In place of `body`: any JSON value.
   Json read_json(std::size_t max_bytes);
 
@@ -81,6 +84,9 @@ class Call {
   http::Request& request;
 
  private:
+  Json parse(std::string_view text) const;
+  Field keep_as_body(Json json);
+
   std::optional<Token> token_;
   std::optional<Timestamp> session_end_;
   std::optional<WorkerIdentity> worker_;

@@ -80,7 +80,13 @@ http::Response get_egress_presets(Call& call) {
 
 http::Response add_rules(Call& call) {
   const std::size_t limit = call.services.limits.rules;
-  const std::vector<EgressRule> rules = read_rules(call.body(kMiB + limit * kBytesForEachRule));
+  const std::string too_many =
+      fmt::format("rules: a company can have {} (limits.rules); remove some, or use a wildcard", limit);
+  const Field body = call.body_within(kMiB + limit * kBytesForEachRule, too_many);
+  // Or all of them would be parsed, and as many as fit written, only to be refused.
+  if (const auto asked = body.find("rules"); asked && asked->json().size() > limit)
+    throw limit_reached(too_many);
+  const std::vector<EgressRule> rules = read_rules(body);
   const Timestamp now = wall_now();
   Json items = Json::array();
   call.services.store.write([&](Transaction& db) {
@@ -88,10 +94,7 @@ http::Response add_rules(Call& call) {
     bool changed = false;
     for (const EgressRule& rule : rules) {
       const auto earlier = find_rule(db, call.company(), rule);
-      if (!earlier && ++count > limit) {
-        throw limit_reached(fmt::format(
-            "rules: a company can have {} (limits.rules); remove some, or use a wildcard", limit));
-      }
+      if (!earlier && ++count > limit) throw limit_reached(too_many);
       const bool added = !earlier || earlier->rule != rule;
       if (added) {
         put_rule(db, call.company(), rule, now);

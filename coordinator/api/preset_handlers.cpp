@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::size_t kMaxSecrets = 1000;  // For each company.
 constexpr std::size_t kMaxAgents = 1000;
-// JSON may spend six bytes on one, as in \u0001.
-constexpr std::size_t kEscapeFactor = 6;
+// For a name and the like, beside what a setting bounds.
+constexpr std::size_t kSpareBytes = 64 * kKiB;
 
 // The agents that hold each secret.
 using Holders = std::map<std::string, std::vector<std::string>>;
@@ -47,7 +47,13 @@ std::string name_in_path(const Call& call, Parse parse) {
   return Field(name, "name").parsed(parse);
 }
 
-Field agent_body(Call& call) { return call.body(kEscapeFactor * call.services.limits.task.task_bytes); }
+Field agent_body(Call& call) {
+  const std::size_t max_bytes = call.services.limits.task.task_bytes;
+  return call.body_within(
+      max_bytes + kSpareBytes,
+      fmt::format("the agent is over the limit of {} (the coordinator's limits.task_size)",
+                  format_size(max_bytes)));
+}
 
 Agent read_agent(const Call& call, std::string name, const Json& definition) {
   const Timestamp now = wall_now();
@@ -84,7 +90,10 @@ void save_checked(Transaction& db, const Call& call, const Agent& agent) {
 
 http::Response set_secret(Call& call) {
   const std::size_t max_bytes = call.services.limits.task.value_bytes;
-  const Field body = call.body(kEscapeFactor * max_bytes + 64 * kKiB);
+  const Field body =
+      call.body_within(max_bytes + kSpareBytes,
+                       fmt::format("value: is over the limit of {} (the coordinator's limits.value_size)",
+                                   format_size(max_bytes)));
   body.allow_only({"name", "value", "any_task"});
   const Timestamp now = wall_now();
   Secret secret{.name = body.at("name").parsed(parse_secret_name), .created_at = now, .updated_at = now};

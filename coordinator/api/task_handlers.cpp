@@ -4,6 +4,7 @@
 #include "coordinator/api/audit.h"
 #include "coordinator/api/handlers.h"
 #include "coordinator/api/paging.h"
+#include "coordinator/api/task_limits.h"
 #include "coordinator/api/views.h"
 #include "coordinator/refusals.h"
 #include "coordinator/store/logs.h"
@@ -20,22 +21,23 @@ Task current_task(Snapshot& db, const Task& task) {
 }
 
 Field task_body(Call& call) {
-  // JSON may spend six bytes on one, as in \u0001.
+  constexpr std::size_t kRoomForPromptsKey = 16;
   const TaskSizeLimits& limits = call.services.limits.task;
-  try {
-    return call.body(6 * (limits.prompt_bytes + limits.task_bytes));
-  } catch (const http::Error& error) {
-    if (error.status() != 413) throw;
-    throw http::Error(413, error.code(),
-                      fmt::format("the task is too large: `prompt` may have {} (limits.prompt_size), and the "
-                                  "other fields {} (limits.task_size)",
-                                  format_size(limits.prompt_bytes), format_size(limits.task_bytes)));
-  }
+  Field body = call.body_within(
+      limits.prompt_bytes + limits.task_bytes + kRoomForPromptsKey,
+      fmt::format("the task is too large: `prompt` may have {} (limits.prompt_size), and the other fields {} "
+                  "(limits.task_size)",
+                  format_size(limits.prompt_bytes), format_size(limits.task_bytes)));
+  refuse_oversized_fields(body.json(), call.services.limits);
+  return body;
 }
 
 http::Response submit(const Call& call, Draft draft) {
-  const auto [task, is_new] = call.services.lifecycle.submit(call.company(), std::move(draft), Clock::now());
-  return http::json_response(task_view(call, task.id), is_new ? 201 : 200);
+  refuse_too_many_tags(draft.spec, call.services.limits);
+  const auto [task, is_new, spec] =
+      call.services.lifecycle.submit(call.company(), std::move(draft), Clock::now());
+  if (!is_new) return http::json_response(task_view(call, task.id));
+  return http::json_response(new_task_view(call, task, spec), 201);
 }
 
 void refuse_fields(const Field& body) {

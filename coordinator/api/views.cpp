@@ -79,6 +79,13 @@ Json spec_view(std::string_view text, const Task& task, const Token& viewer) {
   return spec;
 }
 
+Json view_without_runs(const Call& call, const Task& task, std::string_view spec) {
+  Json view = task_summary_view(task, call.services.scheduler);
+  view["spec"] = spec_view(spec, task, call.token());
+  view["runs"] = view["files"] = view["denials"] = Json::array();
+  return view;
+}
+
 Json brief_result_view(const std::optional<RunResult>& result) {
   if (!result) return nullptr;
   Json view = result->to_json();
@@ -247,13 +254,19 @@ Json task_summary_view(const Task& task, Scheduler& scheduler) {
   return view;
 }
 
+Json new_task_view(const Call& call, const Task& task, std::string_view spec) {
+  Json view = view_without_runs(call, task, spec);
+  // A worker may have taken it since, and be busy with this very task.
+  if (!view.at("waiting_reason").is_null() && !call.services.scheduler.is_waiting(task))
+    view["waiting_reason"] = nullptr;
+  return view;
+}
+
 Json task_view(const Call& call, const TaskId& id) {
   return call.services.store.read([&](Snapshot& db) {
     const auto task = find_task(db, call.company(), id);
     if (!task) throw not_found("no task " + id.str());
-    Json view = task_summary_view(*task, call.services.scheduler);
-    view["spec"] = spec_view(load_spec(db, *task), *task, call.token());
-    view["runs"] = view["files"] = view["denials"] = Json::array();
+    Json view = view_without_runs(call, *task, load_spec(db, *task));
     if (task->attempts == 0) return view;
     for (const Run& run : list_runs(db, *task)) {
       Json& shown = view["runs"].emplace_back(run_view(run));

@@ -21,6 +21,8 @@ Json denied_name_view(const DeniedName& group);
 Json task_summary_view(const Task& task, Scheduler& scheduler);
 // With its runs, denials and spec, as it is now.
 Json task_view(const Call& call, const TaskId& id);
+// The same as it was submitted, without a read of the store.
+Json new_task_view(const Call& call, const Task& task, std::string_view spec);
 // It tells nothing of the companies that `viewer` cannot see.
 Json worker_view(const Worker& worker, const Scheduler::Presence& presence, const Token& viewer);
 // With what its host accepts, and what its doctor found.

@@ -3,6 +3,7 @@
 
 #include "coordinator/api/handlers.h"
 #include "coordinator/refusals.h"
+#include "shared/protocol/report_and_claim.h"
 
 namespace trimus::coordinator::handlers {
 namespace {
@@ -14,6 +15,12 @@ constexpr std::size_t kLargestReport = 16 * protocol::Report::kMaxLogBytes;
 constexpr std::size_t kLargestHeartbeat = 8 * kMiB;
 // Under the idle timeout of most proxies, however long the lease is.
 constexpr Clock::duration kLongestHeartbeat = 40s;
+
+std::optional<protocol::Offer> next_offer(const Call& call, const SessionId& session, Clock::duration wait) {
+  Scheduler& scheduler = call.services.scheduler;
+  scheduler.note_caller(call.worker().id, session, call.request.remote_address());
+  return scheduler.claim(call.worker().id, session, call.long_poll(wait), Clock::now());
+}
 
 }  // namespace
 
@@ -30,10 +37,7 @@ http::Response hello(Call& call) {
 
 http::Response claim(Call& call) {
   const auto request = protocol::Claim::read(call.body());
-  call.services.scheduler.note_caller(call.worker().id, request.session, call.request.remote_address());
-  const protocol::ClaimReply reply{call.services.scheduler.claim(call.worker().id, request.session,
-                                                                 call.long_poll(request.wait), Clock::now())};
-  return http::json_response(reply.to_json());
+  return http::json_response(protocol::ClaimReply{next_offer(call, request.session, request.wait)}.to_json());
 }
 
 http::Response confirm(Call& call) {
@@ -42,9 +46,15 @@ http::Response confirm(Call& call) {
 }
 
 http::Response report(Call& call) {
-  auto request = protocol::Report::read(call.body(kLargestReport));
-  return http::json_response(
-      call.services.lifecycle.report(call.worker(), std::move(request), Clock::now()).to_json());
+  auto request = protocol::ReportAndClaim::read(call.body(kLargestReport));
+  protocol::ReportAndClaimReply reply{
+      call.services.lifecycle.report(call.worker(), std::move(request.report), Clock::now())};
+  try {
+    if (request.claimant) reply.offer = next_offer(call, *request.claimant, 0s);
+  } catch (const http::Error&) {
+    // Ignored: the report stands, and the worker's next claim meets the same refusal.
+  }
+  return http::json_response(reply.to_json());
 }
 
 http::Response heartbeat(Call& call) {

@@ -1,7 +1,7 @@
 trimus_library(trimus_cli
   SOURCES
     api.cpp daemon.cpp follow.cpp interrupts.cpp machine_limits.cpp profile.cpp rule_input.cpp subcommand.cpp
-    table.cpp task_request.cpp terminal.cpp
+    table.cpp task_file.cpp task_request.cpp terminal.cpp
     access_commands.cpp dev_command.cpp egress_commands.cpp login_command.cpp run_commands.cpp task_commands.cpp
     explain_command.cpp worker_commands.cpp
     enrolment_commands.cpp file_commands.cpp progress_bar.cpp transfers.cpp working_tree.cpp

@@ -45,6 +45,9 @@ std::string read_secret_value(const std::string& name) {
   if (value.empty())
     throw InvalidInput("there was no value on stdin. Pass it as in: trimus secret set " + name + " < FILE");
   if (!is_utf8(value)) throw InvalidInput("the value is not UTF-8 text. Encode it as base64");
+  // They may be meant, but in a value of one line they are more often left by an editor.
+  if (const std::string_view bare = trim(value); bare != value && bare.find('\n') == bare.npos)
+    say("the value starts or ends with spaces or line ends, which are kept as part of it");
   return value;
 }
 

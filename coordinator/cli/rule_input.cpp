@@ -1,5 +1,9 @@
 #include "coordinator/cli/rule_input.h"
 
+#include <fmt/core.h>
+
+#include <sstream>
+
 #include "coordinator/cli/terminal.h"
 #include "shared/json/document.h"
 #include "shared/text/strings.h"
@@ -8,6 +12,9 @@ namespace trimus::cli {
 namespace {
 
 constexpr std::size_t kNone = std::string_view::npos;
+// Far past any real list. They keep a file that was named by mistake from filling memory.
+constexpr std::size_t kMaxRulesInFile = 100'000;
+constexpr std::size_t kLongestLine = 1U << 20U;
 
 // What a rule must add to the host for a URL that names no port.
 std::string port_suffix(std::string_view scheme) {
@@ -26,11 +33,27 @@ std::string_view unquoted(std::string_view text) {
 
 // In a list that came from a spreadsheet, a bare word is more likely a heading or a remark than a host.
 EgressRule parse_entry(std::string_view text) {
+  if (text.find('/') == kNone && text.find_first_of(" \t;`[") != kNone)
+    throw InvalidInput(quote(text) +
+                       " is not one host. Write each alone on a line, and put # before a remark");
   EgressRule rule = parse_rule_or_url(text);
   if (text.find_first_of(".:") != kNone) return rule;
   throw InvalidInput(quote(text) +
                      " has no dot. If it is a heading or a remark, put # in front; if a host, " +
                      "write https://" + rule.str());
+}
+
+std::vector<std::string> entries_on(std::string_view line) {
+  if (line.size() > kLongestLine) throw InvalidInput("is over the limit of 1 MiB. Write one host to a line");
+  line = trim(line.substr(0, line.find('#')));
+  if (!is_utf8(line) || line.find('\0') != kNone)
+    throw InvalidInput("is not UTF-8 text. Save the file as that");
+  if (line.find("// ") != kNone) throw InvalidInput("a remark starts with #, not //");
+  if (line.find('/') == kNone) return split_list(line);
+  // A comma in a URL's path or query must not turn what follows into a rule, nor a second URL be dropped.
+  if (line.find("://", line.find_first_of(",;")) != kNone)
+    throw InvalidInput("give each URL a line of its own");
+  return {std::string(line)};
 }
 
 }  // namespace
@@ -60,12 +83,15 @@ EgressRule parse_rule_or_url(std::string_view text) {
 std::vector<EgressRule> parse_rule_file(std::string_view name, std::string_view bytes) {
   std::vector<EgressRule> rules;
   int number = 0;
-  for (const std::string& line : split(blame(name, [&] { return normalise_text(bytes); }), '\n')) {
-    blame(std::string(name) + ", line " + std::to_string(++number), [&] {
-      const std::string_view content = trim(std::string_view(line).substr(0, line.find('#')));
-      // A comma in a URL's path or query must not turn what follows into a rule.
-      const bool is_url = content.find('/') != kNone;
-      for (const std::string& entry : is_url ? std::vector{std::string(content)} : split_list(content)) {
+  std::istringstream lines(blame(name, [&] { return normalise_text(bytes); }));
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    if (line.empty()) continue;
+    blame(std::string(name) + ", line " + std::to_string(number), [&] {
+      for (const std::string& entry : entries_on(line)) {
+        if (unquoted(entry).empty()) continue;
+        if (rules.size() == kMaxRulesInFile)
+          throw InvalidInput(fmt::format("a file is limited to {} rules. Use wildcards", kMaxRulesInFile));
         rules.push_back(parse_entry(unquoted(entry)));
       }
     });

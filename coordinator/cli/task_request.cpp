@@ -3,6 +3,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "coordinator/cli/task_file.h"
 #include "coordinator/cli/terminal.h"
 #include "shared/json/document.h"
 #include "shared/json/field.h"
@@ -33,11 +34,6 @@ Json& place(Json& task, const std::vector<std::string>& path) {
     walked.push_back(key);
   }
   return *value;
-}
-
-Json read_task_file(const std::string& name) {
-  if (name != "-") return load_document(name);
-  return blame("standard input", [&] { return parse_document(read_input(name)); });
 }
 
 // Byte for byte, since it may be a program's input. Only UTF-16, which JSON cannot carry, is converted.

@@ -46,7 +46,7 @@ struct BrowserListeners::Entrance {
 BrowserListeners::BrowserListeners(const Settings& settings, const std::vector<std::string>& private_names)
     : private_site_{.hosts = {private_names.begin(), private_names.end()},
                     .session_lifetime = settings.console.session_lifetime} {
-  if (settings.public_listener) open_public(*settings.public_listener);
+  if (settings.public_listener) open_public(*settings.public_listener, settings.stranger_limits);
   if (settings.console.listens) open_loopback(settings);
 }
 
@@ -59,7 +59,8 @@ void BrowserListeners::open_loopback(const Settings& settings) {
       .transport = http::Transport::plain_on_loopback,
       // No certificate shows a browser that it has come to the wrong place, so nothing is exempt.
       .screen = [site = &entrance->site](const http::Request& request) { check_host(*site, request); },
-      .default_headers = inert_headers()};
+      .default_headers = inert_headers(),
+      .strangers = settings.stranger_limits};
   if (settings.console.listen) {
     entrance->server.emplace(options);
   } else {
@@ -76,14 +77,15 @@ void BrowserListeners::open_loopback(const Settings& settings) {
   entrances_.push_back(std::move(entrance));
 }
 
-void BrowserListeners::open_public(const PublicSettings& settings) {
+void BrowserListeners::open_public(const PublicSettings& settings, const http::StrangerLimits& strangers) {
   PublicCertificate certificate(settings);
   auto entrance = std::make_unique<Entrance>();
   const http::Server& server = entrance->server.emplace(
       http::ServerOptions{.listen = settings.listen,
                           .identity = certificate.identity(),
                           .renew_identity = [certificate]() mutable { return certificate.reload(); },
-                          .default_headers = inert_headers()});
+                          .default_headers = inert_headers(),
+                          .strangers = strangers});
   http::Url url = settings.url;
   if (url.endpoint.port == 0) url.endpoint.port = server.port();
   entrance->listener = Listener::public_certificate;

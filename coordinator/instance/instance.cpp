@@ -78,7 +78,8 @@ Instance::Instance(const Settings& settings)
                           .identity = issuer.issue_if_due(wall_now()).value(),
                           .client_authorities_pem = services_.trust_bundle,
                           .renew_identity = [issuer]() mutable { return issuer.issue_if_due(wall_now()); },
-                          .default_headers = inert_headers()});
+                          .default_headers = inert_headers(),
+                          .strangers = settings.stranger_limits});
   browser_listeners_ = std::make_unique<BrowserListeners>(settings, names);
   std::uint16_t& advertised_port = services_.advertised_url.endpoint.port;
   if (advertised_port == 0) advertised_port = server_->port();

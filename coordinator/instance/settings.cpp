@@ -90,9 +90,23 @@ void apply_outbound(const Field& section, const fs::path& base, Settings& settin
   if (const auto field = section.find("ca_file")) settings.outbound_ca_pem = read_authorities(*field, base);
 }
 
+void apply_stranger_limits(const Field& section, http::StrangerLimits& limits) {
+  if (const auto size = section.find("unauthenticated_body_size")) {
+    limits.body_bytes = size->size();
+    // A worker's request to join has to fit, and no route takes more from a stranger.
+    if (limits.body_bytes < 4 * kKiB || limits.body_bytes > 64 * kKiB) size->fail("must be from 4 to 64 KiB");
+  }
+  if (const auto time = section.find("unauthenticated_seconds")) limits.timeout = read_period(*time);
+}
+
 void apply_limits(const Field& section, Limits& limits) {
   section.allow_only({"prompt_size", "task_size", "value_size", "queued_tasks", "rules", "log_size",
-                      "denials", "workspace_size", "artifacts_size", "lambda_calls", "peer_runs"});
+                      "denials", "workspace_size", "artifacts_size", "lambda_calls", "peer_runs", "tags",
+                      "json_depth", "unauthenticated_body_size", "unauthenticated_seconds"});
+  if (const auto count = section.find("tags")) limits.tags = static_cast<std::size_t>(count->integer(1, 64));
+  // Trimus's own client and peers need a few levels.
+  if (const auto depth = section.find("json_depth"))
+    limits.json_depth = static_cast<std::size_t>(depth->integer(16, 64));
   if (const auto size = section.find("prompt_size"))
     limits.task.prompt_bytes = read_size(*size, kLargestField);
   if (const auto size = section.find("task_size")) limits.task.task_bytes = read_size(*size, kLargestField);
@@ -175,6 +189,7 @@ void apply_file(const fs::path& file, Settings& settings, PublicParts& public_pa
     if (const auto field = root.find("audit_retention_seconds"))
       settings.retention.audit = read_period(*field);
     apply_limits(root.section("limits"), settings.limits);
+    apply_stranger_limits(root.section("limits"), settings.stranger_limits);
     apply_outbound(root.section("outbound"), file.parent_path(), settings);
     apply_console(root.section("console"), settings.console);
     apply_public(root.section("public"), file.parent_path(), public_parts);

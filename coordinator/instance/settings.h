@@ -8,6 +8,7 @@
 #include "coordinator/limits.h"
 #include "coordinator/scheduler/lease.h"
 #include "coordinator/scheduler/retention.h"
+#include "shared/http/server.h"
 #include "shared/http/url.h"
 #include "shared/net/endpoint.h"
 #include "shared/net/outbound_consent.h"
@@ -38,6 +39,7 @@ struct Settings {
   certs::Terms certificates;
   RetentionPeriods retention;
   Limits limits;
+  http::StrangerLimits stranger_limits;
   OutboundConsent outbound;
   std::string outbound_ca_pem;  // Trusted for endpoints and third-party peers, beside the system's.
   std::optional<std::string> encryption_key;  // TRIMUS_ENCRYPTION_KEY, as it was written.

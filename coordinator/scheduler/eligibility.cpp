@@ -133,8 +133,7 @@ std::vector<Obstacle> Scheduler::passing_obstacles(const Host& host, const Queue
     found.push_back({"cap", fmt::format("may start nothing while the company is at its cap (max_running {})",
                                         shares_.cap(task.company).value())});
   }
-  if ((host.claim == nullptr && std::ssize(host.runs) >= host.profile->slots) ||
-      is_agent_at_limit(host, task))
+  if (host.is_full() || is_agent_at_limit(host, task))
     found.push_back({"slot", host.kind() == HostKind::lambda ? "has no free slot (limits.lambda_calls)"
                                                              : "has no free slot"});
   if (needs.gpus > free_gpus(host)) {
@@ -200,9 +199,17 @@ Explanation Scheduler::explain(const Task& task, Deadline now) {
 }
 
 std::optional<std::string> Scheduler::waiting_reason(const Task& task, Deadline now) {
+  const QueuedTask queued = QueuedTask::of(task);
   const Requirements needs = parse_requirements(task.requirements);
   const std::lock_guard lock(mutex_);
-  return summarise(explanation_of(QueuedTask::of(task), needs, now));
+  // Every submission asks, and one host that is ready settles it without a verdict on the whole fleet.
+  const auto is_ready = [&](const auto& entry) {
+    const Host& host = entry.second;
+    return !host.is_full() && is_suited(host, task.company, needs) &&
+           verdict_on(host, queued, needs, now).is_ready();
+  };
+  if (offers_.contains(task.id) || std::ranges::any_of(hosts_, is_ready)) return std::nullopt;
+  return summarise(explanation_of(queued, needs, now));
 }
 
 }  // namespace trimus::coordinator

@@ -33,11 +33,11 @@ void Housekeeping::tick(Deadline now, Timestamp wall_time) {
 
 void Housekeeping::save_presence(Deadline now) {
   next_presence_ = now + kChoreInterval;
-  const std::vector<Worker> workers = store_.read(list_workers);
+  const auto saved = store_.read(list_last_seen);
   store_.write([&](Transaction& db) {
-    for (const Worker& worker : workers) {
-      const auto seen_at = scheduler_.presence(worker.identity.id, now).last_seen_at;
-      if (seen_at && seen_at != worker.last_seen_at) save_last_seen(db, worker.identity.id, *seen_at);
+    for (const auto& [worker, saved_at] : saved) {
+      const auto seen_at = scheduler_.presence(worker, now).last_seen_at;
+      if (seen_at && seen_at != saved_at) save_last_seen(db, worker, *seen_at);
     }
   });
 }

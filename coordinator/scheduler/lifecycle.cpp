@@ -171,7 +171,7 @@ Lifecycle::Submission Lifecycle::submit(const CompanyId& company, Draft draft, D
     enqueue(db, task, content, now);
     if (spec.continues && is_removed(db, spec.continues->worker)) end_stranded_reply(db, task, now);
     if (also) also(db, task);
-    return {std::move(task), true};
+    return {std::move(task), true, std::move(content.spec)};
   });
 }
 

@@ -19,6 +19,7 @@ class Lifecycle {
   struct Submission {
     Task task;
     bool is_new = true;
+    std::string spec;  // As it was stored, if the task is new.
   };
 
   // Fills the scheduler from the store. Each running task starts with a whole lease.

@@ -58,12 +58,13 @@ std::optional<protocol::Offer> Scheduler::claim(const WorkerId& worker, const Se
 
 bool Scheduler::accept_confirm(const WorkerId& worker, const SessionId& session, const Task& task,
                                Deadline now) {
-  const Requirements needs = parse_requirements(task.requirements);
   const std::lock_guard lock(mutex_);
   Host& host = host_in_session(worker, session);
-  if (!closures(host).empty() || !is_suited(host, task.company, needs)) return false;
+  // An offer is withdrawn as soon as its host closes, or no longer suits it.
   const auto open = offers_.find(task.id);
   if (open != offers_.end() && open->second.host == &host) return true;
+  const Requirements needs = parse_requirements(task.requirements);
+  if (!closures(host).empty() || !is_suited(host, task.company, needs)) return false;
 
   // Its offer has lapsed, and others may have been made since. One to another host already counts in the cap.
   if (open == offers_.end() && shares_.is_at_cap(task.company)) return false;
@@ -89,6 +90,11 @@ std::size_t Scheduler::queued_count(const CompanyId& company) {
   const auto offered =
       std::ranges::count_if(offers_, [&](const auto& entry) { return entry.second.task.company == company; });
   return queues_.size(company) + static_cast<std::size_t>(offered);
+}
+
+bool Scheduler::is_waiting(const Task& task) {
+  const std::lock_guard lock(mutex_);
+  return queues_.contains(QueuedTask::of(task));
 }
 
 void Scheduler::reconsider(Host& host, Deadline now) {
@@ -124,6 +130,7 @@ void Scheduler::match(Host& host, Deadline now) {
 
 std::optional<TaskQueues::Head> Scheduler::choose_for(const Host& host, Deadline now) {
   const int free = free_gpus(host);
+  const TaskQueues::HostTags tags{&host.granted_tags, &host.profile->tags, &host.profile->detected_tags};
   const auto may_start = [&](const QueuedTask& task, const Requirements& needs) {
     return needs.gpus <= free && !is_held_back(host, task, needs) && !is_agent_at_limit(host, task);
   };
@@ -132,7 +139,7 @@ std::optional<TaskQueues::Head> Scheduler::choose_for(const Host& host, Deadline
     const auto more_urgent = [&](const QueuedTask& task, const Requirements& needs) {
       return task.priority > held.priority && may_start(task, needs) && is_suited(host, task.company, needs);
     };
-    return queues_.first(held.company, more_urgent).value_or(hold->head);
+    return queues_.first(held.company, tags, more_urgent).value_or(hold->head);
   }
 
   // A task for one GPU needs no hold, but large tasks must not hand the host on to each other over its head.
@@ -154,7 +161,7 @@ std::optional<TaskQueues::Head> Scheduler::choose_for(const Host& host, Deadline
   };
   for (const CompanyId& company : shares_.in_turn(host.identity.companies, queues_)) {
     weighed = 0;
-    if (auto head = queues_.first(company, accept)) return head;
+    if (auto head = queues_.first(company, tags, accept)) return head;
   }
   return std::nullopt;
 }

@@ -29,8 +29,9 @@ void Scheduler::policy_changed(const CompanyId& company, std::uint64_t version) 
 }
 
 void Scheduler::run_started(const Task& task, const Run& run, Deadline now) {
-  const int gpus = parse_requirements(task.requirements).gpus;
   const std::lock_guard lock(mutex_);
+  const auto open = offers_.find(task.id);
+  const int gpus = open != offers_.end() ? open->second.gpus : parse_requirements(task.requirements).gpus;
   // In one step with the end of its offer, so that no claim finds its place or its GPUs uncounted.
   deadlines_.remove(task.id);
   unqueue(QueuedTask::of(task));

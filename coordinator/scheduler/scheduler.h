@@ -4,6 +4,7 @@
 #include <deque>
 #include <list>
 #include <mutex>
+#include <set>
 
 #include "coordinator/scheduler/fair_shares.h"
 #include "coordinator/scheduler/lease.h"
@@ -102,6 +103,8 @@ class Scheduler {
   std::vector<ExpiredRun> review_leases(Deadline listening_since, Deadline now);
 
   std::size_t queued_count(const CompanyId& company);
+  // Whether it is queued, and on offer to nobody.
+  bool is_waiting(const Task& task);
   // These two are for a queued task.
   Explanation explain(const Task& task, Deadline now);
   std::optional<std::string> waiting_reason(const Task& task, Deadline now);
@@ -156,6 +159,7 @@ class Scheduler {
     Waiter* heartbeat = nullptr;
 
     bool is_online(Deadline now) const;
+    bool is_full() const { return claim == nullptr && profile && std::ssize(runs) >= profile->slots; }
     HostKind kind() const { return profile ? profile->kind : HostKind::worker; }
   };
   struct OpenOffer {

@@ -2,7 +2,8 @@
 
 #include <functional>
 #include <map>
-#include <set>
+#include <memory>
+#include <vector>
 
 #include "coordinator/store/tasks.h"
 #include "shared/model/placement.h"
@@ -25,7 +26,8 @@ struct QueuedTask {
 Requirements parse_requirements(std::string_view json);
 
 // The tasks that wait, in one queue for each company and set of requirements. Finding work for a host looks
-// at the head of each queue, however many tasks are behind it. Not synchronised.
+// at the head of each queue that the host's tags do not rule out, however many tasks are behind it. Not
+// synchronised.
 class TaskQueues {
  public:
   struct Head {
@@ -33,42 +35,30 @@ class TaskQueues {
     Requirements needs;
   };
   using Accept = std::function<bool(const QueuedTask&, const Requirements&)>;
+  using HostTags = std::vector<const TagSet*>;
+
+  TaskQueues();
+  ~TaskQueues();
 
   // Returns the requirements if the task is now the head of its queue.
   std::optional<Requirements> add(const QueuedTask& task);
   // Does nothing if it is not here.
   void remove(const QueuedTask& task);
+  bool contains(const QueuedTask& task) const;
   // Shows `accept` the company's heads, by priority and then age, until it takes one. That one stays queued.
-  std::optional<Head> first(const CompanyId& company, const Accept& accept) const;
+  // It may pass over those that need a tag which is not among `tags`.
+  std::optional<Head> first(const CompanyId& company, const HostTags& tags, const Accept& accept) const;
   std::size_t size(const CompanyId& company) const;
   // How many tasks are before it in its own queue, counting no further than `most`.
   std::size_t count_ahead(const QueuedTask& task, std::size_t most) const;
 
  private:
-  struct Entry {
-    int priority;
-    std::int64_t seq;
-    TaskId id;
-    int attempt;
-    Timestamp created_at;
+  struct Queue;
+  struct CompanyQueues;
 
-    // By `seq`, so that a step of the wall clock reorders nothing.
-    bool operator<(const Entry& other) const {
-      return priority != other.priority ? priority > other.priority : seq < other.seq;
-    }
-  };
-  struct Queue {
-    Requirements requirements;
-    std::set<Entry> entries;  // Never empty.
-  };
-  struct CompanyQueues {
-    std::map<std::string, Queue> by_requirements;
-    std::size_t size = 0;
-  };
+  Queue* queue_for(const QueuedTask& task) const;
 
-  static Entry entry_of(const QueuedTask& task);
-
-  std::map<CompanyId, CompanyQueues> companies_;
+  std::map<CompanyId, std::unique_ptr<CompanyQueues>> companies_;
 };
 
 }  // namespace trimus::coordinator

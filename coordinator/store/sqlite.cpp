@@ -147,6 +147,8 @@ class SqliteConnection final : public Connection {
 }  // namespace
 
 std::unique_ptr<Connection> open_sqlite(const fs::path& file, Connection::Mode mode) {
+  // Counting memory takes one lock, for all connections, at each allocation. Too late a call does nothing.
+  [[maybe_unused]] static const int configured = ::sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   if (mode == Connection::Mode::write && !fs::exists(file)) {
     // SQLite would make it readable by all. Its other files take this one's mode.
     open_file(file, O_WRONLY | O_CREAT, 0600);

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <exception>
 #include <future>
 #include <mutex>
 #include <thread>
@@ -13,6 +12,7 @@
 namespace trimus::coordinator {
 
 struct StoreMeters;
+class Writer;
 
 // Everything durable. Any thread may call it, but not from inside one of its own jobs. The other headers of
 // this directory hold the statements, as functions of a Snapshot or a Transaction.
@@ -51,13 +51,6 @@ class Store {
   std::shared_future<void> probe(Deadline now);
 
  private:
-  struct PendingWrite {
-    const std::function<void(Transaction&)>* job;
-    std::promise<void> done;
-    std::exception_ptr error;
-    std::vector<Transaction::Hook> hooks;
-  };
-
   template <class Handle, class Job, class Run>
   static auto returning(Job& job, const Run& run) {
     using Result = std::invoke_result_t<Job&, Handle&>;
@@ -72,32 +65,14 @@ class Store {
 
   void run_read(const std::function<void(Snapshot&)>& job);
   void run_write(const std::function<void(Transaction&)>& job);
-  void write_until_closed();
-  void serve(std::vector<PendingWrite>& batch);
-  void write_probe(Transaction& db);
-  void commit(std::vector<PendingWrite>& batch);
-  void apply(PendingWrite& write);
 
-  std::unique_ptr<Connection> writer_;
   std::atomic<std::uint64_t> failures_ = 0;
   const std::unique_ptr<StoreMeters> meters_;
+  std::unique_ptr<Writer> writer_;
 
   std::mutex readers_mutex_;
   std::condition_variable reader_returned_;
   std::vector<std::unique_ptr<Connection>> idle_readers_;
-
-  std::mutex writes_mutex_;
-  std::condition_variable write_queued_;
-  std::vector<PendingWrite> writes_;
-  bool closing_ = false;
-  std::vector<PendingWrite> probes_;  // Committed apart, so that a probe with no room fails nobody else.
-  std::shared_future<void> probe_answer_;
-  Deadline probed_at_;
-
-  const std::function<void(Transaction&)> probe_job_ = [this](Transaction& db) { write_probe(db); };
-  std::uint64_t failures_at_last_probe_ = 0;  // The writer's thread alone uses it.
-
-  std::thread writer_thread_;
 };
 
 }  // namespace trimus::coordinator

@@ -183,6 +183,11 @@ std::optional<Worker> load_worker(Snapshot& db, const WorkerId& id) {
 
 std::vector<Worker> list_workers(Snapshot& db) { return read_each(db.query(kSelectWorkers), read_worker); }
 
+std::vector<std::pair<WorkerId, std::optional<Timestamp>>> list_last_seen(Snapshot& db) {
+  return read_each(db.query("SELECT id, last_seen_at FROM workers"),
+                   [](Row& row) { return std::pair{row.take<WorkerId>(), row.take_optional<Timestamp>()}; });
+}
+
 std::vector<std::pair<CompanyId, RunId>> list_runs_in_progress(Snapshot& db, const WorkerId& id) {
   return read_each(db.query("SELECT company, id FROM runs WHERE worker_id = $1 AND state = 'running'", id),
                    [](Row& row) { return std::pair{row.take<CompanyId>(), row.take<RunId>()}; });

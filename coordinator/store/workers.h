@@ -86,6 +86,7 @@ bool worker_name_is_taken(Snapshot& db, const WorkerIdentity& newcomer);
 std::optional<WorkerKey> find_worker_key(Snapshot& db, const WorkerId& id);
 std::optional<Worker> load_worker(Snapshot& db, const WorkerId& id);
 std::vector<Worker> list_workers(Snapshot& db);
+std::vector<std::pair<WorkerId, std::optional<Timestamp>>> list_last_seen(Snapshot& db);
 std::vector<std::pair<CompanyId, RunId>> list_runs_in_progress(Snapshot& db, const WorkerId& id);
 void save_certificate(Transaction& db, const WorkerId& id, std::string_view certificate_pem);
 void save_seat(Transaction& db, const WorkerId& id, std::string_view seat);

@@ -3,8 +3,10 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "shared/invalid_input.h"
@@ -44,6 +46,13 @@ UniqueFd listen_on(const Endpoint& endpoint) {
   checked(::bind(socket.get(), address->ai_addr, address->ai_addrlen), "listen on", name);
   checked(::listen(socket.get(), SOMAXCONN), "listen on", name);
   return socket;
+}
+
+// A process may have several listeners, and their strangers together must leave most descriptors free.
+std::size_t descriptors_for_strangers() {
+  rlimit limit{.rlim_cur = RLIM_INFINITY};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return std::max<std::size_t>(limit.rlim_cur / 8, 1);
 }
 
 }  // namespace
@@ -103,21 +112,40 @@ void Acceptor::accept_until_stopped() {
 }
 
 void Acceptor::add(UniqueFd socket) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const bool is_full = strangers_.size() + others_.size() >= limits_.connections;
   if (is_full && strangers_.empty()) return;
-  if (is_full || strangers_.size() >= limits_.strangers) {
-    ::shutdown(strangers_.front().socket.get(), SHUT_RDWR);
-    move_to(others_, strangers_.begin());
+  if (is_full || strangers_.size() >= std::min(limits_.strangers, descriptors_for_strangers()))
+    drop_oldest_stranger();
+  while (!start_thread(socket)) {
+    if (strangers_.empty()) {
+      log::warn("dropped a connection, for want of a thread; raise the limit on processes");
+      return;
+    }
+    drop_oldest_stranger();
+    lock.unlock();
+    if (wait_readable({stopping_.fd(), one_finished_.fd()}, Clock::now() + 1s) == stopping_.fd()) return;
+    join_finished();
+    lock.lock();
   }
+}
+
+bool Acceptor::start_thread(UniqueFd& socket) {
   const auto connection =
       strangers_.insert(strangers_.end(), {.socket = std::move(socket), .home = &strangers_});
   try {
     connection->thread = std::thread([this, connection] { run(connection); });
-  } catch (const std::system_error& error) {
-    log::warn("dropped a connection, for want of a thread: {}", error.what());
+    return true;
+  } catch (const std::system_error&) {
+    socket = std::move(connection->socket);
     strangers_.erase(connection);
+    return false;
   }
+}
+
+void Acceptor::drop_oldest_stranger() {
+  ::shutdown(strangers_.front().socket.get(), SHUT_RDWR);
+  move_to(others_, strangers_.begin());
 }
 
 void Acceptor::run(Handle connection) {

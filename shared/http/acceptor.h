@@ -13,7 +13,8 @@ namespace trimus::http {
 
 // Accepts TCP connections and serves each on a thread of its own, since a long poll holds one for as long
 // as it lasts. When strangers are too many, the one that came first is dropped: idle or dribbling
-// connections then cannot lock out a caller who authenticates promptly.
+// connections then cannot lock out a caller who authenticates promptly. The same goes when threads run out,
+// and strangers get at most an eighth of the process's descriptors.
 class Acceptor {
  public:
   struct Limits {
@@ -41,6 +42,9 @@ class Acceptor {
 
   void accept_until_stopped();
   void add(UniqueFd socket);
+  // These two need the lock. The first leaves `socket` alone if it fails.
+  bool start_thread(UniqueFd& socket);
+  void drop_oldest_stranger();
   void run(Handle connection);
   void move_to(std::list<Connection>& list, Handle connection);
   void join_finished();

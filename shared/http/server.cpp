@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/http/acceptor.h"
+#include "shared/http/caller_shares.h"
 #include "shared/http/loopback.h"
 #include "shared/http/server_context.h"
 #include "shared/http/server_stream.h"
@@ -20,42 +21,39 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kStrangerTimeout = 10s;
-constexpr std::size_t kStrangerBodyBytes = 64 * kKiB;
 constexpr auto kReadTimeout = 60s;
 constexpr auto kIdleTimeout = 1h;
-
-// Keeps one caller, hostile or just leaky, from taking every connection. Any thread may call it.
-class CallerShares {
- public:
-  explicit CallerShares(std::size_t share) : share_(share) {}
-
-  // The connection counts until the result is destroyed.
-  std::shared_ptr<void> take(const std::string& caller) {
-    const std::lock_guard lock(mutex_);
-    std::size_t& open = open_[caller];
-    if (open >= share_) {
-      throw Error(429, "limit_reached", fmt::format("{} has {} connections open; close some", caller, open));
-    }
-    ++open;
-    return {nullptr, [this, caller](void*) {
-              const std::lock_guard relock(mutex_);
-              if (--open_[caller] == 0) open_.erase(caller);
-            }};
-  }
-
- private:
-  const std::size_t share_;
-  std::mutex mutex_;
-  std::map<std::string, std::size_t> open_;
-};
+// Bodies larger than the first take their turn within the second, or a caller's could fill memory.
+constexpr std::size_t kSmallBodyBytes = 64 * kKiB;
+constexpr std::size_t kBodyBytesPerCaller = 128 * kMiB;
 
 struct Connection {
   ServerStream stream;
+  const StrangerLimits& stranger_limits;
+  CallerShares& body_shares;
   std::function<void(const std::string& caller)> admit;
   bool admitted = false;
   bool must_close = false;
-  std::string content_type;  // Of the current request, from which it was taken.
+  // Of the current request, from which they were taken.
+  std::string path;
+  std::string content_type;
+
+  Error too_slow() const {
+    return {
+        408, "too_slow",
+        fmt::format("a request has {} to arrive before it is authenticated (limits.unauthenticated_seconds)",
+                    format_duration(stranger_limits.timeout))};
+  }
+
+  // Why the head that is being read was given up on, if a limit was the cause.
+  std::optional<Error> fault_of_head() const {
+    const std::optional<HeadMeter>& head = stream.unfinished_head();
+    if (!head || !head->has_begun()) return std::nullopt;
+    if (!head->excess().empty())
+      return Error(431, "too_large",
+                   fmt::format("the request's head is over the limit of {}", head->excess()));
+    return stream.is_overdue() ? std::optional(too_slow()) : std::nullopt;
+  }
 };
 
 // The library's handlers are told nothing of their connection, but each has a thread to itself.
@@ -98,6 +96,7 @@ class IncomingRequest final : public Request {
       : connection_(connection), head_(head), reader_(reader) {}
 
   void set_parameters(Parameters parameters) { parameters_ = std::move(parameters); }
+  bool is_authenticated() const { return caller_.has_value(); }
   bool has_unread_body() const { return !body_was_read_ && (is_chunked() || declared_length() > 0); }
 
   std::string parameter(std::string_view name) const override { return parameters_.at(std::string(name)); }
@@ -121,36 +120,63 @@ class IncomingRequest final : public Request {
 
   void mark_authenticated(const std::string& caller) override {
     if (!connection_.admitted) connection_.admit(caller);
-    authenticated_ = connection_.admitted = true;
+    connection_.admitted = true;
+    caller_ = caller;
+  }
+
+  // Also for a body that no handler wants, since the library would read all of that to drop it.
+  void require_body_fit_for_stranger() const {
+    if (caller_) return;
+    if (is_chunked()) {
+      throw Error(411, "invalid_request",
+                  "a request that is not authenticated needs a Content-Length, not chunks");
+    }
+    if (const std::size_t limit = connection_.stranger_limits.body_bytes; declared_length() > limit)
+      throw too_large(limit, " before authentication (limits.unauthenticated_body_size)");
   }
 
   std::string read_body(std::size_t max_bytes) override {
     if (reader_ == nullptr || !has_unread_body()) return {};
-    if (!authenticated_) {
-      if (is_chunked()) throw Error(411, "invalid_request", "this route needs a Content-Length, not chunks");
-      max_bytes = std::min(max_bytes, kStrangerBodyBytes);
-    }
-    const auto too_large = [&] {
-      return Error(413, "too_large", "the request body is over the limit of " + format_size(max_bytes));
-    };
-    if (declared_length() > max_bytes) throw too_large();
+    require_body_fit_for_stranger();
+    if (declared_length() > max_bytes) throw too_large(max_bytes);
 
     std::string body;
+    if (caller_) {
+      const std::size_t most = is_chunked() ? max_bytes : declared_length();
+      await_room(*caller_, most);
+      body.reserve(most);  // Growing would need up to three times as much.
+      connection_.stream.set_deadline(Clock::now() + kReadTimeout);
+    }
     bool fits = true;
-    if (authenticated_) connection_.stream.set_deadline(Clock::now() + kReadTimeout);
     body_was_read_ = (*reader_)([&](const char* data, std::size_t size) {
       fits = size <= max_bytes - body.size();
       if (fits) body.append(data, size);
-      if (authenticated_) connection_.stream.set_deadline(Clock::now() + kReadTimeout);
+      if (caller_) connection_.stream.set_deadline(Clock::now() + kReadTimeout);
       return fits;
     });
-    if (!fits) throw too_large();
-    if (!body_was_read_)
+    if (!fits) throw too_large(max_bytes);
+    if (body_was_read_) return body;
+    if (!connection_.stream.is_overdue())
       throw Error(400, "invalid_request", "the request body is cut short, badly framed or compressed");
-    return body;
+    if (!caller_) throw connection_.too_slow();
+    throw Error(408, "too_slow", "nothing of the request body arrived for " + format_duration(kReadTimeout));
   }
 
  private:
+  static Error too_large(std::size_t limit, std::string_view which = {}) {
+    return {413, "too_large",
+            fmt::format("the request body is over the limit of {}{}", format_size(limit), which)};
+  }
+
+  void await_room(const std::string& caller, std::size_t bytes) {
+    if (bytes <= kSmallBodyBytes) return;
+    room_ = connection_.body_shares.take(caller, bytes, Clock::now() + kReadTimeout);
+    if (room_) return;
+    throw Error(503, "unavailable",
+                fmt::format("{} is at the limit of {} for the request bodies under way; try again", caller,
+                            format_size(kBodyBytesPerCaller)));
+  }
+
   bool is_chunked() const { return head_.has_header("Transfer-Encoding"); }
   std::size_t declared_length() const { return head_.get_header_value_u64("Content-Length"); }
 
@@ -158,12 +184,24 @@ class IncomingRequest final : public Request {
   const httplib::Request& head_;
   const httplib::ContentReader* reader_;
   Parameters parameters_;
-  bool authenticated_ = false;
+  std::optional<std::string> caller_;
+  CallerShares::Holding room_;
   bool body_was_read_ = false;
 };
 
 Response refusal(int status, std::string_view code, std::string_view message) {
   return json_response({{"error", {{"code", code}, {"message", message}}}}, status);
+}
+
+Response refusal(const Error& error) { return refusal(error.status(), error.code(), error.what()); }
+
+// For a request line that never ended, to which the library gives no reply.
+void write_refusal(const Error& error, ServerStream& stream) {
+  const std::string body = refusal(error).body;
+  const std::string reply = fmt::format(
+      "HTTP/1.1 {} {}\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{}",
+      error.status(), httplib::status_message(error.status()), body.size(), body);
+  stream.write(reply.data(), reply.size());
 }
 
 bool write_next_piece(const std::function<std::string()>& next, std::size_t left, httplib::DataSink& sink) {
@@ -216,7 +254,10 @@ void deliver(Response response, httplib::Response& reply) {
 
 // Takes away what the library would act on and we do not offer.
 void simplify(httplib::Request& request) {
+  current_connection->stream.end_head();
   request.ranges.clear();
+  // Routing is ours. This is for the library's one route.
+  current_connection->path = std::exchange(request.path, "/any");
   current_connection->content_type = request.get_header_value("Content-Type");
   request.headers.erase("Content-Type");
   // Without either header, version 0.43 reads the next request as this one's body.
@@ -236,8 +277,9 @@ class Server::Implementation final : private httplib::Server {
  public:
   explicit Implementation(const ServerOptions& options)
       : screen_(options.screen),
+        stranger_limits_(options.strangers),
         context_(options),
-        shares_(options.max_connections_per_caller),
+        connection_shares_(options.max_connections_per_caller),
         acceptor_(options.transport == Transport::tls ? options.listen : require_loopback(options.listen),
                   {options.max_connections, options.max_unauthenticated_connections}) {
     set_payload_max_length(std::numeric_limits<std::size_t>::max());  // Each handler has its own limit.
@@ -248,13 +290,18 @@ class Server::Implementation final : private httplib::Server {
     set_default_headers(std::move(defaults));
     set_pre_routing_handler([this](const httplib::Request& head, httplib::Response& reply) {
       // Only a registered POST handler is given the means to read a body.
-      if (head.method == "POST" && takes_body(head.path)) return HandlerResponse::Unhandled;
+      if (head.method == "POST") return HandlerResponse::Unhandled;
       answer(head, nullptr, reply);
       return HandlerResponse::Handled;
     });
+    Post("/:any", [this](const httplib::Request& head, httplib::Response& reply,
+                         const httplib::ContentReader& reader) { answer(head, &reader, reply); });
     set_error_handler([](const httplib::Request& /*head*/, httplib::Response& reply) {
-      if (reply.body.empty())
+      if (const auto fault = current_connection->fault_of_head()) {
+        deliver(refusal(*fault), reply);
+      } else if (reply.body.empty()) {
         deliver(refusal(reply.status, "invalid_request", httplib::status_message(reply.status)), reply);
+      }
       // The reply says `Connection: close`. The library would first read whatever body is left.
       current_connection->must_close = true;
       current_connection->stream.set_deadline(Deadline::min());
@@ -263,9 +310,6 @@ class Server::Implementation final : private httplib::Server {
 
   void add_route(std::string_view method, const std::string& pattern, http::Handler handler) {
     routes_.push_back({std::string(method), split(pattern, '/'), std::move(handler)});
-    if (method != "POST") return;
-    Post(pattern, [this](const httplib::Request& head, httplib::Response& reply,
-                         const httplib::ContentReader& reader) { answer(head, &reader, reply); });
   }
 
   void start() {
@@ -276,9 +320,10 @@ class Server::Implementation final : private httplib::Server {
 
  private:
   void serve(int socket, const std::function<void()>& admit) {
-    std::shared_ptr<void> share;
-    Connection connection{ServerStream(context_.current().get(), socket), [&](const std::string& caller) {
-                            share = shares_.take(caller);
+    CallerShares::Holding share;
+    Connection connection{ServerStream(context_.current().get(), socket), stranger_limits_, body_shares_,
+                          [&](const std::string& caller) {
+                            share = count_connection(caller);
                             admit();
                           }};
     current_connection = &connection;
@@ -287,33 +332,36 @@ class Server::Implementation final : private httplib::Server {
     int port = 0;
     stream.get_remote_ip_and_port(address, port);
 
-    stream.set_deadline(Clock::now() + kStrangerTimeout);
+    stream.set_deadline(Clock::now() + stranger_limits_.timeout);
     bool open = stream.handshake();
     while (open && stream.wait_readable()) {
-      if (connection.admitted) stream.set_deadline(Clock::now() + kStrangerTimeout);
+      if (connection.admitted) stream.set_deadline(Clock::now() + stranger_limits_.timeout);
       bool client_asked_to_close = false;
+      stream.begin_head();
       open = process_request(stream, address, port, {}, 0, false, client_asked_to_close, simplify) &&
              !client_asked_to_close && !connection.must_close;
-      stream.set_deadline(Clock::now() + (connection.admitted ? kIdleTimeout : kStrangerTimeout));
+      if (const auto fault = connection.fault_of_head(); fault && !connection.must_close)
+        write_refusal(*fault, stream);
+      stream.set_deadline(Clock::now() + (connection.admitted ? kIdleTimeout : stranger_limits_.timeout));
     }
     stream.close_gently();
     current_connection = nullptr;
   }
 
-  bool takes_body(const std::string& path) const {
-    const std::vector<std::string> segments = split(path, '/');
-    return std::ranges::any_of(
-        routes_, [&](const Route& route) { return route.method == "POST" && route.match(segments); });
+  CallerShares::Holding count_connection(const std::string& caller) {
+    if (auto holding = connection_shares_.take(caller, 1, Clock::now())) return holding;
+    throw Error(429, "limit_reached",
+                fmt::format("{} has {} connections open; close some", caller, connection_shares_.share()));
   }
 
-  Response dispatch(const httplib::Request& head, IncomingRequest& request) const {
+  Response dispatch(const std::string& method, const std::string& path, IncomingRequest& request) const {
     if (screen_) screen_(request);
-    const std::vector<std::string> segments = split(head.path, '/');
+    const std::vector<std::string> segments = split(path, '/');
     std::vector<std::string> allowed;
     for (const Route& route : routes_) {
       auto parameters = route.match(segments);
       if (!parameters) continue;
-      if (route.method == head.method) {
+      if (route.method == method) {
         request.set_parameters(*std::move(parameters));
         return route.handler(request);
       }
@@ -323,7 +371,7 @@ class Server::Implementation final : private httplib::Server {
       return refusal(404, "not_found",
                      fmt::format("there is no route {} in version {} of the coordinator. If a Trimus program "
                                  "of another version asked for it, upgrade the older one",
-                                 quote(head.path), version()));
+                                 quote(path), version()));
     }
     return refusal(405, "method_not_allowed", "this route takes " + join(allowed, " or "));
   }
@@ -333,25 +381,29 @@ class Server::Implementation final : private httplib::Server {
     Connection& connection = *current_connection;
     IncomingRequest request(connection, head, reader);
     try {
-      deliver(dispatch(head, request), reply);
+      Response response = dispatch(head.method, connection.path, request);
+      if (response.status < 400) request.require_body_fit_for_stranger();
+      deliver(std::move(response), reply);
     } catch (const Error& error) {
-      deliver(refusal(error.status(), error.code(), error.what()), reply);
+      deliver(refusal(error), reply);
     } catch (const InvalidInput& error) {
       deliver(refusal(400, "invalid_request", error.what()), reply);
     } catch (const std::exception& error) {
-      log::error("{} {} failed: {}", head.method, quote(head.path), error.what());
+      log::error("{} {} failed: {}", head.method, quote(connection.path), error.what());
       deliver(refusal(500, "internal", "the coordinator failed; its log has the cause"), reply);
     }
-    if (request.has_unread_body() && reply.status < 400) {
+    if (request.has_unread_body() && request.is_authenticated() && reply.status < 400) {
       // The library now reads and drops the body, so that the connection can be used again.
-      connection.stream.set_deadline(Clock::now() + kStrangerTimeout);
+      connection.stream.set_deadline(Clock::now() + stranger_limits_.timeout);
     }
   }
 
   std::vector<Route> routes_;
   std::function<void(const Request&)> screen_;
+  const StrangerLimits stranger_limits_;
   ServerContext context_;
-  CallerShares shares_;
+  CallerShares connection_shares_;
+  CallerShares body_shares_{kBodyBytesPerCaller};
   Acceptor acceptor_;  // Last, so that its threads end before the rest goes.
 };
 

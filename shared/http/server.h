@@ -40,11 +40,12 @@ class Request {
   virtual const std::optional<ClientCertificate>& client_certificate() const = 0;
   virtual std::string remote_address() const = 0;
 
-  // Until this is called for a connection, it has 10 s to finish a request and is among the first to be
-  // dropped when the server is crowded, and a body may be neither chunked nor over 64 KiB. The connection
-  // then counts against `caller`; throws Error (429) if that has too many.
+  // Until this is called, the request is held to StrangerLimits, and its connection is among the first to be
+  // dropped when the server is crowded. The connection then counts against `caller`; throws Error (429) if
+  // that has too many.
   virtual void mark_authenticated(const std::string& caller) = 0;
-  // Call at most once. Throws Error (413) past `max_bytes`, before reading if the length was declared.
+  // Call at most once. Throws Error (413) past `max_bytes`, before reading if the length was declared. It
+  // first waits for its turn if the caller has many large bodies under way.
   virtual std::string read_body(std::size_t max_bytes) = 0;
   // For long polls. Does not block.
   virtual bool client_is_gone() const = 0;
@@ -74,6 +75,12 @@ using Handler = std::function<Response(Request&)>;
 
 enum class Transport { tls, plain_on_loopback };
 
+// For a request that has not been authenticated. Its body may not be chunked either.
+struct StrangerLimits {
+  std::size_t body_bytes = 65'536;
+  std::chrono::seconds timeout{10};  // For all of it, and for the handshake too if it is the first.
+};
+
 struct ServerOptions {
   Endpoint listen;
   TlsIdentity identity;
@@ -90,6 +97,7 @@ struct ServerOptions {
   // Sees each request before it is routed, and may refuse it as a handler does.
   std::function<void(const Request&)> screen;
   std::map<std::string, std::string> default_headers;
+  StrangerLimits strangers;
 };
 
 // HTTP over TLS 1.3, with a thread per connection.

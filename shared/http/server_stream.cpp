@@ -89,23 +89,18 @@ void ServerStream::close_gently() {
 bool ServerStream::peer_has_closed() const { return wait_for(socket_, POLLIN | POLLRDHUP, Deadline::min()); }
 
 bool ServerStream::is_readable() const {
-  return session_ ? ::SSL_has_pending(session_.get()) == 1 : unread_from_ < unread_.size();
+  return !unread_.empty() || (session_ && ::SSL_has_pending(session_.get()) == 1);
 }
 bool ServerStream::wait_readable() const { return is_readable() || wait_for(socket_, POLLIN, deadline_); }
 
-ssize_t ServerStream::read_plain(char* data, size_t size) {
-  if (Clock::now() >= deadline_) return -1;
-  while (!is_readable()) {
-    if (!wait_for(socket_, POLLIN, deadline_)) return -1;
-    unread_.resize(16 * kKiB);
-    const ssize_t received = ::recv(socket_, unread_.data(), unread_.size(), 0);
-    unread_.resize(static_cast<size_t>(std::max<ssize_t>(received, 0)));
-    unread_from_ = 0;
-    if (received == 0 || (received < 0 && errno != EAGAIN && errno != EINTR)) return -1;
+ssize_t ServerStream::receive(char* data, size_t size) {
+  if (session_) return complete([&] { return ::SSL_read(session_.get(), data, clamped(size)); }, deadline_);
+  while (!is_overdue() && wait_for(socket_, POLLIN, deadline_)) {
+    const ssize_t received = ::recv(socket_, data, size, 0);
+    if (received > 0) return received;
+    if (received == 0 || (errno != EAGAIN && errno != EINTR)) break;
   }
-  const size_t copied = unread_.copy(data, size, unread_from_);
-  unread_from_ += copied;
-  return static_cast<ssize_t>(copied);
+  return -1;
 }
 
 ssize_t ServerStream::write_plain(const char* data, size_t size) const {
@@ -118,8 +113,15 @@ ssize_t ServerStream::write_plain(const char* data, size_t size) const {
 }
 
 ssize_t ServerStream::read(char* data, size_t size) {
-  if (!session_) return read_plain(data, size);
-  return complete([&] { return ::SSL_read(session_.get(), data, clamped(size)); }, deadline_);
+  if (unread_.empty()) {
+    if (size >= buffer_.size() && !head_) return receive(data, size);
+    const ssize_t received = receive(buffer_.data(), buffer_.size());
+    if (received < 0) return -1;
+    unread_ = {buffer_.data(), static_cast<size_t>(received)};
+  }
+  const size_t count = unread_.copy(data, size);
+  unread_.remove_prefix(count);
+  return head_ && !head_->count({data, count}) ? -1 : static_cast<ssize_t>(count);
 }
 
 ssize_t ServerStream::write(const char* data, size_t size) {

@@ -2,10 +2,12 @@
 
 #include <httplib.h>
 
+#include <array>
 #include <optional>
 #include <string>
 
 #include "shared/clock.h"
+#include "shared/http/head_meter.h"
 #include "shared/http/server.h"
 #include "shared/openssl.h"
 
@@ -17,10 +19,18 @@ class ServerStream final : public httplib::Stream {
  public:
   // With no context it speaks no TLS, which is for loopback.
   ServerStream(SSL_CTX* context, int socket);
+  ServerStream(const ServerStream&) = delete;
+  ServerStream& operator=(const ServerStream&) = delete;
 
   // Reads, and the handshake, fail once it has passed.
   void set_deadline(Deadline deadline) { deadline_ = deadline; }
+  bool is_overdue() const { return Clock::now() >= deadline_; }
   bool handshake();
+
+  // Between these two, what is read is a request's head, and reads fail once it is over a limit.
+  void begin_head() { head_.emplace(); }
+  void end_head() { head_.reset(); }
+  const std::optional<HeadMeter>& unfinished_head() const { return head_; }
 
   // Ends the connection so that the peer gets what was sent: closing a socket with unread input would reset
   // it, and the peer would lose the refusal that explains why its input was not read.
@@ -42,14 +52,15 @@ class ServerStream final : public httplib::Stream {
  private:
   template <class Operation>
   int complete(Operation&& operation, Deadline deadline);
-  ssize_t read_plain(char* data, size_t size);
+  ssize_t receive(char* data, size_t size);
   ssize_t write_plain(const char* data, size_t size) const;
 
   int socket_;
-  std::string unread_;  // Plain input. The library asks for a request's head a byte at a time.
-  std::size_t unread_from_ = 0;
+  std::array<char, 1024> buffer_{};  // The library asks for a request's head a byte at a time.
+  std::string_view unread_;          // Within the buffer.
   openssl::Owned<SSL> session_;
   Deadline deadline_;
+  std::optional<HeadMeter> head_;
   std::optional<ClientCertificate> client_certificate_;
 };
 

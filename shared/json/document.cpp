@@ -9,11 +9,18 @@
 #include <sstream>
 
 #include "shared/invalid_input.h"
+#include "shared/json/outline.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 
 namespace trimus {
 namespace {
+
+constexpr std::size_t kMaxDepth = 64;
+
+void require_depth(std::size_t depth) {
+  if (depth > kMaxDepth) throw InvalidInput("the file is nested deeper than the depth limit of 64");
+}
 
 // Windows PowerShell writes this when output is redirected to a file.
 std::string from_utf16(std::string bytes) {
@@ -31,8 +38,8 @@ std::string from_utf16(std::string bytes) {
   return text;
 }
 
-Json from_toml(const toml::node& node, int depth) {
-  if (depth > 64) throw InvalidInput("the file is nested deeper than the depth limit of 64");
+Json from_toml(const toml::node& node, std::size_t depth) {
+  require_depth(depth);
   if (const auto* table = node.as_table()) {
     Json object = Json::object();
     for (const auto& [key, value] : *table) object[std::string(key.str())] = from_toml(value, depth + 1);
@@ -52,23 +59,60 @@ Json from_toml(const toml::node& node, int depth) {
   return date_or_time.str();
 }
 
-// The slips that a parser's own message does not make obvious.
-std::string hint_for(std::string_view line) {
+// Counts from 1.
+std::string_view line_at(std::string_view text, std::size_t number) {
+  for (; number > 1 && !text.empty(); --number)
+    text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+  return text.substr(0, text.find('\n'));
+}
+
+bool holds(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
+
+// These three name the slips that a parser's own message does not make obvious.
+const char* hint_for_any_format(std::string_view line) {
+  if (holds(line, {"\0", 1})) return "; this is not UTF-8 text, so save it as that";
   if (!is_utf8(line)) return "; save the file as UTF-8";
   for (const char* curly : {"\u201C", "\u201D", "\u2018", "\u2019"}) {
-    if (line.find(curly) != line.npos) return "; replace the curly quotes with straight ones";
+    if (holds(line, curly)) return "; replace the curly quotes with straight ones";
   }
-  if (line.find("\u00A0") != line.npos) return "; replace the no-break space with an ordinary one";
+  if (holds(line, "\u00A0")) return "; replace the no-break space with an ordinary one";
+  if (holds(line, "\u200B") || holds(line, "\uFEFF"))
+    return "; the line has an invisible character, so retype it";
+  if (trim(line).starts_with("```")) return "; remove the Markdown fence";
+  if (line.starts_with("<<<<<<<")) return "; resolve the merge conflict";
+  if (line.starts_with("{\\rtf")) return "; this is rich text, so save it as plain text";
+  return nullptr;
+}
+
+const char* hint_for_json(std::string_view line, std::string_view complaint) {
+  if (const char* hint = hint_for_any_format(line)) return hint;
+  if (holds(complaint, "unexpected '}'; expected string") || holds(complaint, "unexpected ']'; expected '['"))
+    return "; remove the comma before it";
+  if (holds(complaint, "backslash") || holds(complaint, "'\\u' must")) return "; write a backslash twice";
+  if (!holds(complaint, "invalid literal")) return "";
+  return "; JSON has no comments, and its keys and text need double quotes";
+}
+
+const char* hint_for_toml(std::string_view line, std::string_view complaint) {
+  if (const char* hint = hint_for_any_format(line)) return hint;
   const std::string_view start = trim(line);
-  if (start.starts_with("```")) return "; remove the Markdown fence";
-  if (start.starts_with("//") || start.starts_with("/*") || start.starts_with('{')) {
+  if (start.starts_with("//") || start.starts_with("/*") || start.starts_with('{') ||
+      start.starts_with(';') || start.starts_with("[{") || start == "[") {
     return "; JSON must start with { and has no comments, and a TOML comment starts with #";
   }
+  if (start == "---" || holds(complaint, "expected '=', saw ':'"))
+    return "; YAML is not read, so write KEY = VALUE";
+  if (holds(complaint, "escape sequence") || holds(complaint, "unicode scalar"))
+    return "; write a backslash twice, or put the text in single quotes";
+  if (holds(complaint, "inline table") && holds(complaint, "saw '\\n'"))
+    return "; a { table } must fit on one line, so make it a [section]";
+  if (holds(complaint, "unescaped control"))
+    return R"(; close the quote, or use """ for text of several lines)";
+  if (start.ends_with("True") || start.ends_with("False")) return "; write true and false in lowercase";
   const auto equals = line.find('=');
-  if (equals != line.npos && line.find_first_of("\"'", equals) == line.npos) {
+  if (equals != line.npos && line.find_first_of("\"'", equals) == line.npos)
     return R"(; text needs quotes, as in memory = "512m")";
-  }
-  return {};
+  return "";
 }
 
 Json parse_toml(const std::string& text) {
@@ -76,9 +120,21 @@ Json parse_toml(const std::string& text) {
     return from_toml(toml::parse(text), 0);
   } catch (const toml::parse_error& error) {
     const std::size_t line = error.source().begin.line;
-    const std::vector<std::string> lines = split(text, '\n');
     throw InvalidInput(fmt::format("not valid TOML at line {}: {}{}", line, printable(error.description()),
-                                   line >= 1 && line <= lines.size() ? hint_for(lines[line - 1]) : ""));
+                                   hint_for_toml(line_at(text, line), error.description())));
+  }
+}
+
+Json parse_json_with_hint(std::string_view text) {
+  try {
+    return parse_json(text);
+  } catch (const InvalidInput& error) {
+    constexpr std::string_view kBeforeNumber = "parse error at line ";
+    const std::string complaint = error.what();
+    const std::size_t at = complaint.find(kBeforeNumber);
+    if (at == complaint.npos) throw;
+    const std::size_t line = std::strtoul(complaint.c_str() + at + kBeforeNumber.size(), nullptr, 10);
+    throw InvalidInput(complaint + hint_for_json(line_at(text, line), complaint));
   }
 }
 
@@ -103,7 +159,13 @@ std::string normalise_text(std::string_view bytes) {
 
 Json parse_document(std::string_view bytes) {
   const std::string text = normalise_text(bytes);
-  return trim(text).starts_with('{') ? parse_json(text) : parse_toml(text);
+  const bool is_json = trim(text).starts_with('{');
+  // The TOML library recurses once for each part of a dotted key, however many there are.
+  const Outline outline = is_json ? Outline::of_json(text) : Outline::of_toml(text);
+  require_depth(outline.depth);
+  if (outline.values > kMaxValues)
+    throw InvalidInput(fmt::format("the file is over the limit of {} values", kMaxValues));
+  return is_json ? parse_json_with_hint(text) : parse_toml(text);
 }
 
 Json load_document(const std::filesystem::path& file) {

@@ -13,7 +13,7 @@ bool is_word(std::string_view text) {
 }
 
 std::string parse(std::string_view text, bool any_value) {
-  std::vector<std::string> parts = split(to_lower(text), '=');
+  std::vector<std::string> parts = split(to_lower(text.substr(0, kMaxTagLength + 1)), '=');
   bool valid = parts.size() <= 2 && text.size() <= kMaxTagLength;
   for (std::string& part : parts) {
     part = std::string(trim(part));

@@ -282,6 +282,11 @@ TaskSpec TaskSpec::read(const Field& object) {
     if (const auto misplaced = object.find(key))
       misplaced->fail("unknown key here; it belongs in adapter_config");
   }
+  for (const char* key : {"prompt", "tags", "secrets", "priority", "max_attempts", "artifacts", "gpus"}) {
+    if (const auto misplaced = object.section("adapter_config").find(key))
+      misplaced->fail(
+          "unknown key here; it belongs at the top level, which in TOML is above every [section]");
+  }
   object.allow_only({"adapter", "adapter_config", "prompt", "tags", "priority", "timeout_seconds",
                      "max_attempts", "idempotency_key", "issue", "agent", "secrets", "workspace", "artifacts",
                      "continues", "gpus", "volumes", "queue_timeout_seconds", "via", "interactive"});

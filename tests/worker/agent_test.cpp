@@ -146,6 +146,47 @@ TEST_F(Agent, ClaimsOnlyForAFreeSlotAndRenewsItsRuns) {
   EXPECT_EQ(coordinator_.await_outcome(third).verdict(), "succeeded");
 }
 
+class BusyAgent : public Agent {
+ protected:
+  // Runs two tasks in its one slot, and tells whether the first one's report carried a claim.
+  bool run_two() {
+    const std::size_t reports_before = coordinator_.requests(Report::kPath).size();
+    for (const TaskId& task : {queue(shell("sleep 0.2")), queue(shell("true"))})
+      EXPECT_EQ(coordinator_.await_outcome(task).verdict(), "succeeded");
+    tasks_ += 2;
+    return parse_json(coordinator_.requests(Report::kPath).at(reports_before)).contains("claim");
+  }
+
+  std::size_t tasks_ = 0;
+};
+
+TEST_F(BusyAgent, GetsItsNextTaskWithTheReportOfItsLast) {
+  coordinator_.answer_carried_claims();
+  start("slots = 1");
+  ASSERT_TRUE(eventually([&] { return run_two(); }));
+  EXPECT_THAT(coordinator_.requests(Confirm::kPath), SizeIs(tasks_));
+  // One may be parked by now, for a task that has not come.
+  EXPECT_THAT(coordinator_.requests(protocol::Claim::kPath), SizeIs(testing::Le(tasks_)));
+}
+
+TEST_F(BusyAgent, ClaimsByItselfIfTheCoordinatorIgnoresTheClaimInAReport) {
+  start("slots = 1");
+  EXPECT_TRUE(eventually([&] { return run_two(); }));
+}
+
+TEST_F(BusyAgent, DoesNotHoldItsNextTaskUpForALongLog) {
+  coordinator_.answer_carried_claims();
+  start("slots = 1");
+  const TaskId noisy = queue(shell(gate() + "head -c 30000 /dev/zero"));
+  const TaskId next = queue(shell("true"));
+  coordinator_.before_next(Report::kPath, [&] {
+    EXPECT_TRUE(eventually([&] { return coordinator_.heard(next).id.has_value(); }));
+  });
+  open_gate();
+  EXPECT_EQ(coordinator_.await_outcome(noisy).log_size, 30000U);
+  EXPECT_EQ(coordinator_.await_outcome(next).verdict(), "succeeded");
+}
+
 TEST_F(Agent, JournalsARunBeforeConfirmingAndRunsItOnceThoughRepliesAreLost) {
   start();
   std::atomic<bool> journalled = false;

@@ -119,7 +119,14 @@ protocol::ConfirmReply ScriptedCoordinator::confirm(const protocol::Confirm& req
   return reply;
 }
 
-protocol::ReportReply ScriptedCoordinator::report(const protocol::Report& request, Lock& /*lock*/) {
+protocol::ReportAndClaimReply ScriptedCoordinator::report(const protocol::ReportAndClaim& request,
+                                                          Lock& lock) {
+  protocol::ReportAndClaimReply reply{store(request.report)};
+  if (request.claimant && answers_carried_claims_) reply.offer = claim({*request.claimant}, lock).offer;
+  return reply;
+}
+
+protocol::ReportReply ScriptedCoordinator::store(const protocol::Report& request) {
   const auto entry =
       std::ranges::find_if(runs_, [&](const auto& known) { return known.second.id == request.run; });
   if (entry == runs_.end()) throw http::Error(404, protocol::code::kUnknownRun, "no such run");
@@ -153,6 +160,11 @@ void ScriptedCoordinator::before_next(const std::string& path, Hook hook) {
 void ScriptedCoordinator::after_next(const std::string& path, Hook hook) {
   const Lock lock(mutex_);
   after_[path] = std::move(hook);
+}
+
+void ScriptedCoordinator::answer_carried_claims() {
+  const Lock lock(mutex_);
+  answers_carried_claims_ = true;
 }
 
 TaskId ScriptedCoordinator::queue(std::string spec, const CompanyId& company) {

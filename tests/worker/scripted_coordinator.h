@@ -12,7 +12,7 @@
 
 #include "certs/authority.h"
 #include "shared/http/server.h"
-#include "shared/protocol/messages.h"
+#include "shared/protocol/report_and_claim.h"
 
 namespace trimus::test {
 
@@ -51,6 +51,9 @@ class ScriptedCoordinator {
   void before_next(const std::string& path, Hook hook);
   void after_next(const std::string& path, Hook hook);
 
+  // Until this is called it ignores the claim in a report, as a coordinator from before that did.
+  void answer_carried_claims();
+
   TaskId queue(std::string spec, const CompanyId& company = CompanyId::initial());
   void order_stop(const TaskId& task, const std::string& reason);
   // With `announce` false, the worker learns of it only when it confirms.
@@ -80,7 +83,8 @@ class ScriptedCoordinator {
   protocol::HelloReply hello(const protocol::Hello& request, Lock& lock);
   protocol::ClaimReply claim(const protocol::Claim& request, Lock& lock);
   protocol::ConfirmReply confirm(const protocol::Confirm& request, Lock& lock);
-  protocol::ReportReply report(const protocol::Report& request, Lock& lock);
+  protocol::ReportAndClaimReply report(const protocol::ReportAndClaim& request, Lock& lock);
+  protocol::ReportReply store(const protocol::Report& request);
   protocol::HeartbeatReply heartbeat(const protocol::Heartbeat& request, Lock& lock);
 
   const certs::Authority authority_;
@@ -90,6 +94,7 @@ class ScriptedCoordinator {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   bool away_ = false;
+  bool answers_carried_claims_ = false;
   std::optional<SessionId> session_;
   std::deque<protocol::Offer> offers_;
   std::map<TaskId, std::string> specs_;

@@ -14,7 +14,7 @@
 
 #include "shared/backoff.h"
 #include "shared/os/io.h"
-#include "shared/protocol/messages.h"
+#include "shared/protocol/report_and_claim.h"
 #include "worker/link/connection_pool.h"
 #include "worker/link/link_settings.h"
 #include "worker/link/policies.h"
@@ -45,7 +45,8 @@ class Link {
   // reply.
   std::optional<protocol::ConfirmReply> confirm(const RunId& run, const protocol::Offer& offer,
                                                 const std::stop_token& stop);
-  std::optional<protocol::ReportReply> report(const protocol::Report& report, const std::stop_token& stop);
+  std::optional<protocol::ReportAndClaimReply> report(const protocol::Report& report, bool also_claim,
+                                                      const std::stop_token& stop);
   // The same for a transfer, which `attempt` makes. False if there was no answer.
   bool call(const std::function<void(http::Client&)>& attempt, const std::stop_token& stop);
 

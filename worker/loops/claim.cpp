@@ -19,12 +19,13 @@ void pause(std::chrono::milliseconds length, const std::stop_token& stop) {
 }  // namespace
 
 ClaimLoop::ClaimLoop(Link& link, const Journal& journal, RunTable& runs, Runner& runner, Intake& intake,
-                     CompanyId company)
+                     CarriedClaim& carried, CompanyId company)
     : link_(link),
       journal_(journal),
       runs_(runs),
       runner_(runner),
       intake_(intake),
+      carried_(carried),
       likely_company_(std::move(company)),
       thread_([this](const std::stop_token& stop) { loop(stop); }) {}
 
@@ -65,15 +66,24 @@ void ClaimLoop::claim_one(const std::stop_token& outdated, const std::stop_token
   // The id must be on disk before it is confirmed. Putting it there ahead of the offer means that no task
   // waits for that sync, and that a worker whose disk fails is offered nothing.
   reserve_run(likely_company_);
-  if (!runs_.wait_for_room(outdated)) return;
-  const auto reply = link_.claim(outdated);
-  if (!reply || !reply->offer) return;
+  const auto offer = next_offer(outdated);
+  if (!offer) return;
   // The disk may have filled since it was last measured. An offer that is left costs its task nothing.
   intake_.pause_if_short();
   if (intake_.standing().paused()) return;
-  likely_company_ = reply->offer->company;
+  likely_company_ = offer->company;
   reserve_run(likely_company_);
-  confirm(std::exchange(reserved_, nullptr), *reply->offer, stop);
+  confirm(std::exchange(reserved_, nullptr), *offer, stop);
+}
+
+std::optional<protocol::Offer> ClaimLoop::next_offer(const std::stop_token& outdated) {
+  carried_.lend();
+  const bool has_room = runs_.wait_for_room(outdated);
+  auto offer = carried_.collect(outdated);
+  if (!has_room) return std::nullopt;
+  if (offer) return offer;
+  const auto reply = link_.claim(outdated);
+  return reply ? reply->offer : std::nullopt;
 }
 
 void ClaimLoop::reserve_run(const CompanyId& company) {

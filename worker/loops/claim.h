@@ -19,7 +19,7 @@ class ClaimLoop {
  public:
   // All that it is given by reference must outlive it. `company` is any that the worker serves.
   ClaimLoop(Link& link, const Journal& journal, RunTable& runs, Runner& runner, Intake& intake,
-            CompanyId company);
+            CarriedClaim& carried, CompanyId company);
   ~ClaimLoop();
 
   // Set once it will add no more runs to the table, and the coordinator knows.
@@ -29,6 +29,7 @@ class ClaimLoop {
   void loop(const std::stop_token& stop);
   void step(const Intake::Standing& standing, const std::stop_token& stop);
   void claim_one(const std::stop_token& outdated, const std::stop_token& stop);
+  std::optional<protocol::Offer> next_offer(const std::stop_token& outdated);
   void reserve_run(const CompanyId& company);
   void release_reserved_run();
   void confirm(const std::shared_ptr<Run>& run, const protocol::Offer& offer, const std::stop_token& stop);
@@ -38,6 +39,7 @@ class ClaimLoop {
   RunTable& runs_;
   Runner& runner_;
   Intake& intake_;
+  CarriedClaim& carried_;
   CompanyId likely_company_;  // That of the last offer.
   std::shared_ptr<Run> reserved_;
   const Event finished_;

@@ -6,6 +6,15 @@
 #include "worker/link/transfers.h"
 
 namespace trimus::worker {
+namespace {
+
+// A free slot must not wait for a long log to cross a slow link.
+bool is_brief_end(const protocol::Report& report) {
+  return report.outcome &&
+         (report.chunks.empty() || report.chunks.back().end() - report.chunks.front().offset <= 16 * kKiB);
+}
+
+}  // namespace
 
 Delivery::Delivery(Link& link, RunTable& runs, int senders) : link_(link), runs_(runs) {
   for (int i = 0; i < senders; ++i)
@@ -14,6 +23,17 @@ Delivery::Delivery(Link& link, RunTable& runs, int senders) : link_(link), runs_
 
 void Delivery::notify(const std::shared_ptr<Run>& run, const std::optional<TaskId>& task) {
   const std::lock_guard lock(mutex_);
+  enqueue(run, task);
+}
+
+void Delivery::notify_end(const std::shared_ptr<Run>& run, const TaskId& task) {
+  const std::lock_guard lock(mutex_);
+  // Only a report that leaves at once may carry the claim.
+  if (!turns_.contains(run->id()) && turns_.size() < senders_.size()) carried_claim_.try_take(run->id());
+  enqueue(run, task);
+}
+
+void Delivery::enqueue(const std::shared_ptr<Run>& run, const std::optional<TaskId>& task) {
   const auto [turn, is_new] = turns_.try_emplace(run->id(), Turn::waiting);
   if (is_new) {
     queue_.push_back({run, task});
@@ -34,6 +54,7 @@ void Delivery::send_loop(const std::stop_token& stop) {
 
     lock.unlock();
     const bool has_more = send_next(*run, stop);
+    carried_claim_.give_back(run->id());
     lock.lock();
 
     if (has_more || turn == Turn::sending_with_news) {
@@ -48,6 +69,7 @@ void Delivery::send_loop(const std::stop_token& stop) {
 bool Delivery::send_next(Run& run, const std::stop_token& stop) {
   try {
     const auto report = run.journal().next_report();
+    if (!report || !is_brief_end(*report)) carried_claim_.give_back(run.id());
     return report ? send(run, *report, stop) : send_file(run, stop);
   } catch (const std::exception& error) {
     return retreat(run, error.what());
@@ -55,16 +77,17 @@ bool Delivery::send_next(Run& run, const std::stop_token& stop) {
 }
 
 bool Delivery::send(Run& run, const protocol::Report& report, const std::stop_token& stop) {
-  std::optional<protocol::ReportReply> reply;
+  std::optional<protocol::ReportAndClaimReply> reply;
   try {
-    reply = link_.report(report, stop);
+    reply = link_.report(report, carried_claim_.is_with(run.id()), stop);
   } catch (const http::Error& error) {
     if (error.code() != protocol::code::kUnknownRun) throw;
     forget_unknown(run, report);
   }
   if (!reply) return false;
+  carried_claim_.give_back(run.id(), reply->offer);
 
-  const RunJournal::Receipt receipt = run.journal().acknowledge(report, reply->log_size);
+  const RunJournal::Receipt receipt = run.journal().acknowledge(report, reply->report.log_size);
   if (receipt == RunJournal::Receipt::log_unwanted)
     return retreat(run, "the coordinator takes no more of its log");
   if (receipt == RunJournal::Receipt::partial) return true;

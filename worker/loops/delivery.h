@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "worker/link/link.h"
+#include "worker/loops/carried_claim.h"
 #include "worker/run/run_table.h"
 
 namespace trimus::worker {
@@ -25,6 +26,10 @@ class Delivery {
   // The run's journal has something new. Any thread may call it, and it does not wait. `task` is for the log;
   // a run that was recovered from its journal has none.
   void notify(const std::shared_ptr<Run>& run, const std::optional<TaskId>& task);
+  // The same once the journal has the outcome. Call it before the run's slot is freed.
+  void notify_end(const std::shared_ptr<Run>& run, const TaskId& task);
+
+  CarriedClaim& carried_claim() { return carried_claim_; }
 
  private:
   enum class Turn { waiting, sending, sending_with_news };
@@ -33,6 +38,8 @@ class Delivery {
     std::optional<TaskId> task;
   };
 
+  // Needs the mutex held.
+  void enqueue(const std::shared_ptr<Run>& run, const std::optional<TaskId>& task);
   void send_loop(const std::stop_token& stop);
   // Each tells whether the run may have more to report.
   bool send_next(Run& run, const std::stop_token& stop);
@@ -43,6 +50,7 @@ class Delivery {
 
   Link& link_;
   RunTable& runs_;
+  CarriedClaim carried_claim_;
   std::mutex mutex_;
   std::condition_variable_any has_work_;
   std::deque<Waiting> queue_;

@@ -55,7 +55,7 @@ void Runner::see_through(const std::shared_ptr<Run>& run, Assignment assignment)
 
 void Runner::conclude(const std::shared_ptr<Run>& run, const TaskId& task, const Outcome& outcome) {
   run->journal().end(outcome);
-  delivery_.notify(run, task);
+  delivery_.notify_end(run, task);
   runs_.advance(run->id(), RunTable::Phase::ended);
   log::info("run {} ends: {}{}", run->id().str(), to_string(outcome.state),
             outcome.failure ? "; " + outcome.failure->message : "");

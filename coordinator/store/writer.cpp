@@ -1,0 +1,153 @@
+#include "coordinator/store/writer.h"
+
+#include "shared/log.h"
+#include "shared/text/units.h"
+
+namespace trimus::coordinator {
+namespace {
+
+constexpr std::chrono::seconds kProbeLifetime{1};
+// On a full disk a small write still fits where a large one was undone. So once a write has failed, the probe
+// asks for room that real work could use.
+constexpr std::size_t kRecoveryProbeBytes = kMiB;
+
+}  // namespace
+
+void roll_back(Connection& connection) {
+  try {
+    connection.run("ROLLBACK", {});
+  } catch (const StoreError&) {
+    // Ignored: after some failures the engine has rolled back by itself.
+  }
+}
+
+Writer::Writer(std::unique_ptr<Connection> connection, StoreMeters& meters,
+               std::atomic<std::uint64_t>& failures)
+    : connection_(std::move(connection)),
+      meters_(meters),
+      failures_(failures),
+      thread_([this] { write_until_closed(); }) {}
+
+Writer::~Writer() {
+  {
+    const std::lock_guard lock(writes_mutex_);
+    closing_ = true;
+  }
+  write_queued_.notify_one();
+  thread_.join();
+}
+
+bool Writer::release_space() {
+  bool has_more = false;
+  write([&](Transaction& db) {
+    // A hook runs on the writer's thread, and outside its transaction.
+    db.after_commit([&] {
+      try {
+        has_more = connection_->release_space();
+      } catch (const StoreError& failure) {
+        log::warn("cannot shrink the store: {}", failure.what());
+        roll_back(*connection_);
+      }
+    });
+  });
+  return has_more;
+}
+
+std::shared_future<void> Writer::probe(Deadline now) {
+  const std::lock_guard lock(writes_mutex_);
+  if (probe_answer_.valid()) {
+    const bool is_pending = probe_answer_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+    if (is_pending || now < probed_at_ + kProbeLifetime) return probe_answer_;
+  }
+  probed_at_ = now;
+  probes_.push_back({.job = &probe_job_});
+  probe_answer_ = probes_.back().done.get_future().share();
+  write_queued_.notify_one();
+  return probe_answer_;
+}
+
+void Writer::write_probe(Transaction& db) {
+  const std::uint64_t failures = failures_;
+  const std::string padding(failures == failures_at_last_probe_ ? 0 : kRecoveryProbeBytes, '\0');
+  db.execute("DELETE FROM readiness_probe");
+  db.execute("INSERT INTO readiness_probe (at, padding) VALUES ($1, $2)", wall_now(), Bytes{padding});
+  db.after_commit([this, failures] { failures_at_last_probe_ = failures; });
+}
+
+void Writer::write(const Job& job) {
+  const Deadline start = Clock::now();
+  PendingWrite write{.job = &job};
+  std::future<void> done = write.done.get_future();
+  {
+    const std::lock_guard lock(writes_mutex_);
+    writes_.push_back(std::move(write));
+  }
+  write_queued_.notify_one();
+  done.wait();
+  meters_.writes.add(Clock::now() - start);
+  done.get();
+}
+
+// A batch is whatever arrived during the last commit, so a lone write waits for nothing.
+void Writer::write_until_closed() {
+  for (;;) {
+    std::vector<PendingWrite> batch;
+    std::vector<PendingWrite> probes;
+    {
+      std::unique_lock lock(writes_mutex_);
+      write_queued_.wait(lock, [this] { return closing_ || !writes_.empty() || !probes_.empty(); });
+      if (writes_.empty() && probes_.empty()) return;
+      batch.swap(writes_);
+      probes.swap(probes_);
+    }
+    serve(batch);
+    serve(probes);
+  }
+}
+
+void Writer::serve(std::vector<PendingWrite>& batch) {
+  if (batch.empty()) return;
+  commit(batch);
+  for (PendingWrite& write : batch) {
+    if (write.error) {
+      write.done.set_exception(std::exchange(write.error, nullptr));
+      continue;
+    }
+    for (const Transaction::Hook& hook : write.hooks) hook();
+    write.done.set_value();
+  }
+}
+
+void Writer::commit(std::vector<PendingWrite>& batch) {
+  try {
+    connection_->begin();
+    for (PendingWrite& write : batch) apply(write);
+    const Deadline start = Clock::now();
+    connection_->run("COMMIT", {});
+    meters_.commits.add(Clock::now() - start);
+  } catch (const StoreError& failure) {
+    log::error("cannot write the store: {}", failure.what());
+    ++failures_;
+    roll_back(*connection_);
+    // Refusals are replaced too: they may rest on writes that have just been undone.
+    const auto* full = dynamic_cast<const StoreFull*>(&failure);
+    for (PendingWrite& write : batch)
+      write.error = full != nullptr ? std::make_exception_ptr(*full) : std::make_exception_ptr(failure);
+  }
+}
+
+void Writer::apply(PendingWrite& write) {
+  connection_->run("SAVEPOINT job", {});
+  try {
+    Transaction transaction(*connection_, write.hooks);
+    (*write.job)(transaction);
+  } catch (const StoreError&) {
+    throw;  // A full disk, for one, can end the whole transaction.
+  } catch (...) {
+    write.error = std::current_exception();
+    connection_->run("ROLLBACK TO SAVEPOINT job", {});
+  }
+  connection_->run("RELEASE SAVEPOINT job", {});
+}
+
+}  // namespace trimus::coordinator
