@@ -1,0 +1,15 @@
+trimus_test(fuzz-tests
+  SOURCES replay_test.cpp
+    targets/archive.cpp targets/cli_events.cpp targets/dns.cpp targets/hostname.cpp targets/http_head.cpp
+    targets/sse.cpp targets/task_file.cpp targets/tls_hello.cpp
+  PRIVATE trimus_archive trimus_cli trimus_delegation trimus_worker OpenSSL::SSL)
+
+# Only the fuzzers link it. It is compiled here too, so that it is linted.
+add_library(fuzz-entry OBJECT libfuzzer/entry.cpp)
+target_link_libraries(fuzz-entry PRIVATE trimus_settings)
+target_compile_definitions(fuzz-entry PRIVATE TRIMUS_FUZZ_TARGET=dns)
+
+trimus_test(property-tests
+  SOURCES properties/matching_test.cpp properties/redaction_test.cpp properties/state_machine_test.cpp
+    ../coordinator/scheduler/fleet_fixture.cpp
+  PRIVATE trimus_certs trimus_scheduler)
