@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "tests/faults/history.h"
+
+namespace trimus::faults {
+
+// Carries out a seed's plan on a new fleet, lets that come to rest, and returns what was seen. It judges
+// nothing, but throws if a daemon ends by itself or a call gets an answer that no fault explains. Needs root
+// and Docker.
+History run_campaign(const Scale& scale, const std::filesystem::path& logs = {});
+
+}  // namespace trimus::faults

@@ -1,0 +1,337 @@
+#include "tests/faults/fleet.h"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <iostream>
+
+#include "shared/os/system_error.h"
+#include "shared/text/units.h"
+#include "tests/support/test_image.h"
+
+namespace trimus::faults {
+namespace {
+
+using namespace std::chrono_literals;
+using test::must_run;
+
+constexpr int kSlots = 6;
+constexpr int kWorkersWithContainers = 2;
+// A claim, a heartbeat, a renewal, four senders, and one that is being replaced.
+constexpr std::size_t kMostConnections = 8;
+constexpr std::size_t kStoreConnections = 5;
+
+std::size_t occurrences(const std::string& text, std::string_view phrase) {
+  std::size_t count = 0;
+  for (std::size_t at = 0; (at = text.find(phrase, at)) != std::string::npos; ++at) ++count;
+  return count;
+}
+
+void nft(const test::NetworkNamespace& network, const std::string& commands) {
+  must_run(network.enter({"nft", "-f", "-"}), commands);
+}
+
+}  // namespace
+
+Fleet::Fleet(FleetOptions options) : options_(std::move(options)) {
+  checked(::prctl(PR_SET_CHILD_SUBREAPER, 1), "become a subreaper");
+  for (const fs::path& directory : {volume(), tmpdir()}) {
+    fs::create_directory(directory);
+    fs::permissions(directory, fs::perms::all);
+  }
+  fs::copy_file(harness_program("fault-task"), volume() / "task");
+  replace_file(volume() / "ledger", "");
+  fs::permissions(volume() / "ledger", fs::perms::all);
+
+  const Site& centre = add_site(kCoordinator);
+  Site& client = add_site(kClient);
+  instance_.emplace(
+      test::InstanceOptions{.serve_flags = {"--lease-seconds", std::to_string(kLease.count()),
+                                            "--lost-after-seconds", std::to_string(kLostAfter.count())},
+                            .listen = centre.address + ":7443",
+                            .network = &centre.network,
+                            .environment = {{"TMPDIR", tmpdir()}},
+                            .parent = sweeper_.directory()});
+  instance_->coordinator().kill_and_wait();
+  disks_.try_emplace(kCoordinator, instance_->state(), options_.coordinator_disk_bytes);
+  instance_->start_coordinator();
+  api_ = instance_->api_options();
+  client.tap.emplace(client.network, "/v1/companies/default/", api_);
+
+  if (options_.containers) {
+    sweeper_.watch_worker(sweeper_.marker(), true);
+    // A second name keeps it for the sweeper, which can remove it even if a container has leaked.
+    const test::TestImage made(test::Libc::none, {"LABEL trimus.worker=" + sweeper_.marker()});
+    must_run({"docker", "tag", made.name(), image_.emplace(made.name() + "-faults")});
+  }
+  for (int i = 0; i < options_.workers; ++i) enrol_worker(i);
+  for (int i = 0; i < options_.workers; ++i) sites_.at(worker_name(i)).worker->launch();
+  for (int i = 0; i < options_.workers; ++i) process(worker_name(i)).await_line("online as ");
+}
+
+Fleet::~Fleet() {
+  try {
+    if (!options_.logs.empty()) keep_logs();
+  } catch (const std::exception& error) {
+    std::cerr << "cannot keep the logs: " << error.what() << '\n';
+  }
+}
+
+Fleet::Site& Fleet::add_site(const std::string& host) {
+  Site& site = sites_[host];
+  site.address = "192.0.2." + std::to_string(sites_.size());
+  // On the way in, so that the sender learns nothing of a cut.
+  nft(site.network,
+      "add table inet faults\nadd set inet faults cut { type ipv4_addr; }\n"
+      "add chain inet faults in { type filter hook input priority 0; }\n");
+  if (host == kCoordinator) return site;
+  const Site& centre = sites_.at(kCoordinator);
+  centre.network.link(centre.address, site.network, site.address);
+  for (const auto& [side, sender] : {std::pair<const Site*, const Site*>{&centre, &site}, {&site, &centre}}) {
+    nft(side->network,
+        fmt::format("add counter inet faults {0}\n"
+                    "add rule inet faults in ip saddr {1} ip saddr @cut counter name {0} drop\n",
+                    host, sender->address));
+  }
+  return site;
+}
+
+void Fleet::enrol_worker(int index) {
+  const std::string host = worker_name(index);
+  Site& site = add_site(host);
+  const bool has_containers = image_ && index < kWorkersWithContainers;
+  std::string config = fmt::format(
+      "slots = {}\ntags = ['{}']\ngrace_seconds = 1\nvolumes.ledger = {{ path = '{}', writable = true }}\n",
+      kSlots, host, volume().native());
+  config += has_containers ? fmt::format(
+                                 "adapters = ['sandbox', 'docker']\n"
+                                 "docker = {{ images = ['{}'], networks = ['none'] }}\n",
+                                 image())
+                           : "adapters = ['sandbox']\n";
+  site.worker = &instance_->enrol_worker({.name = host,
+                                          .config = config,
+                                          .environment = {{"TMPDIR", tmpdir()}},
+                                          .network = &site.network,
+                                          .parent = sweeper_.directory()});
+
+  const fs::path identity_file = site.worker->home() / "worker/identity.json";
+  Json identity = parse_json(read_file(identity_file));
+  site.worker_id = identity.at("worker");
+  sweeper_.watch_worker(site.worker_id, has_containers);
+  if (is_tapped(index)) {
+    const http::TlsIdentity tls{identity.at("certificate_pem"), identity.at("key_pem")};
+    site.tap.emplace(site.network, "/v1/worker/",
+                     http::ClientOptions{.url = api_.url, .trusted_pem = api_.trusted_pem, .identity = tls});
+    identity["url"] = site.tap->entrance().url.str();
+    identity["authorities_pem"] = api_.trusted_pem + site.tap->entrance().trusted_pem;
+    replace_file(identity_file, to_text(identity));
+  }
+  // Docker cannot see our mounts, and must find what else a worker gives it from there.
+  const fs::path home = site.worker->home();
+  disks_.try_emplace(host, has_containers ? home / "worker/journal" : home, 64 * kMiB);
+}
+
+test::BackgroundProcess& Fleet::process(const std::string& host) const {
+  return host == kCoordinator ? instance_->coordinator() : sites_.at(host).worker->process();
+}
+
+void Fleet::inflict(const Fault& fault) {
+  Site& site = sites_.at(fault.host);
+  if (fault.kind == FaultKind::kill) {
+    process(fault.host).kill_and_wait();
+    site.is_killed = true;
+  } else if (fault.kind == FaultKind::freeze) {
+    process(fault.host).signal(SIGSTOP);
+  } else if (fault.kind == FaultKind::fill_disk) {
+    disks_.at(fault.host).leave_bytes(0);
+    site.is_full = true;
+  } else if (part_struck_by(fault.kind) == Part::link) {
+    switch_cut(fault, "add");
+  } else {
+    site.tap.value().drop_next(fault.kind);
+  }
+}
+
+bool Fleet::heal(const Fault& fault) {
+  Site& site = sites_.at(fault.host);
+  if (fault.kind == FaultKind::kill) return restart(fault.host);
+  if (fault.kind == FaultKind::freeze) {
+    process(fault.host).signal(SIGCONT);
+  } else if (fault.kind == FaultKind::fill_disk) {
+    disks_.at(fault.host).empty();
+    site.is_full = false;
+  } else if (part_struck_by(fault.kind) == Part::link) {
+    switch_cut(fault, "delete");
+  } else {
+    site.tap.value().drop_next(std::nullopt);
+  }
+  return true;
+}
+
+bool Fleet::restart(const std::string& host) {
+  Site& site = sites_.at(host);
+  site.past_complaints = complaints_about_disk(host);
+  try {
+    if (host == kCoordinator) instance_->start_coordinator();
+    if (host != kCoordinator) site.worker->launch();
+  } catch (const std::runtime_error&) {
+    if (site.is_full) return false;
+    throw;
+  }
+  site.is_killed = false;
+  return true;
+}
+
+void Fleet::switch_cut(const Fault& fault, std::string_view verb) const {
+  const Site& centre = sites_.at(kCoordinator);
+  const Site& site = sites_.at(fault.host);
+  const auto element = [&](const Site& sender) {
+    return fmt::format("{} element inet faults cut {{ {} }}\n", verb, sender.address);
+  };
+  if (fault.kind != FaultKind::cut_replies) nft(centre.network, element(site));
+  if (fault.kind != FaultKind::cut_requests) nft(site.network, element(centre));
+}
+
+std::size_t Fleet::bites(const Fault& fault) const {
+  const Site& site = sites_.at(fault.host);
+  const Part part = part_struck_by(fault.kind);
+  if (part == Part::disk) return complaints_about_disk(fault.host);
+  if (part == Part::tap) return site.tap.value().dropped();
+  if (part == Part::process) return 0;
+  std::size_t packets = 0;
+  for (const Site* side : {&site, &sites_.at(kCoordinator)}) {
+    const Json listing = parse_json(
+        must_run(side->network.enter({"nft", "--json", "list counter inet faults " + fault.host})));
+    packets += listing.at("nftables").back().at("counter").at("packets").get<std::size_t>();
+  }
+  return packets;
+}
+
+std::size_t Fleet::complaints_about_disk(const std::string& host) const {
+  const std::string log = process(host).err();
+  return sites_.at(host).past_complaints + occurrences(log, "disk is full") +
+         occurrences(log, "No space left on device") + occurrences(log, "taking no tasks for now");
+}
+
+void Fleet::require_daemons_alive() const {
+  for (const auto& [host, site] : sites_) {
+    if (host != kClient && !site.is_killed && process(host).has_ended())
+      throw std::runtime_error(fmt::format("{} ended by itself, with status {}", host, process(host).wait()));
+  }
+}
+
+Json Fleet::request_for(const TaskPlan& plan) const {
+  const test::Arguments command{"/volumes/ledger/task",
+                                sweeper_.marker(),
+                                std::to_string(plan.length.count()),
+                                std::to_string(plan.stdout_size),
+                                plan.exit_code ? std::to_string(*plan.exit_code) : "never",
+                                plan.leaves_straggler ? "true" : "false"};
+  Json request{{"max_attempts", plan.max_attempts},
+               {"volumes", {"ledger"}},
+               {"adapter_config", {{"command", command}}}};
+  if (plan.setting == Setting::container) request["adapter_config"]["image"] = image();
+  if (plan.setting == Setting::workspace) request["artifacts"] = {"artifact"};
+  return request;
+}
+
+std::vector<Execution> Fleet::executions() const { return read_ledger(volume() / "ledger"); }
+
+void Fleet::use_api(const std::function<void(http::Client&)>& calls) const {
+  sites_.at(kCoordinator).network.run_inside([&] {
+    http::Client api(api_);
+    calls(api);
+  });
+}
+
+Json Fleet::get(const std::string& path, const http::Query& query) const {
+  Json reply;
+  use_api([&](http::Client& api) { reply = api.get(path, query); });
+  return reply;
+}
+
+Json Fleet::post(const std::string& path, const Json& body) const {
+  Json reply;
+  use_api([&](http::Client& api) { reply = api.post(path, body); });
+  return reply;
+}
+
+void Fleet::run_client(const std::function<void(http::Client&, http::Client&)>& client) const {
+  const Site& site = sites_.at(kClient);
+  const auto impatient = [](http::ClientOptions options) {
+    options.read_timeout = 2s;  // So that a repeat can meet its original in a coordinator that thaws.
+    return options;
+  };
+  site.network.run_inside([&] {
+    http::Client tapped(impatient(site.tap->entrance()));
+    http::Client direct(impatient(api_));
+    client(tapped, direct);
+  });
+}
+
+std::set<std::string> Fleet::warm_up() const {
+  std::set<std::string> tasks;
+  for (int i = 0; i < options_.workers; ++i) {
+    for (const Setting setting : {Setting::sandbox, Setting::workspace, Setting::container}) {
+      if (setting == Setting::container && (!image_ || i >= kWorkersWithContainers)) continue;
+      Json request = request_for({.setting = setting});
+      request["tags"] = {worker_name(i)};
+      const std::string id = post(kTasksPath, request).at("id");
+      const Json task = get(fmt::format("{}/{}", kTasksPath, id), {{"wait", "60"}});
+      if (task.at("state") != "succeeded") throw std::runtime_error("before any fault: " + to_text(task));
+      tasks.insert(id);
+    }
+  }
+  fs::resize_file(volume() / "ledger", 0);
+  return tasks;
+}
+
+Territory Fleet::territory() const {
+  Territory territory{.marker = sweeper_.marker(),
+                      .bystander = sweeper_.pid(),
+                      .directories = {{kCoordinator, instance_->state()}, {"TMPDIR", tmpdir()}},
+                      .has_containers = image_.has_value()};
+  for (const auto& [host, site] : sites_) {
+    if (host != kClient && !site.is_killed) territory.daemons[host] = process(host).pid();
+    if (site.worker == nullptr) continue;
+    territory.worker_ids[host] = site.worker_id;
+    territory.directories[host] = site.worker->home();
+  }
+  return territory;
+}
+
+Census Fleet::allowance() const {
+  Census census = take_census(territory());
+  // Pools grow under load, up to a bound.
+  for (const auto& [host, site] : sites_) {
+    census[fmt::format("descriptor of {}: TCP", host)] +=
+        kMostConnections * (host == kCoordinator ? sites_.size() - 1 : 1);
+  }
+  census["descriptor of coordinator: trimus.db-wal"] = kStoreConnections;
+  return census;
+}
+
+Census Fleet::stop() {
+  const auto stop_daemon = [&](const std::string& host) {
+    process(host).signal(SIGTERM);
+    if (process(host).wait() != 0) throw std::runtime_error(host + " did not stop cleanly");
+    sites_.at(host).is_killed = true;
+  };
+  for (int i = 0; i < options_.workers; ++i) stop_daemon(worker_name(i));
+  stop_daemon(kCoordinator);
+  Territory rest = territory();
+  rest.directories.erase(kCoordinator);
+  for (const auto& [host, id] : rest.worker_ids) rest.directories.at(host) /= "worker/journal";
+  return take_census(rest);
+}
+
+void Fleet::keep_logs() const {
+  fs::create_directories(options_.logs);
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(sweeper_.directory())) {
+    if (entry.path().extension() == ".err")
+      fs::copy_file(entry, options_.logs / entry.path().filename(), fs::copy_options::overwrite_existing);
+  }
+}
+
+}  // namespace trimus::faults

@@ -1,0 +1,116 @@
+#include "tests/faults/plan.h"
+
+#include <algorithm>
+#include <random>
+
+#include "shared/text/units.h"
+
+namespace trimus::faults {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+
+  std::size_t below(std::size_t bound) { return engine_() % bound; }
+  int below(int bound) { return static_cast<int>(below(static_cast<std::size_t>(bound))); }
+  bool chance(int percent) { return below(100) < percent; }
+  milliseconds between(milliseconds least, milliseconds most) {
+    return least + milliseconds(below(static_cast<int>((most - least).count())));
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+TaskPlan draw_task(Dice& dice) {
+  TaskPlan task{.max_attempts = 1 + dice.below(3), .leaves_straggler = dice.chance(15)};
+  const int sort = dice.below(100);
+  if (sort < 2) task.setting = Setting::container;
+  if (sort >= 98) task.setting = Setting::workspace;
+  // Containers are few, so each stays long enough to meet a fault.
+  task.length = sort < 7    ? dice.between(1s, 5s)
+                : sort < 30 ? dice.between(100ms, 800ms)
+                            : dice.between(0ms, 30ms);
+  // Under what a worker holds in memory on a full disk, so that no log is ever cut.
+  task.stdout_size = dice.below(dice.chance(1) ? 3 * kMiB / 2 : dice.chance(15) ? 64 * kKiB : 2 * kKiB);
+  if (dice.chance(10)) task.exit_code = 1 + dice.below(9);
+  if (dice.chance(2)) task.cancel_after = dice.between(0ms, 300ms);
+  if (dice.chance(2)) {
+    task.exit_code.reset();
+    task.cancel_after = dice.between(2s, 10s);
+  }
+  if (dice.chance(5)) task.repeat_after = dice.between(0s, 8s);
+  return task;
+}
+
+// A fault's host is left empty where it is for some worker.
+std::vector<Fault> shuffled_deck(Dice& dice) {
+  using enum FaultKind;
+  std::vector<Fault> deck{{kill, kCoordinator},
+                          {freeze, kCoordinator},
+                          {fill_disk, kCoordinator},
+                          {cut_link, kClient},
+                          {drop_submit_reply, kClient}};
+  for (const FaultKind kind : {kill, kill, kill, freeze, freeze, fill_disk, cut_link, cut_link, cut_requests,
+                               cut_replies, drop_claim_reply, drop_confirm_reply, drop_report_reply}) {
+    deck.push_back({kind});
+  }
+  for (std::size_t left = deck.size(); left > 1; --left) std::swap(deck[left - 1], deck[dice.below(left)]);
+  return deck;
+}
+
+std::string draw_worker(Dice& dice, FaultKind kind, int workers) {
+  for (;;) {
+    const int index = dice.below(workers);
+    // A restart hides what a process has leaked, so the first worker lives through the whole run.
+    if (kind == FaultKind::kill && index == 0) continue;
+    if (part_struck_by(kind) != Part::tap || is_tapped(index)) return worker_name(index);
+  }
+}
+
+milliseconds draw_length(Dice& dice, const Fault& fault) {
+  if (part_struck_by(fault.kind) == Part::tap) return 0ms;
+  // All work stands still during these, so most are brief.
+  const bool stops_everything = fault.host == kCoordinator || fault.host == kClient;
+  if (dice.chance(stops_everything ? 65 : 35)) return dice.between(100ms, kLease / 2);
+  const milliseconds passed = !stops_everything && dice.chance(30) ? kLostAfter + 1s : kLease;
+  return passed + dice.between(500ms, 2500ms);
+}
+
+}  // namespace
+
+Part part_struck_by(FaultKind kind) {
+  using enum FaultKind;
+  if (kind == kill || kind == freeze) return Part::process;
+  if (kind == fill_disk) return Part::disk;
+  return kind == cut_link || kind == cut_requests || kind == cut_replies ? Part::link : Part::tap;
+}
+
+std::string worker_name(int index) { return "worker-" + std::to_string(index); }
+
+Plan make_plan(const Scale& scale) {
+  Dice dice(scale.seed);
+  Plan plan;
+  while (plan.tasks.size() < scale.tasks) plan.tasks.push_back(draw_task(dice));
+
+  std::vector<Fault> deck;
+  const std::size_t spacing = scale.tasks / (scale.faults + 1);
+  for (std::size_t i = 0; i < scale.faults; ++i) {
+    if (deck.empty()) deck = shuffled_deck(dice);
+    Fault fault = std::move(deck.back());
+    deck.pop_back();
+    if (fault.host.empty()) fault.host = draw_worker(dice, fault.kind, scale.workers);
+    // The coordinator too is given time to leak.
+    if (fault.kind == FaultKind::kill && fault.host == kCoordinator && i > scale.faults * 4 / 5)
+      fault.kind = FaultKind::freeze;
+    const std::size_t mark = scale.tasks * i / (scale.faults + 1) + spacing / 2 + dice.below(spacing + 1);
+    const milliseconds length = draw_length(dice, fault);
+    plan.faults.push_back({std::move(fault), mark, length});
+  }
+  return plan;
+}
+
+}  // namespace trimus::faults

@@ -1,0 +1,89 @@
+#include "tests/faults/tap.h"
+
+#include <future>
+#include <nlohmann/json.hpp>
+
+#include "certs/authority.h"
+#include "shared/http/server.h"
+#include "shared/text/units.h"
+
+namespace trimus::faults {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::optional<FaultKind> fault_that_drops(const std::string& call, const Json& reply) {
+  if (call == "claim" && !reply.value("offer", Json()).is_null()) return FaultKind::drop_claim_reply;
+  if (call == "confirm") return FaultKind::drop_confirm_reply;
+  if (call == "report") return FaultKind::drop_report_reply;
+  if (call == "tasks") return FaultKind::drop_submit_reply;
+  return std::nullopt;
+}
+
+// The server closes a connection whose body ends early.
+http::Response broken_connection() {
+  return {.stream = [] { return std::string(); }, .stream_size = 1};
+}
+
+}  // namespace
+
+Tap::Tap(const test::NetworkNamespace& network, std::string prefix, http::ClientOptions coordinator)
+    : prefix_(std::move(prefix)), coordinator_(std::move(coordinator)) {
+  const auto authority = certs::Authority::create(wall_now());
+  network.run_inside([&] {
+    server_ = std::make_unique<http::Server>(http::ServerOptions{
+        .listen = {"127.0.0.1", 0}, .identity = authority.issue_server({"127.0.0.1"}, wall_now(), 24h)});
+    server_->route("POST", prefix_ + ":call", [this](http::Request& request) { return forward(request); });
+    server_->start();
+  });
+  entrance_ = {.url = {{"127.0.0.1", server_->port()}}, .trusted_pem = authority.certificate_pem()};
+}
+
+Tap::~Tap() { server_->stop(); }
+
+http::Response Tap::forward(http::Request& request) {
+  request.mark_authenticated("its host");
+  const std::string call = request.parameter("call");
+  const std::string target = http::with_query(prefix_ + call, request.query());
+  const std::string type = request.header("Content-Type");
+  std::string body = request.read_body(64 * kMiB);
+
+  // Each connection has a thread, so each gets one of its own onward, and the two close together.
+  thread_local std::unique_ptr<http::Client> onward;
+  if (!onward) onward = std::make_unique<http::Client>(coordinator_);
+  auto pending = std::async(std::launch::async, [&, client = onward.get()] {
+    return client->send("POST", target, std::move(body), type.c_str());
+  });
+  while (pending.wait_for(50ms) != std::future_status::ready) {
+    if (!request.client_is_gone()) continue;
+    onward->interrupt();
+    pending.wait();
+    onward.reset();
+  }
+  try {
+    const Json reply = pending.get();
+    return takes(call, reply) ? broken_connection() : http::json_response(reply);
+  } catch (const http::Unreachable&) {
+    return broken_connection();
+  }
+}
+
+bool Tap::takes(const std::string& call, const Json& reply) {
+  const std::lock_guard lock(mutex_);
+  if (!wanted_ || wanted_ != fault_that_drops(call, reply)) return false;
+  wanted_.reset();
+  ++dropped_;
+  return true;
+}
+
+void Tap::drop_next(std::optional<FaultKind> kind) {
+  const std::lock_guard lock(mutex_);
+  wanted_ = kind;
+}
+
+std::size_t Tap::dropped() const {
+  const std::lock_guard lock(mutex_);
+  return dropped_;
+}
+
+}  // namespace trimus::faults
