@@ -1,0 +1,130 @@
+#include "tests/bench/simulated_fleet.h"
+
+#include <SQLiteCpp/Database.h>
+#include <fmt/core.h>
+
+#include <charconv>
+#include <csignal>
+
+#include "certs/certificate.h"
+#include "shared/version.h"
+
+namespace trimus::bench {
+namespace {
+
+// With the headers that the real client sends.
+std::string post(std::string_view path, std::string_view body, std::string_view more_headers = {}) {
+  return fmt::format(
+      "POST {} HTTP/1.1\r\nHost: 127.0.0.1\r\nAccept: */*\r\nUser-Agent: trimus-bench\r\n{}"
+      "Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{}",
+      path, more_headers, body.size(), body);
+}
+
+template <class Reply, class Request>
+Reply call(Wire& wire, const Request& request) {
+  const Json reply = parse_json(ask(wire, post(Request::kPath, to_text(request.to_json()))));
+  return Reply::read(Field(reply));
+}
+
+std::string report(const RunId& run, std::string_view more_keys) {
+  static const std::string outcome = to_text(Outcome{.exit_code = 0}.to_json());
+  return post(protocol::Report::kPath,
+              fmt::format(R"({{"company":"default","run":"{}","chunks":[],"denials":[],"outcome":{}{}}})",
+                          run.str(), outcome, more_keys));
+}
+
+HostProfile real_profile(test::Instance& instance) {
+  const test::WorkerHost& host = instance.add_worker({.name = "real", .config = "slots = 1"});
+  const SQLite::Database store(instance.directory() / "coordinator/trimus.db", SQLite::OPEN_READONLY);
+  SQLite::Statement query(store, "SELECT profile FROM workers");
+  query.executeStep();
+  const Json profile = parse_json(query.getColumn(0).getString());
+  host.process().signal(SIGTERM);
+  host.process().wait();
+  instance.must({"worker", "remove", "real"});
+  return HostProfile::read(Field(profile));
+}
+
+}  // namespace
+
+std::string sample_task() {
+  const std::string start = R"({"adapter_config":{"command":["echo",")";
+  const std::string end = R"("]}})";
+  return start + std::string(200 - start.size() - end.size(), 'x') + end;
+}
+
+std::optional<std::string_view> reply_body(std::string_view input) {
+  constexpr std::string_view kLength = "\r\nContent-Length: ";
+  const std::size_t head_size = input.find("\r\n\r\n");
+  if (head_size == input.npos) return std::nullopt;
+  const std::string_view digits = input.substr(input.find(kLength)).substr(kLength.size());
+  std::size_t length = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), length);
+  const std::string_view body = input.substr(head_size + 4);
+  if (body.size() < length) return std::nullopt;
+  if (!input.starts_with("HTTP/1.1 20"))
+    throw std::runtime_error("a request was refused: " + std::string(body));
+  return body;
+}
+
+std::string_view ask(Wire& wire, std::string_view request) {
+  wire.send(request);
+  for (;;) {
+    if (const auto body = reply_body(wire.receive())) return *body;
+  }
+}
+
+std::string SimulatedWorker::claim(std::chrono::seconds wait) const {
+  return post(protocol::Claim::kPath, to_text(protocol::Claim{session, wait}.to_json()));
+}
+
+std::string SimulatedWorker::heartbeat() const {
+  const protocol::Heartbeat request{.session = session, .policies = {{CompanyId::initial(), policy_version}}};
+  return post(protocol::Heartbeat::kPath, to_text(request.to_json()));
+}
+
+std::string SimulatedWorker::confirm(const RunId& run, std::string_view reply) const {
+  const std::size_t start = reply.find(R"("offer":{)");
+  if (start == reply.npos) throw std::runtime_error("no task was offered: " + std::string(reply));
+  const std::string_view offer = reply.substr(start, reply.find('}', start) + 1 - start);
+  return post(protocol::Confirm::kPath, fmt::format(R"({{"session":"{}","run":"{}",{},"policy_version":{}}})",
+                                                    session.str(), run.str(), offer, policy_version));
+}
+
+std::string SimulatedWorker::finish(const RunId& run) { return report(run, ""); }
+
+std::string SimulatedWorker::finish_and_claim(const RunId& run) const {
+  return report(run, fmt::format(R"(,"claim":{{"session":"{}"}})", session.str()));
+}
+
+SimulatedFleet::SimulatedFleet(test::Instance& instance, int most_workers)
+    : port_(instance.api_options().url.endpoint.port),
+      context_(openssl::own(::SSL_CTX_new(::TLS_client_method()), "set up TLS")),
+      profile_(real_profile(instance)) {
+  openssl::restrict_trust(context_.get(), instance.api_options().trusted_pem);
+  http::Client api(instance.api_options());
+  token_ = api.post("/v1/tokens", {{"role", "member"}, {"company", "default"}}).at("secret");
+  invitation_ =
+      api.post("/v1/invitations", {{"companies", {"default"}}, {"uses", most_workers}}).at("secret");
+}
+
+SimulatedWorker SimulatedFleet::enrol() {
+  http::TlsIdentity identity{.key_pem = certs::generate_key()};
+  const protocol::Join join{invitation_, fmt::format("host-{}", ++enrolled_),
+                            certs::make_request(identity.key_pem)};
+  if (!stranger_) stranger_.emplace(port_, context_.get(), nullptr);
+  identity.certificate_pem = call<protocol::JoinReply>(*stranger_, join).certificate_pem;
+
+  SimulatedWorker worker{Wire(port_, context_.get(), &identity), Wire(port_, context_.get(), &identity)};
+  const protocol::Hello hello{
+      .session = worker.session, .version = std::string(version()), .profile = profile_};
+  worker.policy_version = call<protocol::HelloReply>(worker.calls, hello).policies.at(0).version;
+  worker.heartbeats.send(worker.heartbeat());
+  return worker;
+}
+
+std::string SimulatedFleet::submit(std::string_view task) const {
+  return post("/v1/companies/default/tasks", task, "Authorization: Bearer " + token_ + "\r\n");
+}
+
+}  // namespace trimus::bench

@@ -1,0 +1,102 @@
+#include "tests/bench/wire.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <span>
+#include <stdexcept>
+
+#include "shared/os/io.h"
+#include "shared/os/system_error.h"
+
+namespace trimus::bench {
+namespace {
+
+UniqueFd tcp_socket() {
+  return UniqueFd(checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
+}
+
+sockaddr_in loopback(std::uint16_t port) {
+  return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+}  // namespace
+
+Wire::Wire(std::uint16_t port) : socket_(tcp_socket()) {
+  const int on = 1;
+  const timeval patience{.tv_sec = 60};
+  checked(::setsockopt(fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "set TCP_NODELAY");
+  checked(::setsockopt(fd(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience), "set a timeout");
+  const sockaddr_in address = loopback(port);
+  checked(::connect(fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "connect");
+}
+
+Wire::Wire(std::uint16_t port, SSL_CTX* context, const http::TlsIdentity* identity) : Wire(port) {
+  session_ = openssl::own(::SSL_new(context), "start a TLS session");
+  SSL* session = session_.get();
+  if (identity != nullptr) {
+    const auto chain = openssl::read_certificates(identity->certificate_pem);
+    openssl::require(::SSL_use_certificate(session, chain.front().get()), "use the certificate");
+    openssl::require(::SSL_use_PrivateKey(session, openssl::read_key(identity->key_pem).get()),
+                     "use the key");
+  }
+  ::SSL_set_verify(session, SSL_VERIFY_PEER, nullptr);
+  SSL_set_mode(session, SSL_MODE_NO_AUTO_CHAIN);
+  ::SSL_set_read_ahead(session, 1);
+  openssl::require(::SSL_set_fd(session, fd()), "start a TLS session");
+  openssl::require(::SSL_connect(session), "shake hands");
+}
+
+void Wire::send(std::string_view bytes) {
+  input_.clear();
+  if (!session_) return write_all(fd(), bytes);
+  openssl::require(::SSL_write(session_.get(), bytes.data(), static_cast<int>(bytes.size())), "send");
+}
+
+std::string_view Wire::receive() {
+  thread_local std::array<char, 16384> buffer;
+  do {
+    const ssize_t size = session_ ? ::SSL_read(session_.get(), buffer.data(), buffer.size())
+                                  : ::recv(fd(), buffer.data(), buffer.size(), 0);
+    if (size <= 0)
+      throw std::runtime_error("the server closed the connection or fell silent, after: " + input_);
+    input_.append(buffer.data(), static_cast<std::size_t>(size));
+  } while (session_ && ::SSL_has_pending(session_.get()) == 1);
+  return input_;
+}
+
+std::uint16_t free_port() {
+  const UniqueFd socket = tcp_socket();
+  sockaddr_in address = loopback(0);
+  socklen_t length = sizeof address;
+  checked(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), length), "bind a port");
+  checked(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length), "read the port");
+  return ntohs(address.sin_port);
+}
+
+Switchboard::Switchboard() : poller_(checked(::epoll_create1(EPOLL_CLOEXEC), "make a poller")) {}
+
+void Switchboard::add(Wire& wire, std::function<void(std::string_view)> on_input) {
+  lines_.push_back({wire, std::move(on_input)});
+  epoll_event event{.events = EPOLLIN, .data = {.ptr = &lines_.back()}};
+  checked(::epoll_ctl(poller_.get(), EPOLL_CTL_ADD, wire.fd(), &event), "watch a connection");
+}
+
+bool Switchboard::serve(Deadline deadline) {
+  std::array<epoll_event, 64> events{};
+  int ready = 0;
+  do {
+    ready = ::epoll_wait(poller_.get(), events.data(), events.size(), poll_timeout(deadline));
+  } while (ready < 0 && errno == EINTR);
+  checked(ready, "wait for input");
+  for (const epoll_event& event : std::span(events.data(), static_cast<std::size_t>(ready))) {
+    Line& line = *static_cast<Line*>(event.data.ptr);
+    line.on_input(line.wire.receive());
+  }
+  return ready > 0;
+}
+
+}  // namespace trimus::bench
