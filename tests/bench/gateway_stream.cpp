@@ -42,11 +42,13 @@ std::vector<Row> measure() {
   test::BackgroundProcess server({.argv = stream_end({"serve"})}, instance.directory() / "server");
   const std::string port = server.await_line("port ");
   // With its default buffer of 8 KiB, socat would be an easy peer.
-  const test::BackgroundProcess socat({.argv = {"socat", "-d", "-d", "-b", "262144",
-                                                "TCP4-LISTEN:0,bind=127.0.0.1,fork", "TCP4:127.0.0.1:" + port}},
-                                      instance.directory() / "socat");
+  const test::BackgroundProcess socat(
+      {.argv = {"socat", "-d", "-d", "-b", "262144", "TCP4-LISTEN:0,bind=127.0.0.1,fork",
+                "TCP4:127.0.0.1:" + port}},
+      instance.directory() / "socat");
   const std::string socat_port = await_socat_port(socat);
-  instance.add_worker({.config = fmt::format("[egress.hosts]\n'stream.example:9000' = '127.0.0.1:{}'", port)});
+  instance.add_worker(
+      {.config = fmt::format("[egress.hosts]\n'stream.example:9000' = '127.0.0.1:{}'", port)});
   instance.must({"egress", "allow", "stream.example:9000"});
 
   std::vector<Row> rows;

@@ -72,7 +72,8 @@ std::string plain(std::string_view markdown) {
 }
 
 std::string draw(const Panel& panel, int x, int y) {
-  const double target = panel.more_is_better ? std::ranges::max(panel.targets) : std::ranges::min(panel.targets);
+  const double target =
+      panel.more_is_better ? std::ranges::max(panel.targets) : std::ranges::min(panel.targets);
   const double scale = kLongestBar / std::max(target, std::ranges::max(panel.bars, {}, &Figure::value).value);
   std::string svg = fmt::format(R"svg(<g transform="translate({} {})">
 <text y="12"><tspan class="title">{}</tspan><tspan class="note" dx="8">{} is better</tspan></text>
@@ -83,11 +84,12 @@ std::string draw(const Panel& panel, int x, int y) {
     const bool is_ours = &bar == panel.bars.data();
     const char* ours = panel.met ? "ours" : "missed";
     const double label_at = std::max(bar.value, is_ours ? target : 0) * scale + kNameWidth + 6;
-    svg += fmt::format(R"(<text y="{0}">{1}</text><rect class="{2}" x="{3}" y="{4}" width="{5:.1f}" height="14"/>)"
-                       R"(<text x="{6:.1f}" y="{0}">{7}</text>)"
-                       "\n",
-                       top + 11, plain(bar.name), is_ours ? ours : "peer", kNameWidth, top,
-                       std::max(bar.value * scale, 1.0), label_at, plain(amount(bar.value, panel.unit)));
+    svg += fmt::format(
+        R"(<text y="{0}">{1}</text><rect class="{2}" x="{3}" y="{4}" width="{5:.1f}" height="14"/>)"
+        R"(<text x="{6:.1f}" y="{0}">{7}</text>)"
+        "\n",
+        top + 11, plain(bar.name), is_ours ? ours : "peer", kNameWidth, top, std::max(bar.value * scale, 1.0),
+        label_at, plain(amount(bar.value, panel.unit)));
     top += kLine;
   }
   return svg + fmt::format(R"(<rect class="target" x="{:.1f}" y="21" width="2" height="20"/></g>)"

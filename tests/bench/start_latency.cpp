@@ -47,10 +47,11 @@ void submit_and_wait(http::Client& api, const Json& request) {
 }
 
 Arguments hardened_docker_run(const std::string& network, const test::TestImage& image) {
-  return split("docker run --rm --cap-drop ALL --security-opt no-new-privileges --pids-limit 100 --read-only "
-               "--tmpfs /tmp:rw,nosuid,size=64m --network " +
-                   network + " " + image.name() + " true",
-               ' ');
+  return split(
+      "docker run --rm --cap-drop ALL --security-opt no-new-privileges --pids-limit 100 --read-only "
+      "--tmpfs /tmp:rw,nosuid,size=64m --network " +
+          network + " " + image.name() + " true",
+      ' ');
 }
 
 std::vector<Row> sandbox_rows(const test::TestImage& image) {

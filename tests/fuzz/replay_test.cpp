@@ -14,7 +14,8 @@ namespace {
 
 void replay(const char* name, void (*target)(std::string_view)) {
   int inputs = 0;
-  for (const fs::directory_entry& file : fs::directory_iterator(test::source_file("tests/fuzz/corpus") / name)) {
+  for (const fs::directory_entry& file :
+       fs::directory_iterator(test::source_file("tests/fuzz/corpus") / name)) {
     const std::string input = read_file(file.path());
     EXPECT_NO_THROW(target(input)) << file.path();
     ++inputs;
@@ -34,8 +35,8 @@ TEST(Corpus, TlsHello) { replay("tls_hello", tls_hello); }
 // This reaches the fault of libfuzzer/known_faults.txt with every character that can, in the library as it is
 // packaged.
 TEST(TomlLibrary, TakesNoLetterForASpace) {
-  for (const auto& [first, last] : {std::pair(0xA1, 0x499), std::pair(0x2C5E, 0x2FFF), std::pair(0x3001, 0x3057),
-                                    std::pair(0xFB26, 0xFEFE)}) {
+  for (const auto& [first, last] : {std::pair(0xA1, 0x499), std::pair(0x2C5E, 0x2FFF),
+                                    std::pair(0x3001, 0x3057), std::pair(0xFB26, 0xFEFE)}) {
     for (int code = first; code <= last; ++code) {
       const std::string letter = parse_json(fmt::format(R"("\u{:04x}")", code));
       ASSERT_EQ(parse_document(fmt::format("a = \"\"\"\\\n{}\"\"\"", letter)).at("a"), letter) << code;

@@ -39,7 +39,8 @@ class Inspector {
   Protocol protocol() const { return protocol_; }
   // Whether all that follows would pass unread, so that it need not be fed.
   bool is_done() const {
-    return !has_objected_ && (protocol_ == Protocol::other || (protocol_ == Protocol::tls && tls_->is_done()));
+    return !has_objected_ &&
+           (protocol_ == Protocol::other || (protocol_ == Protocol::tls && tls_->is_done()));
   }
   // Whether the server may owe the client a response.
   bool has_passed_a_request() const { return http_ && http_->has_passed_a_request(); }

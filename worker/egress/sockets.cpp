@@ -96,7 +96,8 @@ Splicer::Splicer() : pipe_(make_splicing_pipe()) {}
 
 std::optional<std::string_view> Splicer::pass(int from, int to, std::span<char> buffer) {
   if (!pipe_) pipe_ = make_splicing_pipe();
-  const ssize_t taken = ::splice(from, nullptr, pipe_->write.get(), nullptr, buffer.size(), SPLICE_F_NONBLOCK);
+  const ssize_t taken =
+      ::splice(from, nullptr, pipe_->write.get(), nullptr, buffer.size(), SPLICE_F_NONBLOCK);
   // A socket reports a reset only once, so receive() would take it for an orderly end.
   if (taken < 0 && errno != EAGAIN) throw_errno("read");
   if (taken <= 0) return std::nullopt;

@@ -29,8 +29,8 @@ std::optional<std::string_view> receive(int socket, std::span<char> buffer);
 // Sends what fits now, and returns the rest.
 std::string_view send_some(int socket, std::string_view bytes);
 
-// Moves bytes from one socket to another without copying them. Its one pipe serves every connection, and holds
-// nothing between calls. The calling thread must block or ignore SIGPIPE.
+// Moves bytes from one socket to another without copying them. Its one pipe serves every connection, and
+// holds nothing between calls. The calling thread must block or ignore SIGPIPE.
 class Splicer {
  public:
   Splicer();

@@ -15,12 +15,15 @@ namespace trimus::test {
 class Dice {
  public:
   explicit Dice(int trial)
-      : engine_(static_cast<std::uint64_t>(GTEST_FLAG_GET(random_seed)) << 32U | static_cast<unsigned>(trial)),
+      : engine_(static_cast<std::uint64_t>(GTEST_FLAG_GET(random_seed)) << 32U |
+                static_cast<unsigned>(trial)),
         trace_(__FILE__, __LINE__, "trial " + std::to_string(trial)) {}
 
   // Not a distribution, whose results differ between standard libraries.
   std::size_t below(std::size_t end) { return engine_() % end; }
-  int from(int least, int most) { return least + static_cast<int>(below(static_cast<std::size_t>(most - least) + 1)); }
+  int from(int least, int most) {
+    return least + static_cast<int>(below(static_cast<std::size_t>(most - least) + 1));
+  }
   bool one_in(std::size_t count) { return below(count) == 0; }
 
   template <class Item>

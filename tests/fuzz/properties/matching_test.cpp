@@ -49,10 +49,13 @@ TEST(EgressRules, AllowExactlyWhatSomeRuleCovers) {
       std::erase_if(covering, [&](const EgressRule& rule) { return !covers(rule, name, port); });
       const auto match = set.match(name, port);
       ASSERT_EQ(match.has_value(), !covering.empty()) << name.str() << ":" << port;
-      ASSERT_EQ(set.ports_for(name).contains(port), match.has_value()) << "the resolver and the gateway disagree";
+      ASSERT_EQ(set.ports_for(name).contains(port), match.has_value())
+          << "the resolver and the gateway disagree";
       if (!match) continue;
       ++allowed;
-      const auto rank = [](const EgressRule& rule) { return std::pair(rule.allow_private, rule.host.str().size()); };
+      const auto rank = [](const EgressRule& rule) {
+        return std::pair(rule.allow_private, rule.host.str().size());
+      };
       ASSERT_GT(std::ranges::count(covering, *match), 0);
       ASSERT_EQ(rank(*match), rank(std::ranges::max(covering, {}, rank)));
     }
@@ -98,13 +101,16 @@ struct Situation {
     if (dice.one_in(4)) host.timeout_ceiling = std::chrono::seconds(2);
     if (dice.one_in(2)) host.ceilings.memory = 200 * kMiB;
     host.gpus.resize(dice.below(3), {"GPU-0", "Stand-in"});
-    if (dice.one_in(2)) host.volumes["data"].companies.insert(CompanyId::parse(dice.pick({"default", "other"})));
+    if (dice.one_in(2))
+      host.volumes["data"].companies.insert(CompanyId::parse(dice.pick({"default", "other"})));
     if (dice.one_in(4)) task.limits.memory = dice.pick({100 * kMiB, 200 * kMiB, 200 * kMiB + 1});
     if (dice.one_in(4)) task.gpus = dice.from(1, 2);
     if (dice.one_in(8)) task.volumes.insert("data");
   }
 
-  bool is_claimed(const std::string& wish) const { return has(host.tags, wish) || has(host.detected_tags, wish); }
+  bool is_claimed(const std::string& wish) const {
+    return has(host.tags, wish) || has(host.detected_tags, wish);
+  }
 
   bool meets_wishes() const {
     return std::ranges::all_of(task.tags, [&](const std::string& wish) {
@@ -121,7 +127,8 @@ struct Situation {
         return false;
     }
     for (const std::string& volume : task.volumes) {
-      if (!host.volumes.contains(volume) || !host.volumes.at(volume).companies.contains(company)) return false;
+      if (!host.volumes.contains(volume) || !host.volumes.at(volume).companies.contains(company))
+        return false;
     }
     const auto is_reserved_for = [&](const std::string& wish) {
       return host.reserved_for.contains(split(wish, '=')[0]);

@@ -19,7 +19,8 @@ std::string any_secret(Dice& dice) {
   for (std::string& line : lines) {
     line = "k";
     for (std::size_t count = 6 + dice.below(dice.one_in(4) ? 150 : 20); count > 0; --count)
-      line += dice.pick({"a", "Z", "7", "-", "_", "/", "+", "=", "\"", "\\", "<", "&", "%", "?", "\t", "é", "😀"});
+      line += dice.pick(
+          {"a", "Z", "7", "-", "_", "/", "+", "=", "\"", "\\", "<", "&", "%", "?", "\t", "é", "😀"});
     line += "y";
   }
   return join(lines, "\n");
@@ -34,7 +35,8 @@ std::string in_url(const std::string& text) {
   std::string encoded;
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
-    encoded += std::isalnum(byte) != 0 || c == '-' || c == '_' ? std::string(1, c) : fmt::format("%{:02X}", byte);
+    encoded +=
+        std::isalnum(byte) != 0 || c == '-' || c == '_' ? std::string(1, c) : fmt::format("%{:02X}", byte);
   }
   return encoded;
 }
@@ -49,7 +51,8 @@ std::string any_spelling(Dice& dice, const std::string& secret) {
 // It shares no byte with any spelling.
 std::string any_other_output(Dice& dice) {
   std::string text;
-  for (std::size_t count = 1 + dice.below(8); count > 0; --count) text += dice.pick({' ', ';', '\0', '\xFF', '|'});
+  for (std::size_t count = 1 + dice.below(8); count > 0; --count)
+    text += dice.pick({' ', ';', '\0', '\xFF', '|'});
   return text;
 }
 
@@ -68,7 +71,8 @@ std::string streamed(Dice& dice, const Redactor& redactor, std::string_view text
 TEST(Redaction, TurnsEachSpellingIntoItsMarkAndLeavesTheRest) {
   for (int trial = 0; trial < 500; ++trial) {
     Dice dice(trial);
-    const RunSecrets secrets{.for_run = {{"RUN", any_secret(dice)}}, .for_worker = {{"HOST", any_secret(dice)}}};
+    const RunSecrets secrets{.for_run = {{"RUN", any_secret(dice)}},
+                             .for_worker = {{"HOST", any_secret(dice)}}};
     std::string printed;
     std::string expected;
     for (int count = 0; count < 6; ++count) {
@@ -91,7 +95,8 @@ TEST(Redaction, LeavesOnlyTheEdgesOfASecretWithinLongerBase64) {
     const std::string before = any_other_output(dice);
     const std::string after = any_other_output(dice);
     const Redactor redactor({.for_run = {{"KEY", secret}}});
-    const std::string shown = streamed(dice, redactor, to_base64(fmt::format("{}{}{}", before, secret, after)));
+    const std::string shown =
+        streamed(dice, redactor, to_base64(fmt::format("{}{}{}", before, secret, after)));
 
     const std::string_view mark = "[redacted KEY]";
     const std::size_t at = shown.find(mark);

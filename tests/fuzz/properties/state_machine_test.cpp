@@ -67,17 +67,20 @@ class TaskStateMachine : public FleetFixture, public testing::WithParamInterface
     const std::string tag = dice_.pick({"", "", "fast", "!fast"});
     const int priority = dice_.from(0, 1);
     const int attempts = dice_.from(1, 3);
-    std::string content = fmt::format("tags = '{}'\npriority = {}\nmax_attempts = {}\n", tag, priority, attempts);
+    std::string content =
+        fmt::format("tags = '{}'\npriority = {}\nmax_attempts = {}\n", tag, priority, attempts);
     if (!key.empty()) content += fmt::format("idempotency_key = '{}'", key);
 
-    const auto earlier = std::ranges::find_if(
-        tasks_, [&](const model::Task& task) { return !key.empty() && task.key == key && task.company == company; });
+    const auto earlier = std::ranges::find_if(tasks_, [&](const model::Task& task) {
+      return !key.empty() && task.key == key && task.company == company;
+    });
     if (earlier == tasks_.end()) {
       tasks_.push_back({company, submit(company, content), content, key, tag, priority, attempts});
       return;
     }
     EXPECT_EQ(submit(company, earlier->content), earlier->id);
-    EXPECT_EQ(answer_of([&] { submit(company, content); }), content == earlier->content ? kAccepted : "conflict");
+    EXPECT_EQ(answer_of([&] { submit(company, content); }),
+              content == earlier->content ? kAccepted : "conflict");
   }
 
   // Companies take turns, which the model leaves open.
@@ -121,10 +124,12 @@ class TaskStateMachine : public FleetFixture, public testing::WithParamInterface
   void send(const Confirmation& confirmation) {
     const protocol::Confirm& message = confirmation.message;
     std::string expected = answer_to_session(confirmation.host, message.session);
-    if (expected == kAccepted && !confirmation.task->confirm(message.run, confirmation.host, message.offer.attempt))
+    if (expected == kAccepted &&
+        !confirmation.task->confirm(message.run, confirmation.host, message.offer.attempt))
       expected = code::kOfferGone;
-    EXPECT_EQ(answer_of([&] { lifecycle().confirm(hosts_[confirmation.host].member.identity, message, now_); }),
-              expected);
+    EXPECT_EQ(
+        answer_of([&] { lifecycle().confirm(hosts_[confirmation.host].member.identity, message, now_); }),
+        expected);
   }
 
   void any_report() {
@@ -138,14 +143,21 @@ class TaskStateMachine : public FleetFixture, public testing::WithParamInterface
     if (candidates.empty()) return;
     const auto [task, run] = dice_.among(candidates);
     const std::size_t offset = dice_.one_in(2) ? run->log.size() : dice_.below(run->log.size() + 3);
-    const auto outcome = dice_.pick<std::optional<State>>(
-        {{}, {}, State::succeeded, State::failed, State::failed, State::timed_out, State::cancelled, State::lost});
+    const auto outcome = dice_.pick<std::optional<State>>({{},
+                                                           {},
+                                                           State::succeeded,
+                                                           State::failed,
+                                                           State::failed,
+                                                           State::timed_out,
+                                                           State::cancelled,
+                                                           State::lost});
     report(*task, *run, offset, outcome);
   }
 
   void report(model::Task& task, model::Run& run, std::size_t offset, std::optional<State> outcome) {
     const std::string bytes = run.id.str().substr(offset % 16, 1 + dice_.below(8));
-    protocol::Report message{.company = task.company, .run = run.id, .chunks = {{offset, Stream::out, bytes}}};
+    protocol::Report message{
+        .company = task.company, .run = run.id, .chunks = {{offset, Stream::out, bytes}}};
     if (outcome) message.outcome = Outcome{.state = *outcome};
     if (outcome && outcome != State::succeeded) message.outcome->failure = Failure{"scripted", "by the test"};
     if (dice_.one_in(8)) {
@@ -177,7 +189,8 @@ class TaskStateMachine : public FleetFixture, public testing::WithParamInterface
     std::map<RunId, std::string> told;
     const LongPoll poll{Clock::now(), [] { return false; }};
     for (int round = 0; round < 2; ++round) {
-      for (const auto& stop : lifecycle().heartbeat(hosts_[host].member.identity, heartbeat, poll, now_).stop) {
+      for (const auto& stop :
+           lifecycle().heartbeat(hosts_[host].member.identity, heartbeat, poll, now_).stop) {
         told[stop.run] = stop.reason;
         heartbeat.stopping.insert(stop.run);
       }
@@ -224,12 +237,14 @@ class TaskStateMachine : public FleetFixture, public testing::WithParamInterface
 
   std::string answer_to_session(std::size_t host, const SessionId& session) const {
     if (replaced_sessions_.contains(session)) return code::kSessionReplaced;
-    return hosts_[host].has_said_hello && hosts_[host].member.session == session ? kAccepted : code::kHelloRequired;
+    return hosts_[host].has_said_hello && hosts_[host].member.session == session ? kAccepted
+                                                                                 : code::kHelloRequired;
   }
 
   void compare_tasks() {
     for (const CompanyId& company : {a_, b_}) {
-      std::vector<Task> saved = store_.read([&](Snapshot& db) { return list_tasks(db, company, {.limit = 1000}); });
+      std::vector<Task> saved =
+          store_.read([&](Snapshot& db) { return list_tasks(db, company, {.limit = 1000}); });
       std::size_t queued = 0;
       for (const model::Task& task : tasks_) {
         if (task.company != company) continue;
