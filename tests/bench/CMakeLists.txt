@@ -18,6 +18,4 @@ trimus_benchmark(cycles SOURCES cycles.cpp PRIVATE trimus_bench_load)
 trimus_benchmark(claim SOURCES claim.cpp PRIVATE trimus_bench_load)
 trimus_benchmark(idle SOURCES idle.cpp PRIVATE trimus_bench_load)
 trimus_benchmark(memory SOURCES worker_memory.cpp PRIVATE trimus_test_instance)
-
-trimus_program(console-latency SOURCES console_latency.cpp PRIVATE trimus_test_console)
-set_target_properties(console-latency PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bench")
+trimus_benchmark(console SOURCES console_latency.cpp PRIVATE trimus_test_console)
