@@ -1,5 +1,6 @@
 // Asking for input and returning results, from submission to result.
 #include "shared/text/strings.h"
+#include "tests/e2e/adapter_setting.h"
 #include "tests/e2e/agent_world.h"
 #include "tests/support/agent_clis.h"
 #include "tests/support/expectations.h"
@@ -42,40 +43,19 @@ class Outbox : public testing::Test {
     return must_run({"sh", "-c", "cd \"$0\"; grep -r . | sort; find . -type l", out.path()});
   }
 
-  std::optional<TestImage> image_;
-  std::optional<EgressSubnet> subnet_;
+  AdapterRig rig_;
   const TemporaryDirectory project_;
   Arguments flags_;
   Instance instance_;
 };
 
-struct Place {
-  std::string name;
-  std::string adapter;
-  Account account = Account::own;
-  bool has_containers = false;
-};
-
-std::ostream& operator<<(std::ostream& stream, const Place& place) { return stream << place.name; }
-
-class OutboxEverywhere : public Outbox, public testing::WithParamInterface<Place> {
+class OutboxEverywhere : public Outbox, public testing::WithParamInterface<AdapterSetting> {
  protected:
   void SetUp() override {
-    WorkerOptions options{.environment = {{"TRIMUS_LOCAL_ADAPTERS", "allow"}}, .account = GetParam().account};
-    flags_ = {"--adapter", GetParam().adapter};
-    if (GetParam().has_containers) {
-      SKIP_UNLESS_ROOT();
-      SKIP_UNLESS(docker_is_usable(), "needs Docker");
-      image_.emplace(Libc::none, Arguments{"USER app"});
-    }
-    if (GetParam().adapter == "docker") {
-      options.config = "docker = { images = ['trimus-test/*'], networks = ['none'] }";
-      flags_ = {"--image", image_->name()};
-    } else if (GetParam().has_containers) {
-      options.config =
-          subnet_.emplace().toml() + "sandbox.runtime = 'docker'\nsandbox.image = '" + image_->name() + "'";
-    }
-    instance_.add_worker(options);
+    rig_.prepare(GetParam());
+    if (IsSkipped()) return;
+    flags_ = rig_.flags;
+    instance_.add_worker(rig_.worker);
   }
 };
 
@@ -108,10 +88,11 @@ TEST_P(OutboxEverywhere, AReplyAddsFilesToAnInteractiveTaskThatAskedNothing) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, OutboxEverywhere,
-                         testing::Values(Place{"Local", "local"}, Place{"Native", "sandbox"},
-                                         Place{"NativeAsOrdinaryUser", "sandbox", Account::ordinary},
-                                         Place{"DockerRuntime", "sandbox", Account::own, true},
-                                         Place{"Docker", "docker", Account::own, true}),
+                         testing::Values(AdapterSetting{"Local", "local"},
+                                         AdapterSetting{"Native", "sandbox"},
+                                         AdapterSetting{"NativeAsOrdinaryUser", "sandbox", Account::ordinary},
+                                         AdapterSetting{"DockerRuntime", "sandbox", Account::own, true},
+                                         AdapterSetting{"Docker", "docker", Account::own, true}),
                          testing::PrintToStringParamName());
 
 TEST_F(Outbox, RunWaitAndShowPrintTheQuestionAndHowToAnswer) {

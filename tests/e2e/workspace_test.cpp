@@ -1,12 +1,11 @@
 #include <csignal>
 
 #include "shared/text/strings.h"
-#include "tests/support/egress_subnet.h"
+#include "tests/e2e/adapter_setting.h"
 #include "tests/support/expectations.h"
 #include "tests/support/instance.h"
 #include "tests/support/machine.h"
 #include "tests/support/mock_internet.h"
-#include "tests/support/test_image.h"
 
 namespace trimus::test {
 namespace {
@@ -73,44 +72,24 @@ class Workspace : public testing::Test {
     });
   }
 
-  std::optional<TestImage> image_;
-  std::optional<EgressSubnet> subnet_;
+  AdapterRig rig_;
   const TemporaryDirectory project_;
   MockInternet internet_;
   Instance instance_;
 };
 
-struct Setting {
-  std::string name;
-  std::string adapter;
-  Account account = Account::own;
-  bool has_containers = false;
-};
-
-std::ostream& operator<<(std::ostream& stream, const Setting& setting) { return stream << setting.name; }
-
-class EveryAdapter : public Workspace, public testing::WithParamInterface<Setting> {
+class EveryAdapter : public Workspace, public testing::WithParamInterface<AdapterSetting> {
  protected:
   void SetUp() override {
-    WorkerOptions options{.environment = {{"TRIMUS_LOCAL_ADAPTERS", "allow"}}, .account = GetParam().account};
-    if (GetParam().has_containers) {
-      SKIP_UNLESS_ROOT();
-      SKIP_UNLESS(docker_is_usable(), "needs Docker");
-      image_.emplace(Libc::none, Arguments{"USER app"});
-    }
-    if (GetParam().adapter == "docker") {
-      options.config = "docker = { images = ['trimus-test/*'], networks = ['none'] }";
-      flags_ = {"--image", image_->name()};
-    } else if (GetParam().has_containers) {
-      // The image borrows this machine's git.
-      options.config = subnet_.emplace().toml() + "sandbox.runtime = 'docker'\nsandbox.image = '" +
-                       image_->name() + "'\nsandbox.read_only_paths = ['/usr', '/lib'" +
-                       (fs::exists("/lib64") ? ", '/lib64']" : "]");
-    }
-    worker_ = &add_worker(options);
+    // The image borrows this machine's git.
+    rig_.prepare(GetParam(), std::string("sandbox.read_only_paths = ['/usr', '/lib'") +
+                                 (fs::exists("/lib64") ? ", '/lib64']" : "]"));
+    if (IsSkipped()) return;
+    flags_ = rig_.flags;
+    worker_ = &add_worker(rig_.worker);
   }
 
-  Arguments flags_{"--adapter", GetParam().adapter};
+  Arguments flags_;
   WorkerHost* worker_ = nullptr;
 };
 
@@ -141,12 +120,12 @@ TEST_P(EveryAdapter, BringsChangesAndArtifactsHomeFromAnUploadAndAClone) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, EveryAdapter,
-                         testing::Values(Setting{"Local", "local"},
-                                         Setting{"LocalAsOrdinaryUser", "local", Account::ordinary},
-                                         Setting{"Native", "sandbox"},
-                                         Setting{"NativeAsOrdinaryUser", "sandbox", Account::ordinary},
-                                         Setting{"DockerRuntime", "sandbox", Account::own, true},
-                                         Setting{"Docker", "docker", Account::own, true}),
+                         testing::Values(AdapterSetting{"Local", "local"},
+                                         AdapterSetting{"LocalAsOrdinaryUser", "local", Account::ordinary},
+                                         AdapterSetting{"Native", "sandbox"},
+                                         AdapterSetting{"NativeAsOrdinaryUser", "sandbox", Account::ordinary},
+                                         AdapterSetting{"DockerRuntime", "sandbox", Account::own, true},
+                                         AdapterSetting{"Docker", "docker", Account::own, true}),
                          testing::PrintToStringParamName());
 
 TEST_F(Workspace, ThePatchOutlivesATimeoutAndACancel) {
