@@ -75,7 +75,8 @@ Json request_console_link(Api& api) {
 
 void add_console_command(const Subcommand& root) {
   const Subcommand command =
-      root.add("console", "Print a one-time link that signs a browser in to the console", "trimus console");
+      root.add("console", "Print a one-time link that signs a browser in to the console",
+               "trimus console --relay 127.0.0.1:8080");
   ConsoleFlags& flags = command.runs(console);
   command.option("--relay", "ADDR", flags.relay,
                  "Relay from this loopback address (default: a free port, if a relay is needed)");
