@@ -12,7 +12,7 @@ trimus_library(trimus_shared
     model/redactor.cpp model/secret_spellings.cpp
     protocol/files.cpp protocol/messages.cpp protocol/report_and_claim.cpp
     http/acceptor.cpp http/client.cpp http/proxy.cpp http/relay.cpp http/server.cpp http/server_context.cpp
-    http/caller_shares.cpp http/server_stream.cpp http/url.cpp
+    http/caller_shares.cpp http/incoming_request.cpp http/path_pattern.cpp http/server_stream.cpp http/url.cpp
     http/outbound.cpp http/outbound_connection.cpp http/web_url.cpp net/outbound_consent.cpp
     command_line.cpp completion.cpp daemon.cpp
   PUBLIC nlohmann_json::nlohmann_json fmt::fmt CLI11::CLI11 Threads::Threads

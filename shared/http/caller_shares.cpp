@@ -2,7 +2,16 @@
 
 namespace trimus::http {
 
-CallerShares::Holding CallerShares::take(const std::string& caller, std::size_t amount, Deadline deadline) {
+void CallerShares::Holding::keep_at_most(std::size_t amount) {
+  if (amount >= amount_) return;
+  const std::lock_guard lock(shares_.mutex_);
+  if ((shares_.held_[caller_] -= amount_ - amount) == 0) shares_.held_.erase(caller_);
+  amount_ = amount;
+  shares_.given_back_.notify_all();
+}
+
+std::unique_ptr<CallerShares::Holding> CallerShares::take(const std::string& caller, std::size_t amount,
+                                                          Deadline deadline) {
   std::unique_lock lock(mutex_);
   const auto has_room = [&] {
     const auto held = held_.find(caller);
@@ -10,12 +19,7 @@ CallerShares::Holding CallerShares::take(const std::string& caller, std::size_t 
   };
   if (!given_back_.wait_until(lock, deadline, has_room)) return nullptr;
   held_[caller] += amount;
-  lock.unlock();
-  return {this, [this, caller, amount](void*) {
-            const std::lock_guard relock(mutex_);
-            if ((held_[caller] -= amount) == 0) held_.erase(caller);
-            given_back_.notify_all();
-          }};
+  return std::make_unique<Holding>(*this, caller, amount);
 }
 
 }  // namespace trimus::http

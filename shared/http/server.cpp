@@ -6,10 +6,9 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/http/acceptor.h"
-#include "shared/http/caller_shares.h"
+#include "shared/http/incoming_request.h"
 #include "shared/http/loopback.h"
 #include "shared/http/server_context.h"
-#include "shared/http/server_stream.h"
 #include "shared/invalid_input.h"
 #include "shared/log.h"
 #include "shared/text/strings.h"
@@ -21,172 +20,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kReadTimeout = 60s;
 constexpr auto kIdleTimeout = 1h;
-// Bodies larger than the first take their turn within the second, or a caller's could fill memory.
-constexpr std::size_t kSmallBodyBytes = 64 * kKiB;
 constexpr std::size_t kBodyBytesPerCaller = 128 * kMiB;
 
-struct Connection {
-  ServerStream stream;
-  const StrangerLimits& stranger_limits;
-  CallerShares& body_shares;
-  std::function<void(const std::string& caller)> admit;
-  bool admitted = false;
-  bool must_close = false;
-  // Of the current request, from which they were taken.
-  std::string path;
-  std::string content_type;
-
-  Error too_slow() const {
-    return {
-        408, "too_slow",
-        fmt::format("a request has {} to arrive before it is authenticated (limits.unauthenticated_seconds)",
-                    format_duration(stranger_limits.timeout))};
-  }
-
-  // Why the head that is being read was given up on, if a limit was the cause.
-  std::optional<Error> fault_of_head() const {
-    const std::optional<HeadMeter>& head = stream.unfinished_head();
-    if (!head || !head->has_begun()) return std::nullopt;
-    if (!head->excess().empty())
-      return Error(431, "too_large",
-                   fmt::format("the request's head is over the limit of {}", head->excess()));
-    return stream.is_overdue() ? std::optional(too_slow()) : std::nullopt;
-  }
-};
-
 // The library's handlers are told nothing of their connection, but each has a thread to itself.
-thread_local Connection* current_connection = nullptr;
-
-using Parameters = std::map<std::string, std::string, std::less<>>;
+thread_local ServerConnection* current_connection = nullptr;
 
 struct Route {
   std::string method;
-  std::vector<std::string> segments;
+  PathPattern pattern;
   Handler handler;
-
-  std::optional<Parameters> match(const std::vector<std::string>& path) const {
-    const bool takes_rest = segments.back().starts_with('*');
-    if (takes_rest ? path.size() < segments.size() : path.size() != segments.size()) return std::nullopt;
-    const std::size_t fixed = segments.size() - (takes_rest ? 1 : 0);
-    Parameters parameters;
-    for (std::size_t i = 0; i < fixed; ++i) {
-      const std::string& segment = segments[i];
-      if (!segment.starts_with(':')) {
-        if (segment != path[i]) return std::nullopt;
-        continue;
-      }
-      const std::size_t name_end = std::min(segment.find(':', 1), segment.size());
-      const std::string_view verb = std::string_view(segment).substr(name_end);
-      if (path[i].size() <= verb.size() || !path[i].ends_with(verb)) return std::nullopt;
-      parameters.emplace(segment.substr(1, name_end - 1), path[i].substr(0, path[i].size() - verb.size()));
-    }
-    if (takes_rest) {
-      parameters.emplace(segments.back().substr(1),
-                         join({path.begin() + static_cast<std::ptrdiff_t>(fixed), path.end()}, "/"));
-    }
-    return parameters;
-  }
-};
-
-class IncomingRequest final : public Request {
- public:
-  IncomingRequest(Connection& connection, const httplib::Request& head, const httplib::ContentReader* reader)
-      : connection_(connection), head_(head), reader_(reader) {}
-
-  void set_parameters(Parameters parameters) { parameters_ = std::move(parameters); }
-  bool is_authenticated() const { return caller_.has_value(); }
-  bool has_unread_body() const { return !body_was_read_ && (is_chunked() || declared_length() > 0); }
-
-  std::string parameter(std::string_view name) const override { return parameters_.at(std::string(name)); }
-  Query query() const override { return {head_.params.begin(), head_.params.end()}; }
-  std::string remote_address() const override { return head_.remote_addr; }
-  bool client_is_gone() const override { return connection_.stream.peer_has_closed(); }
-
-  std::string header(const std::string& name) const override {
-    return to_lower(name) == "content-type" ? connection_.content_type : head_.get_header_value(name);
-  }
-
-  std::optional<std::string> bearer_token() const override {
-    const std::string credentials = header("Authorization");
-    if (!to_lower(credentials).starts_with("bearer ")) return std::nullopt;
-    return std::string(trim(std::string_view(credentials).substr(7)));
-  }
-
-  const std::optional<ClientCertificate>& client_certificate() const override {
-    return connection_.stream.client_certificate();
-  }
-
-  void mark_authenticated(const std::string& caller) override {
-    if (!connection_.admitted) connection_.admit(caller);
-    connection_.admitted = true;
-    caller_ = caller;
-  }
-
-  // Also for a body that no handler wants, since the library would read all of that to drop it.
-  void require_body_fit_for_stranger() const {
-    if (caller_) return;
-    if (is_chunked()) {
-      throw Error(411, "invalid_request",
-                  "a request that is not authenticated needs a Content-Length, not chunks");
-    }
-    if (const std::size_t limit = connection_.stranger_limits.body_bytes; declared_length() > limit)
-      throw too_large(limit, " before authentication (limits.unauthenticated_body_size)");
-  }
-
-  std::string read_body(std::size_t max_bytes) override {
-    if (reader_ == nullptr || !has_unread_body()) return {};
-    require_body_fit_for_stranger();
-    if (declared_length() > max_bytes) throw too_large(max_bytes);
-
-    std::string body;
-    if (caller_) {
-      const std::size_t most = is_chunked() ? max_bytes : declared_length();
-      await_room(*caller_, most);
-      body.reserve(most);  // Growing would need up to three times as much.
-      connection_.stream.set_deadline(Clock::now() + kReadTimeout);
-    }
-    bool fits = true;
-    body_was_read_ = (*reader_)([&](const char* data, std::size_t size) {
-      fits = size <= max_bytes - body.size();
-      if (fits) body.append(data, size);
-      if (caller_) connection_.stream.set_deadline(Clock::now() + kReadTimeout);
-      return fits;
-    });
-    if (!fits) throw too_large(max_bytes);
-    if (body_was_read_) return body;
-    if (!connection_.stream.is_overdue())
-      throw Error(400, "invalid_request", "the request body is cut short, badly framed or compressed");
-    if (!caller_) throw connection_.too_slow();
-    throw Error(408, "too_slow", "nothing of the request body arrived for " + format_duration(kReadTimeout));
-  }
-
- private:
-  static Error too_large(std::size_t limit, std::string_view which = {}) {
-    return {413, "too_large",
-            fmt::format("the request body is over the limit of {}{}", format_size(limit), which)};
-  }
-
-  void await_room(const std::string& caller, std::size_t bytes) {
-    if (bytes <= kSmallBodyBytes) return;
-    room_ = connection_.body_shares.take(caller, bytes, Clock::now() + kReadTimeout);
-    if (room_) return;
-    throw Error(503, "unavailable",
-                fmt::format("{} is at the limit of {} for the request bodies under way; try again", caller,
-                            format_size(kBodyBytesPerCaller)));
-  }
-
-  bool is_chunked() const { return head_.has_header("Transfer-Encoding"); }
-  std::size_t declared_length() const { return head_.get_header_value_u64("Content-Length"); }
-
-  Connection& connection_;
-  const httplib::Request& head_;
-  const httplib::ContentReader* reader_;
-  Parameters parameters_;
-  std::optional<std::string> caller_;
-  CallerShares::Holding room_;
-  bool body_was_read_ = false;
 };
 
 Response refusal(int status, std::string_view code, std::string_view message) {
@@ -309,7 +152,7 @@ class Server::Implementation final : private httplib::Server {
   }
 
   void add_route(std::string_view method, const std::string& pattern, http::Handler handler) {
-    routes_.push_back({std::string(method), split(pattern, '/'), std::move(handler)});
+    routes_.push_back({std::string(method), PathPattern(pattern), std::move(handler)});
   }
 
   void start() {
@@ -320,12 +163,12 @@ class Server::Implementation final : private httplib::Server {
 
  private:
   void serve(int socket, const std::function<void()>& admit) {
-    CallerShares::Holding share;
-    Connection connection{ServerStream(context_.current().get(), socket), stranger_limits_, body_shares_,
-                          [&](const std::string& caller) {
-                            share = count_connection(caller);
-                            admit();
-                          }};
+    std::unique_ptr<CallerShares::Holding> share;
+    ServerConnection connection{ServerStream(context_.current().get(), socket), stranger_limits_,
+                                body_shares_, [&](const std::string& caller) {
+                                  share = count_connection(caller);
+                                  admit();
+                                }};
     current_connection = &connection;
     ServerStream& stream = connection.stream;
     std::string address;
@@ -348,7 +191,7 @@ class Server::Implementation final : private httplib::Server {
     current_connection = nullptr;
   }
 
-  CallerShares::Holding count_connection(const std::string& caller) {
+  std::unique_ptr<CallerShares::Holding> count_connection(const std::string& caller) {
     if (auto holding = connection_shares_.take(caller, 1, Clock::now())) return holding;
     throw Error(429, "limit_reached",
                 fmt::format("{} has {} connections open; close some", caller, connection_shares_.share()));
@@ -359,7 +202,7 @@ class Server::Implementation final : private httplib::Server {
     const std::vector<std::string> segments = split(path, '/');
     std::vector<std::string> allowed;
     for (const Route& route : routes_) {
-      auto parameters = route.match(segments);
+      auto parameters = route.pattern.match(segments);
       if (!parameters) continue;
       if (route.method == method) {
         request.set_parameters(*std::move(parameters));
@@ -378,7 +221,7 @@ class Server::Implementation final : private httplib::Server {
 
   void answer(const httplib::Request& head, const httplib::ContentReader* reader,
               httplib::Response& reply) const {
-    Connection& connection = *current_connection;
+    ServerConnection& connection = *current_connection;
     IncomingRequest request(connection, head, reader);
     try {
       Response response = dispatch(head.method, connection.path, request);

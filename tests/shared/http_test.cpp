@@ -52,6 +52,14 @@ class Https : public testing::Test {
       saw_client_leave_ = eventually([&] { return request.client_is_gone(); });
       return http::Response{};
     });
+    server_.route("POST", "/linger", [this](http::Request& request) {
+      request.mark_authenticated("known");
+      const std::string body = request.read_body(100'000'000);
+      ++lingering_;
+      EXPECT_TRUE(eventually([&] { return lingering_ == kShare; }));
+      return http::Response{.body =
+                                std::to_string(body.size()) + " beside " + std::to_string(lingering_ - 1)};
+    });
     server_.start();
   }
 
@@ -78,6 +86,7 @@ class Https : public testing::Test {
     return socket;
   }
 
+  std::atomic<std::size_t> lingering_ = 0;
   std::atomic<bool> parked_ = false;
   std::atomic<bool> saw_client_leave_ = false;
   const certs::Authority authority_ = certs::Authority::create(wall_now());
@@ -103,6 +112,25 @@ TEST_F(Https, TurnsFailuresIntoRefusalsAndGoesOnServing) {
   EXPECT_THAT(answer(client, "GET", "/nothing"), StartsWith("404 not_found"));
   EXPECT_THAT(answer(client, "POST", "/things/x", "{}"), StartsWith("405 "));
   EXPECT_EQ(answer(client, "POST", "/echo", "abc"), R"({"size":3})");
+}
+
+TEST_F(Https, AChunkedBodyHoldsOnlyItsOwnSizeWhileItsHandlerWaits) {
+  const auto send = [this](std::size_t size) {
+    httplib::SSLClient client("127.0.0.1", server_.port());
+    client.enable_server_certificate_verification(false);
+    const auto write = [size](std::size_t, httplib::DataSink& sink) {
+      sink.write(std::string(size, 'x').data(), size);
+      sink.done();
+      return true;
+    };
+    const httplib::Result result = client.Post("/linger", write, "text/plain");
+    return result ? result->body : to_string(result.error());
+  };
+  auto small = std::async(std::launch::async, send, 10);
+  auto large = std::async(std::launch::async, send, 100'000);
+  EXPECT_EQ(send(200'000), "200000 beside 2");
+  EXPECT_EQ(large.get(), "100000 beside 2");
+  EXPECT_EQ(small.get(), "10 beside 2");
 }
 
 TEST_F(Https, GivesStrangersASmallerBodyLimit) {

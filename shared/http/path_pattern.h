@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace trimus::http {
+
+using PathParameters = std::map<std::string, std::string, std::less<>>;
+
+// A route's path, in the form that Server::route describes.
+class PathPattern {
+ public:
+  explicit PathPattern(std::string_view pattern);
+
+  // `path` has been split at each slash.
+  std::optional<PathParameters> match(const std::vector<std::string>& path) const;
+
+ private:
+  std::vector<std::string> segments_;
+};
+
+}  // namespace trimus::http
