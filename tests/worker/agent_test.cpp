@@ -187,6 +187,21 @@ TEST_F(BusyAgent, DoesNotHoldItsNextTaskUpForALongLog) {
   EXPECT_EQ(coordinator_.await_outcome(next).verdict(), "succeeded");
 }
 
+TEST_F(BusyAgent, GoesOnClaimingWhileTheReportThatCarriesItsClaimIsStuck) {
+  coordinator_.answer_carried_claims();
+  start("slots = 1");
+  const TaskId stuck = queue(shell(gate()));
+  const TaskId next = queue(shell("true"));
+  coordinator_.before_next(Report::kPath, [&] {
+    EXPECT_TRUE(eventually([&] { return coordinator_.heard(next).id.has_value(); }));
+    throw http::Error(500, "internal", "not now");
+  });
+  ASSERT_TRUE(eventually([&] { return coordinator_.heard(stuck).id.has_value(); }));
+  open_gate();
+  EXPECT_EQ(coordinator_.await_outcome(next).verdict(), "succeeded");
+  EXPECT_EQ(coordinator_.await_outcome(stuck).verdict(), "succeeded");
+}
+
 TEST_F(Agent, JournalsARunBeforeConfirmingAndRunsItOnceThoughRepliesAreLost) {
   start();
   std::atomic<bool> journalled = false;

@@ -127,13 +127,14 @@ std::optional<protocol::ConfirmReply> Link::confirm(const RunId& run, const prot
 
 // A report needs no session, but it waits for one all the same. The hello ends any earlier process's session,
 // so that "no such run" cannot be made untrue by a confirm of that process which was still on its way.
-std::optional<protocol::ReportAndClaimReply> Link::report(const protocol::Report& report, bool also_claim,
+std::optional<protocol::ReportAndClaimReply> Link::report(const protocol::Report& report,
+                                                          const std::function<bool()>& also_claim,
                                                           const std::stop_token& stop) {
   using Reply = protocol::ReportAndClaimReply;
   std::optional<Reply> reply;
   const auto attempt = [&] {
-    reply = also_claim ? ask<Reply>(connections_, protocol::ReportAndClaim{report, hello_.session}, stop)
-                       : ask<Reply>(connections_, report, stop);
+    reply = also_claim() ? ask<Reply>(connections_, protocol::ReportAndClaim{report, hello_.session}, stop)
+                         : ask<Reply>(connections_, report, stop);
   };
   persist(attempt, OnRefusal::raise, stop);
   return reply;

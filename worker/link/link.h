@@ -42,10 +42,11 @@ class Link {
   std::optional<protocol::HeartbeatReply> heartbeat(
       const std::function<void(protocol::Heartbeat&)>& list_runs, const std::stop_token& stop);
   // These two concern one run. They throw http::Error if it is refused, and InvalidInput for a malformed
-  // reply.
+  // reply. `also_claim` is asked anew for each attempt.
   std::optional<protocol::ConfirmReply> confirm(const RunId& run, const protocol::Offer& offer,
                                                 const std::stop_token& stop);
-  std::optional<protocol::ReportAndClaimReply> report(const protocol::Report& report, bool also_claim,
+  std::optional<protocol::ReportAndClaimReply> report(const protocol::Report& report,
+                                                      const std::function<bool()>& also_claim,
                                                       const std::stop_token& stop);
   // The same for a transfer, which `attempt` makes. False if there was no answer.
   bool call(const std::function<void(http::Client&)>& attempt, const std::stop_token& stop);

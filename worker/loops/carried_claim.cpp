@@ -3,6 +3,13 @@
 #include <utility>
 
 namespace trimus::worker {
+namespace {
+
+// A report may be repeated for ever, or be lost on a dead connection, and the free slot must not wait for
+// that.
+constexpr std::chrono::seconds kLongestLoan{1};
+
+}  // namespace
 
 void CarriedClaim::lend() {
   const std::lock_guard lock(mutex_);
@@ -12,7 +19,7 @@ void CarriedClaim::lend() {
 std::optional<protocol::Offer> CarriedClaim::collect(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   is_free_ = false;
-  given_back_.wait(lock, stop, [this] { return !carrier_; });
+  given_back_.wait_for(lock, stop, kLongestLoan, [this] { return !carrier_; });
   carrier_.reset();
   return std::exchange(offer_, std::nullopt);
 }

@@ -14,7 +14,7 @@ namespace trimus::worker {
 class CarriedClaim {
  public:
   // The claim loop calls these two around its wait for a free slot. If a run has taken the claim, the second
-  // waits for what it brings back, unless `stop` comes first.
+  // waits for what it brings back, for a second at most, and then takes the claim from it.
   void lend();
   std::optional<protocol::Offer> collect(const std::stop_token& stop);
 

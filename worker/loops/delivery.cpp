@@ -79,7 +79,7 @@ bool Delivery::send_next(Run& run, const std::stop_token& stop) {
 bool Delivery::send(Run& run, const protocol::Report& report, const std::stop_token& stop) {
   std::optional<protocol::ReportAndClaimReply> reply;
   try {
-    reply = link_.report(report, carried_claim_.is_with(run.id()), stop);
+    reply = link_.report(report, [&] { return carried_claim_.is_with(run.id()); }, stop);
   } catch (const http::Error& error) {
     if (error.code() != protocol::code::kUnknownRun) throw;
     forget_unknown(run, report);
