@@ -8,6 +8,7 @@
 
 #include "coordinator/cli/terminal.h"
 #include "shared/json/document.h"
+#include "shared/json/outline.h"
 #include "shared/text/strings.h"
 
 namespace trimus::cli {
@@ -16,8 +17,10 @@ namespace {
 // Each decimal in the text that would not be written the same way again, by its value.
 std::map<double, std::string> respelled_decimals(std::string_view text) {
   std::map<double, std::string> found;
-  while (!text.empty()) {
-    text.remove_prefix(std::min(text.find_first_of("0123456789"), text.size()));
+  for (std::size_t next = 0; (next = text.find_first_of("0123456789\"'#")) != text.npos;) {
+    const std::size_t after = skip_string_or_comment(text, next);
+    text.remove_prefix(after);
+    if (after != next) continue;
     double value = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     const std::string_view spelling(text.data(), end);

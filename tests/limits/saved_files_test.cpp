@@ -80,6 +80,11 @@ TEST_F(SavedFiles, TaskFiles) {
         "\"1.5\"}}\n"})
     expect_however_saved(clean, expected, [&](const std::string& text) { return config_of_task(text); });
 
+  // A number in text or a comment is not the task's.
+  EXPECT_EQ(
+      config_of_task("prompt = 'costs $1.50' # or 1.500\nadapter_config.command = ['sleep', 1.5]")["command"],
+      Json::array({"sleep", "1.5"}));
+
   // Punctuation in text and comments is no nesting.
   const std::string dots = std::string(100, '.') + std::string(100, '[');
   EXPECT_EQ(config_of_task("# it's " + dots + "\nprompt = \"\"\"\n\\\"\"\"" + dots +
