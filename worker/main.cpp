@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -138,6 +140,8 @@ void add_run_command(CLI::App& app, RunFlags& flags) {
 
 int main(int argc, char** argv) {
   namespace worker = trimus::worker;
+  // With an arena for each, every thread that ever sent a large report would keep its buffers.
+  ::mallopt(M_ARENA_MAX, 1);
 
   worker::JoinFlags join_flags;
   worker::RunFlags flags;

@@ -9,4 +9,4 @@ trimus_library(trimus_cli
   PUBLIC trimus_shared
   PRIVATE trimus_archive trimus_certs)
 
-trimus_program(trimus SOURCES main.cpp PRIVATE trimus_cli)
+trimus_program(trimus SOURCES main.cpp PRIVATE trimus_cli OpenSSL::Crypto)

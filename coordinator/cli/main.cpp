@@ -1,3 +1,5 @@
+#include <openssl/crypto.h>
+
 #include <algorithm>
 #include <span>
 #include <string_view>
@@ -13,6 +15,7 @@ int main(int argc, char** argv) {
   using namespace trimus::cli;
   const std::span<char*> words(argv, static_cast<std::size_t>(argc));
   become_daemon_if_asked(words);
+  ::OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);  // Freeing its tables would only delay the exit.
 
   const std::string_view name = argc > 1 ? words[1] : "";
   Invocation invocation;

@@ -54,18 +54,23 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
+# It is loaded on first use, so dpkg-shlibdeps cannot see it.
+set(libarchive "libarchive13t64 | libarchive13")
+
 set(CPACK_DEBIAN_CLIENT_PACKAGE_NAME trimus)
 set(CPACK_DEBIAN_CLIENT_DESCRIPTION "The client, which submits and follows tasks and manages a fleet.")
+set(CPACK_DEBIAN_CLIENT_PACKAGE_DEPENDS "${libarchive}")
 set(CPACK_DEBIAN_CLIENT_PACKAGE_RECOMMENDS git)
 set(CPACK_DEBIAN_CLIENT_PACKAGE_SUGGESTS "trimus-coordinator, trimus-worker")
 
 set(CPACK_DEBIAN_COORDINATOR_DESCRIPTION "The coordinator, which queues tasks and hands them to workers.")
-set(CPACK_DEBIAN_COORDINATOR_PACKAGE_DEPENDS "systemd | systemd-standalone-sysusers | systemd-sysusers")
+set(CPACK_DEBIAN_COORDINATOR_PACKAGE_DEPENDS
+    "${libarchive}, systemd | systemd-standalone-sysusers | systemd-sysusers")
 set(CPACK_DEBIAN_COORDINATOR_PACKAGE_RECOMMENDS trimus)
 file(GLOB CPACK_DEBIAN_COORDINATOR_PACKAGE_CONTROL_EXTRA "${sources}/debian/coordinator/p*")
 
 set(CPACK_DEBIAN_WORKER_DESCRIPTION "The worker, which claims tasks and runs each in a sandbox or container.")
-set(CPACK_DEBIAN_WORKER_PACKAGE_DEPENDS "bubblewrap (>= 0.8), ca-certificates, git")
+set(CPACK_DEBIAN_WORKER_PACKAGE_DEPENDS "bubblewrap (>= 0.8), ca-certificates, git, ${libarchive}")
 set(CPACK_DEBIAN_WORKER_PACKAGE_SUGGESTS "docker.io | docker-ce")
 file(GLOB CPACK_DEBIAN_WORKER_PACKAGE_CONTROL_EXTRA "${sources}/debian/worker/p*")
 

@@ -1,4 +1,5 @@
 trimus_library(trimus_archive
-  SOURCES pack.cpp paths.cpp reader.cpp unpack.cpp
+  SOURCES library.cpp pack.cpp paths.cpp reader.cpp unpack.cpp
   PUBLIC trimus_shared
-  PRIVATE PkgConfig::archive)
+  PRIVATE ${CMAKE_DL_LIBS})
+target_include_directories(trimus_archive SYSTEM PUBLIC ${archive_INCLUDE_DIRS})

@@ -1,5 +1,3 @@
-#include <archive.h>
-#include <archive_entry.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +7,7 @@
 #include <climits>
 #include <memory>
 
+#include "shared/archive/library.h"
 #include "shared/archive/paths.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
@@ -31,15 +30,15 @@ class Packer {
   Packer(int out, const PackOptions& options) : out_(out), options_(options) {
     if (!writer_) throw std::bad_alloc();
     // This format takes names as bytes, whatever the locale.
-    require(::archive_write_set_format_gnutar(writer_.get()));
+    require(library().write_set_format_gnutar(writer_.get()));
     if (options.compression == Compression::zstd) {
-      require(::archive_write_add_filter_zstd(writer_.get()));
+      require(library().write_add_filter_zstd(writer_.get()));
     } else {
-      require(::archive_write_add_filter_gzip(writer_.get()));
-      require(::archive_write_set_options(writer_.get(), "gzip:!timestamp,gzip:compression-level=1"));
+      require(library().write_add_filter_gzip(writer_.get()));
+      require(library().write_set_options(writer_.get(), "gzip:!timestamp,gzip:compression-level=1"));
     }
-    require(::archive_write_set_bytes_in_last_block(writer_.get(), 1));
-    require(::archive_write_open(writer_.get(), this, nullptr, write_out, nullptr));
+    require(library().write_set_bytes_in_last_block(writer_.get(), 1));
+    require(library().write_open(writer_.get(), this, nullptr, write_out, nullptr));
   }
   Packer(const Packer&) = delete;
   Packer& operator=(const Packer&) = delete;
@@ -48,8 +47,8 @@ class Packer {
   // give an unfinished archive the end of a whole one.
   ~Packer() {
     is_discarding_ = true;
-    ::archive_write_fail(writer_.get());
-    ::archive_write_close(writer_.get());
+    library().write_fail(writer_.get());
+    library().write_close(writer_.get());
   }
 
   void add(Selection selection) {
@@ -63,7 +62,7 @@ class Packer {
   }
 
   Packed finish() {
-    require(::archive_write_close(writer_.get()));
+    require(library().write_close(writer_.get()));
     return std::move(packed_);
   }
 
@@ -75,14 +74,14 @@ class Packer {
     do {
       written = ::write(self.out_, bytes, size);
     } while (written < 0 && errno == EINTR);
-    if (written < 0) ::archive_set_error(writer, errno, "Write error");
+    if (written < 0) library().set_error(writer, errno, "Write error");
     return written;
   }
 
   void require(la_ssize_t result) const {
     if (result >= 0) return;
-    const char* cause = ::archive_error_string(writer_.get());
-    const int error = ::archive_errno(writer_.get());
+    const char* cause = library().error_string(writer_.get());
+    const int error = library().error_number(writer_.get());
     throw std::system_error(error > 0 ? error : EIO, std::generic_category(),
                             "cannot write the archive: " + printable(cause != nullptr ? cause : ""));
   }
@@ -124,7 +123,7 @@ class Packer {
       const std::size_t count =
           read_some(file.get(), {buffer_.data(), std::min(left, buffer_.size())}).value_or(0);
       if (count == 0) throw InvalidInput(quote(path) + " shrank while it was being packed; try again");
-      require(::archive_write_data(writer_.get(), buffer_.data(), count));
+      require(library().write_data(writer_.get(), buffer_.data(), count));
       left -= count;
       if (options_.progress) options_.progress(packed_.bytes - left);
     }
@@ -135,25 +134,25 @@ class Packer {
     if (options_.progress) options_.progress(packed_.bytes);
     const std::int64_t size = S_ISREG(status.st_mode) ? status.st_size : 0;
     count_entry(packed_, static_cast<std::uint64_t>(size), options_.limits);
-    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(::archive_entry_new(),
-                                                                         ::archive_entry_free);
+    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(library().entry_new(),
+                                                                         library().entry_free);
     if (!entry) throw std::bad_alloc();
     const bool executable = !S_ISREG(status.st_mode) || (status.st_mode & S_IXUSR) != 0;
-    ::archive_entry_copy_pathname(entry.get(), path.c_str());
-    ::archive_entry_set_mode(entry.get(), (status.st_mode & S_IFMT) | (executable ? 0755U : 0644U));
-    ::archive_entry_set_size(entry.get(), size);
+    library().entry_copy_pathname(entry.get(), path.c_str());
+    library().entry_set_mode(entry.get(), (status.st_mode & S_IFMT) | (executable ? 0755U : 0644U));
+    library().entry_set_size(entry.get(), size);
     // The format has eleven octal digits for it.
-    ::archive_entry_set_mtime(entry.get(), std::clamp<time_t>(status.st_mtime, 0, 077777777777), 0);
-    if (link_target != nullptr) ::archive_entry_copy_symlink(entry.get(), link_target);
-    require(::archive_write_header(writer_.get(), entry.get()));
+    library().entry_set_mtime(entry.get(), std::clamp<time_t>(status.st_mtime, 0, 077777777777), 0);
+    if (link_target != nullptr) library().entry_copy_symlink(entry.get(), link_target);
+    require(library().write_header(writer_.get(), entry.get()));
   }
 
   const int out_;
   bool is_discarding_ = false;
   UniqueFd root_;
   const PackOptions& options_;
-  const std::unique_ptr<struct archive, int (*)(struct archive*)> writer_{::archive_write_new(),
-                                                                          ::archive_write_free};
+  const std::unique_ptr<struct archive, int (*)(struct archive*)> writer_{library().write_new(),
+                                                                          library().write_free};
   std::vector<char> buffer_ = std::vector<char>(std::size_t{256} << 10U);
   Packed packed_;
 };

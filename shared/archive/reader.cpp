@@ -1,11 +1,9 @@
 #include "shared/archive/reader.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-
 #include <climits>
 #include <exception>
 
+#include "shared/archive/library.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -20,18 +18,18 @@ constexpr std::uint64_t kMaxNameBytes = 256 * kMiB;
 std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
 
 Reader::Header checked_header(archive_entry* entry) {
-  const std::string written = text_or_empty(::archive_entry_pathname(entry));
+  const std::string written = text_or_empty(library().entry_pathname(entry));
   if (const auto objection = objection_to(written)) refuse_entry(written, *objection);
-  if (::archive_entry_hardlink(entry) != nullptr)
+  if (library().entry_hardlink(entry) != nullptr)
     refuse_entry(written, "is a hard link; have tar store copies, with --hard-dereference");
 
   Reader::Header header;
   header.names = components_of(written);
   header.path = join(header.names, "/");
-  header.size = static_cast<std::uint64_t>(::archive_entry_size(entry));
-  header.executable = (::archive_entry_perm(entry) & S_IXUSR) != 0;
-  header.mtime = ::archive_entry_mtime(entry);
-  switch (::archive_entry_filetype(entry)) {
+  header.size = static_cast<std::uint64_t>(library().entry_size(entry));
+  header.executable = (library().entry_perm(entry) & S_IXUSR) != 0;
+  header.mtime = library().entry_mtime(entry);
+  switch (library().entry_filetype(entry)) {
     case S_IFREG:
       break;
     case S_IFDIR:
@@ -39,7 +37,7 @@ Reader::Header checked_header(archive_entry* entry) {
       break;
     case S_IFLNK:
       header.type = Entry::Type::link;
-      header.link_target = text_or_empty(::archive_entry_symlink(entry));
+      header.link_target = text_or_empty(library().entry_symlink(entry));
       if (header.link_target.empty() || header.link_target.size() >= PATH_MAX)
         refuse_entry(written, "is a link with no usable target");
       break;
@@ -69,7 +67,7 @@ struct Reader::Handle {
   Source source;
   std::string piece;
   std::exception_ptr source_failure;
-  std::unique_ptr<struct archive, int (*)(struct archive*)> reader{::archive_read_new(), ::archive_read_free};
+  std::unique_ptr<struct archive, int (*)(struct archive*)> reader{library().read_new(), library().read_free};
 };
 
 void refuse_entry(std::string_view path, std::string_view why) {
@@ -80,20 +78,20 @@ Reader::Reader(const Limits& limits) : limits_(limits), handle_(std::make_unique
   struct archive* reader = handle_->reader.get();
   if (reader == nullptr) throw std::bad_alloc();
   // A mere warning here means that the library would run an outside program.
-  if (::archive_read_support_format_tar(reader) != ARCHIVE_OK ||
-      ::archive_read_support_filter_gzip(reader) != ARCHIVE_OK ||
-      ::archive_read_support_filter_zstd(reader) != ARCHIVE_OK) {
+  if (library().read_support_format_tar(reader) != ARCHIVE_OK ||
+      library().read_support_filter_gzip(reader) != ARCHIVE_OK ||
+      library().read_support_filter_zstd(reader) != ARCHIVE_OK) {
     throw std::runtime_error("this libarchive was built without gzip or zstd");
   }
 }
 
 Reader::Reader(int in, const Limits& limits) : Reader(limits) {
-  if (::archive_read_open_fd(handle_->reader.get(), in, 256 * kKiB) != ARCHIVE_OK) throw_damage();
+  if (library().read_open_fd(handle_->reader.get(), in, 256 * kKiB) != ARCHIVE_OK) throw_damage();
 }
 
 Reader::Reader(Source source, const Limits& limits) : Reader(limits) {
   handle_->source = std::move(source);
-  if (::archive_read_open(handle_->reader.get(), handle_.get(), nullptr, Handle::pull, nullptr) != ARCHIVE_OK)
+  if (library().read_open(handle_->reader.get(), handle_.get(), nullptr, Handle::pull, nullptr) != ARCHIVE_OK)
     throw_damage();
 }
 
@@ -102,19 +100,19 @@ Reader::~Reader() = default;
 void Reader::throw_damage() const {
   if (handle_->source_failure) std::rethrow_exception(handle_->source_failure);
   throw InvalidInput("the archive is damaged, or is not a tar file, plain or under gzip or zstd: " +
-                     printable(text_or_empty(::archive_error_string(handle_->reader.get()))));
+                     printable(text_or_empty(library().error_string(handle_->reader.get()))));
 }
 
 std::optional<Reader::Header> Reader::next() {
   for (;;) {
     archive_entry* entry = nullptr;
-    const int result = ::archive_read_next_header(handle_->reader.get(), &entry);
+    const int result = library().read_next_header(handle_->reader.get(), &entry);
     if (result == ARCHIVE_EOF) return std::nullopt;
     // It warns of a name that the locale cannot spell, and gives its bytes.
     if (result != ARCHIVE_OK && result != ARCHIVE_WARN) throw_damage();
 
     Header header = checked_header(entry);
-    const auto expanded = static_cast<std::uint64_t>(::archive_filter_bytes(handle_->reader.get(), 0));
+    const auto expanded = static_cast<std::uint64_t>(library().filter_bytes(handle_->reader.get(), 0));
     name_bytes_ += header.path.size() + header.link_target.size();
     if (expanded > totals_.bytes + totals_.entries * kHeaderBytesPerEntry + kSpareHeaderBytes ||
         name_bytes_ > kMaxNameBytes) {
@@ -126,7 +124,7 @@ std::optional<Reader::Header> Reader::next() {
 }
 
 std::size_t Reader::read(std::span<char> buffer) {
-  const la_ssize_t count = ::archive_read_data(handle_->reader.get(), buffer.data(), buffer.size());
+  const la_ssize_t count = library().read_data(handle_->reader.get(), buffer.data(), buffer.size());
   if (count < 0) throw_damage();
   return static_cast<std::size_t>(count);
 }

@@ -12,7 +12,7 @@ trimus_library(trimus_isolation
     container/container_run.cpp container/container.cpp container/attachment.cpp container/init_volume.cpp
     container/nested_mounts.cpp
   PUBLIC trimus_shared
-  PRIVATE trimus_egress httplib PkgConfig::archive PkgConfig::mnl PkgConfig::nftables PkgConfig::seccomp)
+  PRIVATE trimus_archive trimus_egress httplib PkgConfig::mnl PkgConfig::nftables PkgConfig::seccomp)
 trimus_embedded_program(trimus-init
   SOURCES init/main.cpp init/attached.cpp init/channel.cpp init/supervisor.cpp
   INTO trimus_isolation BY init_program.cpp)

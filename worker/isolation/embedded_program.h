@@ -6,7 +6,7 @@
 
 namespace trimus::worker {
 
-// A sealed file. Throws std::system_error.
+// A sealed file. `bytes` must be what TRIMUS_EMBED_PROGRAM gave. Throws std::system_error.
 UniqueFd executable_in_memory(const char* name, std::string_view bytes);
 
 }  // namespace trimus::worker

@@ -1,11 +1,10 @@
 #include "worker/isolation/container/images.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 
+#include "shared/archive/library.h"
 #include "shared/http/url.h"
 #include "shared/os/io.h"
 #include "shared/text/strings.h"
@@ -79,27 +78,29 @@ void pull(const Engine& engine, const std::string& name, const Environment& host
 }
 
 std::string tar_of(const std::filesystem::path& path, std::string_view program) {
-  const std::unique_ptr<archive, int (*)(archive*)> tar(archive_write_new(), archive_write_free);
-  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
-                                                                       archive_entry_free);
+  const archive::Library& library = archive::library();
+  const std::unique_ptr<::archive, int (*)(::archive*)> tar(library.write_new(), library.write_free);
+  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(library.entry_new(),
+                                                                       library.entry_free);
   const auto check = [&](auto result) {
     if (result < 0)
-      throw std::runtime_error(fmt::format("cannot write an archive (error {})", archive_errno(tar.get())));
+      throw std::runtime_error(
+          fmt::format("cannot write an archive (error {})", library.error_number(tar.get())));
   };
   const auto add = [&](const std::filesystem::path& name, mode_t type, std::string_view content) {
-    archive_entry_set_pathname(entry.get(), name.relative_path().c_str());
-    archive_entry_set_mode(entry.get(), type | 0755U);
-    archive_entry_set_size(entry.get(), static_cast<la_int64_t>(content.size()));
-    check(archive_write_header(tar.get(), entry.get()));
-    if (!content.empty()) check(archive_write_data(tar.get(), content.data(), content.size()));
+    library.entry_set_pathname(entry.get(), name.relative_path().c_str());
+    library.entry_set_mode(entry.get(), type | 0755U);
+    library.entry_set_size(entry.get(), static_cast<la_int64_t>(content.size()));
+    check(library.write_header(tar.get(), entry.get()));
+    if (!content.empty()) check(library.write_data(tar.get(), content.data(), content.size()));
   };
   std::string bytes(program.size() + 32 * kKiB, '\0');
   std::size_t used = 0;
-  check(archive_write_set_format_ustar(tar.get()));
-  check(archive_write_open_memory(tar.get(), bytes.data(), bytes.size(), &used));
+  check(library.write_set_format_ustar(tar.get()));
+  check(library.write_open_memory(tar.get(), bytes.data(), bytes.size(), &used));
   if (path.parent_path() != "/") add(path.parent_path(), AE_IFDIR, {});
   add(path, AE_IFREG, program);
-  check(archive_write_close(tar.get()));
+  check(library.write_close(tar.get()));
   bytes.resize(used);
   return bytes;
 }
