@@ -16,7 +16,6 @@ namespace {
 using namespace std::chrono_literals;
 using test::must_run;
 
-constexpr int kSlots = 6;
 constexpr int kWorkersWithContainers = 2;
 // A claim, a heartbeat, a renewal, four senders, and one that is being replaced.
 constexpr std::size_t kMostConnections = 8;
@@ -103,7 +102,7 @@ void Fleet::enrol_worker(int index) {
   const bool has_containers = image_ && index < kWorkersWithContainers;
   std::string config = fmt::format(
       "slots = {}\ntags = ['{}']\ngrace_seconds = 1\nvolumes.ledger = {{ path = '{}', writable = true }}\n",
-      kSlots, host, volume().native());
+      options_.slots, host, volume().native());
   config += has_containers ? fmt::format(
                                  "adapters = ['sandbox', 'docker']\n"
                                  "docker = {{ images = ['{}'], networks = ['none'] }}\n",

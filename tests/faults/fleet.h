@@ -18,6 +18,7 @@ inline const std::string kTasksPath = "/v1/companies/default/tasks";
 
 struct FleetOptions {
   int workers = 1;
+  int slots = 6;
   bool containers = false;  // On the first two workers.
   std::uint64_t coordinator_disk_bytes = std::uint64_t{64} << 20U;
   std::filesystem::path logs;  // If given, it gets the daemons' logs at the end.

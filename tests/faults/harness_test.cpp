@@ -37,6 +37,11 @@ TEST_F(HarnessSerial, AShortRunUnderEveryKindOfFaultBreaksNoPromise) {
   std::size_t bit = 0;
   for (const auto& [kind, tally] : tally_faults(history)) bit += tally.bit;
   EXPECT_GE(bit, 24U) << summarise(history);
+  std::set<Part> bitten;
+  for (const InflictedFault& inflicted : history.faults) {
+    if (inflicted.bites > 0) bitten.insert(part_struck_by(inflicted.fault.kind));
+  }
+  EXPECT_THAT(bitten, testing::IsSupersetOf({Part::disk, Part::link, Part::tap})) << summarise(history);
 
   // The checker is as strict with a real history as with a small one.
   history.executions.push_back(history.executions.at(400));

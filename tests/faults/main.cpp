@@ -38,6 +38,11 @@ void run(const Scale& scale, const fs::path& out) {
   fmt::print("Seed {} took {} s. Its history and the daemons' logs are in {}.\n\n", scale.seed,
              (Clock::now() - start) / 1s, out.native());
   judge(history);
+  if (history.tasks.size() < scale.tasks || history.faults.size() < scale.faults) {
+    throw std::runtime_error(
+        fmt::format("the run stalled after {} tasks and {} faults; see the daemons' logs",
+                    history.tasks.size(), history.faults.size()));
+  }
 }
 
 void comeback(int workers) {

@@ -1,33 +1,18 @@
 #include "tests/faults/plan.h"
 
 #include <algorithm>
-#include <random>
 
 #include "shared/text/units.h"
+#include "tests/support/seeded_dice.h"
 
 namespace trimus::faults {
 namespace {
 
 using namespace std::chrono_literals;
 
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
-
-  std::size_t below(std::size_t bound) { return engine_() % bound; }
-  int below(int bound) { return static_cast<int>(below(static_cast<std::size_t>(bound))); }
-  bool chance(int percent) { return below(100) < percent; }
-  milliseconds between(milliseconds least, milliseconds most) {
-    return least + milliseconds(below(static_cast<int>((most - least).count())));
-  }
-
- private:
-  std::mt19937_64 engine_;
-};
-
-TaskPlan draw_task(Dice& dice) {
-  TaskPlan task{.max_attempts = 1 + dice.below(3), .leaves_straggler = dice.chance(15)};
-  const int sort = dice.below(100);
+TaskPlan draw_task(test::SeededDice& dice) {
+  TaskPlan task{.max_attempts = dice.from(1, 3), .leaves_straggler = dice.chance(15)};
+  const int sort = dice.from(0, 99);
   if (sort < 2) task.setting = Setting::container;
   if (sort >= 98) task.setting = Setting::workspace;
   // Containers are few, so each stays long enough to meet a fault.
@@ -36,7 +21,7 @@ TaskPlan draw_task(Dice& dice) {
                             : dice.between(0ms, 30ms);
   // Under what a worker holds in memory on a full disk, so that no log is ever cut.
   task.stdout_size = dice.below(dice.chance(1) ? 3 * kMiB / 2 : dice.chance(15) ? 64 * kKiB : 2 * kKiB);
-  if (dice.chance(10)) task.exit_code = 1 + dice.below(9);
+  if (dice.chance(10)) task.exit_code = dice.from(1, 9);
   if (dice.chance(2)) task.cancel_after = dice.between(0ms, 300ms);
   if (dice.chance(2)) {
     task.exit_code.reset();
@@ -47,7 +32,7 @@ TaskPlan draw_task(Dice& dice) {
 }
 
 // A fault's host is left empty where it is for some worker.
-std::vector<Fault> shuffled_deck(Dice& dice) {
+std::vector<Fault> shuffled_deck(test::SeededDice& dice) {
   using enum FaultKind;
   std::vector<Fault> deck{{kill, kCoordinator},
                           {freeze, kCoordinator},
@@ -62,16 +47,16 @@ std::vector<Fault> shuffled_deck(Dice& dice) {
   return deck;
 }
 
-std::string draw_worker(Dice& dice, FaultKind kind, int workers) {
+std::string draw_worker(test::SeededDice& dice, FaultKind kind, int workers) {
   for (;;) {
-    const int index = dice.below(workers);
+    const int index = dice.from(0, workers - 1);
     // A restart hides what a process has leaked, so the first worker lives through the whole run.
     if (kind == FaultKind::kill && index == 0) continue;
     if (part_struck_by(kind) != Part::tap || is_tapped(index)) return worker_name(index);
   }
 }
 
-milliseconds draw_length(Dice& dice, const Fault& fault) {
+milliseconds draw_length(test::SeededDice& dice, const Fault& fault) {
   if (part_struck_by(fault.kind) == Part::tap) return 0ms;
   // All work stands still during these, so most are brief.
   const bool stops_everything = fault.host == kCoordinator || fault.host == kClient;
@@ -92,7 +77,7 @@ Part part_struck_by(FaultKind kind) {
 std::string worker_name(int index) { return "worker-" + std::to_string(index); }
 
 Plan make_plan(const Scale& scale) {
-  Dice dice(scale.seed);
+  test::SeededDice dice(scale.seed);
   Plan plan;
   while (plan.tasks.size() < scale.tasks) plan.tasks.push_back(draw_task(dice));
 

@@ -88,6 +88,24 @@ TEST_F(Scenario, TheReplyToAClaimIsLostAndTheTaskStillRunsOnce) {
   expect_it_runs_once_despite(FaultKind::drop_claim_reply);
 }
 
+TEST_F(Scenario, TheReplyToAReportThatCarriedAClaimIsLostAndBothTasksRunOnce) {
+  fleet_.emplace(FleetOptions{.slots = 1});
+  fleet_->hold_next_program();
+  submit({.max_attempts = 3});
+  ASSERT_TRUE(has_started(1));
+  const std::string next = fleet_->post(kTasksPath, request_for({.max_attempts = 3}, "next")).at("id");
+  inflict(FaultKind::drop_claim_reply, kA);
+  fleet_->release_program();
+
+  fleet_->get(kTasksPath + "/" + next, {{"wait", "60"}});
+  EXPECT_EQ(fleet_->bites({FaultKind::drop_claim_reply, kA}), 1U);
+  for (const StoredTask& task : stored_tasks()) {
+    ASSERT_THAT(task.runs, SizeIs(1));
+    expect_success_with_whole_log(task.runs[0], kA);
+  }
+  EXPECT_THAT(fleet_->executions(), SizeIs(2));
+}
+
 TEST_F(Scenario, TheReplyToAConfirmIsLostAndTheTaskStillRunsOnce) {
   expect_it_runs_once_despite(FaultKind::drop_confirm_reply);
 }
@@ -207,12 +225,8 @@ TEST_F(Scenario, TheCoordinatorsDiskIsFullAndNoUnsavedSubmitIsAcknowledged) {
 
 // How long it takes is for `fault-run comeback` to measure.
 TEST(ScenarioSerial, TheCoordinatorRestartsUnderThreeHundredWorkersAndAllComeBack) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  constexpr int kWorkers = 30;  // A sanitizer's own memory would be tens of gigabytes.
-#else
-  constexpr int kWorkers = 300;
-#endif
-  EXPECT_TRUE(time_comeback(kWorkers, 0s));
+  // A sanitizer's own memory would be tens of gigabytes.
+  EXPECT_TRUE(time_comeback(test::is_sanitized() ? 30 : 300, 0s));
 }
 
 }  // namespace

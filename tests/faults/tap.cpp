@@ -12,12 +12,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::optional<FaultKind> fault_that_drops(const std::string& call, const Json& reply) {
-  if (call == "claim" && !reply.value("offer", Json()).is_null()) return FaultKind::drop_claim_reply;
-  if (call == "confirm") return FaultKind::drop_confirm_reply;
-  if (call == "report") return FaultKind::drop_report_reply;
-  if (call == "tasks") return FaultKind::drop_submit_reply;
-  return std::nullopt;
+bool is_dropped_by(FaultKind fault, const std::string& call, const Json& reply) {
+  // A report can carry a claim too.
+  if (fault == FaultKind::drop_claim_reply) return !reply.value("offer", Json()).is_null();
+  if (fault == FaultKind::drop_confirm_reply) return call == "confirm";
+  if (fault == FaultKind::drop_report_reply) return call == "report";
+  return fault == FaultKind::drop_submit_reply && call == "tasks";
 }
 
 // The server closes a connection whose body ends early.
@@ -70,7 +70,7 @@ http::Response Tap::forward(http::Request& request) {
 
 bool Tap::takes(const std::string& call, const Json& reply) {
   const std::lock_guard lock(mutex_);
-  if (!wanted_ || wanted_ != fault_that_drops(call, reply)) return false;
+  if (!wanted_ || !is_dropped_by(*wanted_, call, reply)) return false;
   wanted_.reset();
   ++dropped_;
   return true;

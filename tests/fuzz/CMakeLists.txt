@@ -1,7 +1,7 @@
 trimus_test(fuzz-tests
   SOURCES replay_test.cpp
     targets/archive.cpp targets/cli_events.cpp targets/dns.cpp targets/hostname.cpp targets/http_head.cpp
-    targets/sse.cpp targets/task_file.cpp targets/tls_hello.cpp
+    targets/http_server.cpp targets/sse.cpp targets/task_file.cpp targets/tls_hello.cpp
   PRIVATE trimus_archive trimus_cli trimus_delegation trimus_worker OpenSSL::SSL)
 
 # Only the fuzzers link it. It is compiled here too, so that it is linted.

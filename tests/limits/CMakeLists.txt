@@ -3,6 +3,3 @@ trimus_test(limits-tests
     saved_files_test.cpp strangers_test.cpp
   PRIVATE trimus_isolation trimus_test_instance OpenSSL::SSL)
 add_dependencies(limits-tests trimus trimus-coordinator trimus-worker)
-if(TRIMUS_SANITIZE)
-  set_source_files_properties(capped_instance.cpp PROPERTIES COMPILE_DEFINITIONS TRIMUS_SANITIZED)
-endif()

@@ -9,11 +9,7 @@ namespace {
 
 // Shadow memory multiplies what a program uses, and the quarantine keeps what it has freed.
 std::uint64_t with_sanitizers_share(std::uint64_t memory) {
-#ifdef TRIMUS_SANITIZED
-  return 5 * memory + 512 * kMiB;
-#else
-  return memory;
-#endif
+  return is_sanitized() ? 5 * memory + 512 * kMiB : memory;
 }
 
 }  // namespace

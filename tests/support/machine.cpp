@@ -12,4 +12,6 @@ std::filesystem::path source_file(std::string_view relative_path) {
   return std::filesystem::path(TRIMUS_SOURCE_DIR) / relative_path;
 }
 
+bool is_sanitized() { return TRIMUS_SANITIZED != 0; }
+
 }  // namespace trimus::test

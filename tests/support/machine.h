@@ -18,6 +18,9 @@ namespace trimus::test {
 // `trimus`, `trimus-coordinator` or `trimus-worker`, from the build that this test belongs to.
 std::filesystem::path product_program(std::string_view name);
 
+// Whether this build has a sanitizer.
+bool is_sanitized();
+
 // A file in the checkout.
 std::filesystem::path source_file(std::string_view relative_path);
 

@@ -2,7 +2,10 @@
 # source that it lacks.
 set(fuzzed_sources
   shared/clock.cpp shared/log.cpp shared/openssl.cpp shared/sha256.cpp
-  shared/archive/pack.cpp shared/archive/paths.cpp shared/archive/reader.cpp shared/archive/unpack.cpp
+  shared/archive/library.cpp shared/archive/pack.cpp shared/archive/paths.cpp shared/archive/reader.cpp
+  shared/archive/unpack.cpp
+  shared/http/acceptor.cpp shared/http/caller_shares.cpp shared/http/incoming_request.cpp shared/http/path_pattern.cpp
+  shared/http/server.cpp shared/http/server_context.cpp shared/http/server_stream.cpp shared/version.cpp
   shared/json/document.cpp shared/json/field.cpp shared/json/json.cpp shared/json/outline.cpp
   shared/model/adapter.cpp shared/model/agent_options.cpp shared/model/container_spec.cpp shared/model/denial.cpp
   shared/model/endpoint_spec.cpp shared/model/ids.cpp shared/model/outcome.cpp shared/model/redactor.cpp
@@ -26,14 +29,17 @@ list(TRANSFORM fuzzed_sources PREPEND "${PROJECT_SOURCE_DIR}/")
 trimus_library(trimus_fuzzed
   SOURCES ${fuzzed_sources}
   PUBLIC nlohmann_json::nlohmann_json fmt::fmt
-  PRIVATE spdlog::spdlog OpenSSL::Crypto PkgConfig::archive PkgConfig::idn2 PkgConfig::ldns PkgConfig::psl
+  PRIVATE httplib spdlog::spdlog OpenSSL::Crypto PkgConfig::archive PkgConfig::idn2 PkgConfig::ldns PkgConfig::psl
     PkgConfig::sodium)
-target_compile_options(trimus_fuzzed PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link -w)
+set(fuzzed_options -O1 -gline-tables-only -fsanitize=fuzzer-no-link -w)
+target_compile_options(trimus_fuzzed PUBLIC ${fuzzed_options})
+target_compile_options(httplib PRIVATE ${fuzzed_options})
+target_compile_definitions(trimus_fuzzed PRIVATE TRIMUS_VERSION="${PROJECT_VERSION}")
 # toml++ assumes some things that bad input makes untrue. The packaged library is built by GCC, which ignores them.
 set_source_files_properties("${PROJECT_SOURCE_DIR}/shared/json/document.cpp" PROPERTIES
   COMPILE_OPTIONS "-D__builtin_assume(x)=;-fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/known_faults.txt")
 
-foreach(target archive cli_events dns hostname http_head sse task_file tls_hello)
+foreach(target archive cli_events dns hostname http_head http_server sse task_file tls_hello)
   trimus_program(fuzz-${target} SOURCES entry.cpp ../targets/${target}.cpp PRIVATE trimus_fuzzed OpenSSL::SSL)
   target_compile_definitions(fuzz-${target} PRIVATE TRIMUS_FUZZ_TARGET=${target})
   target_link_options(fuzz-${target} PRIVATE -fsanitize=fuzzer)

@@ -11,6 +11,7 @@ void cli_events(std::string_view input);
 void dns(std::string_view input);
 void hostname(std::string_view input);
 void http_head(std::string_view input);
+void http_server(std::string_view input);
 void sse(std::string_view input);
 void task_file(std::string_view input);
 void tls_hello(std::string_view input);
