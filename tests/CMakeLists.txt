@@ -15,8 +15,9 @@ trimus_library(trimus_test_support
   PUBLIC trimus_shared GTest::gmock)
 # Test code spends its time waiting for the product, so optimising it would only slow the build.
 target_compile_options(trimus_test_support PUBLIC -O0)
+string(COMPARE NOTEQUAL "${TRIMUS_SANITIZE}" "" is_sanitized)
 set_source_files_properties(support/machine.cpp PROPERTIES
-  COMPILE_DEFINITIONS "TRIMUS_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";TRIMUS_SANITIZED=$<BOOL:${TRIMUS_SANITIZE}>")
+  COMPILE_DEFINITIONS "TRIMUS_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";TRIMUS_SANITIZED=${is_sanitized}")
 
 # For tests that drive the real programs.
 trimus_library(trimus_test_instance
