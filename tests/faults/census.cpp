@@ -61,6 +61,8 @@ void count_descriptors(Census& census, const std::string& host, pid_t pid) {
       target = protocol_of(entry);
     }
     if (target.starts_with("pipe:")) target = "pipe";
+    // Each start of a daemon writes to files with new names.
+    if (entry.path().filename() == "1" || entry.path().filename() == "2") target = "its output";
     if (!target.empty()) count(census, "descriptor", host, fs::path(target).filename());
   }
 }

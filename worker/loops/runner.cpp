@@ -26,8 +26,12 @@ void Runner::start(const std::shared_ptr<Run>& run, Assignment assignment) {
   runs_.advance(run->id(), RunTable::Phase::executing);
   const TaskId task = assignment.task;
   try {
+    // A future keeps its function until the next start. The run must go sooner, with its journal's disk
+    // space.
     threads_.push_back(
-        std::async(std::launch::async, &Runner::see_through, this, run, std::move(assignment)));
+        std::async(std::launch::async, [this, held = run, assignment = std::move(assignment)]() mutable {
+          see_through(std::exchange(held, nullptr), std::move(assignment));
+        }));
   } catch (const std::system_error& error) {
     abandon(run, task,
             {reason::kWorkerError, std::string("the worker cannot start a thread: ") + error.what()});
