@@ -41,7 +41,7 @@ TEST_F(Runs, ALogPastItsLimitIsCutAndTheRunGoesOn) {
   http::Client client(instance().api_options());
   const Json tail = client.get("/v1/companies/default/tasks/" + id + "/log", {{"tail", "200"}});
   EXPECT_THAT(from_base64(tail.at("chunks").back().at("data").get<std::string>()),
-              HasSubstr("the log is cut here, at 256 MiB"));
+              HasSubstr("the log was cut at 256 MiB"));
 }
 
 TEST_F(Runs, DenialsPastTheirLimitAreCountedAndTheRunGoesOn) {
@@ -82,10 +82,11 @@ TEST_F(Runs, AnArchiveBombIsRefusedByTheWorkerThatWouldUnpackIt) {
   EXPECT_THAT(failure.dump(), HasSubstr("workspaces.max_size"));
 }
 
-TEST_F(Runs, ArtifactsPastTheirLimitCostOnlyANotice) {
+TEST_F(Runs, ArtifactsPastTheirLimitFailTheRunByName) {
   start_with_worker();
   const CommandResult run = trimus({"run", "--artifact", "big", "--", "truncate", "-s", "513M", "big"});
-  EXPECT_EQ(run.status, 0);
+  EXPECT_EQ(run.status, 125);
+  EXPECT_THAT(run.err, HasSubstr("failed (workspace_size)"));
   EXPECT_THAT(run.err, HasSubstr("together they are larger than 512 MiB (workspaces.max_result_size"));
 }
 

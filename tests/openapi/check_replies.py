@@ -97,7 +97,9 @@ def main():
     failing = scene.host("reporting")
     _, run = failing.start_run()
     outcome = {"state": "failed", "exit_code": 1, "failure": {"reason": "exit_code", "message": "It failed."}}
-    api.must(failing.request("reportRun", company="default", run=run, outcome=outcome))
+    failing.claim()  # This queues its next task. The report then carries the claim.
+    claim = {"session": failing.session}
+    api.must(failing.request("reportRun", company="default", run=run, outcome=outcome, claim=claim))
     viewer = api("createToken", {"role": "viewer"})["secret"]
     for caller in (api.operator, api.caller({"Authorization": f"Bearer {viewer}"})):
         read_everything(api, caller)
