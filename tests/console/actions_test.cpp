@@ -61,6 +61,7 @@ TEST_F(Actions, AMemberSubmitsCancelsRetriesAndReplies) {
   EXPECT_EQ(instance().json({"show", first})["state"], "cancelled");
 
   page.button("Retry").click();
+  page.role("dialog").button("Run again").click();
   await_state(page, "Running");
   const Json second = instance().json({"list"}).at(0);
   EXPECT_EQ(second["retry_of"], first);
@@ -72,10 +73,32 @@ TEST_F(Actions, AMemberSubmitsCancelsRetriesAndReplies) {
       {"--artifact", "none"});
   const Page admin = world().sign_in();
   admin.visit(world().url_of("/tasks/" + asking));
+  await_state(admin, "Asked a question");
   admin.role("textbox", "Reply").fill("blue");
   admin.button("Reply").click();
   admin.role("main").await_text("painted blue");
   EXPECT_EQ(instance().json({"list"}).at(0)["reply_to"], asking);
+}
+
+TEST_F(Actions, AnAdminAddsAPresetAndPastesRulesWithoutChangingAPrivateOne) {
+  instance().must({"egress", "allow", "--private", "inside.example"});
+  const Page page = world().sign_in();
+  page.link("Egress").click();
+  page.button("Remove inside.example").await_visible();
+  page.role("textbox", "Add rules").fill("Inside.example outside.example");
+  page.button("Add").click();
+  page.button("Remove outside.example").await_visible();
+
+  page.button("Presets").click();
+  page.role("dialog").role("checkbox", "github.*").click();
+  page.role("dialog").button("Add").click();
+  page.button("Remove api.github.com").await_visible();
+
+  std::map<std::string, bool> is_private;
+  for (const Json& rule : instance().json({"egress", "list"})) is_private[rule["rule"]] = rule["private"];
+  EXPECT_THAT(is_private, testing::IsSupersetOf({testing::Pair("inside.example", true),
+                                                 testing::Pair("outside.example", false),
+                                                 testing::Pair("api.github.com", false)}));
 }
 
 TEST_F(Actions, AnAdminInvitesDrainsAndRevokesAWorker) {

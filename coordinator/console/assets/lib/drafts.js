@@ -17,6 +17,10 @@ export function drafts(name) {
         control.closest('details')?.setAttribute('open', '');
       }
     },
+    /** @param {string} key For a choice that is no field of the form. */
+    recall: (key) => forms.get(name)?.get(key),
+    /** @type {(key: string, value: string) => unknown} */
+    remember: (key, value) => forms.get(name)?.set(key, value),
     discard: () => forms.delete(name),
   };
 }

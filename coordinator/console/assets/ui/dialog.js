@@ -29,12 +29,13 @@ export function dialog({ title, body, action, dismiss, danger, submit }) {
       element.close('submitted');
     }).catch((error) => update(problem, errorNotice(error)));
   }
+  // What is being submitted may be shown only once, as an invitation is.
+  const isBusy = () => go.hasAttribute('aria-busy');
   /** @type {HTMLFormElement} */
   const form = h('form', { class: 'stack', onsubmit, onkeydown: submitOnControlEnter },
     h('h2', null, title), body, problem,
-    h('footer', { class: 'row' }, button(dismiss ?? (action ? 'Cancel' : 'Close'), () => element.close()), action && go));
-  // What is being submitted may be shown only once, as an invitation is.
-  const oncancel = (/** @type {Event} */ event) => go.hasAttribute('aria-busy') && event.preventDefault();
+    h('footer', { class: 'row' }, button(dismiss ?? (action ? 'Cancel' : 'Close'), () => isBusy() || element.close()), action && go));
+  const oncancel = (/** @type {Event} */ event) => isBusy() && event.preventDefault();
   /** @type {HTMLDialogElement} */
   const element = h('dialog', { 'aria-label': title, oncancel }, form);
   document.body.append(element);

@@ -75,8 +75,12 @@ export function allowlist(page, onchange) {
 
   /** @param {string[]} wanted */
   async function add(wanted, isPrivate = false) {
+    // The API would take a rule's private address away from it.
+    const kept = new Set(rules.filter((held) => held.private && !isPrivate).map(({ rule }) => rule));
+    const fresh = wanted.filter((rule) => !kept.has(rule.toLowerCase()));
+    if (fresh.length === 0 && wanted.length > 0) return toast('Already on the allowlist', 'neutral');
     /** @type {{items: (Rule & {added: boolean})[]}} */
-    const { items } = await post(path, { rules: wanted, private: isPrivate });
+    const { items } = await post(path, { rules: fresh, private: isPrivate });
     const stored = new Map(items.map((item) => [item.rule, item]));
     apply([...stored.keys()], [...stored.values()]);
     const added = items.filter((item) => item.added);

@@ -40,7 +40,7 @@ export async function render(page) {
  */
 function taskForm(page, kinds, agents) {
   const draft = drafts(`${page.token.id} ${page.company}`);
-  let kind = kinds.find(([name]) => name === page.query.get('kind'))?.[0] ?? kinds[0][0];
+  let kind = kinds.find(([name]) => name === (page.query.get('kind') ?? draft.recall('kind')))?.[0] ?? kinds[0][0];
   let key = newIdempotencyKey();
   const problem = h('div');
   const go = h('button', { class: 'button primary' }, 'Submit task');
@@ -64,6 +64,7 @@ function taskForm(page, kinds, agents) {
     kind = chosen;
     key = newIdempotencyKey();
     page.setQuery({ kind });
+    draft.remember('kind', kind);
     showFieldsOf(form, kind);
   }
 

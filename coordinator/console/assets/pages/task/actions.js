@@ -4,7 +4,7 @@ import { post } from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
 import { shortId } from '../../lib/format.js';
 import { button } from '../../ui/controls.js';
-import { dialog } from '../../ui/dialog.js';
+import { confirm, dialog } from '../../ui/dialog.js';
 import { toast } from '../../ui/toast.js';
 import { hasEnded } from './model.js';
 
@@ -38,10 +38,13 @@ export function actions(page, task, refresh) {
     await refresh();
   }
   async function retry() {
+    // It appears where Cancel was, perhaps under a click that was meant for that.
+    const text = 'It is submitted as a new task, and runs from the start.';
+    if (!(await confirm({ title: 'Run this task again?', text, action: 'Run again' }))) return;
     const { id } = await post(`${path}/retry`);
     toast(`Submitted again as ${shortId(id)}`);
     if (!page.signal.aborted) navigate(`${page.href}/tasks/${id}`);
   }
   if (hasEnded(task)) return maySubmitLike(page, task) && button('Retry', retry, { icon: 'retry' });
-  return owns(page, task) && !task.cancel_requested && button('Cancel', cancel, { kind: 'danger', icon: 'stop' });
+  return owns(page, task) && !task.cancel_requested && button('Cancel', cancel, { kind: 'danger', icon: 'close' });
 }

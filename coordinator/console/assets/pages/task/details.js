@@ -21,7 +21,12 @@ function showSpec({ spec }) {
     h('div', { class: 'row' }, h('h3', null, title), copyButton(text, `Copy the ${title.toLowerCase()}`)),
     h('pre', { class: 'passage inset', tabindex: 0 }, clip(text, LONGEST_SPEC)));
   const { command } = spec.adapter_config ?? {};
-  dialog({ title: 'What was submitted', body: [command?.length > 0 && block('Command', shellWords(command)), block('Fields', JSON.stringify(spec, null, 2))] });
+  const body = [
+    command?.length > 0 && block('Command', shellWords(command)),
+    spec.prompt && block('Prompt', spec.prompt),
+    block('Fields', JSON.stringify(spec, null, 2)),
+  ];
+  dialog({ title: 'What was submitted', body });
 }
 
 /**

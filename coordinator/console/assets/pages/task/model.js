@@ -68,6 +68,7 @@ export const titleOf = (task) => task.summary.trim() || task.agent || `Task ${sh
 
 /** @param {Summary} task */
 export function statusBadge(task) {
+  if (task.state === 'succeeded' && task.result?.question) return badge('Asked a question', 'busy');
   if (hasEnded(task)) return stateBadge(task.state);
   if (task.cancel_requested) return badge('Cancelling', 'warn');
   return task.unreachable ? badge('Unreachable', 'warn') : stateBadge(task.state);

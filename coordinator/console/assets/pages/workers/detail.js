@@ -43,7 +43,7 @@ function notices(worker) {
     worker.draining && notice('warn', worker.drain_requested
       ? 'It gets no new tasks until it is resumed. Those that it has go on.'
       : 'It is stopping, and takes no new tasks.'),
-    broken > 0 && notice('bad', `Doctor found ${plural(broken, 'broken clause')}, so it offers less. The remedies are below.`),
+    broken > 0 && notice('bad', `It failed ${plural(broken, 'check')} by doctor, so some features are off. The remedies are below.`),
   ];
 }
 

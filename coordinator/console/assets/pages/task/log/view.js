@@ -115,7 +115,9 @@ class LogView {
 
   async #download() {
     try {
-      const parts = await readWholeLog(this.source, shownIn(this.mode), (share) => {
+      // It goes on when the reader turns to another view or page.
+      const source = { ...this.source, signal: new AbortController().signal };
+      const parts = await readWholeLog(source, shownIn(this.mode), (share) => {
         this.#progress = ` ${Math.round(share * 100)}%`;
         this.#draw();
       });
