@@ -23,7 +23,7 @@ std::map<double, std::string> respelled_decimals(std::string_view text) {
     if (after != next) continue;
     double value = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    const std::string_view spelling(text.data(), end);
+    const std::string_view spelling = text.substr(0, static_cast<std::size_t>(end - text.data()));
     if (error == std::errc() && spelling.find_first_of(".eE") != spelling.npos && to_text(value) != spelling)
       found.emplace(value, spelling);
     text.remove_prefix(spelling.size());

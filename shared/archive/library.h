@@ -17,7 +17,7 @@ class Library {
 
  public:
 #define TRIMUS_ARCHIVE_FUNCTION(NAME) \
-  const decltype(&::archive_##NAME) NAME = find<decltype(&::archive_##NAME)>("archive_" #NAME)
+  const decltype(&::archive_##NAME) NAME { find<decltype(&::archive_##NAME)>("archive_" #NAME) }
   TRIMUS_ARCHIVE_FUNCTION(entry_copy_pathname);
   TRIMUS_ARCHIVE_FUNCTION(entry_copy_symlink);
   TRIMUS_ARCHIVE_FUNCTION(entry_filetype);

@@ -5,7 +5,9 @@ namespace trimus::http {
 void CallerShares::Holding::keep_at_most(std::size_t amount) {
   if (amount >= amount_) return;
   const std::lock_guard lock(shares_.mutex_);
-  if ((shares_.held_[caller_] -= amount_ - amount) == 0) shares_.held_.erase(caller_);
+  std::size_t& held = shares_.held_[caller_];
+  held -= amount_ - amount;
+  if (held == 0) shares_.held_.erase(caller_);
   amount_ = amount;
   shares_.given_back_.notify_all();
 }

@@ -11,8 +11,7 @@
 namespace trimus::bench {
 namespace {
 
-using test::Arguments;
-using test::operator+;
+using namespace test;
 
 constexpr int kRounds = 2;
 constexpr int kStreamsPerRound = 2;

@@ -88,20 +88,24 @@ TEST_F(Access, AViewerChangesNothingAndSeesNoOtherCompany) {
   EXPECT_EQ(status_of(page, "POST", kCompany + "/egress/rules", rule), 403);
   EXPECT_EQ(status_of(page, "DELETE", kCompany + "/egress/rules?rule=kept.example"), 403);
   EXPECT_EQ(status_of(page, "POST", kCompany + "/tasks", {{"prompt", "hello"}}), 403);
-  for (const std::string& path :
-       {kCompany + "/tasks/" + queued + "/cancel", kCompany + "/tasks/" + ended + "/retry",
-        kCompany + "/tasks/" + ended + "/reply", kCompany + "/peer-invitations",
-        std::string("/v1/invitations"), std::string("/v1/tokens"), std::string("/v1/workers/ours/drain"),
-        std::string("/v1/workers/ours/revoke")})
+  const std::vector<std::string> writes{kCompany + "/tasks/" + queued + "/cancel",
+                                        kCompany + "/tasks/" + ended + "/retry",
+                                        kCompany + "/tasks/" + ended + "/reply",
+                                        kCompany + "/peer-invitations",
+                                        "/v1/invitations",
+                                        "/v1/tokens",
+                                        "/v1/workers/ours/drain",
+                                        "/v1/workers/ours/revoke"};
+  for (const std::string& path : writes)
     EXPECT_EQ(status_of(page, "POST", path, Json::object()), 403) << path;
   EXPECT_EQ(instance().json({"audit"}), audit);
   EXPECT_EQ(instance().json({"show", queued})["state"], "queued");
 
   EXPECT_EQ(status_of(page, "GET", kCompany + "/tasks/" + ended), 200);
-  for (const std::string& path :
-       {"/v1/companies/rival/tasks/" + foreign, kCompany + "/tasks/" + foreign,
-        std::string("/v1/companies/rival/activity"), std::string("/v1/workers/theirs")})
-    EXPECT_EQ(status_of(page, "GET", path), 404) << path;
+  const std::vector<std::string> theirs{"/v1/companies/rival/tasks/" + foreign,
+                                        kCompany + "/tasks/" + foreign, "/v1/companies/rival/activity",
+                                        "/v1/workers/theirs"};
+  for (const std::string& path : theirs) EXPECT_EQ(status_of(page, "GET", path), 404) << path;
   page.visit(world().origin() + "/companies/rival/tasks/" + foreign);
   page.role("heading", "Not found").await_visible();
   expect_only_refusals(page, "403|404");

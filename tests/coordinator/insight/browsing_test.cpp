@@ -259,8 +259,8 @@ TEST_F(Browsing, AnotherCompanySeesNoneOfIt) {
     EXPECT_EQ(status(path), 404) << path;
   }
   const std::string under_theirs = kTheirs + files.substr(kOurs.size());
-  for (const std::string& path :
-       {under_theirs, under_theirs + "/0", kTheirs + "/egress/timeline?task=" + task})
+  const std::string their_timeline = kTheirs + "/egress/timeline?task=" + task;
+  for (const std::string& path : {under_theirs, under_theirs + "/0", their_timeline})
     EXPECT_EQ(status(path), 404) << path;
 
   EXPECT_EQ(total(rival.get(kTheirs + "/activity"), "/submitted"), 0);

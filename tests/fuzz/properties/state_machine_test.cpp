@@ -54,7 +54,8 @@ class TaskStateMachine : public FleetFixture, public testing::WithParamInterface
         {"restart", 2, &Self::any_restart}};
     int roll = dice_.from(0, 99);
     for (const auto& [name, percent, step] : steps) {
-      if ((roll -= percent) >= 0) continue;
+      roll -= percent;
+      if (roll >= 0) continue;
       SCOPED_TRACE(name);
       (this->*step)();
       return compare_tasks();
