@@ -40,7 +40,9 @@ http::Response get_metrics(Call& call) {
 std::vector<Route> monitoring_routes() {
   return {
       {"GET", "/healthz", Credential::none, get_health},
+      {"HEAD", "/healthz", Credential::none, get_health},
       {"GET", "/readyz", Credential::none, get_readiness},
+      {"HEAD", "/readyz", Credential::none, get_readiness},
       {"GET", "/metrics", Role::monitor, get_metrics},
   };
 }

@@ -276,6 +276,7 @@ TEST_F(EveryRoute, RefusesEveryWrongCallerAndAdmitsTheRightOne) {
     EXPECT_EQ(verdict_of([&] { http::Client(coordinator_.options()).download(probe, [](auto) {}); }).status,
               200);
     served.erase("GET " + probe);
+    served.erase("HEAD " + probe);
   }
   // These need a browser, so the tests in console/ try their callers.
   std::set<std::string> walked{"GET /",

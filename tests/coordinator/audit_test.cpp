@@ -138,7 +138,7 @@ TEST_F(Audit, EveryRouteThatChangesSomethingHasAStepHere) {
   covered.insert({"POST /v1/console/links", "POST /v1/console/sessions", "DELETE /v1/console/session"});
   for (const Step& step : steps()) covered.insert(step.route);
   for (const Route& route : routes()) {
-    if (route.method == "GET" || route.pattern.starts_with("/v1/worker/")) continue;
+    if (route.method == "GET" || route.method == "HEAD" || route.pattern.starts_with("/v1/worker/")) continue;
     if (route.pattern.starts_with("/a2a")) continue;  // A caller has only its own tasks to change.
     EXPECT_TRUE(covered.contains(route.method + " " + route.pattern))
         << route.method << " " << route.pattern << " must call audit(), and needs a row in steps()";

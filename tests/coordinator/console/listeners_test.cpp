@@ -277,8 +277,10 @@ TEST_F(PublicListener, AnswersOnlyProbesUnderAnotherName) {
     EXPECT_EQ(browser_.get(path, kRebound).status, 421) << path;
   EXPECT_EQ(browser_.get("/", {{"Host", "localhost"}}).status, 421);
   EXPECT_EQ(browser_.get("/").status, 200);
-  for (const char* path : {"/healthz", "/readyz"})
+  for (const char* path : {"/healthz", "/readyz"}) {
     EXPECT_EQ(browser_.get(path, kRebound).status, 200) << path;
+    EXPECT_EQ(browser_.send("HEAD", path, nullptr, kRebound).status, 200) << path;
+  }
 }
 
 TEST_F(PublicListener, TakesUpARenewalOnlyOnceItIsWhole) {
