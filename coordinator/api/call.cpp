@@ -89,7 +89,8 @@ void Call::authenticate_worker(certs::Validity least) {
 }
 
 void Call::authorise(Role role, bool has_company) {
-  if (has_company) {
+  // The instance's monitor sees every company's name, so it can be told that its role is the obstacle.
+  if (has_company && (token().company || token().role == Role::instance_operator)) {
     const Json name = request.parameter("company");
     company_ = visible_company(Field(name, "company").parsed(CompanyId::parse));
   }

@@ -213,9 +213,7 @@ TEST_F(Metrics, AreAllThatAMonitorsTokenCanReach) {
       const std::string path = std::regex_replace(route.pattern, std::regex(R"(/:\w+)"), "/default");
       http::Client client(coordinator_.options(token["secret"]));
       const Verdict verdict = verdict_of([&] { client.send(route.method, path, ""); });
-      // A company that the token cannot see is one that does not exist.
-      const bool is_hidden = token["company"].is_null() && path.starts_with("/v1/companies/default");
-      EXPECT_THAT(verdict.status, testing::AnyOf(401, is_hidden ? 404 : 403)) << route.method << " " << path;
+      EXPECT_THAT(verdict.status, testing::AnyOf(401, 403)) << route.method << " " << path;
     }
   }
 }
