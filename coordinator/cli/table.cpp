@@ -177,13 +177,14 @@ std::vector<Row> task_facts(const Json& task, Timestamp now) {
                                            (changed.empty() ? "" : ", files changed: " + changed));
   }
   add("adapter", text_at(task, "adapter"));
-  if (text_at(task, "program") == "agent") {
-    add("prompt", text_at(task, "summary"));
-    add("model", text_at(task, "result.model"));
-    add("tokens", tokens_of(value_at(task, "result")));
-    if (!value_at(task, "result").is_null()) add("cost", format_cost(value_at(task, "result.cost_usd")));
-    add("denied tools", text_at(task, "result.denied_tools"));
-  }
+  const bool is_agent = text_at(task, "program") == "agent";
+  if (is_agent) add("prompt", text_at(task, "summary"));
+  add("model", text_at(task, "result.model"));
+  add("tokens", tokens_of(value_at(task, "result")));
+  // An agent's run costs something even if nobody knows what; any other has a cost only if it reported one.
+  if (!value_at(task, is_agent ? "result" : "result.cost_usd").is_null())
+    add("cost", format_cost(value_at(task, "result.cost_usd")));
+  add("denied tools", text_at(task, "result.denied_tools"));
   add("resumable", text_at(task, "result.resumable"));
   add("secrets", text_at(task, "spec.secrets"));
   add("setup", command_line(value_at(task, "spec.adapter_config.setup")));

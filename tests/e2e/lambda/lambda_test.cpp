@@ -89,6 +89,8 @@ TEST_F(Lambda, SendsTheDocumentedRequestAndReadsTheDocumentedReply) {
   EXPECT_EQ(task["result"]["data"], Json::parse(R"({"n": [1]})"));
   EXPECT_EQ(task["result"]["input_tokens"], 7);
   EXPECT_EQ(task["result"]["cost_usd"], 0.5);
+  EXPECT_THAT(instance_.must({"show", task["id"]}),
+              testing::AllOf(HasSubstr("7 in, 0 out"), HasSubstr("$0.5")));
 }
 
 TEST_F(Lambda, CallsAServiceThatKnowsNothingOfTrimus) {
