@@ -130,8 +130,9 @@ void bring_files_home(Api& api, const std::string& id, const std::optional<std::
   const Json task = fetch_task(api, id);
   const Json* changes = find_file(task, FileKind::patch);
   const bool has_artifacts = find_file(task, FileKind::artifacts) != nullptr;
-  std::string named = text_at(task, "id").substr(0, 8);
-  if (api.company() != CompanyId::initial()) named += " --company " + api.company().str();
+  const std::string company =
+      api.company() == CompanyId::initial() ? "" : " --company " + api.company().str();
+  const std::string named = text_at(task, "id").substr(0, 8) + company;
 
   if (has_artifacts && out) extract(api, download_file(api, task, FileKind::artifacts).get(), *out);
   if (has_artifacts && !out) say("to fetch the artifacts: trimus artifacts " + named + " --out DIR");
@@ -141,6 +142,10 @@ void bring_files_home(Api& api, const std::string& id, const std::optional<std::
   }
   const std::uint64_t count = Field(*changes).at("files_changed").count();
   const std::string changed = count == 0 ? "no file changed" : counted(count, "file") + " changed";
+  if (const std::string earlier = text_at(task, "reply_to"); count > 0 && !earlier.empty()) {
+    say(fmt::format("if you applied the last turn's patch, undo it first: trimus patch {}{} | git apply -R",
+                    earlier.substr(0, 8), company));
+  }
   if (out) {
     const fs::path path = fs::path(*out) / kPatchName;
     save_patch(download_file(api, task, FileKind::patch).get(), path);

@@ -108,6 +108,14 @@ TEST_F(Outbox, RunWaitAndShowPrintTheQuestionAndHowToAnswer) {
   }
 }
 
+TEST_F(Outbox, AReplySaysHowToUndoTheLastTurnsPatch) {
+  instance_.add_worker();
+  const std::string first = run(kAsksOnce, upload())["id"];
+  EXPECT_THAT(instance_.trimus({"reply", first, "--prompt", "blue"}).err,
+              AllOf(HasSubstr("this patch holds every turn"),
+                    HasSubstr("undo it first: trimus patch " + first.substr(0, 8) + " | git apply -R")));
+}
+
 TEST_F(Outbox, WhatCannotBeUsedFailsTheRunByName) {
   instance_.add_worker();
   const auto nested = [](std::size_t depth) {

@@ -280,12 +280,8 @@ void HeldWorkspace::collect_patch(Deadline deadline, const Checkpoint& checkpoin
   }
   turn_.had_changes = fs::file_size(patch) > 0;
   run_.journal().attach_file(FileKind::patch, patch);
-  if (previous_ && previous_->had_changes) {
-    notice_(
-        fmt::format("this patch holds every turn; if you applied the last one, undo it first: trimus patch "
-                    "{} | git apply -R",
-                    previous_->task.str()));
-  }
+  // It names no task, since a peer that copies this log knows that task by another id.
+  if (previous_ && previous_->had_changes) notice_("this patch holds every turn");
 }
 
 void HeldWorkspace::collect_artifacts(const Checkpoint& checkpoint) const {
