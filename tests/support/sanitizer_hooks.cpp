@@ -10,7 +10,10 @@
 extern "C" {
 
 // With handle_abort, std::terminate and a failed assertion are reports too.
-const char* __asan_default_options() { return "handle_abort=1:check_initialization_order=1"; }
+// Giving memory back would read the clock inside malloc, while a preloaded libfaketime is still starting.
+const char* __asan_default_options() {
+  return "handle_abort=1:check_initialization_order=1:allocator_release_to_os_interval_ms=-1";
+}
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 const char* __tsan_default_options() { return "handle_abort=1:second_deadlock_stack=1"; }
 
