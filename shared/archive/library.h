@@ -16,8 +16,10 @@ class Library {
   static void* address_of(const char* name);
 
  public:
+// NOLINTBEGIN(bugprone-macro-parentheses): NAME is being declared.
 #define TRIMUS_ARCHIVE_FUNCTION(NAME) \
   const decltype(&::archive_##NAME) NAME { find<decltype(&::archive_##NAME)>("archive_" #NAME) }
+  // NOLINTEND(bugprone-macro-parentheses)
   TRIMUS_ARCHIVE_FUNCTION(entry_copy_pathname);
   TRIMUS_ARCHIVE_FUNCTION(entry_copy_symlink);
   TRIMUS_ARCHIVE_FUNCTION(entry_filetype);
