@@ -60,6 +60,8 @@ function(httplib_split header)
   string(SUBSTRING "${text}" ${first} ${length} definitions)
   string(SUBSTRING "${text}" ${last} -1 after)
   string(REPLACE "inline " "" definitions "${definitions}")
+  # Its random generators, for WebSockets and multipart bodies, which we do not use, would cost every thread 15 KiB.
+  string(REGEX REPLACE "thread_local (std::mt19937 rng|auto engine)" "\\1" definitions "${definitions}")
   file(WRITE "${HTTPLIB_DIR}/next/httplib.h" "${before}${after}")
   file(WRITE "${HTTPLIB_DIR}/next/httplib.cc" "#include <httplib.h>\nnamespace httplib {\n${definitions}}\n")
   foreach(file httplib.h httplib.cc)
@@ -76,4 +78,6 @@ target_compile_definitions(httplib PUBLIC
   CPPHTTPLIB_OPENSSL_SUPPORT
   # Saves a round trip on every body over 1 KiB.
   CPPHTTPLIB_EXPECT_100_THRESHOLD=0)
+# The buffer is on the stack, and each connection's thread keeps every page that it has reached.
+target_compile_definitions(httplib PRIVATE CPPHTTPLIB_RECV_BUFSIZ=size_t{4096})
 target_link_libraries(httplib PUBLIC OpenSSL::SSL Threads::Threads PRIVATE trimus_sanitizers)
