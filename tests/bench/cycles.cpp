@@ -235,7 +235,7 @@ std::vector<Row> measure() {
            .peer = {"beanstalkd -f0", rates.at(1)},
            .reach = Reach::at_least_times,
            .bound = 1.25,
-           .others = {{"Redis streams, appendfsync always", rates.at(2)}}}};
+           .others = {{"Redis streams", rates.at(2)}}}};
 }
 
 }  // namespace
