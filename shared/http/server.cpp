@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <httplib.h>
 
-#include <future>
 #include <nlohmann/json.hpp>
 
 #include "shared/http/acceptor.h"
@@ -110,12 +109,6 @@ void simplify(httplib::Request& request) {
   }
 }
 
-// On a thread of its own, if one is to be had. What a handshake leaves in its thread's stack and in malloc's
-// cache would otherwise stay for as long as the connection does.
-bool shake_hands(ServerStream& stream) {
-  return std::async(std::launch::async | std::launch::deferred, [&] { return stream.handshake(); }).get();
-}
-
 }  // namespace
 
 Response json_response(const Json& body, int status) {
@@ -183,7 +176,7 @@ class Server::Implementation final : private httplib::Server {
     stream.get_remote_ip_and_port(address, port);
 
     stream.set_deadline(Clock::now() + stranger_limits_.timeout);
-    bool open = shake_hands(stream);
+    bool open = stream.handshake();
     while (open && stream.wait_readable()) {
       if (connection.admitted) stream.set_deadline(Clock::now() + stranger_limits_.timeout);
       bool client_asked_to_close = false;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 
 #include "shared/os/io.h"
 #include "shared/text/units.h"
@@ -65,7 +66,10 @@ int ServerStream::complete(Operation&& operation, Deadline deadline) {
 
 bool ServerStream::handshake() {
   if (!session_) return true;
-  if (complete([&] { return ::SSL_accept(session_.get()); }, deadline_) < 0) return false;
+  const auto accept = [&] { return complete([&] { return ::SSL_accept(session_.get()); }, deadline_); };
+  // On a thread of its own, if one is to be had. What a handshake leaves in its thread's stack and in
+  // malloc's cache would otherwise stay for as long as the connection does.
+  if (std::async(std::launch::async | std::launch::deferred, accept).get() < 0) return false;
   // The verify result is also "OK" when no certificate was sent.
   const X509* certificate = ::SSL_get0_peer_certificate(session_.get());
   if (certificate != nullptr && ::SSL_get_verify_result(session_.get()) == X509_V_OK) {
