@@ -33,6 +33,18 @@ std::string fetch_authority(const http::Url& url, std::string_view expected_fing
                         ", so nothing was sent to it; check the address, and that no proxy intercepts TLS");
 }
 
+FetchedAuthority fetch_authority(const http::Urls& urls, std::string_view expected_fingerprint,
+                                 const Environment& proxy_settings) {
+  for (auto url = urls.all.begin();; ++url) {
+    try {
+      return {*url,
+              fetch_authority(*url, expected_fingerprint, http::proxy_for(url->endpoint, proxy_settings))};
+    } catch (const http::Unreachable&) {
+      if (std::next(url) == urls.all.end()) throw;
+    }
+  }
+}
+
 bool bundle_holds(std::string_view bundle_pem, std::string_view fingerprint) {
   return std::ranges::any_of(openssl::read_certificates(bundle_pem), [&](const auto& held) {
     return openssl::fingerprint(held.get()) == fingerprint;

@@ -16,6 +16,13 @@ std::string parse_fingerprint(std::string_view text);
 // server has proved nothing yet: a Client that trusts only the result makes it do so. Throws http::Untrusted.
 std::string fetch_authority(const http::Url& url, std::string_view expected_fingerprint,
                             const std::optional<http::Proxy>& proxy = {});
+// The same from the first of `urls` that has it.
+struct FetchedAuthority {
+  http::Url url;
+  std::string pem;
+};
+FetchedAuthority fetch_authority(const http::Urls& urls, std::string_view expected_fingerprint,
+                                 const Environment& proxy_settings);
 
 // A bundle is the PEM of one or more authorities, any of which is trusted. These throw InvalidInput for
 // text that holds none.

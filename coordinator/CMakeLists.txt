@@ -4,8 +4,12 @@ trimus_library(trimus_store
     store/tasks.cpp store/trust.cpp store/turns.cpp store/workers.cpp
     store/agents.cpp store/audit.cpp store/recovery.cpp store/encryption_key.cpp store/replies.cpp store/results.cpp store/secrets.cpp
     store/dispatch_journal.cpp store/peers.cpp store/sessions.cpp store/history.cpp store/readings.cpp store/writer.cpp
+    store/copying.cpp store/leases.cpp store/news_listener.cpp store/news_log.cpp
+    store/postgres/connection.cpp store/postgres/libpq.cpp store/postgres/pipeline.cpp store/postgres/server.cpp
+    store/postgres/values.cpp
   PUBLIC trimus_shared
   PRIVATE trimus_certs SQLiteCpp PkgConfig::sodium)
+target_include_directories(trimus_store SYSTEM PUBLIC ${pq_INCLUDE_DIRS})
 
 trimus_library(trimus_scheduler
   SOURCES
@@ -14,7 +18,7 @@ trimus_library(trimus_scheduler
     scheduler/eligibility.cpp scheduler/fair_shares.cpp scheduler/gpu_holds.cpp scheduler/queue_timeouts.cpp
     scheduler/revocation.cpp scheduler/seats.cpp scheduler/tenure.cpp scheduler/workspace_source.cpp
     scheduler/drafts.cpp scheduler/grants.cpp scheduler/retention.cpp scheduler/file_parts.cpp scheduler/off_host.cpp scheduler/stranded_replies.cpp
-    scheduler/task_meters.cpp
+    scheduler/task_meters.cpp scheduler/bulletin.cpp scheduler/elsewhere.cpp scheduler/host_calls.cpp scheduler/news.cpp
   PUBLIC trimus_store)
 
 trimus_library(trimus_a2a_objects
@@ -54,11 +58,12 @@ add_subdirectory(monitoring)
 
 trimus_library(trimus_instance
   SOURCES instance/instance.cpp instance/settings.cpp instance/state_directory.cpp
-    instance/browser_listeners.cpp instance/public_certificate.cpp
+    instance/browser_listeners.cpp instance/public_certificate.cpp instance/roster.cpp
   PUBLIC trimus_api)
 
 trimus_library(trimus_backup
   SOURCES backup/backup.cpp backup/backup_file.cpp backup/reports.cpp backup/restore.cpp backup/scratch_directory.cpp
+    backup/migration.cpp
   PUBLIC trimus_instance)
 
 trimus_program(trimus-coordinator SOURCES main.cpp PRIVATE trimus_backup)

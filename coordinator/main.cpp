@@ -40,10 +40,6 @@ void serve(const ServeFlags& flags) {
   const SignalQueue signals{SIGINT, SIGTERM};
   const Environment environment = current_environment();
   const Settings settings = load_settings(flags, environment);
-  if (variable(environment, "DATABASE_URL")) {
-    log::warn("DATABASE_URL is not used: this version keeps its store in SQLite, in {}",
-              settings.directory.string());
-  }
   raise_descriptor_limit();
   widen_futex_table();
   ScratchDirectory::sweep(settings.directory);
@@ -94,11 +90,14 @@ void add_serve_command(CLI::App& app, ServeFlags& flags) {
   option("--public-key", "FILE", flags.public_key, "Its private key");
   option("--config", "FILE", flags.config,
          "Settings and limits (default: DIR/coordinator.toml, if it exists)");
-  command.footer("Example:\n  trimus-coordinator serve --listen 0.0.0.0:7443 --advertise trimus.example.com");
+  command.footer(
+      "With DATABASE_URL and TRIMUS_ENCRYPTION_KEY set, several coordinators share one PostgreSQL "
+      "database.\n\n"
+      "Example:\n  trimus-coordinator serve --listen 0.0.0.0:7443 --advertise trimus.example.com");
   command.callback([&flags] { run_daemon([&] { serve(flags); }); });
 }
 
-// The flags of `backup` and `restore`, as they were typed.
+// The flags of `backup`, `restore` and `migrate`, as they were typed.
 struct BackupFlags {
   std::string file;
   std::optional<std::string> directory;
@@ -112,9 +111,10 @@ struct BackupFlags {
 
 void run_backup(const BackupFlags& flags) {
   const Environment environment = current_environment();
-  report_backup(back_up(state_directory_path(flags.directory, environment),
-                        variable(environment, kKeyVariable), flags.file, flags.scratch_parent),
-                flags.json);
+  report_backup(
+      back_up(state_directory_path(flags.directory, environment), variable(environment, kKeyVariable),
+              flags.file, flags.scratch_parent, variable(environment, kDatabaseVariable)),
+      flags.json);
 }
 
 void run_restore(const BackupFlags& flags) {
@@ -124,13 +124,23 @@ void run_restore(const BackupFlags& flags) {
                                .key_file = flags.key_file,
                                .given_key = variable(environment, kKeyVariable),
                                .replace = flags.replace,
-                               .cancel_unfinished = flags.cancel_unfinished};
+                               .cancel_unfinished = flags.cancel_unfinished,
+                               .database_url = variable(environment, kDatabaseVariable)};
   if (flags.check) return report_check(check_backup(request), flags.json);
   report_restore(restore(request), flags.json);
 }
 
-void add_common_flags(CLI::App& command, BackupFlags& flags, const char* file_help) {
-  command.add_option("BACKUP", flags.file, file_help)->type_name("FILE")->required();
+void run_migrate(const BackupFlags& flags) {
+  const Environment environment = current_environment();
+  report_migration(
+      migrate_to_postgres(state_directory_path(flags.directory, environment),
+                          variable(environment, kKeyVariable), variable(environment, kDatabaseVariable)),
+      flags.json);
+}
+
+void add_common_flags(CLI::App& command, BackupFlags& flags, const char* file_help = nullptr) {
+  if (file_help != nullptr)
+    command.add_option("BACKUP", flags.file, file_help)->type_name("FILE")->required();
   command
       .add_option_function<std::string>(
           "--dir", [&flags](const std::string& text) { flags.directory = text; },
@@ -166,6 +176,14 @@ void add_backup_commands(CLI::App& app, BackupFlags& flags) {
   command->footer(
       "Example:\n  trimus-coordinator restore --dir /var/lib/trimus --key-file encryption.key trimus.backup");
   command->callback([&flags] { run_restore(flags); });
+
+  command =
+      app.add_subcommand("migrate", "Move a stopped coordinator's store into the database at DATABASE_URL");
+  add_common_flags(*command, flags);
+  command->footer(
+      "Example:\n  DATABASE_URL=postgres://trimus@db.example.com/trimus trimus-coordinator migrate --dir "
+      "/var/lib/trimus");
+  command->callback([&flags] { run_migrate(flags); });
 }
 
 }  // namespace

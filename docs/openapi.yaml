@@ -2405,9 +2405,13 @@ components:
       allOf:
         - {$ref: '#/components/schemas/Invitation'}
         - type: object
-          required: [url, fingerprint, secret]
+          required: [url, urls, fingerprint, secret]
           properties:
             url: {type: string, description: Where to join.}
+            urls:
+              type: array
+              items: {type: string}
+              description: That one, and then those of the instance's other running coordinators.
             fingerprint: {type: string, description: 'Of the coordinator''s CA, after `sha256:`.'}
             secret: {type: string, description: It is shown this once.}
 

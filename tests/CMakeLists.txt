@@ -24,8 +24,11 @@ trimus_library(trimus_test_instance
   SOURCES
     support/background_process.cpp support/instance.cpp support/mock_internet.cpp support/network_namespace.cpp
     support/mock_model.cpp support/small_disk.cpp support/stepped_clock.cpp
-    support/egress_subnet.cpp support/test_image.cpp support/worker_host.cpp
+    support/egress_subnet.cpp support/postgres.cpp support/test_image.cpp support/worker_host.cpp
   PUBLIC trimus_test_support trimus_certs)
+
+trimus_program(throw-away-postgres SOURCES support/postgres_main.cpp PRIVATE trimus_test_instance)
+set_target_properties(throw-away-postgres PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
 # trimus_test(NAME SOURCES file... [PRIVATE library...]) builds tests/bin/NAME, which run.sh finds there.
 function(trimus_test name)

@@ -18,15 +18,19 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 SHOWN_OUTPUT_BYTES = 32 * 1024
+# The programs that test the store and all that rests on it. Their cases run on SQLite, and again on PostgreSQL.
+STORE_PROGRAMS = "(coordinator|dispatch|insight|monitoring|operations|property|scheduler|serving|sign-in)-tests"
+POSTGRES_VARIABLE = "TRIMUS_TEST_POSTGRES"
 
 
 @dataclass(frozen=True)
 class Case:
     program: Path
     name: str
+    on_postgres: bool = False
 
     def __str__(self):
-        return f"{self.program.name}/{self.name}"
+        return f"{self.program.name}{'@postgres' if self.on_postgres else ''}/{self.name}"
 
     def must_run_alone(self):
         return self.name.partition(".")[0].endswith("Serial")
@@ -70,14 +74,18 @@ class Runner:
         self.time_limit = time_limit
         self.sanitizer_log = sanitizer_log
         self.stopped = os.eventfd(0)
+        self.postgres_sockets = None
 
     def stop(self):
         os.eventfd_write(self.stopped, 1)
 
-    def execute(self, argv):
+    def execute(self, argv, on_postgres=False):
         """Returns what went wrong, if anything, and the end of the output."""
         # GTEST_FILTER, sharding and the like would silently leave cases out.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GTEST_")}
+        environment.pop(POSTGRES_VARIABLE, None)
+        if on_postgres:
+            environment[POSTGRES_VARIABLE] = self.postgres_sockets
         log_start = self.sanitizer_log.end() if self.sanitizer_log else 0
         # A file, because a process that the test left behind would hold a pipe open.
         with tempfile.TemporaryFile() as output:
@@ -122,7 +130,7 @@ class Runner:
     def run(self, case):
         with tempfile.NamedTemporaryFile(suffix=".xml") as report:
             argv = [case.program, f"--gtest_filter={case.name}", f"--gtest_output=xml:{report.name}"]
-            fault, output = self.execute(argv)
+            fault, output = self.execute(argv, case.on_postgres)
             xml = Path(report.name).read_text(errors="replace")
         if fault:
             return Result(str(case), "failed", fault, output)
@@ -141,6 +149,19 @@ def test_programs(build):
     """What the build defines now. The directory may also hold programs whose sources are gone."""
     targets = subprocess.check_output(["ninja", "-C", build, "-t", "targets", "all"], text=True)
     return [build / path for path in sorted(re.findall(r"^(tests/bin/[^/:]+):", targets, re.MULTILINE))]
+
+
+@contextlib.contextmanager
+def throw_away_postgres(build):
+    """Gives the directory of its socket. It ends when its stdin does, so also if this process is killed."""
+    with subprocess.Popen(
+        [build / "tests/throw-away-postgres"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as server:
+        yield server.stdout.readline().strip() or sys.exit("cannot start PostgreSQL")
 
 
 def run_all(runner, cases, jobs):
@@ -178,6 +199,7 @@ def main():
     parser.add_argument("--no-skips", action="store_true", help="count a skipped case as failed")
     parser.add_argument("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 8))
     parser.add_argument("--time-limit", type=int, default=300, help="seconds for each case")
+    parser.add_argument("--postgres", default=STORE_PROGRAMS, help="a regex of the programs to repeat there")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -193,20 +215,24 @@ def main():
     cases = []
     for program in test_programs(arguments.build.resolve()):
         listed, failure = runner.list_cases(program)
+        if re.fullmatch(arguments.postgres, program.name):
+            listed += [Case(program, case.name, True) for case in listed if "Sqlite" not in case.name]
         cases += [c for c in listed if fnmatch.fnmatchcase(str(c).lower(), f"*{arguments.filter.lower()}*")]
         if failure:
             record(failure)
 
     print(f"Running {len(cases)} cases, {arguments.jobs} at a time")
-    try:
-        for done, result in enumerate(run_all(runner, cases, arguments.jobs), 1):
-            record(result)
-            if done % 50 == 0:
-                print(f"  {done} of {len(cases)}")
-    except KeyboardInterrupt:
-        results.append(Result("the run", "failed", "interrupted"))
-    finally:
-        runner.stop()
+    with contextlib.ExitStack() as stack:
+        if any(case.on_postgres for case in cases):
+            runner.postgres_sockets = stack.enter_context(throw_away_postgres(arguments.build))
+        stack.callback(runner.stop)
+        try:
+            for done, result in enumerate(run_all(runner, cases, arguments.jobs), 1):
+                record(result)
+                if done % 50 == 0:
+                    print(f"  {done} of {len(cases)}")
+        except KeyboardInterrupt:
+            results.append(Result("the run", "failed", "interrupted"))
     return summarise(results, arguments.no_skips)
 
 

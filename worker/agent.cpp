@@ -80,7 +80,7 @@ class Agent {
   Agent(const WorkerConfig& config, const StateDirectory& state, const Identity& identity,
         const HostContext& host, Doctor doctor, const SignalQueue& signals)
       : name_(identity.name),
-        url_(config.url.value_or(identity.url).str()),
+        url_(config.urls.value_or(identity.urls).str()),
         disks_(disks_to_watch(config, host), host.home),
         intake_(disks_),
         is_proven_(!intake_.standing().shortage),
@@ -90,7 +90,7 @@ class Agent {
                    prove_isolations(std::move(doctor), config, host, signals)),
         workspaces_(config, host, *isolations_.sandbox, admission_.profile()),
         policies_(egress_),
-        link_(LinkSettings::of(identity, state, config.url, host.environment), first_profile(), policies_,
+        link_(LinkSettings::of(identity, state, config.urls, host.environment), first_profile(), policies_,
               [name = identity.name] { std::cout << "online as " << printable(name) << '\n'
                                                  << std::flush; }),
         journal_(state.journal_directory()),

@@ -47,7 +47,7 @@ JoinLine join_line_of(const JoinFlags& flags) {
   }
   if (flags.fingerprint.empty()) throw CLI::RequiredError("--fingerprint");
   if (flags.secret.empty()) throw CLI::RequiredError("--secret");
-  return {http::Url::parse(flags.url), certs::parse_fingerprint(flags.fingerprint),
+  return {http::Urls::parse(flags.url), certs::parse_fingerprint(flags.fingerprint),
           std::string(trim(flags.secret))};
 }
 
@@ -59,7 +59,7 @@ void join_coordinator(const JoinFlags& flags) {
   std::vector<std::string> companies;
   companies.reserve(identity.companies.size());
   for (const CompanyId& company : identity.companies) companies.push_back(company.str());
-  std::cout << (is_new ? "joined " : "already joined ") << identity.url.str() << " as "
+  std::cout << (is_new ? "joined " : "already joined ") << identity.urls.str() << " as "
             << printable(identity.name) << ", serving " << join(companies, ", ")
             << "\nStart it with: trimus-worker run\n";
 }
@@ -70,7 +70,9 @@ void add_join_command(CLI::App& app, JoinFlags& flags) {
   command->footer(
       "Example:\n  trimus-worker join https://trimus.example:7443 --fingerprint sha256:HEX --secret SECRET\n"
       "  trimus-worker join - < join-line.txt");
-  command->add_option("URL", flags.url, "The coordinator, or - to read the whole line from stdin")
+  command
+      ->add_option("URL", flags.url,
+                   "The coordinator, several with commas between, or - to read the whole line from stdin")
       ->type_name("")
       ->required();
   command->add_option("--fingerprint", flags.fingerprint, "Of the coordinator's certificate authority")
@@ -129,7 +131,8 @@ void add_run_command(CLI::App& app, RunFlags& flags) {
       ->type_name("TAG");
   add_text(*command, "--slots", "N", flags.slots,
            "How many tasks to run at once (default: the number of CPUs)");
-  add_text(*command, "--url", "URL", flags.url, "Where the coordinator is, if not where this host joined it");
+  add_text(*command, "--url", "URL", flags.url,
+           "Where the coordinator is, if not where this host joined it. Commas go between several");
   command->add_option("--tool", flags.tools, "A program of this host's for sandboxes to use; may be repeated")
       ->type_name("PROGRAM");
   command->callback([&flags] { run_daemon([&] { run_while_enrolled(flags); }); });

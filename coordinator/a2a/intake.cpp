@@ -189,7 +189,7 @@ class Intake {
       // The conversation has moved on, so that question can never be answered.
       if (!placing.is_answer && state_of(*previous) == a2a::State::input_required)
         withdraw_question(db, *previous, wall_now());
-      db.after_commit([&logs = services_.lifecycle.logs(), id = previous->task] { logs.notify(id); });
+      services_.bulletin.announce(db, news::LogChanged{previous->task});
     }
     return turn;
   }

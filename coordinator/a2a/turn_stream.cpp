@@ -20,7 +20,7 @@ class TurnStream : public a2a::EventStream {
 
   std::optional<a2a::Event> next(Deadline deadline) override {
     while (ready_.empty()) {
-      Watchers::Watch watch(services_.lifecycle.logs(), told_.task);
+      Watchers::Watch watch(services_.bulletin.logs(), told_.task);
       const bool moved = services_.store.read([&](Snapshot& db) { return advance(db); });
       if (moved ? ready_.empty() && Clock::now() >= deadline : !watch.wait_until(deadline))
         return std::nullopt;

@@ -98,8 +98,7 @@ http::Response create_company(Call& call) {
     const bool is_new = insert_company(db, id, wall_now());
     if (is_new) audit(db, call, {"company.create", id.str(), {id}});
     const Company company = find_company(db, id).value();
-    db.after_commit(
-        [&call, company] { call.services.scheduler.policy_changed(company.id, company.policy_version); });
+    call.services.bulletin.announce(db, news::PolicyChanged{company.id, company.policy_version});
     return http::json_response(company_view(company), is_new ? 201 : 200);
   });
 }

@@ -20,6 +20,7 @@ struct Services {
   Store& store;
   Scheduler& scheduler;
   Lifecycle& lifecycle;
+  Bulletin& bulletin;
   Dispatchers& dispatchers;
   Peering& peering;
   const certs::Authority& authority;

@@ -34,9 +34,8 @@ std::vector<EgressRule> read_rules(const Field& body) {
 
 // Wakes the held heartbeats of the company's workers, which then carry the new rules.
 void publish_rules(Transaction& db, const Call& call) {
-  db.after_commit([&call, version = advance_policy_version(db, call.company())] {
-    call.services.scheduler.policy_changed(call.company(), version);
-  });
+  call.services.bulletin.announce(
+      db, news::PolicyChanged{call.company(), advance_policy_version(db, call.company())});
 }
 
 RuleSet current_rules(const Call& call) {

@@ -90,7 +90,7 @@ Enrolment enrol(Transaction& db, const Call& call, const Invitation& invitation,
   Enrolment enrolment = applicant.certified_as(identity, services);
   const Worker worker = former ? enrol_again(db, invitation, enrolment, *former)
                                : insert_worker(db, invitation, enrolment, wall_now());
-  db.after_commit([&services, worker] { services.scheduler.worker_enrolled(worker); });
+  services.bulletin.announce(db, news::HostEnrolled{worker});
   audit(db, call, identity,
         {"worker.join", identity.name, identity.companies,
          fmt::format("{}by invitation {}", former ? "again, " : "", invitation.id().substr(0, 8))});

@@ -9,6 +9,7 @@
 #include "coordinator/api/peer_handlers.h"
 #include "coordinator/api/worker_name.h"
 #include "coordinator/refusals.h"
+#include "coordinator/store/leases.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {
@@ -75,6 +76,11 @@ Json invitation_view(const Invitation& invitation) {
 Json new_invitation_view(const Services& services, const Invitation& invitation, const std::string& secret) {
   Json view = invitation_view(invitation);
   view["url"] = services.advertised_url.str();
+  std::vector<std::string> urls{services.advertised_url.str()};
+  for (const std::string& other : services.store.read(list_coordinator_urls)) {
+    if (other != urls.front()) urls.push_back(other);
+  }
+  view["urls"] = urls;
   view["fingerprint"] = "sha256:" + certs::fingerprint(services.authority.certificate_pem());
   view["secret"] = secret;
   return view;
@@ -90,8 +96,8 @@ Change change_to(const Invitation& invitation, const char* action) {
 
 Json protected_tag_view(const std::string& name) { return {{"name", name}}; }
 
-void announce_protected_tags(Transaction& db, Scheduler& scheduler) {
-  db.after_commit([&scheduler, names = list_protected_tags(db)] { scheduler.tags_protected(names); });
+void announce_protected_tags(Transaction& db, const Services& services) {
+  services.bulletin.announce(db, news::TagsProtected{list_protected_tags(db)});
 }
 
 }  // namespace
@@ -105,7 +111,7 @@ http::Response invite(Call& call) {
     audit(db, call, change_to(invitation, "invitation.create"));
     if (invitation.tags.empty()) return;
     protect_tags(db, invitation.companies, invitation.tags);
-    announce_protected_tags(db, services.scheduler);
+    announce_protected_tags(db, services);
   });
   return http::json_response(new_invitation_view(services, invitation, secret), 201);
 }
@@ -183,7 +189,7 @@ http::Response remove_protected_tag(Call& call) {
     if (!unprotect_tag(db, call.company(), name))
       throw not_found("the tag " + name + " is not protected; see `trimus worker protected`");
     audit(db, call, {"tag.unprotect", name, {call.company()}});
-    announce_protected_tags(db, call.services.scheduler);
+    announce_protected_tags(db, call.services);
   });
   return http::json_response(protected_tag_view(name));
 }

@@ -39,6 +39,7 @@ void insert_dialled_peer(Transaction& db, const Services& services, const Peer& 
   if (list_peers(db, peer.company).size() >= kMostPeers)
     throw limit_reached(fmt::format("the company has {} peers, which is the most; remove one", kMostPeers));
   insert_peer(db, peer);
+  Bulletin::tell_others(db, news::PeersChanged{});
 }
 
 void audit_addition(Transaction& db, const Call& call, const Peer& peer) {
@@ -144,6 +145,7 @@ Peer add_inviter(const Call& call, const Field& body, Peer peer) {
     if (!load_peer(db, peer.id))
       throw conflict("another request is adding this peer; see `trimus peer list`");
     update_peer(db, peer);
+    Bulletin::tell_others(db, news::PeersChanged{});
     audit_addition(db, call, peer);
   });
   return peer;

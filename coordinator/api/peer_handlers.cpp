@@ -124,10 +124,10 @@ http::Response tag_peer(Call& call) {
     const TagSet tags = change.applied_to(peer.tags);
     if (std::exchange(peer.tags, tags) == tags) return peer;
     update_peer(db, peer);
+    Bulletin::tell_others(db, news::PeersChanged{});
     if (peer.kind == PeerKind::joiner) {
       save_granted_tags(db, peer.id, tags);
-      db.after_commit(
-          [&services, host = load_worker(db, peer.id).value()] { services.scheduler.worker_enrolled(host); });
+      services.bulletin.announce(db, news::HostEnrolled{load_worker(db, peer.id).value()});
     }
     const std::string words = tags.empty() ? "none" : trimus::join({tags.begin(), tags.end()}, ",");
     audit(db, call, {"peer.tag", peer.name, {peer.company}, "tags: " + words});

@@ -63,6 +63,8 @@ http::Response serve(const Route& route, const Services& services, http::Request
   } catch (const StoreFull&) {
     throw unavailable(
         "the coordinator's disk is full, so nothing was changed; try again once its operator has made room");
+  } catch (const StoreAway&) {
+    throw unavailable("the coordinator cannot reach its database; try again");
   } catch (const StoreError&) {
     // The store has logged the cause, which is not for every caller's eyes.
     throw unavailable("the coordinator cannot use its store, and its log says why; try again");

@@ -40,7 +40,7 @@ http::Response steer(Call& call, const char* action,
     Worker worker = steerable_worker(db, call, id);
     if (const auto detail = change(db, worker)) {
       audit(db, call, {action, worker.identity.name, worker.identity.companies, *detail});
-      db.after_commit([&scheduler, worker] { scheduler.worker_enrolled(worker); });
+      call.services.bulletin.announce(db, news::HostEnrolled{worker});
     }
     return worker;
   });
@@ -109,7 +109,7 @@ http::Response remove_worker(Call& call) {
     services.lifecycle.end_stranded_replies(db, id, now);
     delete_worker(db, id);
     audit(db, call, {"worker.remove", name, worker.identity.companies, ""});
-    db.after_commit([&services, id, now] { services.scheduler.worker_removed(id, now); });
+    services.bulletin.announce(db, news::HostRemoved{id}, now);
     return worker;
   });
   return http::json_response({{"id", id.str()}, {"name", removed.identity.name}, {"state", "removed"}});
@@ -130,9 +130,7 @@ http::Response update_company(Call& call) {
     if (std::exchange(company.share, share) != share) {
       save_share(db, company.id, share);
       audit(db, call, {"company.update", company.id.str(), {company.id}, describe_share(share)});
-      db.after_commit([&call, company] {
-        call.services.scheduler.share_changed(company.id, company.share, Clock::now());
-      });
+      call.services.bulletin.announce(db, news::ShareChanged{company.id, company.share});
     }
     return http::json_response(company_view(company));
   });

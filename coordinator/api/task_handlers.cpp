@@ -125,7 +125,7 @@ http::Response get_tasks(Call& call) {
 http::Response get_task(Call& call) {
   const Deadline deadline = call.wait_deadline();
   const Task task = task_in_path(call);
-  Watchers::Watch watch(call.services.lifecycle.endings(), task.id);
+  Watchers::Watch watch(call.services.bulletin.endings(), task.id);
   const auto is_over = [&](Snapshot& db) { return has_ended(current_task(db, task).status.state); };
   if (Clock::now() < deadline && !call.services.store.read(is_over)) watch.wait_until(deadline);
   return http::json_response(task_view(call, task.id));
@@ -161,7 +161,7 @@ http::Response get_log(Call& call) {
   LogQuery wanted = read_log_query(call.query());
   const Task task = task_in_path(call);
 
-  Watchers::Watch watch(call.services.lifecycle.logs(), task.id);
+  Watchers::Watch watch(call.services.bulletin.logs(), task.id);
   const auto read = [&](Snapshot& db) { return read_page(db, task, wanted); };
   LogPage page = call.services.store.read(read);
   if (wanted.tail) {

@@ -17,9 +17,9 @@ constexpr std::size_t kLargestHeartbeat = 8 * kMiB;
 constexpr Clock::duration kLongestHeartbeat = 40s;
 
 std::optional<protocol::Offer> next_offer(const Call& call, const SessionId& session, Clock::duration wait) {
-  Scheduler& scheduler = call.services.scheduler;
-  scheduler.note_caller(call.worker().id, session, call.request.remote_address());
-  return scheduler.claim(call.worker().id, session, call.long_poll(wait), Clock::now());
+  Lifecycle& lifecycle = call.services.lifecycle;
+  lifecycle.note_caller(call.worker().id, session, call.request.remote_address());
+  return lifecycle.claim(call.worker().id, session, call.long_poll(wait), Clock::now());
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ http::Response report(Call& call) {
 
 http::Response heartbeat(Call& call) {
   const auto request = protocol::Heartbeat::read(call.body(kLargestHeartbeat));
-  call.services.scheduler.note_caller(call.worker().id, request.session, call.request.remote_address());
+  call.services.lifecycle.note_caller(call.worker().id, request.session, call.request.remote_address());
   const Clock::duration lease = call.services.scheduler.terms().lease;
   const LongPoll poll = call.long_poll(std::min(lease / 3, kLongestHeartbeat));
   return http::json_response(

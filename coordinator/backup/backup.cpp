@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "coordinator/backup/scratch_directory.h"
+#include "coordinator/store/copying.h"
 #include "coordinator/store/migrations.h"
 #include "shared/invalid_input.h"
 #include "shared/log.h"
@@ -31,17 +32,6 @@ fs::path choose_file(const fs::path& target, Timestamp now) {
   if (!fs::is_directory(file.parent_path()))
     throw InvalidInput("there is no directory " + printable(file.parent_path().native()) + "; make it first");
   return file;
-}
-
-// Returns its schema's version. A backup under another key would restore a store that nothing can open.
-std::size_t inspect(const fs::path& store, const FoundKey& found) {
-  const auto connection = open_sqlite(store, Connection::Mode::read);
-  Snapshot db(*connection);
-  if (!is_sealed_with(db, found.key)) {
-    throw InvalidInput(fmt::format("{} is not the key that {} was sealed with; give the one that `serve` has",
-                                   found.source, store.string()));
-  }
-  return schema_version(db);
 }
 
 // For a while, root works as the service's account: that one must be able to sweep up, and root should not
@@ -78,50 +68,93 @@ void require_room(const fs::path& store) {
       needed / kMiB + 1, store.parent_path().string()));
 }
 
+void copy_postgres(const std::string& url, const FoundKey& found, const fs::path& copy) {
+  const auto from = database_at(url)(Connection::Mode::read);
+  from->begin();
+  Snapshot db(*from);
+  if (!has_schema(db))
+    throw InvalidInput(
+        fmt::format("the database holds no instance; set {} as it is set for `serve`", kDatabaseVariable));
+  if (known_schema_version(db) < newest_schema_version())
+    throw InvalidInput(
+        "the database is of an older Trimus; back it up with that version, or upgrade a coordinator");
+  require_sealed_with(*from, found, "the database");
+  const auto to = open_sqlite(copy, Connection::Mode::write);
+  migrate(*to);
+  to->begin();
+  copy_tables(db, *to);
+  to->run("COMMIT", {});
+}
+
 // The copy is in the clear, so it has no name by the time that this returns.
-UniqueFd copy_store(const fs::path& store, const fs::path& parent, const FoundKey& found,
+UniqueFd copy_store(const std::function<void(const fs::path&)>& make_copy, const fs::path& parent,
                     BackupManifest& manifest) {
   const ScratchDirectory scratch(parent);
   const fs::path copy = scratch.path() / kStoreFile;
-  copy_sqlite(store, copy);
-  manifest.schema = inspect(copy, found);
+  make_copy(copy);
+  // Closing a store folds its WAL into it, unless that fails.
+  if (fs::exists(copy.native() + "-wal"))
+    throw StoreError("cannot finish the copy of the store; is the disk full?");
+  {
+    const auto connection = open_sqlite(copy, Connection::Mode::read);
+    Snapshot db(*connection);
+    manifest.schema = schema_version(db);
+  }
   manifest.store_bytes = fs::file_size(copy);
   return open_file(copy, O_RDONLY);
 }
 
 }  // namespace
 
+FoundKey require_key(const fs::path& directory, const std::optional<std::string>& given_key) {
+  if (auto found = find_key(directory / kKeyFile, given_key)) return std::move(*found);
+  throw InvalidInput(fmt::format("there is no {}; set {} as it is set for `serve`",
+                                 (directory / kKeyFile).string(), kKeyVariable));
+}
+
+void require_sealed_with(Connection& store, const FoundKey& found, std::string_view name) {
+  Snapshot db(store);
+  if (is_sealed_with(db, found.key)) return;
+  throw InvalidInput(fmt::format("{} is not the key that {} was sealed with; give the one that `serve` has",
+                                 found.source, name));
+}
+
 MadeBackup back_up(const fs::path& directory, const std::optional<std::string>& given_key,
-                   const fs::path& target, const std::optional<fs::path>& scratch_parent) {
+                   const fs::path& target, const std::optional<fs::path>& scratch_parent,
+                   const std::optional<std::string>& database_url) {
   const fs::path store = directory / kStoreFile;
-  if (!fs::exists(store))
-    throw InvalidInput("there is no store in " + directory.string() + "; give the --dir that `serve` has");
-  const auto found = find_key(directory / kKeyFile, given_key);
-  if (!found) {
-    throw InvalidInput(fmt::format("there is no {}; set {} as it is set for `serve`",
-                                   (directory / kKeyFile).string(), kKeyVariable));
+  const bool is_sqlite = fs::exists(store);
+  if (!is_sqlite && !(database_url && (scratch_parent || fs::exists(directory)))) {
+    throw InvalidInput(
+        fmt::format("there is no store in {}; give the --dir that `serve` has, and its {} if it has one",
+                    directory.string(), kDatabaseVariable));
   }
-  inspect(store, *found);
+  // A backup under another key would restore a store that nothing can open.
+  const FoundKey found = require_key(directory, given_key);
+  if (is_sqlite) require_sealed_with(*open_sqlite(store, Connection::Mode::read), found, store.string());
+  const auto make_copy = [&](const fs::path& copy) {
+    return is_sqlite ? copy_sqlite(store, copy) : copy_postgres(database_url.value(), found, copy);
+  };
 
   BackupManifest manifest{.created_at = wall_now(), .version = std::string(version())};
   const fs::path file = choose_file(target, manifest.created_at);
   const UniqueFd copy = [&] {
-    if (scratch_parent) return copy_store(store, *scratch_parent, *found, manifest);
-    const ActingAsOwner owner(store);
+    if (scratch_parent) return copy_store(make_copy, *scratch_parent, manifest);
+    const ActingAsOwner owner(is_sqlite ? store : directory);
     ScratchDirectory::sweep(directory);
-    require_room(store);
-    return copy_store(store, directory, *found, manifest);
+    if (is_sqlite) require_room(store);
+    return copy_store(make_copy, directory, manifest);
   }();
 
   ScratchDirectory scratch(file.parent_path());
   const fs::path draft = scratch.path() / "backup";
-  write_backup(draft, manifest, copy, found->key);
-  BackupReader(draft).verify(found->key);
+  write_backup(draft, manifest, copy, found.key);
+  BackupReader(draft).verify(found.key);
 
   scratch.ignore_signals();
   fs::rename(draft, file);
   sync_directory(file.parent_path());
-  return {file, manifest, found->source};
+  return {file, manifest, found.source};
 }
 
 std::string compact_timestamp(Timestamp time) {

@@ -25,15 +25,24 @@ Json manifest_view(const BackupManifest& manifest) {
           {"store_bytes", manifest.store_bytes}};
 }
 
+Json inventory_view(const Inventory& inventory) {
+  return {{"tasks", inventory.tasks},
+          {"queued_tasks", inventory.queued_tasks},
+          {"running_tasks", inventory.running_tasks},
+          {"valid_tokens", inventory.valid_tokens},
+          {"valid_workers", inventory.valid_workers}};
+}
+
+std::string describe(const Inventory& inventory) {
+  return fmt::format("tasks {} (queued {}, running {}), workers {}, tokens {}", inventory.tasks,
+                     inventory.queued_tasks, inventory.running_tasks, inventory.valid_workers,
+                     inventory.valid_tokens);
+}
+
 Json restored_view(const Restored& restored) {
-  const Inventory& inventory = restored.inventory;
   Json view = manifest_view(restored.manifest);
-  view.update({{"tasks", inventory.tasks},
-               {"queued_tasks", inventory.queued_tasks},
-               {"running_tasks", inventory.running_tasks},
-               {"cancelled_tasks", restored.cancelled_tasks},
-               {"valid_tokens", inventory.valid_tokens},
-               {"valid_workers", inventory.valid_workers},
+  view.update(inventory_view(restored.inventory));
+  view.update({{"cancelled_tasks", restored.cancelled_tasks},
                {"set_aside", restored.set_aside ? Json(restored.set_aside->string()) : Json()},
                {"carried_over", nullptr}});
   if (const auto& carried = restored.carried_over) {
@@ -63,6 +72,10 @@ void advise(const Restored& restored) {
     }
   }
   say("workers in the backup come back by themselves; one that joined since needs a new invitation");
+  if (restored.awaits_migration) {
+    say("the restored store is on SQLite, and the database is unchanged; stop every coordinator, point "
+        "DATABASE_URL at an empty database, and run `trimus-coordinator migrate`");
+  }
 }
 
 }  // namespace
@@ -82,13 +95,22 @@ void report_check(const BackupManifest& manifest, bool json) {
 }
 
 void report_restore(const Restored& restored, bool json) {
-  const Inventory& inventory = restored.inventory;
   print(json ? to_text(restored_view(restored))
-             : fmt::format("restored to {}: tasks {} (queued {}, running {}), workers {}, tokens {}",
-                           format_timestamp(restored.manifest.created_at), inventory.tasks,
-                           inventory.queued_tasks, inventory.running_tasks, inventory.valid_workers,
-                           inventory.valid_tokens));
+             : fmt::format("restored to {}: {}", format_timestamp(restored.manifest.created_at),
+                           describe(restored.inventory)));
   advise(restored);
+}
+
+void report_migration(const Migrated& migrated, bool json) {
+  const Inventory& inventory = migrated.inventory;
+  Json view = inventory_view(inventory);
+  view.update({{"rows", migrated.rows}, {"old_store", migrated.old_store.string()}});
+  print(json ? to_text(view) : fmt::format("moved {} rows: {}", migrated.rows, describe(inventory)));
+  say(
+      fmt::format("start `serve` with the same DATABASE_URL. Each further coordinator needs that, and the "
+                  "key in {} as {}",
+                  migrated.key_source, kKeyVariable));
+  say("the old store is " + migrated.old_store.string() + "; delete it once all is well");
 }
 
 }  // namespace trimus::coordinator

@@ -9,6 +9,7 @@
 #include "coordinator/backup/scratch_directory.h"
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/audit.h"
+#include "coordinator/store/migrations.h"
 #include "coordinator/store/sessions.h"
 #include "shared/invalid_input.h"
 #include "shared/log.h"
@@ -34,20 +35,14 @@ FoundKey key_for(const BackupReader& backup, const RestoreRequest& request) {
   return std::move(*found);
 }
 
-// Files of root's would keep the service from starting, and root should not follow that account's links.
-void become_owner_of(const fs::path& directory) {
-  struct stat status{};
-  if (::geteuid() != 0 || ::stat(directory.c_str(), &status) != 0 || status.st_uid == 0) return;
-  checked(::setgroups(0, nullptr), "leave root's groups");
-  checked(::setgid(status.st_gid), "take the group of", directory.native());
-  checked(::setuid(status.st_uid), "become the owner of", directory.native());
-}
-
 // The old store is often damaged, so each part is tried by itself, the most needed first.
-std::optional<CarriedOver> carry_over(Store& store, const fs::path& old_store, Timestamp since) {
+std::optional<CarriedOver> carry_over(Store& store, const Connect& old_store, const std::string& name,
+                                      Timestamp since) {
   try {
-    const auto connection = open_sqlite(old_store, Connection::Mode::read);
+    const auto connection = old_store(Connection::Mode::read);
+    connection->begin();
     Snapshot later(*connection);
+    if (connection->engine().is_shared && !has_schema(later)) return std::nullopt;
     // Another instance's store says nothing of ours.
     const auto theirs = find_authority(later);
     if (!theirs || theirs->certificate_pem != store.read(find_authority).value().certificate_pem)
@@ -59,8 +54,7 @@ std::optional<CarriedOver> carry_over(Store& store, const fs::path& old_store, T
         store.write([&](Transaction& db) { return copy_audit_records(db, later, since); });
     return carried;
   } catch (const std::exception& error) {
-    log::warn("cannot learn from {} what has happened since the backup: {}", old_store.string(),
-              error.what());
+    log::warn("cannot learn from {} what has happened since the backup: {}", name, error.what());
     return std::nullopt;
   }
 }
@@ -69,8 +63,12 @@ void prepare_store(const fs::path& file, const RestoreRequest& request, const Ac
                    Restored& restored) {
   const Timestamp made_at = restored.manifest.created_at;
   Store store(file);
-  if (const fs::path old_store = request.directory / kStoreFile; fs::exists(old_store))
-    restored.carried_over = carry_over(store, old_store, made_at);
+  if (const fs::path old_store = request.directory / kStoreFile; fs::exists(old_store)) {
+    const auto open = [&](Connection::Mode mode) { return open_sqlite(old_store, mode); };
+    restored.carried_over = carry_over(store, open, old_store.string(), made_at);
+  } else if (request.database_url) {
+    restored.carried_over = carry_over(store, database_at(*request.database_url), "the database", made_at);
+  }
   store.write([&](Transaction& db) {
     const Timestamp now = wall_now();
     expire_invitations(db, now);
@@ -113,6 +111,14 @@ fs::path set_aside(const fs::path& directory) {
 
 }  // namespace
 
+void become_owner_of(const fs::path& directory) {
+  struct stat status{};
+  if (::geteuid() != 0 || ::stat(directory.c_str(), &status) != 0 || status.st_uid == 0) return;
+  checked(::setgroups(0, nullptr), "leave root's groups");
+  checked(::setgid(status.st_gid), "take the group of", directory.native());
+  checked(::setuid(status.st_uid), "become the owner of", directory.native());
+}
+
 BackupManifest check_backup(const RestoreRequest& request) {
   BackupReader backup(request.file);
   backup.verify(key_for(backup, request).key);
@@ -137,7 +143,7 @@ Restored restore(const RestoreRequest& request) {
   ScratchDirectory::sweep(request.directory);
   ScratchDirectory scratch(request.directory);
   const fs::path draft = scratch.path() / kStoreFile;
-  Restored restored{.manifest = backup.manifest()};
+  Restored restored{.manifest = backup.manifest(), .awaits_migration = request.database_url.has_value()};
   backup.extract(found.key, draft);
   prepare_store(draft, request, actor, restored);
   // Closing a store folds its WAL into it, unless that fails.

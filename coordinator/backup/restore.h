@@ -12,6 +12,7 @@ struct RestoreRequest {
   std::optional<std::string> given_key;  // TRIMUS_ENCRYPTION_KEY.
   bool replace = false;
   bool cancel_unfinished = false;
+  std::optional<std::string> database_url;  // It is only read, as a replaced store is.
 };
 
 // What the replaced store knew of the time since the backup.
@@ -27,6 +28,7 @@ struct Restored {
   std::optional<fs::path> set_aside;  // The directory that holds what was replaced.
   std::optional<CarriedOver> carried_over;
   std::int64_t cancelled_tasks = 0;
+  bool awaits_migration = false;  // The instance was on PostgreSQL, and a restore makes a SQLite store.
 };
 
 // Reads the whole backup with the key that a restore would use, and changes nothing.
@@ -35,5 +37,8 @@ BackupManifest check_backup(const RestoreRequest& request);
 // The directory has either its old store or the whole new one, and nothing in it is destroyed. Call it before
 // any thread starts. Root becomes the directory's owner, for good.
 Restored restore(const RestoreRequest& request);
+
+// Files of root's would keep the service from starting, and root should not follow that account's links.
+void become_owner_of(const fs::path& directory);
 
 }  // namespace trimus::coordinator

@@ -92,14 +92,14 @@ void create_token(const TokenFlags& flags) {
   say("made " + role + " token " + text_at(token, "id") + "; its secret is shown only this once");
   if (role == "caller") {
     return say("an A2A client sends it as a bearer token, and finds the agent card at " +
-               api.profile().url.str() + "/.well-known/agent-card.json");
+               api.http().url().str() + "/.well-known/agent-card.json");
   }
   if (role == "monitor") {
     const std::string company = text_at(token, "company");
-    return say("a scraper sends it as a bearer token to " + api.profile().url.str() + "/metrics, and sees " +
+    return say("a scraper sends it as a bearer token to " + api.http().url().str() + "/metrics, and sees " +
                (company.empty() ? "the whole instance" : "only the company " + company));
   }
-  say("its holder signs in with: trimus login " + shell_word(api.profile().url.str()) +
+  say("its holder signs in with: trimus login " + shell_word(api.profile().urls.str()) +
       " --fingerprint sha256:" + certs::fingerprint(api.authority_pem()));
 }
 

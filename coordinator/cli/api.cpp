@@ -25,7 +25,10 @@ Api::Api(const Profile& profile) : Api(profile, read_authority(profile.ca_file))
 Api::Api(Profile profile, std::string authority_pem)
     : profile_(std::move(profile)),
       authority_pem_(std::move(authority_pem)),
-      client_({.url = profile_.url, .trusted_pem = authority_pem_, .bearer_token = profile_.token}) {}
+      client_({.url = profile_.urls.all.front(),
+               .trusted_pem = authority_pem_,
+               .bearer_token = profile_.token,
+               .fallbacks = {profile_.urls.all.begin() + 1, profile_.urls.all.end()}}) {}
 
 Api Api::open(const std::optional<std::string>& company) {
   Profile profile = load_profile(current_environment());

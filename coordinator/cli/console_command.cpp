@@ -40,14 +40,14 @@ void lead_to(Json& link, const std::string& origin) {
   link["url"] = origin + "/sign-in#" + http::percent_encode(text_at(link, "code"));
 }
 
-void relay_until_stopped(const ConsoleFlags& flags, const Endpoint& listen, const Api& api, Json link) {
+void relay_until_stopped(const ConsoleFlags& flags, const Endpoint& listen, Api& api, Json link) {
   const SignalQueue signals{SIGINT, SIGTERM};
-  const http::Relay relay(listen, api.profile().url, api.authority_pem());
+  const http::Relay relay(listen, api.http().url(), api.authority_pem());
   lead_to(link, relay.origin());
   link["via"] = "relay";
   show(flags, link);
   advise_tunnel(relay.origin());
-  say("relaying to " + api.profile().url.str() + ", whose CA browsers do not know. Ctrl-C stops it");
+  say("relaying to " + api.http().url().str() + ", whose CA browsers do not know. Ctrl-C stops it");
   signals.next();
 }
 
@@ -62,7 +62,7 @@ void console(const ConsoleFlags& flags) {
   if (flags.relay || (via == "private" && !flags.no_relay))
     return relay_until_stopped(flags, listen, api, std::move(link));
   // The profile's address is known to work from here, and the advertised one is not.
-  if (via == "private") lead_to(link, api.profile().url.str());
+  if (via == "private") lead_to(link, api.http().url().str());
   show(flags, link);
   if (via == "loopback") advise_tunnel(text_at(link, "url"));
 }

@@ -70,13 +70,16 @@ class DevCluster {
     for (const std::string& target : flags.allow_private) serve.push_back("--allow-private=" + target);
     for (const std::string& target : flags.allow_http) serve.push_back("--allow-http=" + target);
     if (flags.outbound_ca) serve.push_back("--outbound-ca=" + fs::absolute(*flags.outbound_ca).string());
-    coordinator_.emplace(serve, environment_, directory_ / "coordinator.log");
+    // A developer's shell often has this for some other program.
+    Environment environment = environment_;
+    environment.erase("DATABASE_URL");
+    coordinator_.emplace(serve, environment, directory_ / "coordinator.log");
     if (!await(*coordinator_, "listening on ")) return;
 
     Api api(read_profile(directory_ / "coordinator/client.toml"));
     enrol_once(api);
     std::vector<std::string> work{"trimus-worker", "run",   "--config",
-                                  worker_config,   "--url", api.profile().url.str()};
+                                  worker_config,   "--url", api.profile().urls.str()};
     for (const std::string& tool : flags.tools) work.push_back("--tool=" + tool);
     worker_.emplace(work, worker_environment(), directory_ / "worker.log");
     const std::optional<std::string> name = await(*worker_, "online as ");
@@ -136,7 +139,7 @@ class DevCluster {
 
     const Json invitation =
         api.http().post("/v1/invitations", {{"companies", Json::array({CompanyId::initial().str()})}});
-    Daemon join({"trimus-worker", "join", api.profile().url.str(), "--fingerprint", fingerprint, "--secret",
+    Daemon join({"trimus-worker", "join", api.profile().urls.str(), "--fingerprint", fingerprint, "--secret",
                  text_at(invitation, "secret"), "--name", "dev", "--force"},
                 worker_environment(), directory_ / "worker.log");
     if (join.process().wait_until(Clock::now() + 1min) != 0) join.fail("could not join");
@@ -173,7 +176,7 @@ class DevCluster {
     const fs::path self = own_executable();
     const std::optional<fs::path> on_path = find_program("trimus", environment_);
     std::string text =
-        "Trimus is running at " + profile.url.str() + ", with one worker.\nState and logs are in " +
+        "Trimus is running at " + profile.urls.str() + ", with one worker.\nState and logs are in " +
         directory_.string() + ". Ctrl-C stops it.\n\nConsole: " + link +
         "\nThe link works once. `trimus console` prints another.\n\nIn another terminal, try:\n";
     if (!on_path || !fs::equivalent(*on_path, self)) {

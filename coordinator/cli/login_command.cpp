@@ -23,8 +23,9 @@ struct LoginFlags : CommonFlags {
 std::string authority_for(const LoginFlags& flags, const Profile& profile) {
   if (flags.ca_file && flags.fingerprint) throw InvalidInput("give --ca-file or --fingerprint, not both");
   if (flags.fingerprint) {
-    return certs::fetch_authority(
-        profile.url, blame("--fingerprint", [&] { return certs::parse_fingerprint(*flags.fingerprint); }));
+    const auto expected =
+        blame("--fingerprint", [&] { return certs::parse_fingerprint(*flags.fingerprint); });
+    return certs::fetch_authority(profile.urls, expected, {}).pem;
   }
   if (flags.ca_file) return read_authority(*flags.ca_file);
   if (!profile.ca_file.empty()) return read_authority(profile.ca_file);
@@ -39,7 +40,7 @@ void login(const LoginFlags& flags) {
   if (!destination) throw InvalidInput("there is nowhere to save the profile. Set HOME or XDG_CONFIG_HOME");
 
   const bool from_file = flags.target.ends_with(".toml") || fs::is_regular_file(flags.target);
-  Profile profile = from_file ? read_profile(flags.target) : Profile{.url = http::Url::parse(flags.target)};
+  Profile profile = from_file ? read_profile(flags.target) : Profile{.urls = http::Urls::parse(flags.target)};
   const std::string authority = authority_for(flags, profile);
   if (flags.token || !from_file)
     profile.token = parse_token(flags.token ? *flags.token : normalise_text(read_hidden_input("Token: ")));
@@ -63,12 +64,12 @@ void login(const LoginFlags& flags) {
     if (variable(environment, name)) say(std::string(name) + " is set, and overrides the saved profile");
   }
   if (flags.json) {
-    return print_json({{"url", profile.url.str()},
+    return print_json({{"url", profile.urls.str()},
                        {"company", api.company().str()},
                        {"role", text_at(identity, "token.role")},
                        {"profile", destination->string()}});
   }
-  print(align({{"signed in to " + profile.url.str() + " as " + text_at(identity, "token.role") +
+  print(align({{"signed in to " + profile.urls.str() + " as " + text_at(identity, "token.role") +
                 ", company " + api.company().str() + "; saved in " + destination->string()}}));
 }
 
@@ -79,7 +80,8 @@ void add_login_command(const Subcommand& root) {
       root.add("login", "Check a token and save it as your profile",
                "trimus login https://trimus.example:7443 --ca-file ca.pem < token.txt");
   LoginFlags& flags = command.runs(login);
-  command.required("COORDINATOR", "", flags.target, "Its URL, or a client.toml to copy");
+  command.required("COORDINATOR", "", flags.target,
+                   "Its URL, several with commas between, or a client.toml to copy");
   command.option("--ca-file", "FILE", flags.ca_file, "The coordinator's ca.pem");
   command.option("--fingerprint", "sha256:HEX", flags.fingerprint, "That certificate's fingerprint");
   command.option("--token", "TOKEN", flags.token, "Other users can see a flag. Leave it out to use stdin");

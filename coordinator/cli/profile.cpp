@@ -55,6 +55,8 @@ class Settings {
     if (!file_) return;
     document_ = load_document(*file_);
     blame(file_->native(), [&] { Field(document_).allow_only({"url", "ca_file", "token", "company"}); });
+    if (const auto urls = Field(document_).find("url"); urls && urls->json().is_array())
+      document_["url"] = join(blame(file_->native(), [&] { return urls->words(); }), ",");
   }
 
   Profile profile() const {
@@ -65,7 +67,7 @@ class Settings {
       if (home && trim(text).starts_with("~/")) return fs::absolute(fs::path(*home) / trim(text).substr(2));
       return fs::absolute(base / trim(text));
     };
-    return {.url = require("url", http::Url::parse),
+    return {.urls = require("url", http::Urls::parse),
             .ca_file = require("ca_file", parse_path),
             .token = require("token", parse_token),
             .company = find("company", CompanyId::parse)};
@@ -103,7 +105,7 @@ class Settings {
 }  // namespace
 
 std::string Profile::to_toml() const {
-  std::string text = "url = " + toml_string(url.str()) + "\nca_file = " + toml_string(ca_file.native()) +
+  std::string text = "url = " + toml_string(urls.str()) + "\nca_file = " + toml_string(ca_file.native()) +
                      "\ntoken = " + toml_string(token) + "\n";
   if (company) text += "company = " + toml_string(company->str()) + "\n";
   return text;

@@ -12,7 +12,7 @@
 namespace trimus::cli {
 
 struct Profile {
-  http::Url url;
+  http::Urls urls;
   fs::path ca_file;
   std::string token;
   std::optional<CompanyId> company;  // Unset, the token's own is used.

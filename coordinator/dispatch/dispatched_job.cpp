@@ -131,8 +131,12 @@ void DispatchedJob::deliver(const std::stop_token& stop, const std::optional<Out
 void DispatchedJob::save_state(std::string state) {
   JournalEntry next = entry_;
   next.state = std::move(state);
-  patiently(stop_token(),
-            [&] { around_.store.write([&](Transaction& db) { save_journal_entry(db, next); }); });
+  patiently(stop_token(), [&] {
+    around_.store.write([&](Transaction& db) {
+      require_dispatch_duty(db, around_.coordinator);
+      save_journal_entry(db, next);
+    });
+  });
   entry_ = std::move(next);
 }
 

@@ -7,6 +7,7 @@
 #include "coordinator/dispatch/stop_switch.h"
 #include "coordinator/dispatch/work_source.h"
 #include "coordinator/store/dispatch_journal.h"
+#include "coordinator/store/leases.h"
 #include "coordinator/store/store.h"
 #include "shared/model/redactor.h"
 
@@ -20,6 +21,7 @@ class DispatchedJob final : public Job {
     WorkSource& source;
     const std::filesystem::path& scratch_directory;
     const StopSwitch& stop;
+    const CoordinatorId& coordinator;
   };
 
   DispatchedJob(Surroundings around, JournalEntry entry, JobFacts facts);

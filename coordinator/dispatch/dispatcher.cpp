@@ -196,8 +196,8 @@ class Dispatcher::Loops {
       slot.confirmed = true;
       slot.deadline = facts.deadline;
     });
-    DispatchedJob job({store_, *source_, options_.scratch_directory, slot.stop}, std::move(entry),
-                      std::move(facts));
+    DispatchedJob job({store_, *source_, options_.scratch_directory, slot.stop, options_.coordinator},
+                      std::move(entry), std::move(facts));
     return job.run(executor);
   }
 
@@ -246,7 +246,12 @@ class Dispatcher::Loops {
   }
 
   void write(const std::function<void(Transaction&)>& job) {
-    patiently(detached_.get_token(), [&] { store_.write(job); });
+    patiently(detached_.get_token(), [&] {
+      store_.write([&](Transaction& db) {
+        require_dispatch_duty(db, options_.coordinator);
+        job(db);
+      });
+    });
   }
 
   void change(const std::function<void()>& edit) {

@@ -5,6 +5,7 @@
 
 #include "coordinator/dispatch/job.h"
 #include "coordinator/dispatch/work_source.h"
+#include "coordinator/store/leases.h"
 #include "coordinator/store/store.h"
 
 namespace trimus::coordinator {
@@ -20,6 +21,7 @@ class Dispatcher {
     std::string name;   // For the coordinator's log.
     int slots = 1;
     std::filesystem::path scratch_directory;
+    CoordinatorId coordinator;  // The journal takes its writes only while that one has the duty.
   };
 
   // Does not block, and does not touch the store on this thread.

@@ -1,7 +1,6 @@
 #include "coordinator/dispatch/dispatchers.h"
 
 #include "coordinator/dispatch/local_source.h"
-#include "coordinator/store/accounts.h"
 #include "coordinator/store/dispatch_journal.h"
 #include "shared/text/encoding.h"
 
@@ -15,10 +14,7 @@ Dispatchers::Dispatchers(Store& store, Scheduler& scheduler, Lifecycle& lifecycl
       limits_(limits),
       scratch_directory_(std::move(scratch_directory)),
       lambda_(std::move(lambda)) {
-  for (const Company& company : store_.read(list_companies)) {
-    if (store_.read([&](Snapshot& db) { return has_unfinished_tasks(db, company.id, Adapter::lambda); }))
-      serve_lambda(company.id);
-  }
+  follow_lambda_users();
   lifecycle_.before_lambda_task([this](const CompanyId& company) { serve_lambda(company); });
 }
 
@@ -30,7 +26,30 @@ Dispatchers::~Dispatchers() {
 void Dispatchers::detach() {
   const std::lock_guard lock(mutex_);
   detached_ = true;
-  for (auto& [id, served] : served_) served.dispatcher->detach();
+  for (auto& [id, served] : served_) {
+    if (served.dispatcher) served.dispatcher->detach();
+  }
+}
+
+void Dispatchers::set_duty(const std::optional<CoordinatorId>& duty) {
+  std::unique_lock lock(mutex_);
+  if (duty_ == duty) return;
+  duty_.reset();
+  std::vector<std::unique_ptr<Dispatcher>> former;
+  for (auto& [id, served] : served_) {
+    if (served.dispatcher) former.emplace_back(std::move(served.dispatcher))->detach();
+  }
+  lock.unlock();
+  former.clear();
+
+  lock.lock();
+  if (detached_) return;
+  duty_ = duty;
+  for (auto& [id, served] : served_) serve(served);
+}
+
+void Dispatchers::follow_lambda_users() {
+  for (const CompanyId& company : lifecycle_.bulletin().lambda_users()) serve_lambda(company);
 }
 
 void Dispatchers::serve_lambda(const CompanyId& company) {
@@ -55,15 +74,21 @@ void Dispatchers::put_peer(const PeerHost& peer, Executor executor) {
 void Dispatchers::put(const Worker& host, std::string name, Executor executor) {
   const std::lock_guard lock(mutex_);
   if (detached_) return;
+  Served& served =
+      served_.try_emplace(host.identity.id, Served{host, std::move(name), std::move(executor)}).first->second;
+  served.host = host;
+  serve(served);
+}
+
+void Dispatchers::serve(Served& served) {
+  const Worker& host = served.host;
   scheduler_.worker_enrolled(host);
-  const WorkerId& id = host.identity.id;
-  if (served_.contains(id)) return;
-  const CompanyId& company = *host.identity.companies.begin();
-  auto dispatcher = std::make_unique<Dispatcher>(
+  if (served.dispatcher || !duty_) return;
+  served.dispatcher = std::make_unique<Dispatcher>(
       store_,
-      Dispatcher::Options{company, id, std::move(name), host.profile.value().slots, scratch_directory_},
-      std::make_unique<LocalSource>(store_, scheduler_, lifecycle_, limits_, host), std::move(executor));
-  served_.emplace(id, Served{company, std::move(dispatcher)});
+      Dispatcher::Options{served.company(), host.identity.id, served.name, host.profile.value().slots,
+                          scratch_directory_, *duty_},
+      std::make_unique<LocalSource>(store_, scheduler_, lifecycle_, limits_, host), served.executor);
 }
 
 void Dispatchers::remove_peer(const WorkerId& id) {
@@ -71,7 +96,7 @@ void Dispatchers::remove_peer(const WorkerId& id) {
   auto removed = served_.extract(id);
   if (!removed) return;
   Served& served = removed.mapped();
-  served.dispatcher->detach();
+  if (served.dispatcher) served.dispatcher->detach();
   scheduler_.worker_removed(id, Clock::now());
   lock.unlock();
 
@@ -79,7 +104,7 @@ void Dispatchers::remove_peer(const WorkerId& id) {
   store_.write([&](Transaction& db) {
     lifecycle_.give_up_runs(db, id, Clock::now());
     lifecycle_.end_stranded_replies(db, id, Clock::now());
-    delete_journal(db, served.company, id);
+    delete_journal(db, served.company(), id);
   });
 }
 

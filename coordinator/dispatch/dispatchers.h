@@ -21,11 +21,17 @@ struct PeerHost {
 // peer that can be dialled. Any thread may call it, but not from inside a store's job or hook.
 class Dispatchers {
  public:
-  // It starts those for `lambda` by itself. The peers are the caller's to put, within a lease of the start.
+  // None runs until it has the duty. The peers are the caller's to put, within a lease of the start.
   Dispatchers(Store& store, Scheduler& scheduler, Lifecycle& lifecycle, const Limits& limits,
               std::filesystem::path scratch_directory, Executor lambda);
   // Leaves the runs in progress to the next process.
   ~Dispatchers();
+
+  // Of the coordinators that share a database, one has the duty to dispatch, under that id. The others only
+  // enrol the hosts, so that they can admit and explain their tasks. One thread at a time may call it.
+  void set_duty(const std::optional<CoordinatorId>& duty);
+  // Serves the companies that have used `lambda` through any coordinator.
+  void follow_lambda_users();
 
   // Starts its dispatcher, or takes a change of its tags or health. The first executor stays, so it should
   // look up the peer's address and credential for each run.
@@ -41,12 +47,18 @@ class Dispatchers {
 
  private:
   struct Served {
-    CompanyId company;
-    std::unique_ptr<Dispatcher> dispatcher;
+    Worker host;
+    std::string name;
+    Executor executor;
+    std::unique_ptr<Dispatcher> dispatcher;  // Only with the duty.
+
+    const CompanyId& company() const { return *host.identity.companies.begin(); }
   };
 
   void serve_lambda(const CompanyId& company);
   void put(const Worker& host, std::string name, Executor executor);
+  // Needs the mutex held.
+  void serve(Served& served);
 
   Store& store_;
   Scheduler& scheduler_;
@@ -56,6 +68,7 @@ class Dispatchers {
   const Executor lambda_;
   std::mutex mutex_;
   bool detached_ = false;
+  std::optional<CoordinatorId> duty_;
   std::map<WorkerId, Served> served_;
 };
 

@@ -28,7 +28,7 @@ protocol::HelloReply LocalSource::hello(const protocol::Hello& /*hello*/) {
 }
 
 protocol::ClaimReply LocalSource::claim(const protocol::Claim& claim) {
-  return {scheduler_.claim(host_.id, session_, poll_for(claim.wait), Clock::now())};
+  return {lifecycle_.claim(host_.id, session_, poll_for(claim.wait), Clock::now())};
 }
 
 protocol::ConfirmReply LocalSource::confirm(const protocol::Confirm& confirm) {

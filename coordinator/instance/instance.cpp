@@ -43,16 +43,30 @@ std::string local_host(const std::string& listen_host) {
   return listen_host == "::" ? "::1" : "127.0.0.1";
 }
 
+// A chore that fails is tried again at the next tick.
+bool attempt(const std::function<void()>& chore) {
+  try {
+    chore();
+    return true;
+  } catch (const StoreError&) {
+    // Ignored: the store has logged it.
+  } catch (const std::exception& error) {
+    log::error("housekeeping failed: {}", error.what());
+  }
+  return false;
+}
+
 }  // namespace
 
 Instance::Instance(const Settings& settings)
     : listen_host_(settings.listen.host),
       directory_(settings.directory),
-      store_(directory_.store_file()),
+      store_(directory_.locate_store(settings.database_url)),
       key_(directory_.open_key(store_, settings.encryption_key)),
       authority_(directory_.open_authority(store_, key_)),
       scheduler_(settings.terms),
       lifecycle_(store_, scheduler_, key_, settings.limits, Clock::now()),
+      roster_(store_, settings.terms, Clock::now()),
       dispatchers_(
           store_, scheduler_, lifecycle_, settings.limits, settings.directory,
           lambda_executor({.consent = settings.outbound, .extra_trusted_pem = settings.outbound_ca_pem})),
@@ -60,6 +74,7 @@ Instance::Instance(const Settings& settings)
       services_{store_,
                 scheduler_,
                 lifecycle_,
+                lifecycle_.bulletin(),
                 dispatchers_,
                 peering_,
                 authority_,
@@ -88,6 +103,8 @@ Instance::Instance(const Settings& settings)
   directory_.publish(store_, services_.trust_bundle, {{local_host(listen_host_), server_->port()}});
 
   peering_.start();
+  follow_duty();
+  lifecycle_.call_the_roll();
   add_routes(*server_, services_);
   server_->start();
   browser_listeners_->start(services_);
@@ -99,27 +116,40 @@ Instance::~Instance() {
   dispatchers_.detach();
   peering_.detach();
   scheduler_.close();
-  lifecycle_.endings().close();
-  lifecycle_.logs().close();
+  lifecycle_.bulletin().endings().close();
+  lifecycle_.bulletin().logs().close();
   browser_listeners_->stop();
   server_->stop();
   housekeeper_.join();
 }
 
 void Instance::keep_house() {
-  for (bool last = false; !last;) {
-    last = stopping_.wait_until(Clock::now() + housekeeping_.interval());
-    try {
-      if (last) {
-        housekeeping_.save_presence(Clock::now());
-      } else {
-        housekeeping_.tick(Clock::now(), wall_now());
-      }
-    } catch (const StoreError&) {
-      // Ignored: the store has logged it, and the next tick tries again.
-    } catch (const std::exception& error) {
-      log::error("housekeeping failed: {}", error.what());
-    }
+  const int news = lifecycle_.bulletin().dispatch_news().fd();
+  for (bool has_failed = false; !stopping_.is_set();) {
+    const Deadline next = Clock::now() + housekeeping_.interval();
+    // News that could not be acted on is still there, and must not make this spin.
+    wait_readable({stopping_.fd(), has_failed ? stopping_.fd() : news}, next);
+    if (stopping_.is_set()) break;
+    has_failed = !attempt([&] { follow_duty(); });
+    attempt([&] { housekeeping_.tick(Clock::now(), wall_now()); });
+  }
+  attempt([&] { housekeeping_.save_presence(Clock::now()); });
+}
+
+void Instance::follow_duty() {
+  const Event& news = lifecycle_.bulletin().dispatch_news();
+  const std::optional<CoordinatorId> former = roster_.duty();
+  roster_.renew(services_.advertised_url.str(), Clock::now());
+  if (roster_.duty() == former && !news.is_set()) return;
+  news.clear();
+  try {
+    peering_.set_duty(roster_.duty());
+    dispatchers_.set_duty(roster_.duty());
+    dispatchers_.follow_lambda_users();
+    peering_.sync();
+  } catch (...) {
+    news.set();
+    throw;
   }
 }
 

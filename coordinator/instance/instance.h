@@ -4,6 +4,7 @@
 
 #include "coordinator/api/call.h"
 #include "coordinator/dispatch/dispatchers.h"
+#include "coordinator/instance/roster.h"
 #include "coordinator/instance/settings.h"
 #include "coordinator/instance/state_directory.h"
 #include "coordinator/peering/peering.h"
@@ -26,6 +27,7 @@ class Instance {
 
  private:
   void keep_house();
+  void follow_duty();
 
   const std::string listen_host_;
   const StateDirectory directory_;
@@ -34,6 +36,7 @@ class Instance {
   const certs::Authority authority_;
   Scheduler scheduler_;
   Lifecycle lifecycle_;
+  Roster roster_;  // Before the dispatchers, so that they have stopped by the time that it leaves.
   Dispatchers dispatchers_;
   Housekeeping housekeeping_;
   Services services_;

@@ -239,7 +239,8 @@ fs::path state_directory_path(const std::optional<std::string>& flag, const Envi
 
 Settings load_settings(const ServeFlags& flags, const Environment& environment) {
   Settings settings{.directory = state_directory_path(flags.directory, environment),
-                    .encryption_key = variable(environment, "TRIMUS_ENCRYPTION_KEY")};
+                    .encryption_key = variable(environment, "TRIMUS_ENCRYPTION_KEY"),
+                    .database_url = variable(environment, "DATABASE_URL")};
 
   PublicParts public_parts;
   if (const fs::path usual = settings.directory / "coordinator.toml"; flags.config || fs::exists(usual)) {

@@ -43,6 +43,7 @@ struct Settings {
   OutboundConsent outbound;
   std::string outbound_ca_pem;  // Trusted for endpoints and third-party peers, beside the system's.
   std::optional<std::string> encryption_key;  // TRIMUS_ENCRYPTION_KEY, as it was written.
+  std::optional<std::string> database_url;    // DATABASE_URL.
   ConsoleSettings console;
   std::optional<PublicSettings> public_listener;
 };

@@ -12,6 +12,9 @@ namespace trimus::coordinator {
 namespace {
 
 constexpr std::string_view kAuthorityPurpose = "authority key";
+constexpr const char* kPostgresNote = "store-is-in-postgresql";
+
+bool is_shared(Snapshot& db) { return db.engine().is_shared; }
 
 FoundKey parse_key(const std::string& source, std::string_view text) {
   try {
@@ -44,6 +47,14 @@ KeptProfile read_profile(const fs::path& file) {
 
 }  // namespace
 
+Connect database_at(const std::string& url) {
+  try {
+    return postgres_at(url);
+  } catch (const InvalidInput& error) {
+    throw InvalidInput(fmt::format("{} {}", kDatabaseVariable, error.what()));
+  }
+}
+
 std::optional<FoundKey> find_key(const fs::path& file, const std::optional<std::string>& given) {
   if (given) return parse_key(kKeyVariable, *given);
   if (!fs::exists(file)) return std::nullopt;
@@ -69,9 +80,48 @@ StateDirectory::StateDirectory(fs::path path) : path_(std::move(path)) {
   lock_ = std::move(*lock);
 }
 
+Connect StateDirectory::locate_store(const std::optional<std::string>& database_url) const {
+  const bool has_file = fs::exists(store_file());
+  if (database_url && has_file) {
+    throw InvalidInput(
+        fmt::format("{0} is set, but the instance in {1} is on SQLite; move it with `trimus-coordinator "
+                    "migrate`, or unset {0}",
+                    kDatabaseVariable, path_.string()));
+  }
+  if (database_url) return database_at(*database_url);
+  if (!has_file && fs::exists(path_ / kPostgresNote)) {
+    throw InvalidInput(
+        fmt::format("the instance in {} is on PostgreSQL; set {}, or delete {} to start a new one",
+                    path_.string(), kDatabaseVariable, (path_ / kPostgresNote).string()));
+  }
+  return [file = store_file()](Connection::Mode mode) { return open_sqlite(file, mode); };
+}
+
+void StateDirectory::note_store_is_in_postgres() const {
+  replace_file(path_ / kPostgresNote, "This coordinator's store is the database at DATABASE_URL.\n", 0644);
+}
+
+InvalidInput StateDirectory::wrong_key(Store& store, std::string_view source) const {
+  if (store.read(is_shared)) {
+    return InvalidInput(fmt::format(
+        "{} is not the key that the database was sealed with; give every coordinator the key of the first",
+        source));
+  }
+  return InvalidInput(
+      fmt::format("{} is not the key that {} was sealed with; supply the key of its first start", source,
+                  store_file().string()));
+}
+
 EncryptionKey StateDirectory::open_key(Store& store, const std::optional<std::string>& given_key) const {
   const fs::path key_file = path_ / kKeyFile;
   const auto found = find_key(key_file, given_key);
+  if (!found && store.read(is_shared)) {
+    throw InvalidInput(
+        fmt::format("coordinators on PostgreSQL share one key; set {} to the same on each. For a new "
+                    "instance, `openssl rand "
+                    "-hex 32` makes one",
+                    kKeyVariable));
+  }
   if (!store.read(find_authority)) {
     if (found) return found->key;
     EncryptionKey key = EncryptionKey::generate();
@@ -82,27 +132,30 @@ EncryptionKey StateDirectory::open_key(Store& store, const std::optional<std::st
     throw InvalidInput(fmt::format("the store is sealed with a key that is not here; set {}, or restore {}",
                                    kKeyVariable, key_file.string()));
   }
-  if (!store.read([&](Snapshot& db) { return is_sealed_with(db, found->key); })) {
-    throw InvalidInput(
-        fmt::format("{} is not the key that {} was sealed with; supply the key of its first start",
-                    found->source, store_file().string()));
-  }
+  if (!store.read([&](Snapshot& db) { return is_sealed_with(db, found->key); }))
+    throw wrong_key(store, found->source);
   return found->key;
 }
 
 certs::Authority StateDirectory::open_authority(Store& store, const EncryptionKey& key) const {
-  if (const auto stored = store.read(find_authority))
-    return {stored->certificate_pem, key.unseal(stored->sealed_key, kAuthorityPurpose).value()};
-
-  const Timestamp now = wall_now();
-  certs::Authority authority = certs::Authority::create(now);
-  store.write([&](Transaction& db) {
-    insert_authority(db, {authority.certificate_pem(), key.seal(authority.key_pem(), kAuthorityPurpose)},
-                     now);
-    insert_company(db, CompanyId::initial(), now);
-  });
-  log::info("made a new instance in {}", path_.string());
-  return authority;
+  if (!store.read(find_authority)) {
+    const Timestamp now = wall_now();
+    const certs::Authority authority = certs::Authority::create(now);
+    const bool is_first = store.write([&](Transaction& db) {
+      if (find_authority(db)) return false;  // Another coordinator is starting too.
+      insert_authority(db, {authority.certificate_pem(), key.seal(authority.key_pem(), kAuthorityPurpose)},
+                       now);
+      insert_company(db, CompanyId::initial(), now);
+      return true;
+    });
+    if (is_first)
+      log::info("made a new instance in {}", store.read(is_shared) ? "PostgreSQL" : path_.string());
+  }
+  const auto stored = store.read(find_authority).value();
+  const auto key_pem = key.unseal(stored.sealed_key, kAuthorityPurpose);
+  if (!key_pem) throw wrong_key(store, kKeyVariable);
+  if (store.read(is_shared)) note_store_is_in_postgres();
+  return {stored.certificate_pem, *key_pem};
 }
 
 void StateDirectory::publish(Store& store, std::string_view trust_bundle, const http::Url& url) const {

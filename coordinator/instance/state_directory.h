@@ -3,6 +3,7 @@
 #include "certs/authority.h"
 #include "coordinator/store/encryption_key.h"
 #include "coordinator/store/store.h"
+#include "shared/invalid_input.h"
 #include "shared/os/files.h"
 
 namespace trimus::coordinator {
@@ -10,6 +11,10 @@ namespace trimus::coordinator {
 inline constexpr const char* kStoreFile = "trimus.db";
 inline constexpr const char* kKeyFile = "encryption.key";
 inline constexpr const char* kKeyVariable = "TRIMUS_ENCRYPTION_KEY";
+inline constexpr const char* kDatabaseVariable = "DATABASE_URL";
+
+// Throws InvalidInput.
+Connect database_at(const std::string& url);
 
 struct FoundKey {
   EncryptionKey key;
@@ -29,8 +34,13 @@ class StateDirectory {
   explicit StateDirectory(fs::path path);
 
   fs::path store_file() const { return path_ / kStoreFile; }
+  // PostgreSQL if a URL is given, and else that file. It refuses where that would hide the directory's
+  // instance behind another.
+  Connect locate_store(const std::optional<std::string>& database_url) const;
+  // Leaves a note, by which a start without the URL knows that this is not a new instance.
+  void note_store_is_in_postgres() const;
 
-  // The key that the store is sealed with. At first start it makes a key file, if no key is given.
+  // The key that the store is sealed with. At first start on SQLite it makes a key file, if no key is given.
   EncryptionKey open_key(Store& store, const std::optional<std::string>& given_key) const;
   // Unseals the authority with that key. At first start it makes one, with the company `default`.
   certs::Authority open_authority(Store& store, const EncryptionKey& key) const;
@@ -40,6 +50,8 @@ class StateDirectory {
   void publish(Store& store, std::string_view trust_bundle, const http::Url& url) const;
 
  private:
+  InvalidInput wrong_key(Store& store, std::string_view source) const;
+
   fs::path path_;
   UniqueFd lock_;
 };

@@ -50,10 +50,15 @@ Executor sender_to(const Services& services, const PeerDialler& dialler, const P
 
 }  // namespace
 
-PeerKeeper::PeerKeeper(const Services& services, PeerDialler dialler, const Peer& peer, PeerHealth health)
-    : services_(services), dialler_(std::move(dialler)), first_(peer), health_(std::move(health)) {
+PeerKeeper::PeerKeeper(const Services& services, PeerDialler dialler, const Peer& peer, PeerHealth health,
+                       std::optional<CoordinatorId> duty)
+    : services_(services),
+      dialler_(std::move(dialler)),
+      first_(peer),
+      duty_(std::move(duty)),
+      health_(std::move(health)) {
   refresh();
-  thread_ = std::jthread([this](const std::stop_token& stop) { keep(stop); });
+  if (duty_) thread_ = std::jthread([this](const std::stop_token& stop) { keep(stop); });
 }
 
 PeerKeeper::~PeerKeeper() = default;
@@ -65,6 +70,10 @@ void PeerKeeper::detach() {
 }
 
 PeerHealth PeerKeeper::health() {
+  if (!duty_) {
+    PeerHealth found = services_.store.read([&](Snapshot& db) { return load_peer_health(db, first_); });
+    if (found.problem || found.last_seen_at) return found;
+  }
   const std::lock_guard lock(mutex_);
   return health_;
 }
@@ -75,7 +84,7 @@ void PeerKeeper::check_soon() {
   prompted_.notify_all();
 }
 
-void PeerKeeper::refresh() {
+bool PeerKeeper::refresh() {
   const std::lock_guard lock(dispatch_mutex_);
   const auto peer = services_.store.read([&](Snapshot& db) { return load_peer(db, first_.id); });
   if (!peer || peer->revoked_at) {
@@ -83,18 +92,19 @@ void PeerKeeper::refresh() {
     claimer_.reset();
     services_.store.write([&](Transaction& db) { delete_journal(db, first_.company, claimer_id(first_)); });
     cancel_tasks_from(services_, first_);
-    return;
+    return false;
   }
   services_.dispatchers.put_peer({peer->company, peer->id, peer->name, peer->tags, health().problem},
                                  sender_to(services_, dialler_, *peer));
-  if (peer->kind != PeerKind::inviter || claimer_) return;
+  if (peer->kind != PeerKind::inviter || claimer_ || !duty_) return true;
   claimer_ = std::make_unique<Dispatcher>(
       services_.store,
       Dispatcher::Options{peer->company, claimer_id(*peer), "the link to the peer " + peer->name,
                           static_cast<int>(services_.limits.peer_runs),
-                          services_.dispatchers.scratch_directory()},
+                          services_.dispatchers.scratch_directory(), *duty_},
       make_inviter_source(dialler_, peer->id, services_.limits.workspace_size, [this] { check_soon(); }),
       inviter_executor(services_, *peer));
+  return true;
 }
 
 void PeerKeeper::keep(const std::stop_token& stop) {
@@ -103,7 +113,10 @@ void PeerKeeper::keep(const std::stop_token& stop) {
     Deadline next = Clock::now() + interval;
     try {
       const auto peer = services_.store.read([&](Snapshot& db) { return load_peer(db, first_.id); });
-      if (!peer || peer->revoked_at) return refresh();
+      if (!peer || peer->revoked_at) {
+        refresh();
+        return;
+      }
       check(*peer, stop);
       if (health().problem) {
         next = Clock::now() + backoff.next();
@@ -150,8 +163,17 @@ void PeerKeeper::check(const Peer& peer, const std::stop_token& stop) {
 
   std::unique_lock lock(mutex_);
   if (!problem) health_.last_seen_at = wall_now();
-  if (std::exchange(health_.problem, problem) == problem) return;
+  const bool has_changed = std::exchange(health_.problem, problem) != problem;
+  const PeerHealth health = health_;
   lock.unlock();
+  if (has_changed) note_change(peer, problem);
+  services_.store.share([&](Transaction& db) {
+    if (load_peer_health(db, peer).problem != problem) Bulletin::tell_others(db, news::PeersChanged{});
+    save_peer_health(db, peer, health);
+  });
+}
+
+void PeerKeeper::note_change(const Peer& peer, const std::optional<std::string>& problem) {
   if (problem) {
     log::warn("the peer {} is offline: {}", peer.name, *problem);
   } else {

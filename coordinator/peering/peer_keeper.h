@@ -10,21 +10,19 @@
 
 namespace trimus::coordinator {
 
-struct PeerHealth {
-  std::optional<std::string> problem;
-  std::optional<Timestamp> last_seen_at;
-};
-
 // All that runs for one peer that we dial: its dispatchers, and a thread that checks on it and renews our
-// certificate. Any thread may call it, but not from inside a store's job.
+// certificate. Without the duty to dispatch it dials nothing, and follows what another coordinator finds. Any
+// thread may call it, but not from inside a store's job.
 class PeerKeeper {
  public:
-  PeerKeeper(const Services& services, PeerDialler dialler, const Peer& peer, PeerHealth health);
+  PeerKeeper(const Services& services, PeerDialler dialler, const Peer& peer, PeerHealth health,
+             std::optional<CoordinatorId> duty);
   // Leaves the runs in progress to the next process.
   ~PeerKeeper();
 
-  // Follows the store: takes new tags, or ends the work of a peer that is revoked or gone.
-  void refresh();
+  // Follows the store: takes new tags, or ends the work of a peer that is revoked or gone, and then returns
+  // false.
+  bool refresh();
   PeerHealth health();
   // Begins what the destructor does, without waiting.
   void detach();
@@ -32,13 +30,15 @@ class PeerKeeper {
  private:
   void keep(const std::stop_token& stop);
   void check(const Peer& peer, const std::stop_token& stop);
+  void note_change(const Peer& peer, const std::optional<std::string>& problem);
   void renew(const Peer& peer, const std::stop_token& stop);
   void accept_revocation();
   void check_soon();
 
   const Services& services_;
   const PeerDialler dialler_;
-  const Peer first_;                     // As it was at the start.
+  const Peer first_;  // As it was at the start.
+  const std::optional<CoordinatorId> duty_;
   Deadline renew_at_ = Deadline::min();  // The thread's alone.
 
   std::mutex mutex_;

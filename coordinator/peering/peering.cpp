@@ -9,16 +9,42 @@ constexpr std::chrono::seconds kFirstHelloPatience{10};
 
 }  // namespace
 
+std::vector<Peer> Peering::stored_peers() {
+  return services_.store.read([](Snapshot& db) {
+    std::vector<Peer> peers;
+    for (const Company& company : list_companies(db))
+      std::ranges::move(list_peers(db, company.id), std::back_inserter(peers));
+    return peers;
+  });
+}
+
 void Peering::start() {
-  for (const Company& company : services_.store.read(list_companies)) {
-    for (const Peer& peer : services_.store.read([&](Snapshot& db) { return list_peers(db, company.id); })) {
-      // A crash may have cut its revocation short, or a restore have repeated it.
-      if (peer.revoked_at) {
-        cancel_tasks_from(services_, peer);
-      } else {
-        add_keeper(peer, {});
-      }
-    }
+  for (const Peer& peer : stored_peers()) {
+    // A crash may have cut its revocation short, or a restore have repeated it.
+    if (peer.revoked_at) cancel_tasks_from(services_, peer);
+  }
+}
+
+void Peering::set_duty(const std::optional<CoordinatorId>& duty) {
+  std::unique_lock lock(mutex_);
+  if (std::exchange(duty_, duty) == duty) return;
+  const Keepers former = std::exchange(keepers_, {});
+  lock.unlock();
+  for (const auto& [id, keeper] : former) keeper->detach();
+}
+
+void Peering::sync() {
+  std::unique_lock lock(mutex_);
+  const Keepers keepers = keepers_;
+  lock.unlock();
+  for (const auto& [id, keeper] : keepers) {
+    if (keeper->refresh()) continue;
+    const std::lock_guard erasing(mutex_);
+    keepers_.erase(id);
+  }
+  for (const Peer& peer : stored_peers()) {
+    if (!peer.revoked_at)
+      add_keeper(peer, services_.store.read([&](Snapshot& db) { return load_peer_health(db, peer); }));
   }
 }
 
@@ -26,7 +52,7 @@ void Peering::add_keeper(const Peer& peer, const PeerHealth& health) {
   if (peer.kind == PeerKind::joiner || peer.is_joining()) return;
   const std::lock_guard lock(mutex_);
   if (detached_ || keepers_.contains(peer.id)) return;
-  keepers_.emplace(peer.id, std::make_shared<PeerKeeper>(services_, dialler_, peer, health));
+  keepers_.emplace(peer.id, std::make_shared<PeerKeeper>(services_, dialler_, peer, health, duty_));
 }
 
 std::shared_ptr<PeerKeeper> Peering::find_keeper(const WorkerId& id) {

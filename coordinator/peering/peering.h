@@ -14,7 +14,12 @@ class Peering {
   Peering(const Services& services, PeerDialler dialler)
       : services_(services), dialler_(std::move(dialler)) {}
 
+  // Finishes what an earlier process left. sync() must follow.
   void start();
+  // As Dispatchers::set_duty. sync() must follow.
+  void set_duty(const std::optional<CoordinatorId>& duty);
+  // Follows every peer in the store, as after another coordinator has changed them.
+  void sync();
   // After a peer was added, tagged, revoked or removed. On return, a revoked one has no run, poll or task
   // left.
   void refresh(const Peer& peer);
@@ -25,6 +30,9 @@ class Peering {
   const PeerDialler& dialler() const { return dialler_; }
 
  private:
+  using Keepers = std::map<WorkerId, std::shared_ptr<PeerKeeper>>;
+
+  std::vector<Peer> stored_peers();
   std::shared_ptr<PeerKeeper> find_keeper(const WorkerId& id);
   void add_keeper(const Peer& peer, const PeerHealth& health);
 
@@ -32,7 +40,8 @@ class Peering {
   const PeerDialler dialler_;
   std::mutex mutex_;
   bool detached_ = false;
-  std::map<WorkerId, std::shared_ptr<PeerKeeper>> keepers_;
+  std::optional<CoordinatorId> duty_;
+  Keepers keepers_;
 };
 
 }  // namespace trimus::coordinator

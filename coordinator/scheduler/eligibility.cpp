@@ -20,13 +20,15 @@ std::string agent_of(const QueuedTask& task) { return parse_json(task.requiremen
 void Scheduler::worker_enrolled(const Worker& worker, Deadline now) {
   const std::lock_guard lock(mutex_);
   const WorkerIdentity& identity = worker.identity;
-  Host& host = hosts_
-                   .try_emplace(identity.id, Host{.identity = identity,
-                                                  .profile = worker.profile,
-                                                  .last_seen_at = worker.last_seen_at,
-                                                  .tenure = {worker.seat, now}})
-                   .first->second;
+  Host& host =
+      hosts_.try_emplace(identity.id, Host{.identity = identity, .last_seen_at = worker.last_seen_at})
+          .first->second;
   host.identity = identity;
+  // Once a hello has come, memory is ahead of what the caller read.
+  if (!host.profile) {
+    host.profile = worker.profile;
+    host.tenure = {worker.seat, now};
+  }
   if (worker.profile && worker.profile->kind != HostKind::worker) {
     const int slots = host.session ? host.profile->slots : worker.profile->slots;
     host.profile = worker.profile;

@@ -16,6 +16,11 @@ bool FairShares::is_at_cap(const CompanyId& company) const {
   return now.share.max_running && now.active >= *now.share.max_running;
 }
 
+bool FairShares::is_over_cap(const CompanyId& company) const {
+  const Standing now = standing(company);
+  return now.share.max_running && now.active > *now.share.max_running;
+}
+
 std::vector<CompanyId> FairShares::in_turn(const std::set<CompanyId>& companies,
                                            const TaskQueues& queues) const {
   std::vector<CompanyId> waiting;

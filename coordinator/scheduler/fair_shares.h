@@ -19,6 +19,7 @@ class FairShares {
 
   std::optional<int> cap(const CompanyId& company) const { return standing(company).share.max_running; }
   bool is_at_cap(const CompanyId& company) const;
+  bool is_over_cap(const CompanyId& company) const;
   // Those that have queued tasks and room under their caps. First is the one with the fewest active tasks
   // for its weight; among equals, the one served longest ago; and then the one with the fewest waiting.
   std::vector<CompanyId> in_turn(const std::set<CompanyId>& companies, const TaskQueues& queues) const;

@@ -21,13 +21,13 @@ bool is_older(const QueuedTask& task, const QueuedTask& other) {
 
 }  // namespace
 
-int Scheduler::free_gpus(const Host& host) const {
+int Scheduler::gpu_balance(const Host& host) const {
   if (!host.profile || host.profile->gpus.empty()) return 0;
   auto free = static_cast<int>(host.profile->gpus.size());
   for (const auto& [id, run] : host.runs) free -= run.gpus;
   for (const auto& [id, gpus] : host.fenced_gpus) free -= gpus;
   for (const auto& [id, open] : offers_) free -= open.host == &host ? open.gpus : 0;
-  return std::max(free, 0);
+  return free;
 }
 
 const Scheduler::GpuHold* Scheduler::hold_on(const Host& host) const {

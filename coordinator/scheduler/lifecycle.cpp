@@ -10,6 +10,7 @@
 #include "coordinator/scheduler/workspace_source.h"
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/egress.h"
+#include "coordinator/store/leases.h"
 #include "coordinator/store/logs.h"
 #include "coordinator/store/results.h"
 #include "shared/log.h"
@@ -21,16 +22,6 @@ namespace trimus::coordinator {
 namespace {
 
 constexpr std::size_t kSummaryBytes = 120;
-
-// In pages, so that a long queue is not held in memory twice.
-void for_each_task(Snapshot& db, const CompanyId& company, State state,
-                   const std::function<void(const Task&)>& visit) {
-  TaskFilter filter{.state = state, .limit = 1000};
-  for (auto page = list_tasks(db, company, filter); !page.empty(); page = list_tasks(db, company, filter)) {
-    for (const Task& task : page) visit(task);
-    filter.before_seq = page.back().seq;
-  }
-}
 
 Task existing_task(Snapshot& db, const CompanyId& company, const TaskId& id) {
   if (auto task = find_task(db, company, id)) return std::move(*task);
@@ -101,33 +92,7 @@ Lifecycle::Lifecycle(Store& store, Scheduler& scheduler, EncryptionKey key, cons
       scheduler_(scheduler),
       key_(std::move(key)),
       limits_(limits),
-      meters_(std::make_unique<TaskMeters>()) {
-  store_.read([&](Snapshot& db) {
-    const std::vector<Company> companies = list_companies(db);
-    for (const Company& company : companies) {
-      scheduler_.policy_changed(company.id, company.policy_version);
-      scheduler_.share_changed(company.id, company.share, now);
-    }
-    scheduler_.tags_protected(list_protected_tags(db), now);
-    for (const Worker& worker : list_workers(db)) scheduler_.worker_enrolled(worker, now);
-    for (const Company& company : companies) load_company(db, company.id, now);
-  });
-}
-
-Lifecycle::~Lifecycle() = default;
-
-void Lifecycle::load_company(Snapshot& db, const CompanyId& company, Deadline now) {
-  // Only here does the wall clock bear on a queue timeout: nothing else can tell how long we were away.
-  const Timestamp wall_time = wall_now();
-  for_each_task(db, company, State::queued, [&](const Task& task) {
-    scheduler_.task_queued(task, now, wall_time - std::min(task.queued_at(), wall_time));
-  });
-  for (const Run& run : list_fenced_runs(db, company))
-    scheduler_.fenced_run_found(existing_task(db, company, run.task), run);
-  for_each_task(db, company, State::running, [&](const Task& task) {
-    scheduler_.run_started(task, find_attempt(db, task, task.attempts).value(), now);
-  });
-}
+      bulletin_(store, scheduler, now) {}
 
 Lifecycle::Submission Lifecycle::submit(const CompanyId& company, Draft draft, Deadline now,
                                         const std::function<void(Transaction&, const Task&)>& also) {
@@ -182,12 +147,7 @@ void Lifecycle::enqueue(Transaction& db, Task& task, const TaskContent& content,
   }
   insert_task(db, task, content);
   admit_workspace_source(db, task, content);
-  db.after_commit([this, task, now] {
-    scheduler_.task_queued(task, now);
-    meters_->task_submitted(task);
-    const log::About about({task.company, task.id});
-    log::debug("task {} is queued", task.id.str());
-  });
+  bulletin_.announce(db, news::TaskSubmitted{task}, now);
 }
 
 Task Lifecycle::cancel(const CompanyId& company, const TaskId& id,
@@ -198,40 +158,15 @@ Task Lifecycle::cancel(const CompanyId& company, const TaskId& id,
     if (also) also(db);
     task.cancel_requested = true;
     if (task.status.state == State::running) {
-      db.after_commit(
-          [this, run = find_attempt(db, task, task.attempts).value()] { scheduler_.cancel_requested(run); });
+      bulletin_.announce(db, news::CancelRequested{find_attempt(db, task, task.attempts).value()});
     } else {
       task.status = Status::ended(
           {.state = State::cancelled, .failure = Failure{reason::kCancelled, "cancelled while queued"}},
           wall_now());
-      db.after_commit([this, task] {
-        scheduler_.task_left_queue(task, Clock::now());
-        meters_->task_ended(task);
-        endings_.notify(task.id);
-        logs_.notify(task.id);
-      });
+      bulletin_.announce(db, news::TaskEndedInQueue{task});
     }
     update_task(db, task);
     return task;
-  });
-}
-
-protocol::HelloReply Lifecycle::hello(const WorkerIdentity& worker, protocol::Hello hello, Deadline now,
-                                      const std::string& address) {
-  tame(hello);
-  return store_.write([&](Transaction& db) {
-    require_unrevoked(db, worker.id);
-    save_profile(db, worker.id, hello.version, hello.profile);
-    save_seat(db, worker.id, hello.seat);
-    protocol::HelloReply reply{.lease = scheduler_.terms().lease};
-    if (scheduler_.kind_of(worker.id) == HostKind::worker) {
-      for (const CompanyId& company : worker.companies) reply.policies.push_back(load_policy(db, company));
-    }
-    // Not a hook, since it can refuse. A session that outlives a failed commit is harmless: the worker
-    // repeats its hello.
-    scheduler_.take_seat(worker.id, hello, address, now);
-    scheduler_.open_session(worker.id, hello.session, hello.profile, now);
-    return reply;
   });
 }
 
@@ -295,13 +230,8 @@ void Lifecycle::start_run(Transaction& db, const WorkerIdentity& worker, const p
   task.worker_name = worker.name;
   task.started_at = task.started_at.value_or(run.started_at);
   update_task(db, task);
-  db.after_commit([this, task, run, now] {
-    scheduler_.run_started(task, run, now);
-    meters_->run_started(task, run);
-    logs_.notify(task.id);
-    const log::About about({task.company, task.id, run.id});
-    log::debug("attempt {} of task {} starts on {}", run.attempt, task.id.str(), run.worker_name);
-  });
+  save_lease(db, worker.id, run.id, scheduler_.terms().lease);
+  bulletin_.announce(db, news::RunStarted{task, run}, now);
 }
 
 protocol::ReportReply Lifecycle::report(const WorkerIdentity& worker, protocol::Report report, Deadline now) {
@@ -317,8 +247,10 @@ protocol::ReportReply Lifecycle::report(const WorkerIdentity& worker, protocol::
     if (!report.denials.empty() && scheduler_.kind_of(worker.id) != HostKind::peer) {
       DenialCounts before = count_denials(db, *run);
       record_denials(db, *run, report.denials, limits_.denials);
-      db.after_commit([this, company = run->company, before = std::move(before),
-                       after = count_denials(db, *run)] { meters_->denials_grew(company, before, after); });
+      db.after_commit(
+          [this, company = run->company, before = std::move(before), after = count_denials(db, *run)] {
+            bulletin_.meters().denials_grew(company, before, after);
+          });
     }
     if (append_log(db, *run, report.chunks, limits_.log_size) && report.outcome) {
       run->reported = true;
@@ -326,13 +258,13 @@ protocol::ReportReply Lifecycle::report(const WorkerIdentity& worker, protocol::
       if (has_ended(run->status.state)) {
         account_for(db, existing_task(db, run->company, run->task), *run, *report.outcome,
                     scheduler_.kind_of(worker.id));
-        db.after_commit([this, fenced = *run, now] { scheduler_.fenced_run_reported(fenced, now); });
+        bulletin_.announce(db, news::FencedRunReported{*run}, now);
       } else {
         end_run(db, *run, *report.outcome, now);
       }
     }
     update_run(db, *run);
-    db.after_commit([this, task = run->task] { logs_.notify(task); });
+    bulletin_.announce(db, news::LogChanged{run->task}, now);
     return {run->log.received};
   });
 }
@@ -349,62 +281,28 @@ void Lifecycle::end_run(Transaction& db, Run& run, const Outcome& outcome, Deadl
   if (task.result) task.result->text = task.result->data = std::nullopt;
   account_for(db, task, run, outcome, scheduler_.kind_of(run.worker));
   update_task(db, task);
-  db.after_commit([this, task, run, again, now] {
-    scheduler_.run_ended(run, now);
-    meters_->run_ended(run);
-    if (again) {
-      scheduler_.task_queued(task, now);
-    } else {
-      meters_->task_ended(task);
-      endings_.notify(task.id);
-    }
-    const log::About about({task.company, task.id, run.id});
-    log::debug("attempt {} of task {} ends: {}", run.attempt, task.id.str(), to_string(run.status.state));
-  });
-}
-
-protocol::HeartbeatReply Lifecycle::heartbeat(const WorkerIdentity& worker,
-                                              const protocol::Heartbeat& heartbeat, const LongPoll& poll,
-                                              Deadline now) {
-  protocol::HeartbeatReply reply;
-  // A run without a lease is not always fenced: the worker journals its id before it confirms.
-  for (const RunId& id : scheduler_.renew(worker.id, heartbeat, now)) {
-    store_.read([&](Snapshot& db) {
-      // One that is executing and unknown began after the backup that this store was restored from.
-      bool is_given_up = heartbeat.executing.contains(id);
-      for (const CompanyId& company : worker.companies) {
-        const auto run = find_run(db, company, id);
-        if (run && run->worker == worker.id) is_given_up = run->is_fenced();
-      }
-      if (is_given_up) reply.stop.push_back({id, reason::kSuperseded});
-    });
-  }
-  if (!reply.stop.empty()) return reply;
-
-  Scheduler::Instructions instructions = scheduler_.await_instructions(worker.id, heartbeat, poll);
-  reply.stop = std::move(instructions.stop);
-  for (const CompanyId& company : instructions.stale_policies) {
-    reply.policies.push_back(store_.read([&](Snapshot& db) { return load_policy(db, company); }));
-  }
-  return reply;
+  bulletin_.announce(db, news::RunEnded{std::move(task), run}, now);
 }
 
 void Lifecycle::expire_leases(Deadline listening_since, Deadline now) {
   const std::vector<Scheduler::ExpiredRun> expired = scheduler_.review_leases(listening_since, now);
   if (expired.empty()) return;
+  const LeaseTerms& terms = scheduler_.terms();
   store_.write([&](Transaction& db) {
-    for (const auto& [company, id] : expired) {
+    for (const auto& [company, id, replaceable] : expired) {
       auto run = find_run(db, company, id);
       if (!run || has_ended(run->status.state)) continue;  // Its outcome got in first.
+      // Where coordinators share a database, its clock has the last word.
+      const auto grace = replaceable ? terms.lease.zero() : terms.lost_after - terms.lease;
+      if (const auto past = time_past_lease(db, *run); past && *past < grace) continue;
       const std::string cause = fmt::format(
           "{} {} stopped renewing the run's lease",
           scheduler_.kind_of(run->worker) == HostKind::peer ? "the peer" : "worker", run->worker_name);
       end_run(db, *run, {.state = State::lost, .failure = Failure{reason::kWorkerLost, cause}}, now);
       update_run(db, *run);
-      db.after_commit([this, lost = *run, cause] {
+      db.after_commit([lost = *run, cause] {
         const log::About about({lost.company, lost.task, lost.id});
         log::warn("attempt {} of task {} is lost: {}", lost.attempt, lost.task.str(), cause);
-        logs_.notify(lost.task);
       });
     }
   });

@@ -1,19 +1,15 @@
 #pragma once
 
 #include "coordinator/limits.h"
+#include "coordinator/scheduler/bulletin.h"
 #include "coordinator/scheduler/drafts.h"
-#include "coordinator/scheduler/scheduler.h"
-#include "coordinator/scheduler/watchers.h"
 #include "coordinator/store/encryption_key.h"
-#include "coordinator/store/store.h"
 
 namespace trimus::coordinator {
 
-class TaskMeters;
-
-// Every change of a task's state. Each is one write to the store, which the scheduler and the watchers hear
-// of after its commit. Any thread may call it. Refusals are http::Error or InvalidInput, and a StoreError
-// means that nothing changed.
+// Every change of a task's state. Each is one write to the store, whose news the Bulletin passes on after its
+// commit. Any thread may call it. Refusals are http::Error or InvalidInput, and after a StoreError the call
+// may be repeated.
 class Lifecycle {
  public:
   struct Submission {
@@ -24,7 +20,6 @@ class Lifecycle {
 
   // Fills the scheduler from the store. Each running task starts with a whole lease.
   Lifecycle(Store& store, Scheduler& scheduler, EncryptionKey key, const Limits& limits, Deadline now);
-  ~Lifecycle();
 
   // If the task is new, `also` joins the write that adds it, and may throw to undo that.
   Submission submit(const CompanyId& company, Draft draft, Deadline now,
@@ -47,25 +42,26 @@ class Lifecycle {
 
   protocol::HelloReply hello(const WorkerIdentity& worker, protocol::Hello hello, Deadline now,
                              const std::string& address = {});
+  // Comes before a poll, and notices a session that was taken for dead.
+  void note_caller(const WorkerId& worker, const SessionId& session, const std::string& address);
+  std::optional<protocol::Offer> claim(const WorkerId& worker, const SessionId& session, const LongPoll& poll,
+                                       Deadline now);
   protocol::ConfirmReply confirm(const WorkerIdentity& worker, const protocol::Confirm& confirm,
                                  Deadline now);
   protocol::ReportReply report(const WorkerIdentity& worker, protocol::Report report, Deadline now);
   protocol::HeartbeatReply heartbeat(const WorkerIdentity& worker, const protocol::Heartbeat& heartbeat,
                                      const LongPoll& poll, Deadline now);
+  // Makes the hosts of other coordinators renew now, so that this one learns who is online.
+  void call_the_roll();
   // Gives up the runs whose workers have been silent for too long since `listening_since`.
   void expire_leases(Deadline listening_since, Deadline now);
   // Ends a bounded number of the tasks that have waited past their queue timeouts.
   void expire_queued_tasks(Deadline now);
 
-  // Woken when a task ends.
-  Watchers& endings() { return endings_; }
-  // Woken when a task's log grows, or a run or the task ends.
-  Watchers& logs() { return logs_; }
-  // What has happened since this process started.
-  const TaskMeters& meters() const { return *meters_; }
+  Bulletin& bulletin() { return bulletin_; }
 
  private:
-  void load_company(Snapshot& db, const CompanyId& company, Deadline now);
+  void tell_others(const news::News& news);
   void enqueue(Transaction& db, Task& task, const TaskContent& content, Deadline now);
   void start_run(Transaction& db, const WorkerIdentity& worker, const protocol::Confirm& confirm, Task& task,
                  Deadline now);
@@ -79,9 +75,7 @@ class Lifecycle {
   const EncryptionKey key_;
   const Limits limits_;
   std::function<void(const CompanyId&)> before_lambda_task_;
-  Watchers endings_;
-  Watchers logs_;
-  const std::unique_ptr<TaskMeters> meters_;
+  Bulletin bulletin_;
 };
 
 }  // namespace trimus::coordinator

@@ -41,19 +41,37 @@ std::optional<protocol::Offer> Scheduler::claim(const WorkerId& worker, const Se
   mark_seen(host, now);
   unpark_claim(host);  // The worker has given up on an earlier claim, whatever its connection seems to say.
 
-  Waiter waiter{poll};
-  host.claim = &waiter;
-  parked_.push_back(&host);
-  match(host, now);
-  settle(now);
-  waiter.woken.wait_until(lock, poll.until, [&] { return host.claim != &waiter; });
-  if (host.claim == &waiter) unpark_claim(host);
+  for (;;) {
+    Waiter waiter{poll};
+    host.claim = &waiter;
+    parked_.push_back(&host);
+    match(host, now);
+    settle(now);
+    waiter.woken.wait_until(lock, poll.until, [&] { return host.claim != &waiter; });
+    if (host.claim == &waiter) unpark_claim(host);
 
-  host_in_session(worker, session);
-  const auto open = waiter.offered ? offers_.find(*waiter.offered) : offers_.end();
-  if (open == offers_.end() || open->second.host != &host) return std::nullopt;
-  const QueuedTask& task = open->second.task;
-  return protocol::Offer{task.company, task.id, task.attempt};
+    host_in_session(worker, session);
+    if (!waiter.offered) return std::nullopt;
+    if (const auto open = offers_.find(*waiter.offered); open != offers_.end() && open->second.host == &host)
+      return protocol::Offer{open->second.task.company, open->first, open->second.task.attempt};
+    // Its task went while this thread woke.
+    now = Clock::now();
+    if (host.claim != nullptr || now >= poll.until) return std::nullopt;
+  }
+}
+
+std::optional<QueuedTask> Scheduler::firm_up_offer(const WorkerId& worker, const SessionId& session,
+                                                   const TaskId& task, Deadline now) {
+  const std::lock_guard lock(mutex_);
+  const Host& host = host_in_session(worker, session);
+  if (const auto open = offers_.find(task); open != offers_.end() && open->second.host == &host) {
+    open->second.is_firm = true;
+    return open->second.task;
+  }
+  const auto head = closures(host).empty() ? choose_for(host, now) : std::nullopt;
+  if (head) open_offer(host, head->task, head->needs.gpus, now).is_firm = true;
+  settle(now);
+  return head ? std::optional(head->task) : std::nullopt;
 }
 
 bool Scheduler::accept_confirm(const WorkerId& worker, const SessionId& session, const Task& task,
@@ -166,11 +184,12 @@ std::optional<TaskQueues::Head> Scheduler::choose_for(const Host& host, Deadline
   return std::nullopt;
 }
 
-void Scheduler::open_offer(const Host& host, const QueuedTask& task, int gpus, Deadline now) {
+Scheduler::OpenOffer& Scheduler::open_offer(const Host& host, const QueuedTask& task, int gpus,
+                                            Deadline now) {
   if (unqueue(task)) unsettled_ = true;
-  offers_.emplace(task.id, OpenOffer{task, gpus, &host, now});
   shares_.take(task.company);
   release_capped_holds();
+  return offers_.emplace(task.id, OpenOffer{task, gpus, &host, now}).first->second;
 }
 
 bool Scheduler::unqueue(const QueuedTask& task) {
@@ -197,6 +216,20 @@ void Scheduler::withdraw_offers(const std::function<bool(const OpenOffer&)>& whi
     return true;
   });
   settle(now);
+}
+
+// A firm offer goes only if it must: it has then lapsed at the other coordinator, or was never known there.
+void Scheduler::withdraw_excess(const Host& host, const QueuedTask& task, Deadline now) {
+  for (const bool is_firm : {false, true}) {
+    if (!shares_.is_over_cap(task.company) && gpu_balance(host) >= 0) return;
+    withdraw_offers(
+        [&](const OpenOffer& open) {
+          if (open.task.id == task.id || open.is_firm != is_firm) return false;
+          return (open.task.company == task.company && shares_.is_over_cap(task.company)) ||
+                 (open.host == &host && open.gpus > 0 && gpu_balance(host) < 0);
+        },
+        now);
+  }
 }
 
 }  // namespace trimus::coordinator

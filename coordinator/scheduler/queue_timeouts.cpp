@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include "coordinator/scheduler/lifecycle.h"
-#include "coordinator/scheduler/task_meters.h"
 #include "shared/text/units.h"
 
 namespace trimus::coordinator {
@@ -33,12 +32,7 @@ void Lifecycle::expire_queued_tasks(Deadline now) {
       if (!why) why = scheduler_.waiting_reason(*task, now);
       task->status = Status::ended(waited_too_long(*task, why), wall_now());
       update_task(db, *task);
-      db.after_commit([this, ended = std::move(*task), now] {
-        scheduler_.task_left_queue(ended, now);
-        meters_->task_ended(ended);
-        endings_.notify(ended.id);
-        logs_.notify(ended.id);
-      });
+      bulletin_.announce(db, news::TaskEndedInQueue{std::move(*task)}, now);
     }
   });
 }

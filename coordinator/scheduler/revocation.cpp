@@ -9,7 +9,7 @@ namespace trimus::coordinator {
 bool Lifecycle::revoke_worker(Transaction& db, const WorkerId& worker, Deadline now) {
   if (!mark_revoked(db, worker, wall_now())) return false;
   // Before its tasks are queued again, so that none is offered back to it.
-  db.after_commit([this, worker, now] { scheduler_.shut_out(worker, now); });
+  bulletin_.announce(db, news::HostRevoked{worker}, now);
   give_up_runs(db, worker, now);
   return true;
 }
@@ -22,7 +22,6 @@ void Lifecycle::give_up_runs(Transaction& db, const WorkerId& host, Deadline now
                         fmt::format("{} {} was revoked", is_peer ? "the peer" : "worker", run.worker_name)};
     end_run(db, run, {.state = State::lost, .failure = cause}, now);
     update_run(db, run);
-    db.after_commit([this, task = run.task] { logs_.notify(task); });
   }
 }
 

@@ -36,15 +36,16 @@ void Scheduler::run_started(const Task& task, const Run& run, Deadline now) {
   deadlines_.remove(task.id);
   unqueue(QueuedTask::of(task));
   // At a start, a dispatcher's host is enrolled only after its runs have been loaded.
-  hosts_.try_emplace(run.worker, Host{.identity = {run.worker, run.worker_name}})
-      .first->second.runs.try_emplace(run.id, ActiveRun{.company = task.company,
-                                                        .task = task.id,
-                                                        .lease = {now, task.may_run_again()},
-                                                        .cancel_requested = task.cancel_requested,
-                                                        .gpus = gpus,
-                                                        .agent = task.agent});
+  Host& host = hosts_.try_emplace(run.worker, Host{.identity = {run.worker, run.worker_name}}).first->second;
+  host.runs.try_emplace(run.id, ActiveRun{.company = task.company,
+                                          .task = task.id,
+                                          .lease = {now, task.may_run_again()},
+                                          .cancel_requested = task.cancel_requested,
+                                          .gpus = gpus,
+                                          .agent = task.agent});
   shares_.take(task.company);
   release_capped_holds();
+  withdraw_excess(host, QueuedTask::of(task), now);
   settle(now);
 }
 
@@ -83,8 +84,8 @@ void Scheduler::fenced_run_found(const Task& task, const Run& run) {
 
 void Scheduler::fenced_run_reported(const Run& run, Deadline now) {
   const std::lock_guard lock(mutex_);
-  Host& host = hosts_.at(run.worker);
-  if (host.fenced_gpus.erase(run.id) > 0) reconsider(host, now);
+  Host* host = find_host(run.worker);
+  if (host != nullptr && host->fenced_gpus.erase(run.id) > 0) reconsider(*host, now);
 }
 
 void Scheduler::open_session(const WorkerId& worker, const SessionId& session, const HostProfile& profile,
@@ -92,6 +93,13 @@ void Scheduler::open_session(const WorkerId& worker, const SessionId& session, c
   const std::lock_guard lock(mutex_);
   Host& host = hosts_.at(worker);
   if (std::ranges::count(host.replaced_sessions, session) > 0) throw session_replaced();
+  if (host.kind() == HostKind::worker && host.session != session)
+    log::info("worker {} is connected", host.identity.name);
+  begin_session(host, session, profile, now);
+}
+
+void Scheduler::begin_session(Host& host, const SessionId& session, const HostProfile& profile,
+                              Deadline now) {
   if (host.kind() == HostKind::worker) {
     host.profile = profile;
   } else {
@@ -100,11 +108,10 @@ void Scheduler::open_session(const WorkerId& worker, const SessionId& session, c
   mark_seen(host, now);
   if (host.session == session) return reconsider(host, now);
 
-  if (host.kind() == HostKind::worker) log::info("worker {} is connected", host.identity.name);
   if (host.session) host.replaced_sessions.push_back(*host.session);
   if (host.replaced_sessions.size() > kRememberedSessions) host.replaced_sessions.pop_front();
   host.session = session;
-  if (host.heartbeat != nullptr) std::exchange(host.heartbeat, nullptr)->woken.notify_one();
+  release_heartbeat(host);
   unpark_claim(host);
   release_holds([&](const GpuHold& hold) { return hold.host == &host; });
   withdraw_offers([&](const OpenOffer& open) { return open.host == &host; }, now);
@@ -119,19 +126,31 @@ std::vector<RunId> Scheduler::renew(const WorkerId& worker, const protocol::Hear
                                     Deadline now) {
   const std::lock_guard lock(mutex_);
   Host& host = host_in_session(worker, heartbeat.session);
-  mark_seen(host, now);
+  renew_leases(host, heartbeat.runs, now);
   std::vector<RunId> without_lease;
   for (const RunId& run : heartbeat.runs) {
-    if (const auto active = host.runs.find(run); active != host.runs.end()) {
-      active->second.lease.renewed_at = now;
-      unreachable_.erase(active->second.task);
-    } else if (!heartbeat.stopping.contains(run)) {
-      without_lease.push_back(run);
-    }
+    if (!host.runs.contains(run) && !heartbeat.stopping.contains(run)) without_lease.push_back(run);
   }
-  const auto is_gone = [&](const auto& fenced) { return !heartbeat.runs.contains(fenced.first); };
-  if (std::erase_if(host.fenced_gpus, is_gone) > 0) reconsider(host, now);
   return without_lease;
+}
+
+std::set<RunId> Scheduler::known_among(const WorkerId& worker, std::set<RunId> runs) {
+  const std::lock_guard lock(mutex_);
+  const Host& host = hosts_.at(worker);
+  std::erase_if(
+      runs, [&](const RunId& run) { return !host.runs.contains(run) && !host.fenced_gpus.contains(run); });
+  return runs;
+}
+
+void Scheduler::renew_leases(Host& host, const std::set<RunId>& runs, Deadline now) {
+  mark_seen(host, now);
+  for (auto& [id, run] : host.runs) {
+    if (!runs.contains(id)) continue;
+    run.lease.renewed_at = now;
+    unreachable_.erase(run.task);
+  }
+  const auto is_gone = [&](const auto& fenced) { return !runs.contains(fenced.first); };
+  if (std::erase_if(host.fenced_gpus, is_gone) > 0) reconsider(host, now);
 }
 
 Scheduler::Instructions Scheduler::await_instructions(const WorkerId& worker,
@@ -150,7 +169,8 @@ Scheduler::Instructions Scheduler::await_instructions(const WorkerId& worker,
   });
   if (host.heartbeat == &waiter) {
     host.heartbeat = nullptr;
-    if (poll.client_is_gone()) host.online_until = Deadline::min();
+    instructions.host_has_left = poll.client_is_gone();
+    if (instructions.host_has_left) host.online_until = Deadline::min();
   }
   host_in_session(worker, heartbeat.session);
   return instructions;
@@ -186,7 +206,7 @@ std::vector<Scheduler::ExpiredRun> Scheduler::review_leases(Deadline listening_s
   for (const auto& [worker, host] : hosts_) {
     for (const auto& [id, run] : host.runs) {
       const LeaseState state = run.lease.state(terms_, listening_since, now);
-      if (state == LeaseState::expired) expired.push_back({run.company, id});
+      if (state == LeaseState::expired) expired.push_back({run.company, id, run.lease.replaceable});
       if (state == LeaseState::unreachable && unreachable_.insert(run.task).second) {
         const log::About about({run.company, run.task, id});
         log::warn("task {} is unreachable: worker {} has not renewed its lease", run.task.str(),
@@ -251,12 +271,23 @@ void Scheduler::close() {
 
 Scheduler::Host& Scheduler::host_in_session(const WorkerId& worker, const SessionId& session) {
   if (closed_) throw stopping();
-  Host& host = hosts_.at(worker);
-  if (host.revoked) throw worker_revoked();
-  if (host.session == session) return host;
-  if (std::ranges::count(host.replaced_sessions, session) > 0) throw session_replaced();
+  // One that has just joined at another coordinator may not be known yet.
+  if (Host* host = find_host(worker)) {
+    if (host->revoked) throw worker_revoked();
+    if (host->session == session) return *host;
+    if (std::ranges::count(host->replaced_sessions, session) > 0) throw session_replaced();
+  }
   throw http::Error(409, protocol::code::kHelloRequired,
                     "this session has not said hello to this coordinator");
+}
+
+Scheduler::Host* Scheduler::find_host(const WorkerId& worker) {
+  const auto found = hosts_.find(worker);
+  return found == hosts_.end() ? nullptr : &found->second;
+}
+
+void Scheduler::release_heartbeat(Host& host) {
+  if (host.heartbeat != nullptr) std::exchange(host.heartbeat, nullptr)->woken.notify_one();
 }
 
 void Scheduler::mark_seen(Host& host, Deadline now) const {

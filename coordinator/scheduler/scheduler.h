@@ -31,7 +31,8 @@ struct LongPoll {
 // All that the coordinator knows in memory: queues, offers, sessions and leases. It never touches the store,
 // and can be rebuilt from it. Any thread may call it. A worker's calls throw http::Error for a session that
 // is not its current one. Sessions and leases are in scheduler.cpp, seats in seats.cpp, offers in offers.cpp,
-// what a host may be offered in eligibility.cpp, and the counting of GPUs in gpu_holds.cpp.
+// what a host may be offered in eligibility.cpp, the counting of GPUs in gpu_holds.cpp, and what comes from
+// other coordinators in elsewhere.cpp.
 class Scheduler {
  public:
   // The last time that a second copy of a worker was refused.
@@ -50,10 +51,12 @@ class Scheduler {
   struct Instructions {
     std::vector<protocol::Stop> stop;
     std::vector<CompanyId> stale_policies;
+    bool host_has_left = false;  // It hung up, and is now offline.
   };
   struct ExpiredRun {
     CompanyId company;
     RunId run;
+    bool replaceable;
   };
 
   explicit Scheduler(LeaseTerms terms) : terms_(terms) {}
@@ -79,21 +82,42 @@ class Scheduler {
   void fenced_run_found(const Task& task, const Run& run);
   void fenced_run_reported(const Run& run, Deadline now);
 
+  // Drops all that the store can tell it again.
+  void forget();
+
+  // What hosts did at other coordinators, in the same order.
+  void session_opened_elsewhere(const WorkerId& worker, const SessionId& session, const std::string& seat,
+                                const HostProfile& profile, Deadline now);
+  void renewed_elsewhere(const WorkerId& worker, const SessionId& session, const std::set<RunId>& runs,
+                         Deadline now);
+  void offered_elsewhere(const WorkerId& worker, const QueuedTask& task, Deadline now);
+  void went_offline_elsewhere(const WorkerId& worker);
+  void copy_refused_elsewhere(const WorkerId& worker, const std::string& seat, const std::string& address);
+  // Ends its held heartbeat, or every host's. One that is alive sends the next at once.
+  void prompt(const std::optional<WorkerId>& worker);
+
   // A worker's calls.
   // Comes before open_session, and throws http::Error unless the hello's seat may have the identity.
   void take_seat(const WorkerId& worker, const protocol::Hello& hello, const std::string& address,
                  Deadline now);
-  // Comes before a poll, and notices a session that was taken for dead.
-  void note_caller(const WorkerId& worker, const SessionId& session, const std::string& address);
+  // Comes before a hello or a poll. If the session was taken for dead, it gives that one's seat, once.
+  std::optional<std::string> note_caller(const WorkerId& worker, const SessionId& session,
+                                         const std::string& address);
   void open_session(const WorkerId& worker, const SessionId& session, const HostProfile& profile,
                     Deadline now);
   std::optional<protocol::Offer> claim(const WorkerId& worker, const SessionId& session, const LongPoll& poll,
                                        Deadline now);
+  // Other coordinators choose from the same queues, so in the order of writes a claim's offer is made firm.
+  // If one of theirs came first, the host gets the next task that suits it, or none.
+  std::optional<QueuedTask> firm_up_offer(const WorkerId& worker, const SessionId& session,
+                                          const TaskId& task, Deadline now);
   // Whether the run may start. If so, the worker has the task's offer from now, whether or not it had before.
   bool accept_confirm(const WorkerId& worker, const SessionId& session, const Task& task, Deadline now);
   void require_session(const WorkerId& worker, const SessionId& session);
   // Returns those of the heartbeat's runs that have no lease and are not being stopped.
   std::vector<RunId> renew(const WorkerId& worker, const protocol::Heartbeat& heartbeat, Deadline now);
+  // Those that have a lease, or are fenced and still hold GPUs.
+  std::set<RunId> known_among(const WorkerId& worker, std::set<RunId> runs);
   Instructions await_instructions(const WorkerId& worker, const protocol::Heartbeat& heartbeat,
                                   const LongPoll& poll);
 
@@ -167,6 +191,7 @@ class Scheduler {
     int gpus;
     const Host* host;
     Deadline made_at;
+    bool is_firm = false;  // Other coordinators know of it.
   };
   // The host keeps its GPUs, as they come free, for this queued task.
   struct GpuHold {
@@ -176,7 +201,10 @@ class Scheduler {
 
   // These need the mutex held.
   Host& host_in_session(const WorkerId& worker, const SessionId& session);
-  static void note_if_ousted(Host& host, const SessionId& session, const std::string& address);
+  Host* find_host(const WorkerId& worker);
+  void begin_session(Host& host, const SessionId& session, const HostProfile& profile, Deadline now);
+  void renew_leases(Host& host, const std::set<RunId>& runs, Deadline now);
+  static void release_heartbeat(Host& host);
   static void note_conflict(Host& host, const std::string& address);
   void mark_seen(Host& host, Deadline now) const;
   Instructions instructions_for(Host& host, const protocol::Heartbeat& heartbeat);
@@ -187,11 +215,13 @@ class Scheduler {
   void settle(Deadline now);
   void match(Host& host, Deadline now);
   std::optional<TaskQueues::Head> choose_for(const Host& host, Deadline now);
-  void open_offer(const Host& host, const QueuedTask& task, int gpus, Deadline now);
+  OpenOffer& open_offer(const Host& host, const QueuedTask& task, int gpus, Deadline now);
   // Takes it out of the queues, the holds and the offers. Returns whether it was on offer.
   bool unqueue(const QueuedTask& task);
   void unpark_claim(Host& host);
   void withdraw_offers(const std::function<bool(const OpenOffer&)>& which, Deadline now);
+  // Another coordinator gave the host that task, which may leave no room for offers that were open here.
+  void withdraw_excess(const Host& host, const QueuedTask& task, Deadline now);
 
   TagGrants grants_of(const Host& host, const CompanyId& company) const;
   std::map<CompanyId, TagSet> ignored_tags(const Host& host) const;
@@ -207,7 +237,8 @@ class Scheduler {
                            Deadline now) const;
   Explanation explanation_of(const QueuedTask& task, const Requirements& needs, Deadline now) const;
 
-  int free_gpus(const Host& host) const;
+  int free_gpus(const Host& host) const { return std::max(gpu_balance(host), 0); }
+  int gpu_balance(const Host& host) const;
   const GpuHold* hold_on(const Host& host) const;
   bool is_held_back(const Host& host, const QueuedTask& task, const Requirements& needs) const;
   void consider_hold(const Host& host, const TaskQueues::Head& head, Deadline now);

@@ -13,10 +13,7 @@ void Scheduler::take_seat(const WorkerId& worker, const protocol::Hello& hello, 
   const std::lock_guard lock(mutex_);
   Host& host = hosts_.at(worker);
   if (host.session == hello.session) return;
-  if (std::ranges::count(host.replaced_sessions, hello.session) > 0) {
-    note_if_ousted(host, hello.session, address);
-    throw session_replaced();
-  }
+  if (std::ranges::count(host.replaced_sessions, hello.session) > 0) throw session_replaced();
 
   Tenure::Holder holder = Tenure::Holder::unknown;
   if (host.session) holder = host.is_online(now) ? Tenure::Holder::online : Tenure::Holder::offline;
@@ -28,8 +25,7 @@ void Scheduler::take_seat(const WorkerId& worker, const protocol::Hello& hello, 
       return;
     case Tenure::Verdict::undecided:
       // Its heartbeat returns, and a worker that is alive sends the next at once.
-      if (holder == Tenure::Holder::online && host.heartbeat != nullptr)
-        std::exchange(host.heartbeat, nullptr)->woken.notify_one();
+      if (holder == Tenure::Holder::online) release_heartbeat(host);
       throw http::Error(503, protocol::code::kIdentityContested,
                         "this worker was last connected from another host or boot, which has a moment to "
                         "show that it is still there");
@@ -42,9 +38,16 @@ void Scheduler::take_seat(const WorkerId& worker, const protocol::Hello& hello, 
   }
 }
 
-void Scheduler::note_caller(const WorkerId& worker, const SessionId& session, const std::string& address) {
+std::optional<std::string> Scheduler::note_caller(const WorkerId& worker, const SessionId& session,
+                                                  const std::string& address) {
   const std::lock_guard lock(mutex_);
-  note_if_ousted(hosts_.at(worker), session, address);
+  Host* host = find_host(worker);
+  if (host == nullptr || !host->ousted || host->ousted->session != session) return std::nullopt;
+  // It was taken for dead, and was only cut off.
+  std::string seat = std::exchange(host->ousted, std::nullopt).value().seat;
+  host->tenure.note_loser(seat);
+  note_conflict(*host, address);
+  return seat;
 }
 
 void Scheduler::shut_out(const WorkerId& worker, Deadline now) {
@@ -56,18 +59,10 @@ void Scheduler::shut_out(const WorkerId& worker, Deadline now) {
   host.ousted.reset();
   host.conflict.reset();
   host.online_until = Deadline::min();
-  if (host.heartbeat != nullptr) std::exchange(host.heartbeat, nullptr)->woken.notify_one();
+  release_heartbeat(host);
   unpark_claim(host);
   release_holds([&](const GpuHold& hold) { return hold.host == &host; });
   withdraw_offers([&](const OpenOffer& open) { return open.host == &host; }, now);
-}
-
-// It was taken for dead, and was only cut off.
-void Scheduler::note_if_ousted(Host& host, const SessionId& session, const std::string& address) {
-  if (!host.ousted || host.ousted->session != session) return;
-  host.tenure.note_loser(host.ousted->seat);
-  host.ousted.reset();
-  note_conflict(host, address);
 }
 
 void Scheduler::note_conflict(Host& host, const std::string& address) {

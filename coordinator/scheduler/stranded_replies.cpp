@@ -1,6 +1,5 @@
 // The part of Lifecycle that ends the replies whose conversations went with a worker or a peer.
 #include "coordinator/scheduler/lifecycle.h"
-#include "coordinator/scheduler/task_meters.h"
 #include "coordinator/store/replies.h"
 #include "coordinator/store/workers.h"
 
@@ -22,12 +21,7 @@ void Lifecycle::end_stranded_reply(Transaction& db, Task& reply, Deadline now) {
                       "the worker or peer that held this conversation has been removed; start a new task"};
   reply.status = Status::ended({.state = State::failed, .failure = cause}, wall_now());
   update_task(db, reply);
-  db.after_commit([this, reply, now] {
-    scheduler_.task_left_queue(reply, now);
-    meters_->task_ended(reply);
-    endings_.notify(reply.id);
-    logs_.notify(reply.id);
-  });
+  bulletin_.announce(db, news::TaskEndedInQueue{reply}, now);
 }
 
 }  // namespace trimus::coordinator

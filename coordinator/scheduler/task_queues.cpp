@@ -130,9 +130,13 @@ void TaskQueues::remove(const QueuedTask& task) {
   company.by_requirements.erase(task.requirements);
 }
 
+void TaskQueues::clear() { companies_.clear(); }
+
 bool TaskQueues::contains(const QueuedTask& task) const {
   const Queue* queue = queue_for(task);
-  return queue != nullptr && queue->entries.contains(Entry::of(task));
+  if (queue == nullptr) return false;
+  const auto entry = queue->entries.find(Entry::of(task));
+  return entry != queue->entries.end() && entry->attempt == task.attempt;
 }
 
 std::optional<TaskQueues::Head> TaskQueues::first(const CompanyId& company, const HostTags& tags,

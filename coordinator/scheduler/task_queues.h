@@ -44,6 +44,8 @@ class TaskQueues {
   std::optional<Requirements> add(const QueuedTask& task);
   // Does nothing if it is not here.
   void remove(const QueuedTask& task);
+  void clear();
+  // For that attempt.
   bool contains(const QueuedTask& task) const;
   // Shows `accept` the company's heads, by priority and then age, until it takes one. That one stays queued.
   // It may pass over those that need a tag which is not among `tags`.

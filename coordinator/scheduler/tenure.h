@@ -28,6 +28,8 @@ class Tenure {
   // wait for a `lease` of silence, so that it does not slip in while the holder restarts.
   Verdict contest(const std::string& seat, Holder holder, Clock::duration lease, Deadline now);
   void note_loser(const std::string& seat);
+  // Without a contest, as when another coordinator has held one.
+  Verdict grant(const std::string& seat, Deadline now);
 
  private:
   struct Rival {
@@ -37,7 +39,6 @@ class Tenure {
   };
 
   Rival& rival_in(const std::string& seat);
-  Verdict grant(const std::string& seat, Deadline now);
 
   std::string seat_;
   Deadline heard_at_;

@@ -30,6 +30,14 @@ void Watchers::notify(const TaskId& task) {
   }
 }
 
+void Watchers::notify_all() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [task, watch] : watches_) {
+    watch->changed_ = true;
+    watch->woken_.notify_one();
+  }
+}
+
 void Watchers::close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;

@@ -32,6 +32,7 @@ class Watchers {
   };
 
   void notify(const TaskId& task);
+  void notify_all();
   void close();
 
  private:

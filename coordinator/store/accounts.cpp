@@ -65,7 +65,7 @@ std::vector<Company> list_companies(Snapshot& db) {
 }
 
 bool insert_company(Transaction& db, const CompanyId& id, Timestamp now) {
-  return db.execute(
+  return db.change(
              "INSERT INTO companies (id, policy_version, created_at) VALUES ($1, 1, $2) ON CONFLICT DO "
              "NOTHING",
              id, now) == 1;

@@ -94,7 +94,7 @@ std::vector<AuditRecord> list_audit_records(Snapshot& db, const std::optional<Co
 }
 
 bool delete_old_audit_records(Transaction& db, Timestamp cutoff) {
-  return db.execute(
+  return db.change(
              "DELETE FROM audit_records WHERE seq IN "
              "(SELECT seq FROM audit_records WHERE recorded_at < $1 LIMIT 1000)",
              cutoff) > 0;

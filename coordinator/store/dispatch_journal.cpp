@@ -48,18 +48,10 @@ void delete_journal(Transaction& db, const CompanyId& company, const WorkerId& d
 }
 
 bool delete_closed_journal_entries(Transaction& db, Timestamp cutoff) {
-  return db.execute(
+  return db.change(
              "DELETE FROM dispatch_journal WHERE (company, dispatcher, run_id) IN "
              "(SELECT company, dispatcher, run_id FROM dispatch_journal WHERE closed_at < $1 LIMIT 1000)",
              cutoff) > 0;
-}
-
-bool has_unfinished_tasks(Snapshot& db, const CompanyId& company, Adapter adapter) {
-  return !db.query(
-                "SELECT 1 FROM tasks WHERE company = $1 AND state IN ('queued', 'running') AND adapter = $2 "
-                "LIMIT 1",
-                company, to_string(adapter))
-              .empty();
 }
 
 }  // namespace trimus::coordinator

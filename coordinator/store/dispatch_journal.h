@@ -33,6 +33,4 @@ void delete_journal(Transaction& db, const CompanyId& company, const WorkerId& d
 // A bounded number of those closed before `cutoff`, in every company. Returns whether it found any.
 bool delete_closed_journal_entries(Transaction& db, Timestamp cutoff);
 
-bool has_unfinished_tasks(Snapshot& db, const CompanyId& company, Adapter adapter);
-
 }  // namespace trimus::coordinator

@@ -15,7 +15,7 @@ StoredRule read_rule(Row& row) {
 
 // False if the run has no such row yet.
 bool raise_tally(Transaction& db, const Run& run, const DenialTally& tally) {
-  return db.execute(
+  return db.change(
              "UPDATE egress_anomaly_events SET count = CASE WHEN count < $5 THEN $5 ELSE count END, "
              "last_at = CASE WHEN count < $5 THEN $6 ELSE last_at END "
              "WHERE run_id = $1 AND name = $2 AND port = $3 AND reason = $4",

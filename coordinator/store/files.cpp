@@ -122,9 +122,9 @@ std::vector<std::string> find_unwanted_files(Snapshot& db, Timestamp cutoff) {
 }
 
 bool delete_unwanted_file(Transaction& db, std::string_view id, Timestamp cutoff) {
-  if (db.execute("UPDATE files SET state = 'discarded' WHERE id = $2 AND " + kIsUnwanted, cutoff, id) == 0)
+  if (db.change("UPDATE files SET state = 'discarded' WHERE id = $2 AND " + kIsUnwanted, cutoff, id) == 0)
     return false;
-  const std::int64_t deleted = db.execute(
+  const std::int64_t deleted = db.change(
       "DELETE FROM file_chunks WHERE file_id = $1 AND end_offset IN "
       "(SELECT end_offset FROM file_chunks WHERE file_id = $1 ORDER BY end_offset DESC LIMIT $2)",
       id, kChunksInOneDeletion);

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "coordinator/store/news_log.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -370,12 +371,40 @@ CREATE INDEX tasks_by_company_end ON tasks (company, ended_at, seq, state, creat
   WHERE ended_at IS NOT NULL
 )sql";
 
+// Only coordinators that share a database fill these. Each `lease_ends_at` is by the database's clock.
+constexpr std::string_view kSeveralCoordinators = R"sql(
+CREATE TABLE news_log (
+  seq BIGINT PRIMARY KEY,
+  mark TEXT NOT NULL,
+  news TEXT NOT NULL);
+
+CREATE TABLE coordinators (
+  id TEXT PRIMARY KEY,
+  url TEXT NOT NULL,
+  dispatches BIGINT NOT NULL,
+  lease_ends_at BIGINT NOT NULL);
+
+ALTER TABLE runs ADD COLUMN lease_ends_at BIGINT;
+ALTER TABLE peers ADD COLUMN problem TEXT;
+ALTER TABLE peers ADD COLUMN last_seen_at BIGINT
+)sql";
+
 // A migration's number is its place here, from 1. Append new ones; never edit one that has been released.
 constexpr std::array kMigrations{
-    kFirstSchema, kAgentsAndSecrets, kFiles, kIdentity,        kRouting,   kAudit,
-    kServingA2a,  kDispatchJournal,  kPeers, kConsoleSessions, kReadiness, kHistory};
+    kFirstSchema,        kAgentsAndSecrets, kFiles, kIdentity,        kRouting,   kAudit,
+    kServingA2a,         kDispatchJournal,  kPeers, kConsoleSessions, kReadiness, kHistory,
+    kSeveralCoordinators};
+
+std::string in_words_of(const Engine& engine, std::string statement) {
+  constexpr std::string_view kText = " TEXT";
+  for (auto at = statement.find(kText); at != statement.npos; at = statement.find(kText, at + 1))
+    statement.replace(at + 1, kText.size() - 1, engine.text_type);
+  return statement;
+}
 
 }  // namespace
+
+bool has_schema(Snapshot& db) { return db.number(db.engine().count_schemas) > 0; }
 
 std::size_t schema_version(Snapshot& db) {
   return static_cast<std::size_t>(db.number("SELECT COALESCE(MAX(version), 0) FROM schema_migrations"));
@@ -383,23 +412,30 @@ std::size_t schema_version(Snapshot& db) {
 
 std::size_t newest_schema_version() { return kMigrations.size(); }
 
+std::size_t known_schema_version(Snapshot& db) {
+  const std::size_t version = schema_version(db);
+  if (version <= kMigrations.size()) return version;
+  throw StoreError(fmt::format(
+      "the store has schema version {}, and this coordinator knows only up to {}; run a newer Trimus",
+      version, kMigrations.size()));
+}
+
 void migrate(Connection& connection) {
+  Transaction::Sequel unused;
+  Transaction db(connection, unused);
   connection.begin();
-  connection.run(
-      "CREATE TABLE IF NOT EXISTS schema_migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL)",
-      {});
-  Snapshot db(connection);
-  std::size_t version = schema_version(db);
-  if (version > kMigrations.size()) {
-    throw StoreError(fmt::format(
-        "the store has schema version {}, and this coordinator knows only up to {}; run a newer Trimus",
-        version, kMigrations.size()));
+  if (db.engine().before_schema != nullptr) db.execute(db.engine().before_schema);
+  db.execute(
+      "CREATE TABLE IF NOT EXISTS schema_migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT "
+      "NULL)");
+  const std::size_t found = known_schema_version(db);
+  for (std::size_t version = found; version < kMigrations.size(); ++version) {
+    for (const std::string& statement : split(kMigrations.at(version), ';'))
+      db.execute(in_words_of(db.engine(), statement));
+    db.execute("INSERT INTO schema_migrations VALUES ($1, $2)", version + 1, wall_now());
   }
-  for (; version < kMigrations.size(); ++version) {
-    for (const std::string& statement : split(kMigrations.at(version), ';')) connection.run(statement, {});
-    connection.run("INSERT INTO schema_migrations VALUES ($1, $2)",
-                   {to_value(version + 1), to_value(wall_now())});
-  }
+  // An older coordinator that is still running then finds that it cannot go on.
+  if (found < kMigrations.size()) break_news_log(db);
   connection.run("COMMIT", {});
 }
 

@@ -109,6 +109,18 @@ std::vector<TaskId> list_unfinished_tasks_from(Snapshot& db, const Peer& peer) {
       [](Row& row) { return row.take<TaskId>(); });
 }
 
+void save_peer_health(Transaction& db, const Peer& peer, const PeerHealth& health) {
+  db.execute("UPDATE peers SET problem = $3, last_seen_at = $4 WHERE company = $1 AND id = $2", peer.company,
+             peer.id, health.problem, health.last_seen_at);
+}
+
+PeerHealth load_peer_health(Snapshot& db, const Peer& peer) {
+  Rows rows = db.query("SELECT problem, last_seen_at FROM peers WHERE company = $1 AND id = $2", peer.company,
+                       peer.id);
+  if (rows.empty()) return {};
+  return {rows.front().take_optional<std::string>(), rows.front().take_optional<Timestamp>()};
+}
+
 void insert_peer_invitation(Transaction& db, const Invitation& invitation) {
   insert_invitation(db, invitation);
   db.execute("UPDATE invitations SET for_peer = 1 WHERE secret_hash = $1", invitation.secret_hash);

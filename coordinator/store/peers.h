@@ -62,4 +62,13 @@ std::vector<TaskId> list_unfinished_tasks_from(Snapshot& db, const Peer& peer);
 void insert_peer_invitation(Transaction& db, const Invitation& invitation);
 bool is_peer_invitation(Snapshot& db, const Invitation& invitation);
 
+struct PeerHealth {
+  std::optional<std::string> problem;
+  std::optional<Timestamp> last_seen_at;
+};
+
+// As the coordinator that dials the peer last found it, for those that do not.
+void save_peer_health(Transaction& db, const Peer& peer, const PeerHealth& health);
+PeerHealth load_peer_health(Snapshot& db, const Peer& peer);
+
 }  // namespace trimus::coordinator

@@ -75,9 +75,9 @@ std::int64_t repeat_enrolments(Transaction& db, Snapshot& later) {
     Rows ours = db.query("SELECT certificate FROM workers WHERE id = $1 AND key_fingerprint <> $2", id, key);
     if (ours.empty() || certs::was_issued_before(certificate, ours.front().text())) continue;
     const auto revoked_at = row.take_optional<Timestamp>();
-    changed += db.execute(
-        "UPDATE workers SET key_fingerprint = $2, revoked_at = $3, granted_tags = $4 WHERE id = $1", id, key,
-        revoked_at, row.text());
+    changed +=
+        db.change("UPDATE workers SET key_fingerprint = $2, revoked_at = $3, granted_tags = $4 WHERE id = $1",
+                  id, key, revoked_at, row.text());
     save_certificate(db, id, certificate);
   }
   return changed;
@@ -115,8 +115,8 @@ std::int64_t repeat_revocations(Transaction& db, Snapshot& later) {
   std::int64_t changed = 0;
   for (Row& row : later.query("SELECT id, revoked_at FROM tokens WHERE revoked_at IS NOT NULL")) {
     const std::string id = row.text();
-    changed += db.execute("UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL", id,
-                          row.take<Timestamp>());
+    changed += db.change("UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL", id,
+                         row.take<Timestamp>());
   }
   changed += repeat_enrolments(db, later);
   changed += repeat_peer_revocations(db, later);
@@ -125,7 +125,7 @@ std::int64_t repeat_revocations(Transaction& db, Snapshot& later) {
     const std::string id = row.text();
     const std::string name = row.text();
     if (const auto time = end_of_service(later, id, name, row.take<Timestamp>()))
-      changed += db.execute("UPDATE workers SET revoked_at = $2 WHERE id = $1", id, *time);
+      changed += db.change("UPDATE workers SET revoked_at = $2 WHERE id = $1", id, *time);
   }
   return changed;
 }
@@ -171,7 +171,7 @@ std::int64_t copy_audit_records(Transaction& db, Snapshot& later, Timestamp sinc
 }
 
 std::int64_t expire_invitations(Transaction& db, Timestamp now) {
-  return db.execute("UPDATE invitations SET expires_at = $1 WHERE expires_at > $1", now);
+  return db.change("UPDATE invitations SET expires_at = $1 WHERE expires_at > $1", now);
 }
 
 std::int64_t cancel_unfinished_tasks(Transaction& db, Timestamp now) {

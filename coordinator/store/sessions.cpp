@@ -39,8 +39,8 @@ std::optional<Pass> find(Snapshot& db, const Table& table, std::string_view secr
 }
 
 bool erase(Transaction& db, const Table& table, std::string_view secret) {
-  return db.execute(fmt::format("DELETE FROM {} WHERE {} = $1", table.name, table.hash),
-                    certs::hash_secret(secret)) == 1;
+  return db.change(fmt::format("DELETE FROM {} WHERE {} = $1", table.name, table.hash),
+                   certs::hash_secret(secret)) == 1;
 }
 
 }  // namespace

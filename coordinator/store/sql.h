@@ -19,7 +19,8 @@
 // and PostgreSQL accept.
 namespace trimus::coordinator {
 
-// The database could not be read or written. Nothing of the failed write was kept.
+// The database could not be read or written. A failed write was kept whole or not at all, and whole only if
+// the connection was lost during its commit.
 class StoreError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -27,6 +28,12 @@ class StoreError : public std::runtime_error {
 
 // The cause is a disk with no room.
 class StoreFull : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
+// The cause is a database server that cannot be reached. Its connection has logged that.
+class StoreAway : public StoreError {
  public:
   using StoreError::StoreError;
 };
@@ -40,7 +47,7 @@ using Value = std::variant<std::monostate, std::int64_t, std::string, Bytes>;
 
 template <class T>
 Value to_value(const T& value) {
-  if constexpr (std::same_as<T, Bytes>) {
+  if constexpr (std::same_as<T, Bytes> || std::same_as<T, Value>) {
     return value;
   } else if constexpr (std::integral<T>) {
     return static_cast<std::int64_t>(value);
@@ -60,11 +67,13 @@ class Row {
  public:
   explicit Row(std::vector<Value> columns) : columns_(std::move(columns)) {}
 
-  // T is text, a number, a Timestamp, or a type with parse().
+  // T is text, a number, a Timestamp, a Value, or a type with parse().
   template <class T>
   T take() {
     Value& column = columns_.at(next_++);
-    if constexpr (std::integral<T>) {
+    if constexpr (std::same_as<T, Value>) {
+      return std::move(column);
+    } else if constexpr (std::integral<T>) {
       return static_cast<T>(std::get<std::int64_t>(column));
     } else if constexpr (std::same_as<T, Timestamp>) {
       return Timestamp(std::chrono::milliseconds(std::get<std::int64_t>(column)));
@@ -104,23 +113,45 @@ auto read_first(Rows&& rows, Read read) -> std::optional<decltype(read(rows.fron
   return read(rows.front());
 }
 
+// Where the engines differ.
+struct Engine {
+  bool is_shared;                // Other coordinators may be using the same database.
+  const char* text_type;         // Text that compares byte by byte.
+  const char* now;               // The database's clock, in milliseconds since 1970.
+  const char* count_schemas;     // Gives 1 if the first table exists, and else 0.
+  const char* before_schema;     // A statement that must come before the first table's, if any.
+  const char* signal_listeners;  // A statement whose commit ends every await_signal, if it is shared.
+};
+
 // One thread at a time. Every failure is a StoreError.
 class Connection {
  public:
-  enum class Mode { read, write };
+  enum class Mode { read, write, listen };  // The last reads too.
   struct Result {
     Rows rows;
     std::int64_t changed = 0;
   };
 
   virtual ~Connection() = default;
+  virtual const Engine& engine() const = 0;
+  // A reader gets one consistent view. A writer waits until no other, in any process, has a transaction.
   virtual void begin() = 0;
   // The statement stays prepared for the life of the connection.
   virtual Result run(std::string_view sql, const std::vector<Value>& parameters) = 0;
+  // The same, but it need not wait. A failure may then be thrown by a later call.
+  virtual void send(std::string_view sql, const std::vector<Value>& parameters) { run(sql, parameters); }
+  // Between the transactions of a listener: waits for another process's signal, or until `stop_fd` is
+  // readable. It may also return for no reason.
+  virtual void await_signal(int /*stop_fd*/) {}
   // Gives a bounded part of the unused space back to the file system, and says whether to call again. Call
   // it between transactions. An engine that does this by itself has nothing to add.
   virtual bool release_space() { return false; }
 };
+
+using Connect = std::function<std::unique_ptr<Connection>(Connection::Mode)>;
+
+// `url` is in either of libpq's forms. Throws InvalidInput, which does not repeat it.
+Connect postgres_at(const std::string& url);
 
 std::unique_ptr<Connection> open_sqlite(const std::filesystem::path& file, Connection::Mode mode);
 // Writes one consistent, compact and checked view of a store, which may be in use, to a new file.
@@ -158,6 +189,7 @@ class Snapshot {
   std::int64_t number(std::string_view sql, const Args&... args) {
     return query(sql, args...).at(0).template take<std::int64_t>();
   }
+  const Engine& engine() const { return connection_.engine(); }
 
  protected:
   Connection& connection_;
@@ -167,20 +199,35 @@ class Snapshot {
 class Transaction : public Snapshot {
  public:
   using Hook = std::function<void()>;
-  Transaction(Connection& connection, std::vector<Hook>& hooks) : Snapshot(connection), hooks_(hooks) {}
+  // What follows from a commit.
+  struct Sequel {
+    std::vector<Hook> hooks;
+    std::string news;  // In lines.
+  };
+  Transaction(Connection& connection, Sequel& sequel) : Snapshot(connection), sequel_(sequel) {}
 
-  // Returns how many rows it changed.
   template <class... Args>
-  std::int64_t execute(std::string_view sql, const Args&... args) {
+  void execute(std::string_view sql, const Args&... args) {
+    connection_.send(sql, {to_value(args)...});
+  }
+  // The same, but it waits to say how many rows it changed.
+  template <class... Args>
+  std::int64_t change(std::string_view sql, const Args&... args) {
     return connection_.run(sql, {to_value(args)...}).changed;
   }
 
   // The way to keep memory in step with the store. Hooks run on the writer's thread once the writes are on
   // disk, in the order of the writes and before their callers resume. They must not throw or use the store.
-  void after_commit(Hook hook) { hooks_.push_back(std::move(hook)); }
+  void after_commit(Hook hook) { sequel_.hooks.push_back(std::move(hook)); }
+  // The same for the memory of other coordinators, whose Follower gets the one line that `write` returns.
+  // It is not called if there can be no others.
+  template <class Write>
+  void tell_others(const Write& write) {
+    if (engine().is_shared) sequel_.news.append(write()).push_back('\n');
+  }
 
  private:
-  std::vector<Hook>& hooks_;
+  Sequel& sequel_;
 };
 
 }  // namespace trimus::coordinator

@@ -13,6 +13,12 @@
 namespace trimus::coordinator {
 namespace {
 
+constexpr Engine kSqlite{
+    .is_shared = false,
+    .text_type = "TEXT",
+    .now = "CAST((julianday('now') - 2440587.5) * 86400000 AS BIGINT)",
+    .count_schemas = "SELECT COUNT(*) FROM sqlite_master WHERE name = 'schema_migrations'"};
+
 constexpr int kBusyTimeoutMs = 5000;
 constexpr int kIncrementalVacuum = 2;  // As `PRAGMA auto_vacuum` gives it.
 
@@ -76,12 +82,13 @@ class SqliteConnection final : public Connection {
       : database_(file.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX, kBusyTimeoutMs), mode_(mode) {
     if (mode == Mode::write) make_shrinkable(database_);
     // The size limit lets the WAL shrink again after a burst of logs.
-    database_.exec(mode == Mode::read ? "PRAGMA query_only = ON"
-                                      : "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
-                                        "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY; "
-                                        "PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864");
+    database_.exec(mode != Mode::write ? "PRAGMA query_only = ON"
+                                       : "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
+                                         "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY; "
+                                         "PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864");
   }
 
+  const Engine& engine() const override { return kSqlite; }
   void begin() override { run(mode_ == Mode::write ? "BEGIN IMMEDIATE" : "BEGIN", {}); }
 
   Result run(std::string_view sql, const std::vector<Value>& parameters) override {

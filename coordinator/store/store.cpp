@@ -1,8 +1,8 @@
 #include "coordinator/store/store.h"
 
 #include "coordinator/store/migrations.h"
+#include "coordinator/store/news_listener.h"
 #include "coordinator/store/writer.h"
-#include "shared/log.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -14,14 +14,29 @@ constexpr int kReaders = 4;
 Store::Store(const Connect& connect) : meters_(std::make_unique<StoreMeters>()) {
   std::unique_ptr<Connection> writing = connect(Connection::Mode::write);
   migrate(*writing);
+  const bool is_shared = writing->engine().is_shared;
   writer_ = std::make_unique<Writer>(std::move(writing), *meters_, failures_);
   for (int i = 0; i < kReaders; ++i) idle_readers_.push_back(connect(Connection::Mode::read));
+  if (is_shared)
+    listener_ = std::make_unique<NewsListener>(connect(Connection::Mode::listen), *writer_, failures_);
 }
 
 Store::Store(const std::filesystem::path& sqlite_file)
     : Store(Connect([&](Connection::Mode mode) { return open_sqlite(sqlite_file, mode); })) {}
 
 Store::~Store() = default;
+
+void Store::follow(Follower follower) {
+  writer_->with_news_log([&](NewsLog& log) {
+    log.follow(follower);
+    try {
+      if (follower.load) read([&](Snapshot& db) { log.catch_up(db); });
+    } catch (...) {
+      log.follow({});
+      throw;
+    }
+  });
+}
 
 bool Store::release_space() { return writer_->release_space(); }
 
@@ -43,7 +58,7 @@ void Store::run_read(const std::function<void(Snapshot&)>& job) {
     Snapshot snapshot(*reader);
     job(snapshot);
   } catch (const StoreError& failure) {
-    log::error("cannot read the store: {}", failure.what());
+    log_failure("read", failure);
     ++failures_;
     error = std::current_exception();
   } catch (...) {

@@ -7,10 +7,11 @@
 #include <thread>
 #include <type_traits>
 
-#include "coordinator/store/sql.h"
+#include "coordinator/store/news_log.h"
 
 namespace trimus::coordinator {
 
+class NewsListener;
 struct StoreMeters;
 class Writer;
 
@@ -18,8 +19,6 @@ class Writer;
 // this directory hold the statements, as functions of a Snapshot or a Transaction.
 class Store {
  public:
-  using Connect = std::function<std::unique_ptr<Connection>(Connection::Mode)>;
-
   // Brings the schema up to date. Throws StoreError, also if the schema is newer than this program.
   explicit Store(const Connect& connect);
   explicit Store(const std::filesystem::path& sqlite_file);
@@ -38,6 +37,15 @@ class Store {
   auto write(Job&& job) {
     return returning<Transaction>(job, [this](const auto& call) { run_write(call); });
   }
+
+  // A write that is only for the sake of other coordinators. It is left out if there can be no others.
+  template <class Job>
+  void share(Job&& job) {
+    if (listener_) write(job);
+  }
+
+  // Loads the follower now, and keeps it in step with other coordinators until an empty one replaces it.
+  void follow(Follower follower);
 
   // One step of Connection::release_space, in its turn among the writes.
   bool release_space();
@@ -73,6 +81,8 @@ class Store {
   std::mutex readers_mutex_;
   std::condition_variable reader_returned_;
   std::vector<std::unique_ptr<Connection>> idle_readers_;
+
+  std::unique_ptr<NewsListener> listener_;  // If the database is shared.
 };
 
 }  // namespace trimus::coordinator

@@ -102,7 +102,7 @@ std::string matching_text(std::string_view text, Parameters& parameters) {
     literal += c;
   }
   std::string in_summary =
-      "LOWER(summary) LIKE LOWER(" + parameters.add("%" + literal + "%") + ") ESCAPE '!'";
+      "LOWER(summary) LIKE " + parameters.add("%" + to_lower(literal) + "%") + " ESCAPE '!'";
   // A shorter start would match ids by chance.
   if (text.size() < 4 || text.find_first_not_of("0123456789abcdefABCDEF") != text.npos) return in_summary;
   return "(" + in_summary + " OR id LIKE " + parameters.add(to_lower(text) + "%") + ")";
@@ -202,7 +202,7 @@ bool delete_ended_tasks(Transaction& db, Timestamp cutoff) {
       read_task);
   for (const Task& task : tasks) {
     for (const Run& run : list_runs(db, task)) {
-      chunk_budget -= db.execute(
+      chunk_budget -= db.change(
           "DELETE FROM log_chunks WHERE run_id = $1 AND end_offset IN "
           "(SELECT end_offset FROM log_chunks WHERE run_id = $1 ORDER BY end_offset DESC LIMIT $2)",
           run.id, chunk_budget);
@@ -214,7 +214,7 @@ bool delete_ended_tasks(Transaction& db, Timestamp cutoff) {
 }
 
 bool insert_run(Transaction& db, const Run& run) {
-  return db.execute(
+  return db.change(
              "INSERT INTO runs (company, id, task_id, attempt, worker_id, worker_name, state, reported, "
              "log_size, log_received, log_chunks, log_cut, started_at) "
              "VALUES ($1, $2, $3, $4, $5, $6, 'running', 0, 0, 0, 0, 0, $7) ON CONFLICT DO NOTHING",

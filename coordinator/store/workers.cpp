@@ -114,7 +114,7 @@ void protect_tags(Transaction& db, const std::set<CompanyId>& companies, const T
 }
 
 bool unprotect_tag(Transaction& db, const CompanyId& company, std::string_view name) {
-  return db.execute("DELETE FROM protected_tags WHERE company = $1 AND name = $2", company, name) > 0;
+  return db.change("DELETE FROM protected_tags WHERE company = $1 AND name = $2", company, name) > 0;
 }
 
 ProtectedTags list_protected_tags(Snapshot& db) {
@@ -213,7 +213,7 @@ void save_draining(Transaction& db, const WorkerId& id, bool draining) {
 }
 
 bool mark_revoked(Transaction& db, const WorkerId& id, Timestamp now) {
-  return db.execute("UPDATE workers SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL", id, now) > 0;
+  return db.change("UPDATE workers SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL", id, now) > 0;
 }
 
 void delete_worker(Transaction& db, const WorkerId& id) {

@@ -11,7 +11,21 @@ constexpr std::chrono::seconds kProbeLifetime{1};
 // asks for room that real work could use.
 constexpr std::size_t kRecoveryProbeBytes = kMiB;
 
+// Each caller's thread gets its own.
+std::exception_ptr copy_of(const StoreError& failure) {
+  if (dynamic_cast<const StoreFull*>(&failure) != nullptr)
+    return std::make_exception_ptr(StoreFull(failure.what()));
+  if (dynamic_cast<const StoreAway*>(&failure) != nullptr)
+    return std::make_exception_ptr(StoreAway(failure.what()));
+  return std::make_exception_ptr(StoreError(failure.what()));
+}
+
 }  // namespace
+
+void log_failure(const char* verb, const StoreError& failure) {
+  if (dynamic_cast<const StoreAway*>(&failure) == nullptr)
+    log::error("cannot {} the store: {}", verb, failure.what());
+}
 
 void roll_back(Connection& connection) {
   try {
@@ -51,6 +65,11 @@ bool Writer::release_space() {
     });
   });
   return has_more;
+}
+
+void Writer::with_news_log(const std::function<void(NewsLog&)>& use) {
+  const std::lock_guard turn(turn_mutex_);
+  use(news_log_);
 }
 
 std::shared_future<void> Writer::probe(Deadline now) {
@@ -107,47 +126,56 @@ void Writer::write_until_closed() {
 
 void Writer::serve(std::vector<PendingWrite>& batch) {
   if (batch.empty()) return;
+  const std::lock_guard turn(turn_mutex_);
   commit(batch);
   for (PendingWrite& write : batch) {
     if (write.error) {
       write.done.set_exception(std::exchange(write.error, nullptr));
       continue;
     }
-    for (const Transaction::Hook& hook : write.hooks) hook();
+    for (const Transaction::Hook& hook : write.sequel.hooks) hook();
     write.done.set_value();
   }
 }
 
 void Writer::commit(std::vector<PendingWrite>& batch) {
   try {
+    Transaction::Sequel own;
+    Transaction db(*connection_, own);
     connection_->begin();
-    for (PendingWrite& write : batch) apply(write);
+    // So a job sees memory as it would if this coordinator had made every write itself.
+    news_log_.catch_up(db);
+    std::string news;
+    for (PendingWrite& write : batch) {
+      apply(write);
+      if (!write.error) news += write.sequel.news;
+    }
+    if (!news.empty()) news_log_.append(db, news);
     const Deadline start = Clock::now();
     connection_->run("COMMIT", {});
     meters_.commits.add(Clock::now() - start);
+    for (const Transaction::Hook& hook : own.hooks) hook();
   } catch (const StoreError& failure) {
-    log::error("cannot write the store: {}", failure.what());
+    log_failure("write", failure);
     ++failures_;
     roll_back(*connection_);
     // Refusals are replaced too: they may rest on writes that have just been undone.
-    const auto* full = dynamic_cast<const StoreFull*>(&failure);
-    for (PendingWrite& write : batch)
-      write.error = full != nullptr ? std::make_exception_ptr(*full) : std::make_exception_ptr(failure);
+    for (PendingWrite& write : batch) write.error = copy_of(failure);
   }
 }
 
 void Writer::apply(PendingWrite& write) {
-  connection_->run("SAVEPOINT job", {});
+  connection_->send("SAVEPOINT job", {});
   try {
-    Transaction transaction(*connection_, write.hooks);
+    Transaction transaction(*connection_, write.sequel);
     (*write.job)(transaction);
   } catch (const StoreError&) {
     throw;  // A full disk, for one, can end the whole transaction.
   } catch (...) {
     write.error = std::current_exception();
-    connection_->run("ROLLBACK TO SAVEPOINT job", {});
+    connection_->send("ROLLBACK TO SAVEPOINT job", {});
   }
-  connection_->run("RELEASE SAVEPOINT job", {});
+  connection_->send("RELEASE SAVEPOINT job", {});
 }
 
 }  // namespace trimus::coordinator

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "coordinator/store/sql.h"
+#include "coordinator/store/news_log.h"
 #include "coordinator/store/store_meters.h"
 
 namespace trimus::coordinator {
@@ -24,6 +24,8 @@ class Writer {
 
   void write(const Job& job);
   bool release_space();
+  // Lends the log, while no job or hook runs.
+  void with_news_log(const std::function<void(NewsLog&)>& use);
   std::shared_future<void> probe(Deadline now);
 
  private:
@@ -31,7 +33,7 @@ class Writer {
     const Job* job;
     std::promise<void> done;
     std::exception_ptr error;
-    std::vector<Transaction::Hook> hooks;
+    Transaction::Sequel sequel;
   };
 
   void write_until_closed();
@@ -43,6 +45,9 @@ class Writer {
   const std::unique_ptr<Connection> connection_;
   StoreMeters& meters_;
   std::atomic<std::uint64_t>& failures_;
+
+  std::mutex turn_mutex_;  // Held from the start of a batch to the end of its hooks.
+  NewsLog news_log_;
 
   std::mutex writes_mutex_;
   std::condition_variable write_queued_;
@@ -57,6 +62,9 @@ class Writer {
 
   std::thread thread_;
 };
+
+// A lost server is logged once, by its connection.
+void log_failure(const char* verb, const StoreError& failure);
 
 // Ends the connection's transaction, if it has one.
 void roll_back(Connection& connection);

@@ -18,6 +18,7 @@ pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(nftables REQUIRED IMPORTED_TARGET libnftables)
 pkg_check_modules(mnl REQUIRED IMPORTED_TARGET libmnl)
 pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
+pkg_check_modules(pq REQUIRED libpq>=14)
 pkg_check_modules(ldns REQUIRED IMPORTED_TARGET ldns)
 # Without this, ldns redefines bool, true and false.
 target_compile_definitions(PkgConfig::ldns INTERFACE HAVE_STDBOOL_H)

@@ -54,7 +54,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
-# It is loaded on first use, so dpkg-shlibdeps cannot see it.
+# This and libpq are loaded on first use, so dpkg-shlibdeps cannot see them.
 set(libarchive "libarchive13t64 | libarchive13")
 
 set(CPACK_DEBIAN_CLIENT_PACKAGE_NAME trimus)
@@ -65,7 +65,7 @@ set(CPACK_DEBIAN_CLIENT_PACKAGE_SUGGESTS "trimus-coordinator, trimus-worker")
 
 set(CPACK_DEBIAN_COORDINATOR_DESCRIPTION "The coordinator, which queues tasks and hands them to workers.")
 set(CPACK_DEBIAN_COORDINATOR_PACKAGE_DEPENDS
-    "${libarchive}, systemd | systemd-standalone-sysusers | systemd-sysusers")
+    "${libarchive}, libpq5 (>= 14), systemd | systemd-standalone-sysusers | systemd-sysusers")
 set(CPACK_DEBIAN_COORDINATOR_PACKAGE_RECOMMENDS trimus)
 file(GLOB CPACK_DEBIAN_COORDINATOR_PACKAGE_CONTROL_EXTRA "${sources}/debian/coordinator/p*")
 

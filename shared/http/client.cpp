@@ -20,6 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kConnectTimeout = 10s;
+constexpr auto kConnectTimeoutWithFallbacks = 3s;
 constexpr std::size_t kMaxRefusalBytes = 65536;
 
 bool is_about_our_certificate(int alert) {
@@ -67,14 +68,19 @@ class Passage {
   void note_handshake() { is_at_proxy_ = false; }
   bool is_at_proxy() const { return is_at_proxy_; }
 
-  Unreachable failure(const httplib::Result& result) const {
+  [[noreturn]] void throw_failure(const httplib::Result& result) const {
     std::string cause = to_lower(to_string(result.error()));
     if (result && is_at_proxy_) {
       cause = fmt::format("it answered {}", result->status);
       if (result->status == 407) cause += "; check the user and password in HTTPS_PROXY";
     }
     const std::string way = proxy_ ? " through the proxy " + proxy_->endpoint.str() : "";
-    return Unreachable(fmt::format("cannot reach {}{}: {}", url_.str(), way, cause));
+    const std::string message = fmt::format("cannot reach {}{}: {}", url_.str(), way, cause);
+    using enum httplib::Error;
+    const httplib::Error error = result.error();
+    if (error == Connection || error == ConnectionTimeout || error == SSLConnection)
+      throw NotConnected(message);
+    throw Unreachable(message);
   }
 
  private:
@@ -97,8 +103,10 @@ class Passage {
 }  // namespace
 
 struct Client::Connection {
-  explicit Connection(const ClientOptions& options)
-      : url(options.url), client(url.endpoint.host, url.endpoint.port), passage(client, url, options.proxy) {
+  Connection(Url server, const ClientOptions& options)
+      : url(std::move(server)),
+        client(url.endpoint.host, url.endpoint.port),
+        passage(client, url, options.proxy) {
     openssl::require(client.is_valid(), "set up TLS");
     auto* context = static_cast<SSL_CTX*>(client.tls_context());
     openssl::restrict_trust(context, options.trusted_pem);
@@ -112,6 +120,7 @@ struct Client::Connection {
     SSL_CTX_set_app_data(context, this);
     ::SSL_CTX_set_info_callback(context, note_alert);
 
+    if (!options.fallbacks.empty()) client.set_connection_timeout(kConnectTimeoutWithFallbacks);
     client.set_keep_alive(true);
     client.set_tcp_nodelay(true);
     client.set_path_encode(false);
@@ -154,9 +163,12 @@ struct Client::Connection {
                         "with `--advertise {}`",
                         url.str(), url.endpoint.host, url.endpoint.host));
       default:
-        throw passage.failure(result);
+        passage.throw_failure(result);
     }
   }
+
+  Json send(const httplib::Request& request);
+  void download(const std::string& target, const std::function<void(std::string_view)>& receive);
 
   Url url;
   int alert = 0;  // The last that the server sent during this call.
@@ -167,44 +179,27 @@ struct Client::Connection {
   Passage passage;
 };
 
-Client::Client(const ClientOptions& options) : connection_(std::make_unique<Connection>(options)) {}
-Client::~Client() = default;
-
-Json Client::get(std::string_view path, const Query& query) {
-  return send("GET", with_query(path, query), {});
-}
-Json Client::post(std::string_view path, const Json& body) { return send("POST", path, to_text(body)); }
-Json Client::remove(std::string_view path, const Query& query) {
-  return send("DELETE", with_query(path, query), {});
-}
-
-Json Client::send(std::string_view method, std::string_view target, std::string body,
-                  const char* content_type) {
-  if (connection_->interrupted) connection_->throw_failure({});
-  httplib::Request request;
-  request.method = method;
-  request.path = target;
-  request.body = std::move(body);
-  if (!request.body.empty()) request.set_header("Content-Type", content_type);
-
-  connection_->alert = 0;
-  const httplib::Result result = connection_->client.send(request);
-  if (!result || connection_->passage.is_at_proxy()) connection_->throw_failure(result);
+Json Client::Connection::send(const httplib::Request& request) {
+  if (interrupted) throw_failure({});
+  alert = 0;
+  const httplib::Result result = client.send(request);
+  if (!result || passage.is_at_proxy()) throw_failure(result);
   if (result->status / 100 != 2) throw_refusal(*result);
   try {
     return parse_json(result->body);
   } catch (const InvalidInput& error) {
-    throw Error(502, "unexpected_reply", "the reply of " + connection_->url.str() + " is " + error.what());
+    throw Error(502, "unexpected_reply", "the reply of " + url.str() + " is " + error.what());
   }
 }
 
-void Client::download(std::string_view target, const std::function<void(std::string_view)>& receive) {
-  if (connection_->interrupted) connection_->throw_failure({});
+void Client::Connection::download(const std::string& target,
+                                  const std::function<void(std::string_view)>& receive) {
+  if (interrupted) throw_failure({});
   httplib::Response head;
   std::exception_ptr failure;
-  connection_->alert = 0;
-  const httplib::Result result = connection_->client.Get(
-      std::string(target),
+  alert = 0;
+  const httplib::Result result = client.Get(
+      target,
       [&](const httplib::Response& response) {
         head.status = response.status;
         return true;
@@ -222,14 +217,78 @@ void Client::download(std::string_view target, const std::function<void(std::str
         return !failure;
       });
   if (failure) std::rethrow_exception(failure);
-  if (!result || connection_->passage.is_at_proxy()) connection_->throw_failure(result);
+  if (!result || passage.is_at_proxy()) throw_failure(result);
   if (head.status / 100 != 2) throw_refusal(head);
 }
 
+Client::Client(const ClientOptions& options) {
+  connections_.push_back(std::make_unique<Connection>(options.url, options));
+  for (const Url& url : options.fallbacks) connections_.push_back(std::make_unique<Connection>(url, options));
+}
+
+Client::~Client() = default;
+
+Json Client::get(std::string_view path, const Query& query) {
+  return send("GET", with_query(path, query), {});
+}
+Json Client::post(std::string_view path, const Json& body) { return send("POST", path, to_text(body)); }
+Json Client::remove(std::string_view path, const Query& query) {
+  return send("DELETE", with_query(path, query), {});
+}
+
+Json Client::send(std::string_view method, std::string_view target, std::string body,
+                  const char* content_type) {
+  httplib::Request request;
+  request.method = method;
+  request.path = target;
+  request.body = std::move(body);
+  if (!request.body.empty()) request.set_header("Content-Type", content_type);
+  Json reply;
+  fail_over([&](Connection& server) { reply = server.send(request); }, [&] { return method == "GET"; });
+  return reply;
+}
+
+void Client::download(std::string_view target, const std::function<void(std::string_view)>& receive) {
+  bool has_begun = false;
+  const auto pass_on = [&](std::string_view piece) {
+    has_begun = true;
+    receive(piece);
+  };
+  fail_over([&](Connection& server) { server.download(std::string(target), pass_on); },
+            [&] { return !has_begun; });
+}
+
+void Client::fail_over(const std::function<void(Connection&)>& call,
+                       const std::function<bool()>& may_repeat) {
+  for (std::size_t untried = connections_.size();;) {
+    const auto move_on = [&] {
+      current_ = (current_ + 1) % connections_.size();
+      return --untried > 0;
+    };
+    try {
+      return call(*connections_[current_]);
+    } catch (const NotConnected&) {
+      if (!move_on()) throw;
+    } catch (const Unreachable&) {
+      if (!move_on() || !may_repeat()) throw;
+    } catch (const Error& refusal) {
+      if (!refusal.is_outage() || !move_on()) throw;
+    }
+  }
+}
+
+const Url& Client::url() const { return connections_[current_]->url; }
+
+void Client::set_read_timeout(std::chrono::milliseconds timeout) {
+  for (const auto& connection : connections_) connection->client.set_read_timeout(timeout);
+}
+
 void Client::interrupt() {
-  connection_->interrupted = true;
-  const std::lock_guard lock(connection_->socket_mutex);
-  ::shutdown(connection_->socket.get(), SHUT_RDWR);
+  for (const auto& connection : connections_) {
+    connection->interrupted = true;
+    const std::lock_guard lock(connection->socket_mutex);
+    ::shutdown(connection->socket.get(), SHUT_RDWR);
+  }
 }
 
 std::vector<std::string> fetch_presented_certificates(const Url& url, const std::optional<Proxy>& proxy) {
@@ -245,7 +304,7 @@ std::vector<std::string> fetch_presented_certificates(const Url& url, const std:
     return httplib::SSLVerifierResponse::CertificateRejected;  // So that the request is never sent.
   });
   const httplib::Result result = client.Get("/");
-  if (presented.empty()) throw passage.failure(result);
+  if (presented.empty()) passage.throw_failure(result);
   return presented;
 }
 

@@ -28,10 +28,14 @@ struct ClientOptions {
   // Must outlast the longest poll that is asked for.
   std::chrono::seconds read_timeout{75};
   std::optional<Proxy> proxy;
+  std::vector<Url> fallbacks;  // Other servers that can stand in for `url`.
 };
 
 // One kept-alive TLS 1.3 connection, made on first use and again after a failure. One thread at a time may
 // call it; any thread may interrupt it.
+//
+// It moves on to the next of its servers when one gives no reply or has an outage. The same call goes on
+// there too, unless it may have changed something.
 class Client {
  public:
   explicit Client(const ClientOptions& options);
@@ -47,12 +51,21 @@ class Client {
   // Hands the body of a successful reply to `receive`, piece by piece. What that throws is passed on.
   void download(std::string_view target, const std::function<void(std::string_view)>& receive);
 
+  // The server that the next call goes to first.
+  const Url& url() const;
+  // In place of the options' own, which nothing restores.
+  void set_read_timeout(std::chrono::milliseconds timeout);
+
   // Makes the call in progress, and every later one, throw Unreachable.
   void interrupt();
 
  private:
   struct Connection;
-  std::unique_ptr<Connection> connection_;
+
+  void fail_over(const std::function<void(Connection&)>& call, const std::function<bool()>& may_repeat);
+
+  std::vector<std::unique_ptr<Connection>> connections_;  // One for each server.
+  std::size_t current_ = 0;
 };
 
 // The certificates that a server presents, as PEM, unverified. Nothing is sent beyond the handshake. It lets

@@ -17,6 +17,8 @@ class Error : public std::runtime_error {
   const std::string& code() const { return code_; }
   // The same request may succeed later.
   bool is_transient() const { return status_ >= 500 || status_ == 408; }
+  // The server is stopping, or is without its store, so another may do better.
+  bool is_outage() const { return status_ == 503 && code_ == "unavailable"; }
 
  private:
   int status_;
@@ -29,10 +31,16 @@ class Unreachable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The server's certificate did not verify, so nothing was sent.
-class Untrusted : public Unreachable {
+// There was no connection, so nothing was sent.
+class NotConnected : public Unreachable {
  public:
   using Unreachable::Unreachable;
+};
+
+// The cause is that the server's certificate did not verify.
+class Untrusted : public NotConnected {
+ public:
+  using NotConnected::NotConnected;
 };
 
 }  // namespace trimus::http

@@ -93,6 +93,7 @@ void deliver(Response response, httplib::Response& reply) {
     reply.set_content(std::move(response.body), response.content_type);
   }
   if (response.status == 401) reply.set_header("WWW-Authenticate", "Bearer");
+  if (response.status == 503) reply.set_header("Retry-After", "1");
 }
 
 // Takes away what the library would act on and we do not offer.

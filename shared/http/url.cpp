@@ -2,6 +2,8 @@
 
 #include <httplib.h>
 
+#include <algorithm>
+
 #include "shared/invalid_input.h"
 #include "shared/text/strings.h"
 
@@ -20,6 +22,22 @@ Url Url::parse(std::string_view text) {
     throw InvalidInput(quote(text) + " has more than a host and port; write https://HOST:PORT");
   }
   return {Endpoint::parse(rest, 443)};
+}
+
+Urls Urls::parse(std::string_view text) {
+  Urls urls;
+  for (const std::string& word : split_list(text)) {
+    Url url = Url::parse(word);
+    if (std::ranges::count(urls.all, url.str(), &Url::str) == 0) urls.all.push_back(std::move(url));
+  }
+  if (urls.all.empty()) throw InvalidInput("no URL is given; write https://HOST:PORT");
+  return urls;
+}
+
+std::string Urls::str() const {
+  std::string text;
+  for (const Url& url : all) text += (text.empty() ? "" : ",") + url.str();
+  return text;
 }
 
 std::string percent_encode(std::string_view text) { return httplib::encode_uri_component(std::string(text)); }

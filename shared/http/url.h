@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "shared/net/endpoint.h"
 
@@ -15,6 +16,15 @@ struct Url {
   // The scheme may be left out. Throws InvalidInput for any other scheme, or a path.
   static Url parse(std::string_view text);
   std::string str() const { return "https://" + endpoint.str(); }
+};
+
+// The coordinators of one instance, in the order in which they are tried. There is at least one.
+struct Urls {
+  std::vector<Url> all;
+
+  // With commas between them. Repeats are dropped. Throws InvalidInput.
+  static Urls parse(std::string_view text);
+  std::string str() const;
 };
 
 using Query = std::map<std::string, std::string, std::less<>>;

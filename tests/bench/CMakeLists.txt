@@ -15,6 +15,7 @@ trimus_benchmark(gateway SOURCES gateway_stream.cpp PRIVATE trimus_test_instance
 trimus_library(trimus_bench_load
   SOURCES simulated_fleet.cpp wire.cpp PUBLIC trimus_test_instance OpenSSL::SSL SQLiteCpp)
 trimus_benchmark(cycles SOURCES cycles.cpp PRIVATE trimus_bench_load)
+trimus_benchmark(cluster SOURCES cluster.cpp PRIVATE trimus_bench_load)
 trimus_benchmark(claim SOURCES claim.cpp PRIVATE trimus_bench_load)
 trimus_benchmark(idle SOURCES idle.cpp PRIVATE trimus_bench_load)
 trimus_benchmark(memory SOURCES worker_memory.cpp PRIVATE trimus_test_instance)

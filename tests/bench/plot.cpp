@@ -92,6 +92,7 @@ std::string draw(const Panel& panel, int x, int y) {
         label_at, plain(amount(bar.value, panel.unit)));
     top += kLine;
   }
+  if (target == 0) return svg + "</g>\n";
   return svg + fmt::format(R"(<rect class="target" x="{:.1f}" y="21" width="2" height="20"/></g>)"
                            "\n",
                            kNameWidth + target * scale - 1);

@@ -22,6 +22,7 @@ double Row::margin() const {
 }
 
 bool Row::met() const {
+  if (!has_target()) return trimus > 0;
   if (reach == Reach::under) return trimus < bound;
   // A zero on either side of a ratio means that nothing was measured.
   return std::isfinite(margin()) && margin() >= 1;

@@ -30,11 +30,12 @@ struct Row {
   double trimus = 0;
   Figure peer;
   Reach reach = Reach::under;
-  double bound = 0;
+  double bound = 0;            // 0 for a row that is only reported.
   std::vector<Figure> others;  // Shown beside the peer, and held to nothing.
 
   // What is compared with `bound`.
   double result() const;
+  bool has_target() const { return bound > 0; }
   bool met() const;
   // How many times better than its target the row is. A miss is below 1.
   double margin() const;

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
-all=(start gateway memory cycles claim idle)
+all=(start gateway memory cycles claim idle cluster)
 results=build/bench
 
 usage() {
@@ -38,7 +38,7 @@ esac
 groups=(build bench)
 for name in "$@"; do
   [[ " ${all[*]} console " == *" $name "* ]] || { echo "There is no benchmark called $name." && usage && exit 2; } >&2
-  if [[ $name == console ]]; then groups+=(test); fi
+  if [[ $name == console || $name == cluster ]]; then groups+=(test); fi
 done
 
 {

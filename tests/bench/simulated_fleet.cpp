@@ -98,9 +98,12 @@ std::string SimulatedWorker::finish_and_claim(const RunId& run) const {
 }
 
 SimulatedFleet::SimulatedFleet(test::Instance& instance, int most_workers)
+    : SimulatedFleet(instance, most_workers, real_profile(instance)) {}
+
+SimulatedFleet::SimulatedFleet(const test::Instance& instance, int most_workers, HostProfile profile)
     : port_(instance.api_options().url.endpoint.port),
       context_(openssl::own(::SSL_CTX_new(::TLS_client_method()), "set up TLS")),
-      profile_(real_profile(instance)) {
+      profile_(std::move(profile)) {
   openssl::restrict_trust(context_.get(), instance.api_options().trusted_pem);
   http::Client api(instance.api_options());
   token_ = api.post("/v1/tokens", {{"role", "member"}, {"company", "default"}}).at("secret");
@@ -110,7 +113,7 @@ SimulatedFleet::SimulatedFleet(test::Instance& instance, int most_workers)
 
 SimulatedWorker SimulatedFleet::enrol() {
   http::TlsIdentity identity{.key_pem = certs::generate_key()};
-  const protocol::Join join{invitation_, fmt::format("host-{}", ++enrolled_),
+  const protocol::Join join{invitation_, fmt::format("host-{}-{}", port_, ++enrolled_),
                             certs::make_request(identity.key_pem)};
   if (!stranger_) stranger_.emplace(port_, context_.get(), nullptr);
   identity.certificate_pem = call<protocol::JoinReply>(*stranger_, join).certificate_pem;

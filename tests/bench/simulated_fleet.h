@@ -38,6 +38,9 @@ class SimulatedFleet {
  public:
   // Runs a real worker for a moment, to learn what one says of its host.
   SimulatedFleet(test::Instance& instance, int most_workers);
+  // With workers like that one's.
+  SimulatedFleet(const test::Instance& instance, int most_workers, const SimulatedFleet& model)
+      : SimulatedFleet(instance, most_workers, model.profile_) {}
 
   // One with a single slot, whose heartbeat is parked.
   SimulatedWorker enrol();
@@ -45,6 +48,8 @@ class SimulatedFleet {
   std::string submit(std::string_view task) const;
 
  private:
+  SimulatedFleet(const test::Instance& instance, int most_workers, HostProfile profile);
+
   std::uint16_t port_;
   openssl::Owned<SSL_CTX> context_;
   HostProfile profile_;

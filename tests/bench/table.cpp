@@ -18,6 +18,7 @@ std::string number(double value) {
 }
 
 std::string target_of(const Row& row) {
+  if (!row.has_target()) return "none";
   if (row.reach == Reach::under) return fmt::format("under {:g}", row.bound);
   if (row.reach == Reach::times_faster) return fmt::format("{:g}x faster", row.bound);
   return fmt::format("{} {:g}x", row.reach == Reach::at_least_times ? "at least" : "at most", row.bound);
@@ -26,6 +27,11 @@ std::string target_of(const Row& row) {
 std::string ratio_of(const Row& row) {
   if (row.reach == Reach::under) return "";
   return number(row.result()) + (row.reach == Reach::times_faster ? "x faster" : "x");
+}
+
+const char* verdict_on(const Row& row) {
+  if (!row.met()) return "MISSED";
+  return row.has_target() ? "met" : "";
 }
 
 std::string peers_of(const Row& row) {
@@ -46,7 +52,7 @@ std::string table_of(const std::vector<Row>& rows) {
                            {"---", "---", "---", "---", "---", "---"}};
   for (const Row& row : rows) {
     lines.push_back({row.what, amount(row.trimus, row.unit), peers_of(row), ratio_of(row), target_of(row),
-                     row.met() ? "met" : "MISSED"});
+                     verdict_on(row)});
   }
   std::array<std::size_t, std::tuple_size_v<Cells>> widths{};
   for (const Cells& cells : lines) {

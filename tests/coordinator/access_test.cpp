@@ -293,9 +293,9 @@ TEST_F(EveryRoute, RefusesEveryWrongCallerAndAdmitsTheRightOne) {
   for (const Walk& walk : all) {
     SCOPED_TRACE(walk.route);
     walked.insert(walk.route);
-    const std::string before = dump_store(coordinator_.file("trimus.db"));
+    const std::string before = coordinator_.dump();
     expect_refusals(walk);
-    EXPECT_TRUE(dump_store(coordinator_.file("trimus.db")) == before) << "a refused call changed the store";
+    EXPECT_TRUE(coordinator_.dump() == before) << "a refused call changed the store";
     const Verdict admitted = call(walk, least_that_suffices(walk.needs));
     EXPECT_EQ(admitted.status, walk.admitted_status) << admitted.message;
   }
@@ -308,7 +308,7 @@ TEST_F(EveryRoute, UnderA2aAdmitsOnlyThoseWhoMayCall) {
   // With nothing to run, a caller may not upload.
   coordinator_.as_operator().post("/v1/companies/default/agents", task_with({{"name", "skill"}}));
   coordinator_.as_operator().post("/v1/companies/default/agents/skill/publish", Json::object());
-  const std::string before = dump_store(coordinator_.file("trimus.db"));
+  const std::string before = coordinator_.dump();
   for (const Route& route : routes()) {
     if (!route.pattern.starts_with("/a2a")) continue;
     SCOPED_TRACE(route.method + " " + route.pattern);
@@ -325,7 +325,7 @@ TEST_F(EveryRoute, UnderA2aAdmitsOnlyThoseWhoMayCall) {
     EXPECT_EQ(status(secrets_[0]), 403) << "a viewer";
     EXPECT_THAT(status(caller), testing::AnyOf(200, 400, 404)) << "a caller";
   }
-  EXPECT_TRUE(dump_store(coordinator_.file("trimus.db")) == before) << "a call changed the store";
+  EXPECT_TRUE(coordinator_.dump() == before) << "a call changed the store";
 }
 
 TEST(Companies, AnotherOneLooksLikeOneThatDoesNotExist) {
@@ -415,7 +415,7 @@ TEST(Tokens, StopWorkingOnAnOpenConnectionWhenRevokedOrExpired) {
   const Json token = coordinator.make_token("viewer");
   http::Client holder(coordinator.options(token["secret"].get<std::string>()));
   EXPECT_EQ(holder.get("/v1/whoami")["token"]["id"], token["id"]);
-  EXPECT_THAT(dump_store(coordinator.file("trimus.db")), Not(HasSubstr(token["secret"].get<std::string>())));
+  EXPECT_THAT(coordinator.dump(), Not(HasSubstr(token["secret"].get<std::string>())));
   coordinator.as_operator().remove("/v1/tokens/" + id_of(token).substr(0, 12));
   EXPECT_THAT(verdict_of([&] { holder.get("/v1/whoami"); }).message, HasSubstr("revoked"));
 

@@ -1,6 +1,4 @@
 // The audit record, and that repeating an admin's request changes nothing.
-#include <SQLiteCpp/SQLiteCpp.h>
-
 #include "certs/certificate.h"
 #include "coordinator/api/routes.h"
 #include "shared/text/strings.h"
@@ -33,7 +31,7 @@ class Audit : public testing::Test {
   Json records(const http::Query& query = {}, int page = 100) {
     return coordinator_.list(kAudit, query, page);
   }
-  std::string dump() { return dump_store(coordinator_.file("trimus.db")); }
+  std::string dump() { return coordinator_.dump(); }
 
   // In an order in which each makes a change.
   std::vector<Step> steps() {
@@ -117,9 +115,7 @@ class Audit : public testing::Test {
     });
   }
 
-  void run_sql(const std::string& sql) {
-    SQLite::Database(coordinator_.file("trimus.db").string(), SQLite::OPEN_READWRITE, 5000).exec(sql);
-  }
+  void run_sql(const std::string& sql) { coordinator_.store.execute(sql); }
 
   TestCoordinator coordinator_;
 };

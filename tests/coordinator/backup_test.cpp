@@ -27,7 +27,7 @@ std::set<std::string> names_in(const fs::path& directory) {
   return names;
 }
 
-class Backups : public testing::Test {
+class SqliteBackups : public testing::Test {
  protected:
   Command command(const std::string& name, const Arguments& words) const {
     return {.argv = Arguments{test::product_program("trimus-coordinator"), name, "--dir", state()} + words,
@@ -82,7 +82,7 @@ class Backups : public testing::Test {
   std::string advice_;
 };
 
-TEST_F(Backups, OneMadeUnderLoadHoldsAllThatWasAcknowledgedBeforeIt) {
+TEST_F(SqliteBackups, OneMadeUnderLoadHoldsAllThatWasAcknowledgedBeforeIt) {
   std::vector<std::string> acknowledged;
   std::atomic<std::ptrdiff_t> count = 0;
   std::jthread submitter(
@@ -105,7 +105,7 @@ TEST_F(Backups, OneMadeUnderLoadHoldsAllThatWasAcknowledgedBeforeIt) {
   EXPECT_EQ(restored, acknowledged) << "one moment's tasks, with no gap";
 }
 
-TEST_F(Backups, OneIsPrivateSealedAndAloneInItsDirectory) {
+TEST_F(SqliteBackups, OneIsPrivateSealedAndAloneInItsDirectory) {
   coordinator_.submit({{"prompt", "a confidential prompt"}});
   back_up();
   EXPECT_EQ(fs::status(file_).permissions(), fs::perms::owner_read | fs::perms::owner_write);
@@ -123,7 +123,7 @@ TEST_F(Backups, OneIsPrivateSealedAndAloneInItsDirectory) {
   EXPECT_THAT(call("restore", {"--check", file_}).out, HasSubstr("intact"));
 }
 
-TEST_F(Backups, BackupRefusesAnotherFileAWrongKeyAndNoStore) {
+TEST_F(SqliteBackups, BackupRefusesAnotherFileAWrongKeyAndNoStore) {
   const std::string key = read_file(coordinator_.file("encryption.key"));
   EXPECT_THAT(refusal("backup", {coordinator_.file("encryption.key")}), HasSubstr("is not a backup"));
   EXPECT_EQ(read_file(coordinator_.file("encryption.key")), key);
@@ -135,7 +135,7 @@ TEST_F(Backups, BackupRefusesAnotherFileAWrongKeyAndNoStore) {
   EXPECT_THAT(refusal("backup", {file_}), HasSubstr("there is no store"));
 }
 
-TEST_F(Backups, OneThatDoesNotFitLeavesTheEarlierOne) {
+TEST_F(SqliteBackups, OneThatDoesNotFitLeavesTheEarlierOne) {
   SKIP_UNLESS_ROOT();
   const test::SmallDisk disk(shelf_.path(), 8 * kMiB);
   back_up();
@@ -152,7 +152,7 @@ TEST_F(Backups, OneThatDoesNotFitLeavesTheEarlierOne) {
   EXPECT_EQ(call("backup", {file_}).status, 0) << "no copy in the clear lies beside it";
 }
 
-TEST_F(Backups, TheCopyDoesNotTakeTheStoresLastRoom) {
+TEST_F(SqliteBackups, TheCopyDoesNotTakeTheStoresLastRoom) {
   SKIP_UNLESS_ROOT();
   coordinator_.stop();
   const test::SmallDisk disk(state(), 8 * kMiB);
@@ -161,7 +161,7 @@ TEST_F(Backups, TheCopyDoesNotTakeTheStoresLastRoom) {
   EXPECT_THAT(names_in(shelf_.path()), ElementsAre("a backup's file"));
 }
 
-TEST_F(Backups, WhatAKilledOneLeftInTheClearIsSweptUnlessItIsInUse) {
+TEST_F(SqliteBackups, WhatAKilledOneLeftInTheClearIsSweptUnlessItIsInUse) {
   back_up();
   const std::string key = lose_the_host();
   const auto has_scratch = [&] {
@@ -197,7 +197,7 @@ TEST_F(Backups, WhatAKilledOneLeftInTheClearIsSweptUnlessItIsInUse) {
   EXPECT_FALSE(has_scratch());
 }
 
-TEST_F(Backups, RestoreRefusesARunningCoordinatorAndAnExistingStore) {
+TEST_F(SqliteBackups, RestoreRefusesARunningCoordinatorAndAnExistingStore) {
   back_up();
   const std::string task = coordinator_.submit();
   EXPECT_THAT(refusal("restore", {file_, "--replace"}), HasSubstr("already running"));
@@ -212,7 +212,7 @@ TEST_F(Backups, RestoreRefusesARunningCoordinatorAndAnExistingStore) {
   EXPECT_EQ(coordinator_.show(task)["state"], "queued") << "what was set aside is a whole instance";
 }
 
-TEST_F(Backups, RestoreNeedsTheRightKeyFromAFileOrTheEnvironment) {
+TEST_F(SqliteBackups, RestoreNeedsTheRightKeyFromAFileOrTheEnvironment) {
   back_up();
   const std::string key_file = lose_the_host();
   const std::string key = read_file(key_file).substr(0, 64);
@@ -230,7 +230,7 @@ TEST_F(Backups, RestoreNeedsTheRightKeyFromAFileOrTheEnvironment) {
   EXPECT_FALSE(fs::exists(coordinator_.file("encryption.key")));
 }
 
-TEST_F(Backups, RestoreRefusesADamagedOrNewerOneAndChangesNothing) {
+TEST_F(SqliteBackups, RestoreRefusesADamagedOrNewerOneAndChangesNothing) {
   coordinator_.submit({{"prompt", std::string(3 * kMiB, 'x')}});
   back_up();
   coordinator_.stop();
@@ -271,7 +271,7 @@ TEST_F(Backups, RestoreRefusesADamagedOrNewerOneAndChangesNothing) {
   EXPECT_EQ(sha256_hex(read_file(coordinator_.file("trimus.db"))), store);
 }
 
-TEST_F(Backups, AnInterruptedRestoreLeavesNothingInTheClear) {
+TEST_F(SqliteBackups, AnInterruptedRestoreLeavesNothingInTheClear) {
   back_up();
   const std::string key = lose_the_host();
   // It waits on this pipe for the rest of the backup.
@@ -286,7 +286,7 @@ TEST_F(Backups, AnInterruptedRestoreLeavesNothingInTheClear) {
   EXPECT_THAT(names_in(state()), ElementsAre("coordinator.lock"));
 }
 
-TEST_F(Backups, WithNoOldStoreARestoreSaysWhatItRevivesAndCanCancelTasks) {
+TEST_F(SqliteBackups, WithNoOldStoreARestoreSaysWhatItRevivesAndCanCancelTasks) {
   const Json token = coordinator_.make_token("admin");
   const TestWorker worker(coordinator_, "host");
   const std::string running = coordinator_.submit();
@@ -313,7 +313,7 @@ TEST_F(Backups, WithNoOldStoreARestoreSaysWhatItRevivesAndCanCancelTasks) {
   EXPECT_EQ(coordinator_.show(running)["cancel_requested"], true);
 }
 
-TEST_F(Backups, WhatTheReplacedStoreRevokedOrRanStaysSo) {
+TEST_F(SqliteBackups, WhatTheReplacedStoreRevokedOrRanStaysSo) {
   const Json revoked = coordinator_.make_token("admin");
   const Json kept = coordinator_.make_token("admin");
   TestWorker worker(coordinator_, "host", sandbox_host({}, 4));
@@ -348,7 +348,7 @@ TEST_F(Backups, WhatTheReplacedStoreRevokedOrRanStaysSo) {
   }
 }
 
-TEST_F(Backups, AWorkerThatEnrolledAgainKeepsItsNewKeyAndNotItsOldGrants) {
+TEST_F(SqliteBackups, AWorkerThatEnrolledAgainKeepsItsNewKeyAndNotItsOldGrants) {
   TestWorker stolen(coordinator_, "host");
   api().post("/v1/workers/host/tags", {{"add", "trusted"}});
   back_up();
@@ -371,7 +371,7 @@ TEST_F(Backups, AWorkerThatEnrolledAgainKeepsItsNewKeyAndNotItsOldGrants) {
   }
 }
 
-TEST_F(Backups, ADamagedStoreOrAnotherInstanceIsSetAsideWithItsKey) {
+TEST_F(SqliteBackups, ADamagedStoreOrAnotherInstanceIsSetAsideWithItsKey) {
   const std::string task = coordinator_.submit();
   back_up();
   const std::string key = lose_the_host();
@@ -390,7 +390,7 @@ TEST_F(Backups, ADamagedStoreOrAnotherInstanceIsSetAsideWithItsKey) {
   EXPECT_EQ(coordinator_.show(task)["state"], "queued");
 }
 
-TEST_F(Backups, RootRestoresAndBacksUpAsTheOwnerOfTheDirectory) {
+TEST_F(SqliteBackups, RootRestoresAndBacksUpAsTheOwnerOfTheDirectory) {
   SKIP_UNLESS_ROOT();
   constexpr uid_t kNobody = 65534;
   back_up();

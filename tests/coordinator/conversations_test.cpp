@@ -144,9 +144,7 @@ TEST_F(Conversations, UsageCountsEveryAttemptAndKeepsUnknownCostsApart) {
   EXPECT_TRUE(coordinator_.connect_as("admin", "other").get("/v1/usage").at("items").empty());
 
   coordinator_.stop();
-  Store(coordinator_.file("trimus.db")).write([](Transaction& db) {
-    delete_ended_tasks(db, wall_now() + 1h);
-  });
+  Store(coordinator_.store.connect()).write([](Transaction& db) { delete_ended_tasks(db, wall_now() + 1h); });
   coordinator_.start();
   EXPECT_TRUE(coordinator_.list(kTasks).empty());
   EXPECT_EQ(coordinator_.list("/v1/usage"), rows) << "usage outlives its tasks";

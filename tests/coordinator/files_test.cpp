@@ -67,7 +67,7 @@ class Files : public testing::Test {
     coordinator_.stop();
     std::pair<std::int64_t, std::int64_t> left;
     {
-      Store store(coordinator_.file("trimus.db"));
+      Store store(coordinator_.store.connect());
       Scheduler scheduler{LeaseTerms{}};
       const Deadline now = Clock::now();
       Lifecycle lifecycle(store, scheduler, EncryptionKey::generate(), {}, now);

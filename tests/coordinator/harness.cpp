@@ -1,7 +1,5 @@
 #include "tests/coordinator/harness.h"
 
-#include <SQLiteCpp/SQLiteCpp.h>
-
 #include "certs/certificate.h"
 #include "shared/json/document.h"
 #include "shared/os/signals.h"
@@ -40,31 +38,17 @@ Outcome exited(int code) {
   return {State::failed, code, Failure{reason::kExitCode, "exited with " + std::to_string(code)}};
 }
 
-std::string dump_store(const fs::path& file) {
-  const SQLite::Database database(file.string(), SQLite::OPEN_READONLY, 5000);
-  std::string dump;
-  SQLite::Statement tables(database, "SELECT name FROM sqlite_master WHERE type = 'table'");
-  while (tables.executeStep()) {
-    const std::string table = tables.getColumn(0).getString();
-    SQLite::Statement rows(database, "SELECT * FROM " + table);
-    while (rows.executeStep()) {
-      dump += table;
-      for (int i = 0; i < rows.getColumnCount(); ++i) {
-        // Housekeeping saves this one at its own pace.
-        if (rows.getColumnName(i) != std::string_view("last_seen_at"))
-          dump += "|" + rows.getColumn(i).getString();
-      }
-      dump += "\n";
-    }
-  }
-  return dump;
-}
-
 TestCoordinator::TestCoordinator(const std::function<void(Settings&)>& adjust) {
   prepare_process();
   settings.directory = directory_.path() / "state";
   settings.listen.port = 0;
+  settings.database_url = store.database_url();
   if (adjust) adjust(settings);
+  // On PostgreSQL, a coordinator makes no key by itself.
+  if (settings.database_url && !settings.encryption_key) {
+    make_private_directory(settings.directory);
+    replace_file(file(kKeyFile), EncryptionKey::generate().hex() + "\n");
+  }
   start();
 }
 
@@ -117,7 +101,7 @@ Json TestCoordinator::list(const std::string& path, http::Query query, int limit
 
 TestWorker::TestWorker(TestCoordinator& coordinator, const std::string& name, HostProfile profile,
                        const std::vector<std::string>& companies)
-    : identity{.key_pem = certs::generate_key()}, coordinator_(coordinator), profile_(std::move(profile)) {
+    : identity{.key_pem = certs::generate_key()}, coordinator_(&coordinator), profile_(std::move(profile)) {
   const Json invitation = coordinator.as_operator().post("/v1/invitations", {{"companies", companies}});
   const protocol::Join join{invitation.at("secret").get<std::string>(), name,
                             certs::make_request(identity.key_pem)};
@@ -126,12 +110,18 @@ TestWorker::TestWorker(TestCoordinator& coordinator, const std::string& name, Ho
   hello();
 }
 
+TestWorker TestWorker::at(TestCoordinator& other) const {
+  TestWorker same = *this;
+  same.coordinator_ = &other;
+  return same;
+}
+
 Json TestWorker::post(const char* path, const Json& body) const {
-  return http::Client(coordinator_.options({}, identity)).post(path, body);
+  return http::Client(coordinator_->options({}, identity)).post(path, body);
 }
 
 protocol::HelloReply TestWorker::hello() {
-  const protocol::Hello request{.session = session, .version = "1.0", .profile = profile_};
+  const protocol::Hello request{.session = session, .version = "1.0", .profile = profile_, .seat = seat};
   auto reply = protocol::HelloReply::read(Field(post(protocol::Hello::kPath, request.to_json())));
   for (const protocol::Policy& policy : reply.policies) policies[policy.company] = policy.version;
   return reply;

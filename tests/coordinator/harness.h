@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/instance/instance.h"
+#include "tests/coordinator/test_store.h"
 #include "tests/support/expectations.h"
 
 namespace trimus::coordinator {
@@ -45,11 +46,11 @@ std::string id_of(const Json& object);
 Json column(const Json& items, const std::string& key);
 HostProfile sandbox_host(TagSet tags = {}, int slots = 1);
 Outcome exited(int code);
-// Every row of every table.
-std::string dump_store(const fs::path& file);
 
 // A real coordinator on loopback, in a directory of its own.
 class TestCoordinator {
+  TemporaryDirectory directory_;
+
  public:
   explicit TestCoordinator(const std::function<void(Settings&)>& adjust = {});
 
@@ -71,11 +72,12 @@ class TestCoordinator {
 
   Json profile() const;
   fs::path file(const char* name) const { return settings.directory / name; }
+  std::string dump() const { return dump_store(store.connect()); }
 
+  const TestStore store{directory_.path() / "state" / kStoreFile};
   Settings settings;
 
  private:
-  TemporaryDirectory directory_;
   std::optional<Instance> instance_;
   std::optional<http::Client> operator_;
 };
@@ -86,6 +88,9 @@ class TestWorker {
   // Joins, and says hello.
   TestWorker(TestCoordinator& coordinator, const std::string& name, HostProfile profile = sandbox_host(),
              const std::vector<std::string>& companies = {"default"});
+
+  // The same process, calling another coordinator of the instance.
+  TestWorker at(TestCoordinator& other) const;
 
   protocol::HelloReply hello();
   std::optional<protocol::Offer> claim(std::chrono::seconds wait = {}) const;
@@ -99,10 +104,11 @@ class TestWorker {
 
   http::TlsIdentity identity;
   SessionId session = SessionId::generate();
+  std::string seat;
   protocol::PolicyVersions policies;
 
  private:
-  TestCoordinator& coordinator_;
+  TestCoordinator* coordinator_;
   HostProfile profile_;
 };
 

@@ -16,7 +16,7 @@ void with_state(TestCoordinator& coordinator,
   coordinator.stop();
   {
     const StateDirectory directory(coordinator.settings.directory);
-    Store store(directory.store_file());
+    Store store(coordinator.store.connect());
     use(store, directory.open_authority(store, directory.open_key(store, {})));
   }
   coordinator.start();

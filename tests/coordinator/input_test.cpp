@@ -16,14 +16,14 @@ struct BadRequest {
 
 void expect_refused(TestCoordinator& coordinator, http::Client& client,
                     const std::vector<BadRequest>& requests) {
-  const std::string before = dump_store(coordinator.file("trimus.db"));
+  const std::string before = coordinator.dump();
   for (const BadRequest& request : requests) {
     SCOPED_TRACE(request.target + " " + request.body.substr(0, 100));
     const Verdict verdict = verdict_of([&] { client.send(request.method, request.target, request.body); });
     EXPECT_EQ(verdict.status, request.status);
     EXPECT_THAT(verdict.message, HasSubstr(request.named));
   }
-  EXPECT_TRUE(dump_store(coordinator.file("trimus.db")) == before) << "a refused request changed the store";
+  EXPECT_TRUE(coordinator.dump() == before) << "a refused request changed the store";
 }
 
 BadRequest bad_task(const Json& fields, const std::string& named, int status = 400) {

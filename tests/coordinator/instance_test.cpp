@@ -19,12 +19,14 @@ using testing::Not;
 
 TEST(FirstStart, KeepsSecretsPrivateAndOutOfTheStore) {
   const TestCoordinator coordinator;
-  for (const char* name : {".", "client.toml", "encryption.key", "trimus.db", "trimus.db-wal"}) {
+  std::vector<const char*> names{".", "client.toml", "encryption.key"};
+  if (!coordinator.settings.database_url) names.insert(names.end(), {"trimus.db", "trimus.db-wal"});
+  for (const char* name : names) {
     EXPECT_EQ(fs::status(coordinator.file(name)).permissions() & ~fs::perms::owner_all, fs::perms::none)
         << name;
   }
   EXPECT_EQ(coordinator.profile()["company"], "default");
-  const std::string dump = dump_store(coordinator.file("trimus.db"));
+  const std::string dump = coordinator.dump();
   EXPECT_THAT(dump, HasSubstr(read_file(coordinator.file("ca.pem"))));
   EXPECT_THAT(dump, Not(HasSubstr("PRIVATE KEY")));
   EXPECT_THAT(dump, Not(HasSubstr(coordinator.profile()["token"].get<std::string>())));
@@ -144,8 +146,10 @@ TEST(SettingsFile, AMistakeIsNamed) {
 class Program : public testing::Test {
  protected:
   Command command() const {
-    return {.argv = {test::product_program("trimus-coordinator"), "serve", "--dir",
-                     coordinator_.settings.directory, "--listen", "127.0.0.1:0"}};
+    Command serve{.argv = {test::product_program("trimus-coordinator"), "serve", "--dir",
+                           coordinator_.settings.directory, "--listen", "127.0.0.1:0"}};
+    if (const auto& url = coordinator_.settings.database_url) serve.environment["DATABASE_URL"] = *url;
+    return serve;
   }
 
   // Gives the first line of its output.

@@ -19,12 +19,17 @@ struct Disk {
   std::atomic<int> commits = 0;
 };
 
-// Real SQLite, but for commits while the disk is full.
+// The real engine, but for commits while the disk is full.
 class WatchedConnection final : public Connection {
  public:
   WatchedConnection(std::unique_ptr<Connection> real, Disk& disk) : real_(std::move(real)), disk_(disk) {}
 
+  const Engine& engine() const override { return real_->engine(); }
   void begin() override { real_->begin(); }
+  void send(std::string_view sql, const std::vector<Value>& parameters) override {
+    real_->send(sql, parameters);
+  }
+  void await_signal(int stop_fd) override { real_->await_signal(stop_fd); }
   Result run(std::string_view sql, const std::vector<Value>& parameters) override {
     if (sql == "COMMIT") {
       if (disk_.full) throw StoreError("database or disk is full");
@@ -45,14 +50,14 @@ class StoreTest : public testing::Test {
   }
 
   TemporaryDirectory directory_;
-  fs::path file_ = directory_.path() / "trimus.db";
+  TestStore place_{directory_.path() / "trimus.db"};
   Disk disk_;
-  Store store_{Store::Connect([this](Connection::Mode mode) {
-    return std::make_unique<WatchedConnection>(open_sqlite(file_, mode), disk_);
+  Store store_{Connect([this](Connection::Mode mode) {
+    return std::make_unique<WatchedConnection>(place_.connect()(mode), disk_);
   })};
 };
 
-TEST_F(StoreTest, WritesAheadAndSyncsEveryCommit) {
+TEST_F(StoreTest, SqliteWritesAheadAndSyncsEveryCommit) {
   store_.write([](Transaction& db) {
     EXPECT_EQ(db.query("PRAGMA journal_mode").at(0).text(), "wal");
     EXPECT_EQ(db.number("PRAGMA synchronous"), 2) << "FULL";
@@ -61,10 +66,10 @@ TEST_F(StoreTest, WritesAheadAndSyncsEveryCommit) {
 
 TEST_F(StoreTest, RefusesANewerSchemaAndLeavesItAlone) {
   store_.write([](Transaction& db) { db.execute("INSERT INTO schema_migrations VALUES (999, 0)"); });
-  const std::string before = dump_store(file_);
-  EXPECT_THAT([&] { const Store again(file_); },
+  const std::string before = dump_store(place_.connect());
+  EXPECT_THAT([&] { const Store again(place_.connect()); },
               testing::ThrowsMessage<StoreError>(HasSubstr("schema version 999")));
-  EXPECT_EQ(dump_store(file_), before);
+  EXPECT_EQ(dump_store(place_.connect()), before);
 }
 
 TEST_F(StoreTest, WaitingWritesShareCommitsAndARefusedOneUndoesOnlyItself) {
@@ -133,7 +138,10 @@ class Promises : public StoreTest {
   }
 
   void pass(std::chrono::seconds time) {
-    for (; time > 0s; time -= 1s) memory_->housekeeping.tick(now_ += 1s, wall_now());
+    for (; time > 0s; time -= 1s) {
+      place_.age_leases(1s);
+      memory_->housekeeping.tick(now_ += 1s, wall_now());
+    }
   }
 
   TaskId submit(int max_attempts = 1) {
@@ -142,7 +150,7 @@ class Promises : public StoreTest {
     return memory_->lifecycle.submit(kCompany, {spec, token, token}, now_).task.id;
   }
   std::optional<protocol::Offer> claim(const Host& host) {
-    return memory_->scheduler.claim(host.identity.id, host.session, at_once_, now_);
+    return memory_->lifecycle.claim(host.identity.id, host.session, at_once_, now_);
   }
   // Gives the code of the refusal, if any.
   std::string confirm(const Host& host, const protocol::Offer& offer, const RunId& run) {
@@ -180,7 +188,7 @@ TEST_F(Promises, WhatCouldNotBeWrittenIsNeitherAcknowledgedNorOffered) {
   EXPECT_FALSE(claim(a_));
 
   const TaskId id = submit();
-  EXPECT_THAT(dump_store(file_), HasSubstr(id.str()));
+  EXPECT_THAT(dump_store(place_.connect()), HasSubstr(id.str()));
   const RunId run = start(a_);
   disk_.full = true;
   EXPECT_THROW(report(a_, run, exited(0)), StoreError);
@@ -339,7 +347,7 @@ TEST_F(Promises, EndedTasksAreDeletedAfterThirtyDaysWithAllThatTheyOwn) {
   now_ += 1min;
   for (int tick = 0; tick < 3; ++tick)
     memory_->housekeeping.tick(now_ += 1s, wall_now() + std::chrono::days(31));
-  const std::string dump = dump_store(file_);
+  const std::string dump = dump_store(place_.connect());
   EXPECT_THAT(dump, Not(HasSubstr(ended.str())));
   EXPECT_THAT(dump, Not(HasSubstr(run.str())));
   EXPECT_EQ(state(waiting), "queued");

@@ -41,7 +41,7 @@ RunId run_with_output(TestCoordinator& coordinator, const TestWorker& worker) {
   return run;
 }
 
-TEST(RetentionOnDisk, TheFilesOfARunningCoordinatorShrinkOnceOldTasksGo) {
+TEST(RetentionOnDisk, TheSqliteFilesOfARunningCoordinatorShrinkOnceOldTasksGo) {
   TestCoordinator coordinator([](Settings& settings) { settings.retention.tasks = 1s; });
   const TestWorker worker(coordinator, "host");
   const RunId run = run_with_output(coordinator, worker);
@@ -66,7 +66,7 @@ TEST(RetentionOnDisk, AuditRecordsGoAfterTheirOwnPeriod) {
   EXPECT_EQ(coordinator.show(task)["state"], "cancelled");
 }
 
-class Shrinking : public testing::Test {
+class SqliteShrinking : public testing::Test {
  protected:
   static void fill_and_delete(Store& store) {
     const std::string piece = random_bytes(kMiB);
@@ -87,7 +87,7 @@ class Shrinking : public testing::Test {
   fs::path file_ = directory_.path() / "trimus.db";
 };
 
-TEST_F(Shrinking, TakesSeveralStepsAndWaitsForALongReader) {
+TEST_F(SqliteShrinking, TakesSeveralStepsAndWaitsForALongReader) {
   Store store(file_);
   std::optional<SQLite::Database> reader(std::in_place, file_.string());
   reader->exec("BEGIN; SELECT COUNT(*) FROM tasks");
@@ -102,7 +102,7 @@ TEST_F(Shrinking, TakesSeveralStepsAndWaitsForALongReader) {
   EXPECT_EQ(store.failures(), 0U);
 }
 
-TEST_F(Shrinking, WorksOnAStoreThatWasMadeWithoutIt) {
+TEST_F(SqliteShrinking, WorksOnAStoreThatWasMadeWithoutIt) {
   SQLite::Database(file_.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE)
       .exec("PRAGMA journal_mode = WAL; CREATE TABLE old (n); INSERT INTO old VALUES (7)");
   Store store(file_);

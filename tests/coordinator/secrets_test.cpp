@@ -1,6 +1,4 @@
 // Secrets, agents, and who gets which.
-#include <SQLiteCpp/SQLiteCpp.h>
-
 #include "shared/text/encoding.h"
 #include "tests/coordinator/harness.h"
 
@@ -75,7 +73,7 @@ TEST_F(Secrets, AValueGoesOnlyToTheRunThatNamesIt) {
   for (const Json& reply :
        {replaced, admin_.get(kSecrets), coordinator_.show(id), admin_.remove(kSecrets + "/TWO")})
     EXPECT_THAT(to_text(reply), Not(HasSubstr("value of")));
-  EXPECT_THAT(dump_store(coordinator_.file("trimus.db")), Not(HasSubstr("value of")));
+  EXPECT_THAT(coordinator_.dump(), Not(HasSubstr("value of")));
 }
 
 TEST_F(Secrets, ASealedValueOpensOnlyUnderItsOwnCompanyAndName) {
@@ -85,12 +83,11 @@ TEST_F(Secrets, ASealedValueOpensOnlyUnderItsOwnCompanyAndName) {
   EXPECT_EQ(post(other, "/v1/companies/other/tasks", naming("KEPT")).status, 400);
 
   other.post("/v1/companies/other/secrets", {{"name", "FOREIGN"}, {"value", "theirs"}});
-  SQLite::Database(coordinator_.file("trimus.db").string(), SQLite::OPEN_READWRITE, 5000)
-      .exec(
-          "UPDATE secrets SET sealed_value = (SELECT sealed_value FROM secrets WHERE name = 'KEPT') "
-          "WHERE name = 'RENAMED'; "
-          "UPDATE secrets SET sealed_value = (SELECT sealed_value FROM secrets WHERE company = 'other') "
-          "WHERE name = 'FOREIGN'");
+  coordinator_.store.execute(
+      "UPDATE secrets SET sealed_value = (SELECT sealed_value FROM secrets WHERE name = 'KEPT') "
+      "WHERE name = 'RENAMED'; "
+      "UPDATE secrets SET sealed_value = (SELECT sealed_value FROM secrets WHERE company = 'other') "
+      "WHERE name = 'FOREIGN'");
   EXPECT_EQ(run_as(admin_, naming("KEPT,RENAMED,FOREIGN")).for_run, values({"KEPT"}));
 }
 

@@ -128,6 +128,7 @@ Census census_at_rest(const Fleet& fleet, const Census& allowed) {
 History run_campaign(const Scale& scale, const fs::path& logs) {
   const Plan plan = make_plan(scale);
   Fleet fleet({.workers = scale.workers,
+               .coordinators = scale.coordinators,
                .containers = true,
                .coordinator_disk_bytes = 64 * kMiB + scale.tasks * 32 * kKiB,
                .logs = logs});
@@ -137,8 +138,10 @@ History run_campaign(const Scale& scale, const fs::path& logs) {
   play(fleet, plan, history);
   history.found_when_idle = census_at_rest(fleet, history.allowed_when_idle);
   // So that nothing is read from memory.
-  fleet.inflict({FaultKind::kill, kCoordinator});
-  fleet.heal({FaultKind::kill, kCoordinator});
+  for (const std::string& name : coordinator_names(scale.coordinators)) {
+    fleet.inflict({FaultKind::kill, name});
+    fleet.heal({FaultKind::kill, name});
+  }
   fleet.use_api([&](http::Client& api) { history.tasks = read_store(api, warm_up); });
   history.found_when_stopped = fleet.stop();
   history.executions = fleet.executions();

@@ -34,7 +34,7 @@ void count(Census& census, std::string_view kind, const std::string& host, const
 void count_processes(Census& census, const Territory& territory) {
   const pid_t self = ::getpid();
   const auto is_root = [&](const worker::Process& process) {
-    return process.parent == self ? process.pid != territory.bystander
+    return process.parent == self ? !territory.bystanders.contains(process.pid)
                                   : has_argument(process, territory.marker);
   };
   for (const worker::Process& process : worker::process_trees(is_root)) {

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,7 @@ using Census = std::map<std::string, std::size_t>;
 
 struct Territory {
   std::string marker;                             // In the arguments of each task.
-  pid_t bystander = 0;                            // A child of this process that does not count.
+  std::set<pid_t> bystanders;                     // Children of this process that do not count.
   std::map<std::string, std::string> worker_ids;  // These three are by the name of the host.
   std::map<std::string, pid_t> daemons;           // Whose descriptors count.
   std::map<std::string, std::filesystem::path> directories;

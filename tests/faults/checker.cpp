@@ -76,6 +76,9 @@ class Checker {
     return std::ranges::any_of(history_.faults, [&](const InflictedFault& inflicted) {
       const auto [from, to] = inflicted.span;
       const Part part = part_struck_by(inflicted.fault.kind);
+      // With so short a lease, a worker gives up on a coordinator that hangs only after it.
+      if (inflicted.fault.kind == FaultKind::freeze && is_one_of_several_coordinators(inflicted.fault.host))
+        return span.overlaps({from, to + kLease});
       if (inflicted.fault.host != worker || part == Part::disk || part == Part::tap) return false;
       return span.overlaps({from, to + (to - from) + kLease});
     });
@@ -163,7 +166,7 @@ class Checker {
               "promise 3: a lease lapsed too soon after an outage", "at " + format_timestamp(lapsed));
     };
     for (const auto& [fault, span, bites] : history_.faults) {
-      if (fault.host != kCoordinator) continue;
+      if (fault.host != kCoordinator && fault.host != kDatabase) continue;
       if (fault.kind == FaultKind::kill) require_whole_lease_after(span, span.from);
       // A shorter stall costs no renewal. What was decided before a freeze is recorded after it.
       if (fault.kind == FaultKind::freeze && span.to - span.from > milliseconds(kLease) / 2 + kDecisionLag)

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "shared/os/system_error.h"
+#include "shared/text/encoding.h"
 #include "shared/text/units.h"
 #include "tests/support/test_image.h"
 
@@ -43,19 +44,9 @@ Fleet::Fleet(FleetOptions options) : options_(std::move(options)) {
   replace_file(volume() / "ledger", "");
   fs::permissions(volume() / "ledger", fs::perms::all);
 
-  const Site& centre = add_site(kCoordinator);
+  add_site(kCoordinator);
   Site& client = add_site(kClient);
-  instance_.emplace(
-      test::InstanceOptions{.serve_flags = {"--lease-seconds", std::to_string(kLease.count()),
-                                            "--lost-after-seconds", std::to_string(kLostAfter.count())},
-                            .listen = centre.address + ":7443",
-                            .network = &centre.network,
-                            .environment = {{"TMPDIR", tmpdir()}},
-                            .parent = sweeper_.directory()});
-  instance_->coordinator().kill_and_wait();
-  disks_.try_emplace(kCoordinator, instance_->state(), options_.coordinator_disk_bytes);
-  instance_->start_coordinator();
-  api_ = instance_->api_options();
+  start_coordinators();
   client.tap.emplace(client.network, "/v1/companies/default/", api_);
 
   if (options_.containers) {
@@ -96,6 +87,37 @@ Fleet::Site& Fleet::add_site(const std::string& host) {
   return site;
 }
 
+void Fleet::start_coordinators() {
+  const Site& centre = sites_.at(kCoordinator);
+  Environment environment{{"TMPDIR", tmpdir()}};
+  if (options_.coordinators > 1) {
+    fs::permissions(sweeper_.directory(), fs::perms::others_exec, fs::perm_options::add);
+    database_.emplace(postgres_.emplace(test::PostgresServer::Sync::on, sweeper_.directory()));
+    environment.insert(
+        {{"DATABASE_URL", database_->url()}, {"TRIMUS_ENCRYPTION_KEY", to_hex(random_bytes(32))}});
+    sites_.try_emplace(kDatabase);
+  }
+  for (const std::string& name : coordinator_names(options_.coordinators)) {
+    sites_[name].coordinator = &instances_.emplace_back(
+        test::InstanceOptions{.serve_flags = {"--lease-seconds", std::to_string(kLease.count()),
+                                              "--lost-after-seconds", std::to_string(kLostAfter.count())},
+                              .listen = fmt::format("{}:{}", centre.address, 7443 + instances_.size()),
+                              .network = &centre.network,
+                              .environment = environment,
+                              .parent = sweeper_.directory()});
+  }
+  test::Instance& first = instances_.front();
+  if (!postgres_) {
+    first.coordinator().kill_and_wait();
+    disks_.try_emplace(kCoordinator, first.state(), options_.coordinator_disk_bytes);
+    first.start_coordinator();
+  }
+  api_ = first.api_options();
+  for (const test::Instance& other : instances_) {
+    if (&other != &first) api_.fallbacks.push_back(other.api_options().url);
+  }
+}
+
 void Fleet::enrol_worker(int index) {
   const std::string host = worker_name(index);
   Site& site = add_site(host);
@@ -108,11 +130,13 @@ void Fleet::enrol_worker(int index) {
                                  "docker = {{ images = ['{}'], networks = ['none'] }}\n",
                                  image())
                            : "adapters = ['sandbox']\n";
-  site.worker = &instance_->enrol_worker({.name = host,
-                                          .config = config,
-                                          .environment = {{"TMPDIR", tmpdir()}},
-                                          .network = &site.network,
-                                          .parent = sweeper_.directory()});
+  // A worker tries first the coordinator that invited it.
+  test::Instance& inviter = *std::next(instances_.begin(), index % options_.coordinators);
+  site.worker = &inviter.enrol_worker({.name = host,
+                                       .config = config,
+                                       .environment = {{"TMPDIR", tmpdir()}},
+                                       .network = &site.network,
+                                       .parent = sweeper_.directory()});
 
   const fs::path identity_file = site.worker->home() / "worker/identity.json";
   Json identity = parse_json(read_file(identity_file));
@@ -120,8 +144,12 @@ void Fleet::enrol_worker(int index) {
   sweeper_.watch_worker(site.worker_id, has_containers);
   if (is_tapped(index)) {
     const http::TlsIdentity tls{identity.at("certificate_pem"), identity.at("key_pem")};
+    const std::vector<http::Url> urls = http::Urls::parse(identity.at("url").get<std::string>()).all;
     site.tap.emplace(site.network, "/v1/worker/",
-                     http::ClientOptions{.url = api_.url, .trusted_pem = api_.trusted_pem, .identity = tls});
+                     http::ClientOptions{.url = urls.front(),
+                                         .trusted_pem = api_.trusted_pem,
+                                         .identity = tls,
+                                         .fallbacks = {urls.begin() + 1, urls.end()}});
     identity["url"] = site.tap->entrance().url.str();
     identity["authorities_pem"] = api_.trusted_pem + site.tap->entrance().trusted_pem;
     replace_file(identity_file, to_text(identity));
@@ -132,13 +160,15 @@ void Fleet::enrol_worker(int index) {
 }
 
 test::BackgroundProcess& Fleet::process(const std::string& host) const {
-  return host == kCoordinator ? instance_->coordinator() : sites_.at(host).worker->process();
+  const Site& site = sites_.at(host);
+  return site.coordinator != nullptr ? site.coordinator->coordinator() : site.worker->process();
 }
 
 void Fleet::inflict(const Fault& fault) {
   Site& site = sites_.at(fault.host);
   if (fault.kind == FaultKind::kill) {
-    process(fault.host).kill_and_wait();
+    if (fault.host == kDatabase) postgres_->crash();
+    if (fault.host != kDatabase) process(fault.host).kill_and_wait();
     site.is_killed = true;
   } else if (fault.kind == FaultKind::freeze) {
     process(fault.host).signal(SIGSTOP);
@@ -170,12 +200,14 @@ bool Fleet::heal(const Fault& fault) {
 
 bool Fleet::restart(const std::string& host) {
   Site& site = sites_.at(host);
-  site.past_complaints = complaints_about_disk(host);
+  if (host != kDatabase) site.past_complaints = complaints_about_disk(host);
   try {
-    if (host == kCoordinator) instance_->start_coordinator();
-    if (host != kCoordinator) site.worker->launch();
+    if (host == kDatabase) postgres_->start();
+    if (site.coordinator != nullptr) site.coordinator->start_coordinator();
+    if (site.worker != nullptr) site.worker->launch();
   } catch (const std::runtime_error&) {
-    if (site.is_full) return false;
+    if (site.is_full || (site.coordinator != nullptr && postgres_ && sites_.at(kDatabase).is_killed))
+      return false;
     throw;
   }
   site.is_killed = false;
@@ -215,7 +247,7 @@ std::size_t Fleet::complaints_about_disk(const std::string& host) const {
 
 void Fleet::require_daemons_alive() const {
   for (const auto& [host, site] : sites_) {
-    if (host != kClient && !site.is_killed && process(host).has_ended())
+    if (site.has_live_daemon() && process(host).has_ended())
       throw std::runtime_error(fmt::format("{} ended by itself, with status {}", host, process(host).wait()));
   }
 }
@@ -288,11 +320,13 @@ std::set<std::string> Fleet::warm_up() const {
 
 Territory Fleet::territory() const {
   Territory territory{.marker = sweeper_.marker(),
-                      .bystander = sweeper_.pid(),
-                      .directories = {{kCoordinator, instance_->state()}, {"TMPDIR", tmpdir()}},
+                      .bystanders = {sweeper_.pid()},
+                      .directories = {{"TMPDIR", tmpdir()}},
                       .has_containers = image_.has_value()};
+  if (postgres_) territory.bystanders.insert(postgres_->pid());
   for (const auto& [host, site] : sites_) {
-    if (host != kClient && !site.is_killed) territory.daemons[host] = process(host).pid();
+    if (site.has_live_daemon()) territory.daemons[host] = process(host).pid();
+    if (site.coordinator != nullptr) territory.directories[host] = site.coordinator->state();
     if (site.worker == nullptr) continue;
     territory.worker_ids[host] = site.worker_id;
     territory.directories[host] = site.worker->home();
@@ -305,7 +339,7 @@ Census Fleet::allowance() const {
   // Pools grow under load, up to a bound.
   for (const auto& [host, site] : sites_) {
     census[fmt::format("descriptor of {}: TCP", host)] +=
-        kMostConnections * (host == kCoordinator ? sites_.size() - 1 : 1);
+        kMostConnections * (site.coordinator != nullptr ? static_cast<std::size_t>(options_.workers) + 1 : 1);
   }
   census["descriptor of coordinator: trimus.db-wal"] = kStoreConnections;
   return census;
@@ -318,9 +352,9 @@ Census Fleet::stop() {
     sites_.at(host).is_killed = true;
   };
   for (int i = 0; i < options_.workers; ++i) stop_daemon(worker_name(i));
-  stop_daemon(kCoordinator);
+  for (const std::string& name : coordinator_names(options_.coordinators)) stop_daemon(name);
   Territory rest = territory();
-  rest.directories.erase(kCoordinator);
+  for (const std::string& name : coordinator_names(options_.coordinators)) rest.directories.erase(name);
   for (const auto& [host, id] : rest.worker_ids) rest.directories.at(host) /= "worker/journal";
   return take_census(rest);
 }
@@ -328,8 +362,13 @@ Census Fleet::stop() {
 void Fleet::keep_logs() const {
   fs::create_directories(options_.logs);
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(sweeper_.directory())) {
-    if (entry.path().extension() == ".err")
-      fs::copy_file(entry, options_.logs / entry.path().filename(), fs::copy_options::overwrite_existing);
+    if (entry.path().extension() != ".err") continue;
+    std::string name = entry.path().filename();
+    for (const auto& [host, site] : sites_) {
+      if (site.coordinator != nullptr && site.coordinator->directory() == entry.path().parent_path())
+        name = host + name.substr(name.find('.'));
+    }
+    fs::copy_file(entry, options_.logs / name, fs::copy_options::overwrite_existing);
   }
 }
 

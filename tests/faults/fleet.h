@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <map>
 #include <optional>
 #include <set>
@@ -18,6 +19,7 @@ inline const std::string kTasksPath = "/v1/companies/default/tasks";
 
 struct FleetOptions {
   int workers = 1;
+  int coordinators = 1;  // Several share a PostgreSQL, in place of a small disk.
   int slots = 6;
   bool containers = false;  // On the first two workers.
   std::uint64_t coordinator_disk_bytes = std::uint64_t{64} << 20U;
@@ -33,7 +35,7 @@ class Fleet {
   ~Fleet();
 
   void inflict(const Fault& fault);
-  // A killed worker is started without a wait. False if the coordinator cannot start on its full disk.
+  // A killed worker is started without a wait. False if a coordinator cannot start, for want of its store.
   bool heal(const Fault& fault);
   // A count that grows as faults of that kind take effect on that host. See InflictedFault.
   std::size_t bites(const Fault& fault) const;
@@ -71,16 +73,20 @@ class Fleet {
     test::NetworkNamespace network;
     std::string address;
     test::WorkerHost* worker = nullptr;
+    test::Instance* coordinator = nullptr;
     std::string worker_id;
     std::optional<Tap> tap;
     bool is_killed = false;
     bool is_full = false;
     std::size_t past_complaints = 0;  // Of its earlier processes.
+
+    bool has_live_daemon() const { return (worker != nullptr || coordinator != nullptr) && !is_killed; }
   };
 
   std::filesystem::path volume() const { return sweeper_.directory() / "ledger"; }
   std::filesystem::path tmpdir() const { return sweeper_.directory() / "tmp"; }
   Site& add_site(const std::string& host);
+  void start_coordinators();
   void enrol_worker(int index);
   bool restart(const std::string& host);
   void switch_cut(const Fault& fault, std::string_view verb) const;
@@ -91,7 +97,9 @@ class Fleet {
   Sweeper sweeper_;
   std::optional<std::string> image_;
   std::map<std::string, Site> sites_;
-  std::optional<test::Instance> instance_;
+  std::optional<test::PostgresServer> postgres_;
+  std::optional<test::Database> database_;
+  std::list<test::Instance> instances_;
   std::map<std::string, test::SmallDisk> disks_;
   http::ClientOptions api_;
 };

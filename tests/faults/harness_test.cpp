@@ -48,6 +48,16 @@ TEST_F(HarnessSerial, AShortRunUnderEveryKindOfFaultBreaksNoPromise) {
   EXPECT_THAT(check(history), Contains(testing::Field(&Violation::rule, "promise 2: a run started twice")));
 }
 
+TEST_F(HarnessSerial, KillingThreeCoordinatorsInTurnAndCrashingTheirDatabaseBreaksNoPromise) {
+  const History history =
+      run_campaign({.seed = 1, .tasks = 500, .faults = 40, .workers = 4, .coordinators = 3});
+  for (const auto& [rule, detail] : check(history)) ADD_FAILURE() << rule << ": " << detail;
+  EXPECT_EQ(history.tasks.size(), 500U);
+  const auto tallies = tally_faults(history);
+  EXPECT_GE(tallies.at("kill coordinator").bit, 4U) << summarise(history);
+  EXPECT_GE(tallies.at("kill database").bit, 1U) << summarise(history);
+}
+
 TEST_F(Harness, TheCensusFindsEachKindOfPlantedLeakAndTheSweeperRemovesThem) {
   std::optional<Fleet> fleet(std::in_place, FleetOptions{.containers = true});
   Territory territory = fleet->territory();

@@ -67,6 +67,10 @@ void define(CLI::App& app, Arguments& given) {
   command->add_option("--tasks", given.scale.tasks)->check(CLI::Range(1, 1'000'000));
   command->add_option("--faults", given.scale.faults, "About one a second")->check(CLI::Range(0, 50'000));
   command->add_option("--workers", given.scale.workers)->check(CLI::Range(2, 100));
+  command
+      ->add_option("--coordinators", given.scale.coordinators,
+                   "Several share a PostgreSQL, which is crashed too")
+      ->check(CLI::Range(1, 9));
   command->add_option("--out", given.out, "Gets the history and the daemons' logs")->type_name("DIR");
   command->callback([&] { run(given.scale, given.out); });
 

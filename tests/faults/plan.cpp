@@ -32,13 +32,19 @@ TaskPlan draw_task(test::SeededDice& dice) {
 }
 
 // A fault's host is left empty where it is for some worker.
-std::vector<Fault> shuffled_deck(test::SeededDice& dice) {
+std::vector<Fault> shuffled_deck(test::SeededDice& dice, int coordinators) {
   using enum FaultKind;
   std::vector<Fault> deck{{kill, kCoordinator},
                           {freeze, kCoordinator},
                           {fill_disk, kCoordinator},
                           {cut_link, kClient},
                           {drop_submit_reply, kClient}};
+  if (coordinators > 1) {
+    const std::vector<std::string> names = coordinator_names(coordinators);
+    deck.erase(deck.begin(), deck.begin() + 3);
+    deck.insert(deck.end(), {{kill, kDatabase}, {freeze, names.at(dice.below(names.size()))}});
+    for (const std::string& name : names) deck.push_back({kill, name});
+  }
   for (const FaultKind kind : {kill, kill, kill, freeze, freeze, fill_disk, cut_link, cut_link, cut_requests,
                                cut_replies, drop_claim_reply, drop_confirm_reply, drop_report_reply}) {
     deck.push_back({kind});
@@ -59,7 +65,8 @@ std::string draw_worker(test::SeededDice& dice, FaultKind kind, int workers) {
 milliseconds draw_length(test::SeededDice& dice, const Fault& fault) {
   if (part_struck_by(fault.kind) == Part::tap) return 0ms;
   // All work stands still during these, so most are brief.
-  const bool stops_everything = fault.host == kCoordinator || fault.host == kClient;
+  const bool stops_everything =
+      fault.host == kCoordinator || fault.host == kClient || fault.host == kDatabase;
   if (dice.chance(stops_everything ? 65 : 35)) return dice.between(100ms, kLease / 2);
   const milliseconds passed = !stops_everything && dice.chance(30) ? kLostAfter + 1s : kLease;
   return passed + dice.between(500ms, 2500ms);
@@ -74,6 +81,15 @@ Part part_struck_by(FaultKind kind) {
   return kind == cut_link || kind == cut_requests || kind == cut_replies ? Part::link : Part::tap;
 }
 
+std::vector<std::string> coordinator_names(int count) {
+  if (count == 1) return {kCoordinator};
+  std::vector<std::string> names;
+  while (std::ssize(names) < count) names.push_back("coordinator-" + std::to_string(names.size()));
+  return names;
+}
+
+bool is_one_of_several_coordinators(const std::string& host) { return host.starts_with("coordinator-"); }
+
 std::string worker_name(int index) { return "worker-" + std::to_string(index); }
 
 Plan make_plan(const Scale& scale) {
@@ -84,7 +100,7 @@ Plan make_plan(const Scale& scale) {
   std::vector<Fault> deck;
   const std::size_t spacing = scale.tasks / (scale.faults + 1);
   for (std::size_t i = 0; i < scale.faults; ++i) {
-    if (deck.empty()) deck = shuffled_deck(dice);
+    if (deck.empty()) deck = shuffled_deck(dice, scale.coordinators);
     Fault fault = std::move(deck.back());
     deck.pop_back();
     if (fault.host.empty()) fault.host = draw_worker(dice, fault.kind, scale.workers);

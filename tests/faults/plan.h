@@ -59,6 +59,10 @@ Part part_struck_by(FaultKind kind);
 
 inline constexpr const char* kCoordinator = "coordinator";
 inline constexpr const char* kClient = "client";
+inline constexpr const char* kDatabase = "database";
+// A lone one is kCoordinator. Several share kDatabase, and all lie at the end of kCoordinator's links.
+std::vector<std::string> coordinator_names(int count);
+bool is_one_of_several_coordinators(const std::string& host);
 std::string worker_name(int index);
 // Only these can have a reply dropped. The others keep a direct connection, which a tap would mask.
 constexpr bool is_tapped(int worker) { return worker % 2 == 0; }
@@ -83,11 +87,12 @@ struct Scale {
   std::size_t tasks = 0;
   std::size_t faults = 0;
   int workers = 0;  // At least 2.
+  int coordinators = 1;
 };
 
 struct Plan {
   std::vector<TaskPlan> tasks;
-  std::vector<FaultPlan> faults;  // In order. Any 18 in a row from the start hold every kind.
+  std::vector<FaultPlan> faults;  // In order. They are dealt from decks, each of which holds every kind.
 };
 
 Plan make_plan(const Scale& scale);

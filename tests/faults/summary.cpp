@@ -13,7 +13,7 @@ bool met_an_open_run(const History& history, const InflictedFault& inflicted) {
   const std::string& host = inflicted.fault.host;
   return std::ranges::any_of(history.tasks, [&](const StoredTask& task) {
     return std::ranges::any_of(task.runs, [&](const StoredRun& run) {
-      return (host == kCoordinator || host == run.worker) && run.span.overlaps(inflicted.span);
+      return (!host.starts_with("worker-") || host == run.worker) && run.span.overlaps(inflicted.span);
     });
   });
 }
@@ -66,7 +66,7 @@ std::string summarise(const History& history) {
   }
   return text + fmt::format(
                     "{} tasks: {}\n{} runs, {} of them in containers: {}\n"
-                    "{} starts by the tasks' own ledger, {} of logs, {} calls refused for a full disk\n",
+                    "{} starts by the tasks' own ledger, {} of logs, {} calls refused for want of a store\n",
                     history.tasks.size(), list(tasks), run_count, containers, list(runs),
                     history.executions.size(), format_size(log_bytes), history.refusals.size());
 }

@@ -12,4 +12,4 @@ target_compile_definitions(fuzz-entry PRIVATE TRIMUS_FUZZ_TARGET=dns)
 trimus_test(property-tests
   SOURCES properties/matching_test.cpp properties/redaction_test.cpp properties/state_machine_test.cpp
     ../coordinator/scheduler/fleet_fixture.cpp
-  PRIVATE trimus_certs trimus_scheduler)
+  PRIVATE trimus_scheduler trimus_test_store)

@@ -1,6 +1,7 @@
 #include "tests/support/instance.h"
 
 #include "shared/json/document.h"
+#include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "tests/support/expectations.h"
 #include "tests/support/machine.h"
@@ -13,6 +14,11 @@ Arguments operator+(Arguments first, const Arguments& second) {
 }
 
 Instance::Instance(InstanceOptions options) : options_(std::move(options)), directory_(options_.parent) {
+  if (!options_.environment.contains("DATABASE_URL")) database_ = database_for_this_case();
+  if (database_) {
+    options_.environment.insert(
+        {{"DATABASE_URL", database_->url()}, {"TRIMUS_ENCRYPTION_KEY", to_hex(random_bytes(32))}});
+  }
   start_coordinator();
 }
 

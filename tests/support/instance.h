@@ -9,6 +9,7 @@
 #include "shared/http/client.h"
 #include "shared/os/files.h"
 #include "tests/support/background_process.h"
+#include "tests/support/postgres.h"
 #include "tests/support/worker_host.h"
 
 namespace trimus::test {
@@ -64,6 +65,7 @@ class Instance {
   Command command(std::string_view program, const Arguments& arguments) const;
 
   InstanceOptions options_;
+  std::unique_ptr<Database> database_;
   TemporaryDirectory directory_;
   int starts_ = 0;
   std::unique_ptr<BackgroundProcess> coordinator_;

@@ -25,7 +25,7 @@ TEST(JoinLines, AreReadAsPeoplePasteThem) {
            R"({"url": "https://t.example:7443", "secret": "trimus_join_42", "fingerprint": ")" + kHex + "\"}",
        }) {
     const JoinLine read = JoinLine::parse(text);
-    EXPECT_EQ(read.url.str(), "https://t.example:7443") << text;
+    EXPECT_EQ(read.urls.str(), "https://t.example:7443") << text;
     EXPECT_EQ(read.fingerprint, kHex) << text;
     EXPECT_EQ(read.secret, "trimus_join_42") << text;
     EXPECT_FALSE(read.replace_enrolment) << text;

@@ -133,7 +133,7 @@ void apply_overrides(const RunFlags& flags, const Environment& environment, Work
   };
   const auto tags = [&](const Field& field) { config.tags = read_tags(field); };
   const auto slots = [&](const Field& field) { config.slots = read_slots(field); };
-  const auto url = [&](const Field& field) { config.url = field.parsed(http::Url::parse); };
+  const auto url = [&](const Field& field) { config.urls = field.parsed(http::Urls::parse); };
 
   from_variable("TRIMUS_WORKER_TAGS", tags);
   from_variable("TRIMUS_WORKER_SLOTS", slots);

@@ -50,7 +50,7 @@ struct WorkerConfig {
   TagSet tags;
   TagSet reserved_for;
   int slots = 1;
-  std::optional<http::Url> url;  // In place of the enrolled one.
+  std::optional<http::Urls> urls;  // In place of the enrolled ones.
   std::set<Adapter> adapters{Adapter::local,        Adapter::sandbox,        Adapter::docker,
                              Adapter::claude_local, Adapter::claude_sandbox, Adapter::codex_local,
                              Adapter::codex_sandbox};

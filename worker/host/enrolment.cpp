@@ -71,8 +71,9 @@ Joined enrol(const JoinLine& line, const Environment& environment) {
 
   const StateDirectory state(home);
   const std::optional<Identity> earlier = load_if_sound(state.identity_file());
-  http::ClientOptions options{.url = line.url, .proxy = http::proxy_for(line.url.endpoint, environment)};
-  options.trusted_pem = certs::fetch_authority(line.url, line.fingerprint, options.proxy);
+  const auto [url, authority] = certs::fetch_authority(line.urls, line.fingerprint, environment);
+  http::ClientOptions options{
+      .url = url, .trusted_pem = authority, .proxy = http::proxy_for(url.endpoint, environment)};
   if (earlier && certs::bundle_holds(earlier->authorities_pem, line.fingerprint))
     options.identity = earlier->tls;
   if (fs::exists(state.identity_file()) && !line.replace_enrolment && !is_refused(options)) {
@@ -87,7 +88,7 @@ Joined enrol(const JoinLine& line, const Environment& environment) {
   Identity identity{.worker = reply.worker,
                     .name = reply.name,
                     .companies = reply.companies,
-                    .url = line.url,
+                    .urls = line.urls,
                     .authorities_pem = reply.authorities_pem,
                     .tls = {.certificate_pem = reply.certificate_pem, .key_pem = key},
                     .invitation = invitation,

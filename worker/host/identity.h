@@ -25,7 +25,7 @@ struct Identity {
   WorkerId worker;
   std::string name;
   std::set<CompanyId> companies;
-  http::Url url;
+  http::Urls urls;
   std::string authorities_pem;
   http::TlsIdentity tls;
   std::string invitation;           // A hash of the line that it joined with.

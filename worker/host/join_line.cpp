@@ -49,7 +49,7 @@ JoinLine from_values(const std::map<std::string, std::string>& values) {
       refuse("has a malformed " + key);
     }
   };
-  return {.url = take("URL", http::Url::parse),
+  return {.urls = take("URL", http::Urls::parse),
           .fingerprint = take("--fingerprint", certs::parse_fingerprint),
           .secret = take("--secret", [](const std::string& text) { return text; }),
           .name = values.contains("--name") ? values.at("--name") : "",
@@ -90,7 +90,8 @@ JoinLine JoinLine::parse(std::string_view text) {
   const Json document = Json::parse(plain, nullptr, false);
   if (document.is_discarded()) refuse("is malformed JSON");
   const Field root(document);
-  return from_values({{"URL", root.at("url").text()},
+  const auto urls = root.find("urls");
+  return from_values({{"URL", urls ? join(urls->words(), ",") : root.at("url").text()},
                       {"--fingerprint", root.at("fingerprint").text()},
                       {"--secret", root.at("secret").text()}});
 }

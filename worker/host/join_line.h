@@ -9,7 +9,7 @@ namespace trimus::worker {
 
 // What `trimus worker invite` prints.
 struct JoinLine {
-  http::Url url;
+  http::Urls urls;
   std::string fingerprint;  // 64 hex digits.
   std::string secret;
   std::string name;  // Empty for the host's name.

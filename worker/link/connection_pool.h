@@ -11,31 +11,38 @@
 
 namespace trimus::worker {
 
-// Kept-alive connections to one server, as many as are in use at once. Any thread may call it.
+// Kept-alive connections to one of several servers, as many as are in use at once. Any thread may call it.
+//
+// When a call gets no reply or meets an outage, the pool moves on to the next server, and interrupts the
+// other calls to that one. It repeats none of them.
 class ConnectionPool {
  public:
-  // Throws InvalidInput if the key or a certificate in `options` is damaged.
-  explicit ConnectionPool(http::ClientOptions options);
+  // Throws InvalidInput if the key or a certificate is damaged.
+  explicit ConnectionPool(std::vector<http::ClientOptions> servers);
 
   // Throws as http::Client does. A request to stop interrupts the call.
-  Json post(std::string_view path, const Json& body, const std::stop_token& stop);
+  Json post(std::string_view path, const Json& body, const std::stop_token& stop,
+            std::optional<std::chrono::milliseconds> timeout = {});
   // The same for any other call.
   void lend(const std::function<void(http::Client&)>& call, const std::stop_token& stop);
   // For every later call; those in progress go on. Throws, and changes nothing, if either is unusable.
-  void use(http::TlsIdentity identity, std::string trusted_pem);
+  void use(const http::TlsIdentity& identity, const std::string& trusted_pem);
 
  private:
-  using Options = std::shared_ptr<const http::ClientOptions>;
+  using Servers = std::shared_ptr<const std::vector<http::ClientOptions>>;  // The first is in use.
   struct Loan {
     std::unique_ptr<http::Client> client;
-    Options made_with;
+    Servers made_with;
+    std::stop_token abandoned;
   };
 
   Loan borrow();
   void give_back(Loan loan);
+  void move_on(const Loan& failed);
 
   std::mutex mutex_;
-  Options options_;
+  Servers servers_;
+  std::stop_source abandon_;                         // For the calls to the server in use.
   std::vector<std::unique_ptr<http::Client>> idle_;  // The last is the likeliest to need no handshake.
 };
 

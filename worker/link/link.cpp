@@ -34,9 +34,16 @@ void warn_of_wrong_clock(Timestamp coordinators) {
             format_duration(std::chrono::abs(lead)), lead > 0min ? "ahead of" : "behind");
 }
 
+// A coordinator that hangs must be given up while there is still time to renew with another.
+std::chrono::milliseconds heartbeat_timeout(std::chrono::milliseconds lease) {
+  return std::min<std::chrono::milliseconds>(lease / 3 + std::max<std::chrono::milliseconds>(lease / 6, 5s),
+                                             60s);
+}
+
 template <class Reply, class Request>
-Reply ask(ConnectionPool& connections, const Request& request, const std::stop_token& stop) {
-  const Json reply = connections.post(Request::kPath, request.to_json(), stop);
+Reply ask(ConnectionPool& connections, const Request& request, const std::stop_token& stop,
+          std::optional<std::chrono::milliseconds> timeout = {}) {
+  const Json reply = connections.post(Request::kPath, request.to_json(), stop, timeout);
   return Reply::read(Field(reply));
 }
 
@@ -44,7 +51,7 @@ Reply ask(ConnectionPool& connections, const Request& request, const std::stop_t
 
 Link::Link(const LinkSettings& settings, HostProfile profile, Policies& policies,
            std::function<void()> on_online)
-    : connections_(settings.connection),
+    : connections_(settings.coordinators),
       renewal_(settings.identity, settings.identity_file, connections_),
       hello_{.session = SessionId::generate(),
              .version = std::string(version()),
@@ -103,7 +110,7 @@ std::optional<protocol::HeartbeatReply> Link::heartbeat(
   const auto attempt = [&] {
     protocol::Heartbeat request{.session = hello_.session, .policies = policies_.versions()};
     list_runs(request);
-    reply = ask<protocol::HeartbeatReply>(connections_, request, stop);
+    reply = ask<protocol::HeartbeatReply>(connections_, request, stop, heartbeat_timeout_.load());
     for (const protocol::Policy& policy : reply->policies) policies_.update(policy);
   };
   return persist(attempt, OnRefusal::repeat, stop) ? reply : std::nullopt;
@@ -208,6 +215,7 @@ std::optional<std::uint64_t> Link::ensure_session(const std::stop_token& stop) {
   lock.lock();
   // A coordinator that comes back waits for one lease, so the worker must find it sooner than that.
   longest_pause_ = std::clamp(lease / 4, kFirstPause, kLongestPause);
+  heartbeat_timeout_ = heartbeat_timeout(lease);
   session_ = Session::open;
   if (++hellos_ == 1) on_online_();
   changed_.notify_all();

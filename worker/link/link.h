@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -79,6 +80,7 @@ class Link {
   Policies& policies_;
   const std::function<void()> on_online_;
   const Event dismissed_;
+  std::atomic<std::chrono::milliseconds> heartbeat_timeout_;  // Each hello sets it.
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -23,15 +23,15 @@ std::string seat_of(const StateDirectory& state) {
 }  // namespace
 
 LinkSettings LinkSettings::of(const Identity& identity, const StateDirectory& state,
-                              const std::optional<http::Url>& url, const Environment& environment) {
-  const http::Url coordinator = url.value_or(identity.url);
-  return {.identity = identity,
-          .identity_file = state.identity_file(),
-          .connection = {.url = coordinator,
-                         .trusted_pem = identity.authorities_pem,
-                         .identity = identity.tls,
-                         .proxy = http::proxy_for(coordinator.endpoint, environment)},
-          .seat = seat_of(state)};
+                              const std::optional<http::Urls>& urls, const Environment& environment) {
+  LinkSettings settings{.identity = identity, .identity_file = state.identity_file(), .seat = seat_of(state)};
+  for (const http::Url& url : (urls ? *urls : identity.urls).all) {
+    settings.coordinators.push_back({.url = url,
+                                     .trusted_pem = identity.authorities_pem,
+                                     .identity = identity.tls,
+                                     .proxy = http::proxy_for(url.endpoint, environment)});
+  }
+  return settings;
 }
 
 }  // namespace trimus::worker

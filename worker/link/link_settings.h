@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "shared/os/environment.h"
 #include "worker/host/identity.h"
@@ -14,12 +15,12 @@ namespace trimus::worker {
 struct LinkSettings {
   Identity identity;
   std::filesystem::path identity_file;
-  http::ClientOptions connection;
+  std::vector<http::ClientOptions> coordinators;
   std::string seat;  // See protocol::Hello.
 
-  // `url` is in place of the one that the host joined at. Throws InvalidInput for a malformed HTTPS_PROXY.
+  // `urls` are in place of those that the host joined at. Throws InvalidInput for a malformed HTTPS_PROXY.
   static LinkSettings of(const Identity& identity, const StateDirectory& state,
-                         const std::optional<http::Url>& url, const Environment& environment);
+                         const std::optional<http::Urls>& urls, const Environment& environment);
 };
 
 }  // namespace trimus::worker

@@ -31,7 +31,7 @@ class SignIn : public testing::Test {
     EXPECT_EQ(browser.sign_in().status, 201);
     return browser;
   }
-  std::string dump() { return dump_store(coordinator_.file("trimus.db")); }
+  std::string dump() { return coordinator_.dump(); }
 
   TestCoordinator coordinator_;
   Json admin_ = coordinator_.make_token("admin");
@@ -210,7 +210,8 @@ TEST_F(SignIn, SigningOutOrInAgainEndsThatSessionAloneAndIsRecorded) {
 class Passes : public testing::Test {
  protected:
   TemporaryDirectory directory_;
-  Store store_{directory_.path() / "trimus.db"};
+  TestStore place_{directory_.path() / "trimus.db"};
+  Store store_{place_.connect()};
   Timestamp now_ = wall_now();
   Token token_{.id = TokenId::generate(), .role = Role::instance_operator, .created_at = now_};
 };

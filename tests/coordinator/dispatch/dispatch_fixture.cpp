@@ -17,10 +17,16 @@ DispatchFixture::Memory::Memory(DispatchFixture& test, Executor lambda)
     : scheduler(test.terms_),
       lifecycle(test.store_, scheduler, test.key_, test.limits_, Clock::now()),
       dispatchers(test.store_, scheduler, lifecycle, test.limits_, test.directory_.path(),
-                  std::move(lambda)) {}
+                  std::move(lambda)) {
+  dispatchers.set_duty(test.coordinator_);
+}
 
 DispatchFixture::DispatchFixture() {
-  store_.write([&](Transaction& db) { insert_token(db, admin_); });
+  store_.write([&](Transaction& db) {
+    insert_token(db, admin_);
+    insert_coordinator(db, coordinator_, "", 1h);
+    offer_to_dispatch(db, coordinator_);
+  });
   for (const CompanyId& company : {a_, b_}) {
     store_.write([&](Transaction& db) { insert_company(db, company, wall_now()); });
     define_agent(company, "fn", "adapter_config.endpoint_url = 'https://fn.example/run'");

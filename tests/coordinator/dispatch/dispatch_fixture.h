@@ -6,6 +6,7 @@
 #include "coordinator/scheduler/housekeeping.h"
 #include "coordinator/store/accounts.h"
 #include "shared/os/files.h"
+#include "tests/coordinator/test_store.h"
 #include "tests/support/expectations.h"
 
 namespace trimus::coordinator {
@@ -50,10 +51,12 @@ class DispatchFixture : public testing::Test {
   const CompanyId a_ = CompanyId::parse("a");
   const CompanyId b_ = CompanyId::parse("b");
   const Token admin_{.id = TokenId::generate(), .name = "root", .role = Role::instance_operator};
+  const CoordinatorId coordinator_ = CoordinatorId::generate();
   const SessionId session_ = SessionId::generate();
   const EncryptionKey key_ = EncryptionKey::generate();
   TemporaryDirectory directory_;
-  Store store_{directory_.path() / "trimus.db"};
+  TestStore place_{directory_.path() / "trimus.db"};
+  Store store_{place_.connect()};
   Limits limits_;
   LeaseTerms terms_;
   std::atomic<int> hanging_ = 0;  // How many have begun.

@@ -268,7 +268,7 @@ TEST_F(Dispatch, LostRepliesStillGiveOneRunAndOneLog) {
                     .profile = HostProfile{.kind = HostKind::peer, .peer = "lab"}};
   scheduler().worker_enrolled(host);
   std::atomic<int> runs = 0;
-  const Dispatcher dispatcher(store_, {b_, host.identity.id, "the link", 1, directory_.path()},
+  const Dispatcher dispatcher(store_, {b_, host.identity.id, "the link", 1, directory_.path(), coordinator_},
                               std::make_unique<LossySource>(std::make_unique<LocalSource>(
                                   store_, scheduler(), lifecycle(), limits_, host)),
                               [&](Job& job) {

@@ -106,7 +106,8 @@ class History : public testing::Test {
 
   static std::vector<Activity> activity_of(const std::vector<Life>& lives) {
     const TemporaryDirectory directory;
-    Store store(directory.path() / "trimus.db");
+    const TestStore place(directory.path() / "trimus.db");
+    Store store(place.connect());
     store.write([&](Transaction& db) {
       for (const Life& life : lives) insert(db, life);
     });

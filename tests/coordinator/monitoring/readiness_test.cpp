@@ -16,7 +16,7 @@ Verdict ask(http::ClientOptions options, const char* path) {
   return verdict_of([&] { EXPECT_EQ(http::Client(options).get(path).at("status"), "ok"); });
 }
 
-TEST(Readiness, FailsOnAFullDiskAndReturnsWithRoom) {
+TEST(SqliteReadiness, FailsOnAFullDiskAndReturnsWithRoom) {
   SKIP_UNLESS_ROOT();
   test::Instance instance;
   instance.coordinator().kill_and_wait();
@@ -44,7 +44,7 @@ TEST(Readiness, FailsOnAFullDiskAndReturnsWithRoom) {
   EXPECT_EQ(submit(), 200);
 }
 
-TEST(Readiness, AfterAFailureNeedsRoomForMoreThanItsOwnRow) {
+TEST(SqliteReadiness, AfterAFailureNeedsRoomForMoreThanItsOwnRow) {
   SKIP_UNLESS_ROOT();
   const TemporaryDirectory directory;
   const test::SmallDisk disk(directory.path(), 16 * kMiB);
@@ -65,8 +65,9 @@ TEST(Readiness, AfterAFailureNeedsRoomForMoreThanItsOwnRow) {
 
 TEST(Readiness, FailsWhileTheStoreIsStuck) {
   const TestCoordinator coordinator;
-  auto intruder = open_sqlite(coordinator.file(kStoreFile), Connection::Mode::write);
+  auto intruder = coordinator.store.connect()(Connection::Mode::write);
   intruder->begin();
+  intruder->run("SELECT 1", {});
   const Verdict stuck = ask(coordinator.options(), "/readyz");
   EXPECT_EQ(stuck.status, 503);
   EXPECT_THAT(stuck.message, HasSubstr("store"));
@@ -77,7 +78,8 @@ TEST(Readiness, FailsWhileTheStoreIsStuck) {
 
 TEST(Readiness, CostsOneWriteASecondHoweverManyAsk) {
   const TemporaryDirectory directory;
-  Store store(directory.path() / "store.db");
+  const TestStore place(directory.path() / "store.db");
+  Store store(place.connect());
   const Deadline start = Clock::now();
   for (int i = 0; i < 200; ++i) store.probe(start + i * 10ms).get();
   EXPECT_EQ(store.meters().commits.read().count, 2U);

@@ -30,7 +30,9 @@ FleetFixture::FleetFixture() {
 
 void FleetFixture::pass(std::chrono::seconds time) {
   for (const Deadline end = now_ + time; now_ < end;) {
-    now_ = std::min<Deadline>(now_ + 10s, end);
+    const Clock::duration step = std::min<Clock::duration>(10s, end - now_);
+    now_ += step;
+    place_.age_leases(std::chrono::ceil<std::chrono::milliseconds>(step));
     memory_->housekeeping.tick(now_, wall_now() + wall_clock_error_);
   }
 }
@@ -81,7 +83,7 @@ Task FleetFixture::stored(const CompanyId& company, const TaskId& id) {
 }
 
 std::optional<protocol::Offer> FleetFixture::claim(const Member& host) {
-  return scheduler().claim(host.identity.id, host.session, {Clock::now(), [] { return false; }}, now_);
+  return lifecycle().claim(host.identity.id, host.session, {Clock::now(), [] { return false; }}, now_);
 }
 
 FleetFixture::Claim FleetFixture::park(const Member& host) {
@@ -89,7 +91,7 @@ FleetFixture::Claim FleetFixture::park(const Member& host) {
   const auto before = last_seen();
   EXPECT_TRUE(test::eventually([&] { return wall_now() > before; }));
   Claim claim = std::async(std::launch::async, [this, host, now = now_] {
-    return scheduler().claim(host.identity.id, host.session,
+    return lifecycle().claim(host.identity.id, host.session,
                              {Clock::now() + test::kPatience, [] { return false; }}, now);
   });
   // A claim marks its host seen and is parked under one lock.

@@ -5,6 +5,7 @@
 #include "coordinator/scheduler/housekeeping.h"
 #include "coordinator/store/accounts.h"
 #include "shared/os/files.h"
+#include "tests/coordinator/test_store.h"
 #include "tests/support/expectations.h"
 
 namespace trimus::coordinator {
@@ -64,7 +65,8 @@ class FleetFixture : public testing::Test {
   const CompanyId a_ = CompanyId::parse("a");
   const CompanyId b_ = CompanyId::parse("b");
   TemporaryDirectory directory_;
-  Store store_{directory_.path() / "trimus.db"};
+  TestStore place_{directory_.path() / "trimus.db"};
+  Store store_{place_.connect()};
   Deadline now_ = Clock::now();
   std::chrono::hours wall_clock_error_{0};
 

@@ -126,7 +126,7 @@ TEST_F(Messages, ThatArriveTogetherRunOnce) {
 
 TEST_F(Messages, ThatComeBackToWhereTheyWereDelegatedAreRefused) {
   const auto hop = [&](const char* company) {
-    return Store(coordinator_.file("trimus.db")).read([&](Snapshot& db) {
+    return Store(coordinator_.store.connect()).read([&](Snapshot& db) {
       return hop_id(db, CompanyId::parse(company));
     });
   };

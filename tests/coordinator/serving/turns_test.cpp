@@ -266,7 +266,7 @@ TEST_F(Turns, GoWithTheirTasksWhenRetentionEnds) {
   EXPECT_TRUE(test::eventually([&] { return coordinator_.list(kTasks).size() == 1; }));
   EXPECT_THAT(caller_.get(task), IsRefusal(-32001, "no task"));
   EXPECT_EQ(caller_.listed(), Json::array({waiting.at("id")}));
-  EXPECT_THAT(dump_store(coordinator_.file("trimus.db")), Not(HasSubstr("private")));
+  EXPECT_THAT(coordinator_.dump(), Not(HasSubstr("private")));
 }
 
 TEST(UnfinishedTail, IsTheStartOfACharacterAndNothingElse) {

@@ -1,0 +1,78 @@
+#include "coordinator/backup/migration.h"
+
+#include <fmt/core.h>
+
+#include "coordinator/backup/backup.h"
+#include "coordinator/backup/restore.h"
+#include "coordinator/store/accounts.h"
+#include "coordinator/store/audit.h"
+#include "coordinator/store/copying.h"
+#include "coordinator/store/migrations.h"
+
+namespace trimus::coordinator {
+namespace {
+
+void require_no_instance(Snapshot& database, Snapshot& sqlite, const fs::path& file) {
+  const auto theirs = find_authority(database);
+  if (!theirs) return;
+  if (theirs->certificate_pem != find_authority(sqlite).value().certificate_pem)
+    throw InvalidInput("the database holds another instance; give an empty one");
+  throw InvalidInput(
+      fmt::format("the database holds this instance already. To use it, move {} away; to put that store in "
+                  "its place, stop "
+                  "every coordinator and give an empty database",
+                  file.string()));
+}
+
+void copy_instance(const fs::path& file, const Connect& database, const Actor& actor, Migrated& migrated) {
+  const auto from = open_sqlite(file, Connection::Mode::write);
+  const auto to = database(Connection::Mode::write);
+  migrate(*from);
+  migrate(*to);
+  from->begin();
+  to->begin();
+  Snapshot sqlite(*from);
+  Transaction::Sequel unused;
+  Transaction db(*to, unused);
+  require_no_instance(db, sqlite, file);
+  migrated.rows = copy_tables(sqlite, *to);
+
+  const Timestamp now = wall_now();
+  Change change{.action = "instance.migrate", .target = "store", .detail = "from SQLite to PostgreSQL"};
+  for (const Company& company : list_companies(db)) change.companies.insert(company.id);
+  insert_audit_record(db, actor, change, now);
+  migrated.inventory = take_inventory(db, now);
+  to->run("COMMIT", {});
+}
+
+}  // namespace
+
+Migrated migrate_to_postgres(const fs::path& directory, const std::optional<std::string>& given_key,
+                             const std::optional<std::string>& database_url) {
+  if (!database_url)
+    throw InvalidInput(fmt::format("set {} to the PostgreSQL database to move into", kDatabaseVariable));
+  const Connect database = database_at(*database_url);
+  const fs::path file = directory / kStoreFile;
+  if (!fs::exists(file))
+    throw InvalidInput("there is no SQLite store in " + directory.string() +
+                       "; give the --dir that `serve` has");
+  const Actor actor = host_actor();
+  become_owner_of(directory);
+  const StateDirectory locked(directory);
+  const FoundKey found = require_key(directory, given_key);
+  require_sealed_with(*open_sqlite(file, Connection::Mode::read), found, file.string());
+
+  Migrated migrated{.old_store = directory / ("migrated-" + compact_timestamp(wall_now()) + ".db"),
+                    .key_source = found.source};
+  copy_instance(file, database, actor, migrated);
+
+  locked.note_store_is_in_postgres();
+  // Closing a store folds its WAL into it, unless a backup has it open.
+  if (const fs::path wal = file.native() + "-wal"; fs::exists(wal))
+    fs::rename(wal, migrated.old_store.native() + "-wal");
+  fs::rename(file, migrated.old_store);
+  sync_directory(directory);
+  return migrated;
+}
+
+}  // namespace trimus::coordinator

@@ -1,0 +1,85 @@
+// The part of Scheduler that follows what hosts do at other coordinators, so that a host may call any.
+#include <algorithm>
+
+#include "coordinator/scheduler/scheduler.h"
+
+namespace trimus::coordinator {
+
+void Scheduler::session_opened_elsewhere(const WorkerId& worker, const SessionId& session,
+                                         const std::string& seat, const HostProfile& profile, Deadline now) {
+  const std::lock_guard lock(mutex_);
+  Host& host = hosts_.at(worker);
+  if (host.session && host.session != session && host.tenure.seat() != seat)
+    host.ousted = OustedSession{*host.session, host.tenure.seat()};
+  host.tenure.grant(seat, now);
+  std::erase(host.replaced_sessions, session);
+  begin_session(host, session, profile, now);
+}
+
+void Scheduler::renewed_elsewhere(const WorkerId& worker, const SessionId& session,
+                                  const std::set<RunId>& runs, Deadline now) {
+  const std::lock_guard lock(mutex_);
+  Host* host = find_host(worker);  // A dispatcher's may not be enrolled here yet.
+  if (host == nullptr || host->revoked || std::ranges::count(host->replaced_sessions, session) > 0) return;
+  // Its hello came before this coordinator did, and the store has its profile and its seat.
+  if (!host->session && host->profile) host->session = session;
+  renew_leases(*host, runs, now);
+  host->fenced.clear();
+  release_heartbeat(*host);
+}
+
+void Scheduler::offered_elsewhere(const WorkerId& worker, const QueuedTask& task, Deadline now) {
+  const int gpus = parse_requirements(task.requirements).gpus;
+  const std::lock_guard lock(mutex_);
+  Host* host = find_host(worker);
+  // An earlier write of the same commit may have taken it from the queue.
+  const auto open = offers_.find(task.id);
+  const bool is_queued =
+      open != offers_.end() ? open->second.task.attempt == task.attempt : queues_.contains(task);
+  if (host == nullptr || !is_queued) return;
+  open_offer(*host, task, gpus, now).is_firm = true;
+  withdraw_excess(*host, task, now);
+  reconsider(*host, now);
+}
+
+void Scheduler::went_offline_elsewhere(const WorkerId& worker) {
+  const std::lock_guard lock(mutex_);
+  if (Host* host = find_host(worker)) host->online_until = Deadline::min();
+}
+
+void Scheduler::copy_refused_elsewhere(const WorkerId& worker, const std::string& seat,
+                                       const std::string& address) {
+  const std::lock_guard lock(mutex_);
+  Host& host = hosts_.at(worker);
+  host.tenure.note_loser(seat);
+  host.conflict = IdentityConflict{wall_now(), address};
+}
+
+void Scheduler::prompt(const std::optional<WorkerId>& worker) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [id, host] : hosts_) {
+    if (worker.value_or(id) == id) release_heartbeat(host);
+  }
+}
+
+// Each Host stays, since a held request may still refer to it.
+void Scheduler::forget() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [id, host] : hosts_) {
+    unpark_claim(host);
+    release_heartbeat(host);
+    host.runs.clear();
+    host.fenced_gpus.clear();
+    if (host.kind() != HostKind::worker) continue;
+    host.session.reset();
+    host.profile.reset();
+  }
+  unreachable_.clear();
+  queues_.clear();
+  offers_.clear();
+  holds_.clear();
+  shares_ = {};
+  deadlines_ = {};
+}
+
+}  // namespace trimus::coordinator

@@ -1,0 +1,111 @@
+#include "coordinator/store/postgres/server.h"
+
+#include <array>
+
+#include "shared/invalid_input.h"
+#include "shared/log.h"
+#include "shared/text/strings.h"
+
+namespace trimus::coordinator::postgres {
+namespace {
+
+constexpr std::chrono::milliseconds kPauseBetweenTries{100};
+
+using Setting = std::pair<const char*, const char*>;
+
+// The URL may override these. With them, a server that vanishes is noticed in ten seconds.
+constexpr std::array kDefaults{Setting{"fallback_application_name", "trimus-coordinator"},
+                               Setting{"target_session_attrs", "read-write"},
+                               Setting{"connect_timeout", "3"},
+                               Setting{"keepalives_idle", "5"},
+                               Setting{"keepalives_interval", "1"},
+                               Setting{"tcp_user_timeout", "10000"}};
+
+// Plans are kept, and one that was made while a table was nearly empty must not scan it once it is not.
+constexpr const char* kSessionSettings =
+    "SELECT set_config('search_path', 'trimus', false), set_config('enable_seqscan', 'off', false), "
+    "set_config('jit', 'off', false), set_config('tcp_keepalives_idle', '5', false), "
+    "set_config('tcp_keepalives_interval', '1', false), set_config('tcp_user_timeout', '10000', false), "
+    "set_config('synchronous_commit', REPLACE(current_setting('synchronous_commit'), 'off', 'on'), false)";
+
+constexpr const char* kEndFrozenWriter =
+    "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) "
+    "WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = $1 "
+    "AND datname = current_database() AND usename = current_user AND wait_event_type = 'Client' "
+    "AND state_change < clock_timestamp() - interval '5 seconds'";
+
+[[noreturn]] void give_up() { throw StoreAway("it does not answer"); }
+
+}  // namespace
+
+Server::Server(std::string url) : url_(trim(url)) {
+  // libpq's complaint would quote the password.
+  PQconninfoOption* options = pq().conninfoParse(url_.c_str(), nullptr);
+  if (options == nullptr) {
+    throw InvalidInput(
+        "is not a PostgreSQL URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any of %@:/? in "
+        "the password percent-encoded");
+  }
+  pq().conninfoFree(options);
+}
+
+Pipeline Server::dial() const {
+  std::vector<Setting> settings(kDefaults.begin(), kDefaults.end());
+  settings.insert(settings.end(),
+                  {{"dbname", url_.c_str()}, {"client_encoding", "UTF8"}, {nullptr, nullptr}});
+  std::vector<const char*> keys;
+  std::vector<const char*> values;
+  for (const auto& [key, value] : settings) {
+    keys.push_back(key);
+    values.push_back(value);
+  }
+  RawConnection connection(pq().connectdbParams(keys.data(), values.data(), /*expand_dbname=*/1));
+  if (pq().status(connection.get()) != CONNECTION_OK) throw StoreAway(last_error(connection.get()));
+  const char* encoding = pq().parameterStatus(connection.get(), "server_encoding");
+  if (encoding == nullptr || std::string_view(encoding) != "UTF8") {
+    throw StoreError(
+        "the database's encoding is not UTF8; make it with `createdb --encoding UTF8 --template template0`");
+  }
+  Pipeline pipeline(std::move(connection));
+  pipeline.send(kSessionSettings, {});
+  pipeline.finish(give_up);
+  return pipeline;
+}
+
+Pipeline Server::connect() {
+  std::unique_lock lock(mutex_);
+  if (problem_) {
+    if (Clock::now() < next_try_) throw StoreAway(*problem_);
+    next_try_ = Deadline::max();
+  }
+  lock.unlock();
+  try {
+    Pipeline pipeline = dial();
+    lock.lock();
+    if (std::exchange(problem_, std::nullopt)) log::info("PostgreSQL is back");
+    has_connected_ = true;
+    return pipeline;
+  } catch (const StoreError& failure) {
+    lock.lock();
+    const std::string problem = std::string("cannot connect to PostgreSQL: ") + failure.what();
+    // At a start, the caller says why it stops.
+    if (has_connected_ && problem != problem_) log::error("{}; requests get 503 until it is back", problem);
+    if (!std::exchange(problem_, problem)) ++outages_;
+    next_try_ = Clock::now() + kPauseBetweenTries;
+    throw StoreAway(problem);
+  }
+}
+
+std::uint64_t Server::outages() {
+  const std::lock_guard lock(mutex_);
+  return outages_;
+}
+
+void Server::check_up() {
+  Pipeline pipeline = connect();
+  pipeline.send(kEndFrozenWriter, {kWriteLock});
+  if (!pipeline.finish(give_up).rows.empty())
+    log::warn("another coordinator froze in the middle of a write, so that write was undone");
+}
+
+}  // namespace trimus::coordinator::postgres

@@ -1,0 +1,131 @@
+#include "coordinator/store/postgres/values.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "shared/text/strings.h"
+
+namespace trimus::coordinator::postgres {
+namespace {
+
+// From pg_type. They never change.
+constexpr Oid kBytea = 17;
+constexpr Oid kBigint = 20;
+constexpr Oid kInteger = 23;
+constexpr Oid kText = 25;
+constexpr int kBinaryFormat = 1;
+
+// In UTF-8, U+10FF00 to U+10FFFF are these two bytes, then 0xBC to 0xBF, then one more.
+constexpr std::string_view kEscapeStart = "\xF4\x8F";
+
+unsigned byte_at(std::string_view text, std::size_t at) { return static_cast<unsigned char>(text[at]); }
+
+bool starts_with_escape(std::string_view text) {
+  return text.size() >= 4 && text.starts_with(kEscapeStart) && byte_at(text, 2) >= 0xBC;
+}
+
+bool needs_no_escape(std::string_view text) {
+  return text.find('\0') == text.npos && text.find(kEscapeStart) == text.npos && is_utf8(text);
+}
+
+// 0 if the first byte must be escaped.
+std::size_t length_of_first_character(std::string_view text) {
+  if (text.front() == '\0' || starts_with_escape(text)) return 0;
+  for (std::size_t length = 1; length <= 4; ++length) {
+    if (is_utf8(text.substr(0, length))) return length;
+  }
+  return 0;
+}
+
+std::string big_endian(std::int64_t number) {
+  std::string bytes;
+  for (int shift = 56; shift >= 0; shift -= 8) bytes += static_cast<char>(number >> shift);
+  return bytes;
+}
+
+std::int64_t from_big_endian(std::string_view bytes) {
+  std::uint64_t number = byte_at(bytes, 0) >= 0x80 ? UINT64_MAX : 0;
+  for (std::size_t at = 0; at < bytes.size(); ++at) number = number << 8U | byte_at(bytes, at);
+  return static_cast<std::int64_t>(number);
+}
+
+Value read_value(PGresult* result, int row, int column) {
+  if (pq().getisnull(result, row, column) != 0) return {};
+  const std::string_view bytes(pq().getvalue(result, row, column),
+                               static_cast<std::size_t>(pq().getlength(result, row, column)));
+  const Oid type = pq().ftype(result, column);
+  if (type == kBigint || type == kInteger) return from_big_endian(bytes);
+  return type == kText ? unescape_text(bytes) : std::string(bytes);
+}
+
+}  // namespace
+
+std::string escape_text(std::string_view text) {
+  if (needs_no_escape(text)) return std::string(text);
+  std::string escaped;
+  while (!text.empty()) {
+    const std::size_t length = length_of_first_character(text);
+    if (length > 0) {
+      escaped += text.substr(0, length);
+    } else {
+      escaped += kEscapeStart;
+      escaped += static_cast<char>(0xBCU | byte_at(text, 0) >> 6U);
+      escaped += static_cast<char>(0x80U | (byte_at(text, 0) & 0x3FU));
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return escaped;
+}
+
+std::string unescape_text(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; (at = text.find(kEscapeStart)) != text.npos;) {
+    plain += text.substr(0, at);
+    text.remove_prefix(at);
+    if (starts_with_escape(text)) {
+      plain += static_cast<char>((byte_at(text, 2) & 0x03U) << 6U | (byte_at(text, 3) & 0x3FU));
+      text.remove_prefix(4);
+    } else {
+      plain += kEscapeStart;
+      text.remove_prefix(kEscapeStart.size());
+    }
+  }
+  return plain.append(text);
+}
+
+BoundValues::BoundValues(const std::vector<Value>& values) : formats(values.size(), kBinaryFormat) {
+  encoded_.reserve(values.size());  // So that none moves.
+  for (const Value& value : values) {
+    if (const auto* number = std::get_if<std::int64_t>(&value)) {
+      add(kBigint, encoded_.emplace_back(big_endian(*number)));
+    } else if (const auto* text = std::get_if<std::string>(&value)) {
+      add(kText, needs_no_escape(*text) ? *text : encoded_.emplace_back(escape_text(*text)));
+    } else if (const auto* bytes = std::get_if<Bytes>(&value)) {
+      // A null pointer would stand for NULL.
+      add(kBytea, bytes->data.empty() ? "" : bytes->data);
+    } else {
+      add(0, {});
+    }
+  }
+}
+
+void BoundValues::add(Oid type, std::string_view bytes) {
+  types.push_back(type);
+  data.push_back(bytes.data());
+  lengths.push_back(static_cast<int>(bytes.size()));
+}
+
+Connection::Result read_result(PGresult* result) {
+  Connection::Result read;
+  const std::string_view changed = pq().cmdTuples(result);
+  std::from_chars(changed.data(), changed.data() + changed.size(), read.changed);
+  for (int row = 0; row < pq().ntuples(result); ++row) {
+    std::vector<Value> columns(static_cast<std::size_t>(pq().nfields(result)));
+    int column = 0;
+    for (Value& value : columns) value = read_value(result, row, column++);
+    read.rows.emplace_back(std::move(columns));
+  }
+  return read;
+}
+
+}  // namespace trimus::coordinator::postgres
