@@ -64,6 +64,7 @@ function(httplib_split header)
   string(REGEX REPLACE "thread_local (std::mt19937 rng|auto engine)" "\\1" definitions "${definitions}")
   # Each connection's thread would build its own copy of these constants.
   string(REPLACE "thread_local const " "static const " definitions "${definitions}")
+  string(REPLACE "thread_local case_ignore::" "static const case_ignore::" definitions "${definitions}")
   file(WRITE "${HTTPLIB_DIR}/next/httplib.h" "${before}${after}")
   file(WRITE "${HTTPLIB_DIR}/next/httplib.cc" "#include <httplib.h>\nnamespace httplib {\n${definitions}}\n")
   foreach(file httplib.h httplib.cc)
