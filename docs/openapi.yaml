@@ -1360,7 +1360,7 @@ components:
         | 421 | `wrong_host` |
         | 422 | `peer_unusable`, `archive_unusable` |
         | 429 | `limit_reached` |
-        | 503 | `unavailable`, `identity_contested`. Try again |
+        | 503 | `unavailable`, `identity_contested`. Try again. After `outcome_unknown`, the request may have taken effect |
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
 
   parameters:

@@ -55,15 +55,23 @@ bool is_probe(const Route& route) { return route.pattern == "/healthz" || route.
 http::Response serve(const Route& route, const Services& services, http::Request& request) {
   if (services.site->listener == Listener::public_certificate && !is_probe(route))
     check_host(*services.site, request);
+  bool may_have_written = false;
   try {
     Call call(services, request);
     admit(route, call);
     if (route.dialect == Dialect::trimus) call.accept_query(route.query_keys);
+    may_have_written = std::string_view(route.method) != "GET";
     return route.handler(call);
   } catch (const StoreFull&) {
     throw unavailable(
         "the coordinator's disk is full, so nothing was changed; try again once its operator has made room");
   } catch (const StoreAway&) {
+    // A code of its own, so that no client takes the same request to another coordinator unasked.
+    if (may_have_written) {
+      throw http::Error(503, "outcome_unknown",
+                        "the coordinator lost its database during this request, which may have taken effect; "
+                        "look before you repeat it");
+    }
     throw unavailable("the coordinator cannot reach its database; try again");
   } catch (const StoreError&) {
     // The store has logged the cause, which is not for every caller's eyes.

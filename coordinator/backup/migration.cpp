@@ -24,7 +24,8 @@ void require_no_instance(Snapshot& database, Snapshot& sqlite, const fs::path& f
                   file.string()));
 }
 
-void copy_instance(const fs::path& file, const Connect& database, const Actor& actor, Migrated& migrated) {
+void copy_instance(const fs::path& file, const Connect& database, const Actor& actor,
+                   const StateDirectory& directory, Migrated& migrated) {
   const auto from = open_sqlite(file, Connection::Mode::write);
   const auto to = database(Connection::Mode::write);
   migrate(*from);
@@ -42,6 +43,8 @@ void copy_instance(const fs::path& file, const Connect& database, const Actor& a
   for (const Company& company : list_companies(db)) change.companies.insert(company.id);
   insert_audit_record(db, actor, change, now);
   migrated.inventory = take_inventory(db, now);
+  // Beside a SQLite file the note means nothing, so it may come first.
+  directory.note_store_is_in_postgres(db);
   to->run("COMMIT", {});
 }
 
@@ -55,7 +58,7 @@ Migrated migrate_to_postgres(const fs::path& directory, const std::optional<std:
   const fs::path file = directory / kStoreFile;
   if (!fs::exists(file))
     throw InvalidInput("there is no SQLite store in " + directory.string() +
-                       "; give the --dir that `serve` has");
+                       ", so it has been moved already or is elsewhere; give the --dir that `serve` has");
   const Actor actor = host_actor();
   become_owner_of(directory);
   const StateDirectory locked(directory);
@@ -64,9 +67,8 @@ Migrated migrate_to_postgres(const fs::path& directory, const std::optional<std:
 
   Migrated migrated{.old_store = directory / ("migrated-" + compact_timestamp(wall_now()) + ".db"),
                     .key_source = found.source};
-  copy_instance(file, database, actor, migrated);
+  copy_instance(file, database, actor, locked, migrated);
 
-  locked.note_store_is_in_postgres();
   // Closing a store folds its WAL into it, unless a backup has it open.
   if (const fs::path wal = file.native() + "-wal"; fs::exists(wal))
     fs::rename(wal, migrated.old_store.native() + "-wal");

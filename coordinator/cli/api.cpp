@@ -64,6 +64,17 @@ Json Api::remove_if_present(std::string_view collection, std::string_view path, 
   }
 }
 
+Json Api::poll(std::string_view path, http::Query query) {
+  if (profile_.urls.all.size() == 1 || !query.contains("wait")) return client_.get(path, query);
+  // With another to turn to, a coordinator that hangs is worth noticing soon.
+  constexpr std::chrono::seconds kLongestWait{5};
+  query["wait"] = std::to_string(std::min<long>(std::stol(query["wait"]), kLongestWait.count()));
+  client_.set_read_timeout(3 * kLongestWait);
+  Json reply = client_.get(path, query);
+  client_.set_read_timeout(http::ClientOptions().read_timeout);
+  return reply;
+}
+
 Json Api::list(std::string_view path, http::Query query, std::size_t limit) {
   constexpr std::size_t kLargestPage = 1000;
   Json items = Json::array();

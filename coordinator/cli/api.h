@@ -37,6 +37,9 @@ class Api {
   // returns null, so that a removal can be repeated.
   Json remove_if_present(std::string_view collection, std::string_view path, const http::Query& query = {});
 
+  // A GET that the coordinator may hold for as long as its `wait`.
+  Json poll(std::string_view path, http::Query query);
+
   // An array of the first `limit` items, from as many pages as that takes.
   Json list(std::string_view path, http::Query query = {}, std::size_t limit = kAll);
 

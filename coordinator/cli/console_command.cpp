@@ -42,7 +42,9 @@ void lead_to(Json& link, const std::string& origin) {
 
 void relay_until_stopped(const ConsoleFlags& flags, const Endpoint& listen, Api& api, Json link) {
   const SignalQueue signals{SIGINT, SIGTERM};
-  const http::Relay relay(listen, api.http().url(), api.authority_pem());
+  std::vector<http::Url> others = api.profile().urls.all;
+  std::erase_if(others, [&](const http::Url& url) { return url.str() == api.http().url().str(); });
+  const http::Relay relay(listen, api.http().url(), api.authority_pem(), others);
   lead_to(link, relay.origin());
   link["via"] = "relay";
   show(flags, link);

@@ -34,6 +34,18 @@ std::string authority_for(const LoginFlags& flags, const Profile& profile) {
       "`trimus token create` printed");
 }
 
+// A mistake in a spare URL would otherwise show only when it is needed.
+void warn_of_silent_coordinators(Profile profile, const std::string& authority) {
+  for (const http::Url& url : std::exchange(profile.urls.all, {})) {
+    profile.urls.all = {url};
+    try {
+      Api(profile, authority).http().get("/healthz");
+    } catch (const std::exception& error) {
+      say(std::string(error.what()) + "; it stays in the profile");
+    }
+  }
+}
+
 void login(const LoginFlags& flags) {
   const Environment environment = current_environment();
   const std::optional<fs::path> destination = own_profile_path(environment);
@@ -51,6 +63,7 @@ void login(const LoginFlags& flags) {
   // Fails unless the token can see the company.
   api.list(api.company_path("/tasks"), {}, 1);
 
+  if (profile.urls.all.size() > 1) warn_of_silent_coordinators(profile, authority);
   const std::string bundle =
       certs::merge_bundles(text_at(api.http().get("/v1/authorities"), "authorities"), authority);
   profile = api.profile();

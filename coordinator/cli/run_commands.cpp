@@ -93,7 +93,7 @@ void follow(const SubmitFlags& flags, Api& api, Interrupts& interrupts, const Js
   LogPrinter printer(flags.raw);
   const std::string path = api.task_path(id, "/log");
   const LogEnds ends{
-      .fetch = [&](const http::Query& query) { return persist([&] { return api.http().get(path, query); }); },
+      .fetch = [&](const http::Query& query) { return persist([&] { return api.poll(path, query); }); },
       .on_chunk =
           [&](const LogChunk& chunk) {
             if (printer.write(chunk)) return;
@@ -155,7 +155,7 @@ void wait(const WaitFlags& flags) {
   prepare_output(flags.out);
   Progress progress;
   const auto poll = [&](std::string_view id) {
-    return api.http().get(api.task_path(id), {{"wait", std::to_string(progress.poll_time().count())}});
+    return api.poll(api.task_path(id), {{"wait", std::to_string(progress.poll_time().count())}});
   };
   // A coordinator that never answered is a mistake to report. One that went away is worth waiting for.
   Json task = persist([&] { return poll(flags.id); }, 5s);

@@ -81,7 +81,7 @@ void logs(const LogFlags& flags) {
   std::string id = flags.id;
   std::optional<std::chrono::seconds> patience = 5s;
   const auto fetch = [&](const http::Query& query) {
-    Json page = persist([&] { return api.http().get(api.task_path(id, "/log"), query); }, patience);
+    Json page = persist([&] { return api.poll(api.task_path(id, "/log"), query); }, patience);
     id = text_at(page, "task.id");  // A short id could become ambiguous.
     if (flags.follow) patience.reset();
     return page;

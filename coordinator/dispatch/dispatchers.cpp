@@ -91,6 +91,15 @@ void Dispatchers::serve(Served& served) {
       std::make_unique<LocalSource>(store_, scheduler_, lifecycle_, limits_, host), served.executor);
 }
 
+std::set<WorkerId> Dispatchers::peers() {
+  const std::lock_guard lock(mutex_);
+  std::set<WorkerId> ids;
+  for (const auto& [id, served] : served_) {
+    if (served.host.profile.value().kind == HostKind::peer) ids.insert(id);
+  }
+  return ids;
+}
+
 void Dispatchers::remove_peer(const WorkerId& id) {
   std::unique_lock lock(mutex_);
   auto removed = served_.extract(id);

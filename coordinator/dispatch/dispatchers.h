@@ -38,6 +38,7 @@ class Dispatchers {
   void put_peer(const PeerHost& peer, Executor executor);
   // Detaches its runs, and ends them as `peer_revoked`. It may be put again. An unknown one is ignored.
   void remove_peer(const WorkerId& id);
+  std::set<WorkerId> peers();
 
   // Begins what the destructor does, without waiting. Nothing is started after it.
   void detach();

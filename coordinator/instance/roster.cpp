@@ -17,7 +17,7 @@ std::chrono::milliseconds term_for(const LeaseTerms& terms) {
 }  // namespace
 
 Roster::Roster(Store& store, const LeaseTerms& terms, Deadline now)
-    : store_(store), term_(term_for(terms)), continuity_(now, term_), next_renewal_(now) {}
+    : store_(store), term_(term_for(terms)), continuity_(now, term_ / 2), next_renewal_(now) {}
 
 Roster::~Roster() {
   try {
@@ -40,7 +40,8 @@ void Roster::renew(const std::string& advertised_url, Deadline now) {
       id = CoordinatorId::generate();
       insert_coordinator(db, id, advertised_url, term_);
     }
-    if (may_evict) delete_lapsed_coordinators(db);
+    // A stall that held up this write has held up theirs.
+    if (may_evict && Clock::now() < now + term_ / kRenewalsInTerm) delete_lapsed_coordinators(db);
     offer_to_dispatch(db, id);
     has_duty = may_dispatch(db, id);
     if (has_duty == duty_.has_value()) return;

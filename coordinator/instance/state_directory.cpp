@@ -4,9 +4,12 @@
 
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/audit.h"
+#include "coordinator/store/trust.h"
 #include "shared/json/document.h"
 #include "shared/json/field.h"
 #include "shared/log.h"
+#include "shared/os/environment.h"
+#include "shared/text/strings.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -15,6 +18,10 @@ constexpr std::string_view kAuthorityPurpose = "authority key";
 constexpr const char* kPostgresNote = "store-is-in-postgresql";
 
 bool is_shared(Snapshot& db) { return db.engine().is_shared; }
+
+std::string postgres_note(Snapshot& db) {
+  return "trimus-postgresql 1\n" + first_authority_fingerprint(db) + "\n";
+}
 
 FoundKey parse_key(const std::string& source, std::string_view text) {
   try {
@@ -89,7 +96,7 @@ Connect StateDirectory::locate_store(const std::optional<std::string>& database_
                     kDatabaseVariable, path_.string()));
   }
   if (database_url) return database_at(*database_url);
-  if (!has_file && fs::exists(path_ / kPostgresNote)) {
+  if (!has_file && has_postgres_note()) {
     throw InvalidInput(
         fmt::format("the instance in {} is on PostgreSQL; set {}, or delete {} to start a new one",
                     path_.string(), kDatabaseVariable, (path_ / kPostgresNote).string()));
@@ -97,8 +104,21 @@ Connect StateDirectory::locate_store(const std::optional<std::string>& database_
   return [file = store_file()](Connection::Mode mode) { return open_sqlite(file, mode); };
 }
 
-void StateDirectory::note_store_is_in_postgres() const {
-  replace_file(path_ / kPostgresNote, "This coordinator's store is the database at DATABASE_URL.\n", 0644);
+void StateDirectory::note_store_is_in_postgres(Snapshot& db) const {
+  replace_file(path_ / kPostgresNote, postgres_note(db), 0644);
+}
+
+bool StateDirectory::has_postgres_note() const { return fs::exists(path_ / kPostgresNote); }
+
+void StateDirectory::require_noted_instance(Snapshot& db) const {
+  if (!is_shared(db) || !has_postgres_note()) return;
+  const bool is_empty = !find_authority(db);
+  if (!is_empty && read_file(path_ / kPostgresNote) == postgres_note(db)) return;
+  throw InvalidInput(
+      fmt::format("the database {}, but {} belongs to an instance that it does not hold; check {}, or delete "
+                  "{} to use it anyway",
+                  is_empty ? "is empty" : "is in use", path_.string(), kDatabaseVariable,
+                  (path_ / kPostgresNote).string()));
 }
 
 InvalidInput StateDirectory::wrong_key(Store& store, std::string_view source) const {
@@ -113,6 +133,7 @@ InvalidInput StateDirectory::wrong_key(Store& store, std::string_view source) co
 }
 
 EncryptionKey StateDirectory::open_key(Store& store, const std::optional<std::string>& given_key) const {
+  store.read([&](Snapshot& db) { require_noted_instance(db); });
   const fs::path key_file = path_ / kKeyFile;
   const auto found = find_key(key_file, given_key);
   if (!found && store.read(is_shared)) {
@@ -149,12 +170,13 @@ certs::Authority StateDirectory::open_authority(Store& store, const EncryptionKe
       return true;
     });
     if (is_first)
-      log::info("made a new instance in {}", store.read(is_shared) ? "PostgreSQL" : path_.string());
+      log::info("made a new instance in {}",
+                store.read(is_shared) ? "PostgreSQL" : path_.string() + ", on SQLite");
   }
   const auto stored = store.read(find_authority).value();
   const auto key_pem = key.unseal(stored.sealed_key, kAuthorityPurpose);
   if (!key_pem) throw wrong_key(store, kKeyVariable);
-  if (store.read(is_shared)) note_store_is_in_postgres();
+  if (store.read(is_shared)) store.read([&](Snapshot& db) { note_store_is_in_postgres(db); });
   return {stored.certificate_pem, *key_pem};
 }
 
@@ -167,11 +189,12 @@ void StateDirectory::publish(Store& store, std::string_view trust_bundle, const 
   const auto known = store.read([&](Snapshot& db) { return find_token(db, profile.token); });
   if (!known) {
     const Token token{.id = TokenId::generate(),
-                      .name = "client.toml",
+                      .name = store.read(is_shared) ? "client.toml on " + host_name() : "client.toml",
                       .role = Role::instance_operator,
                       .created_at = wall_now()};
     profile = {store.write([&](Transaction& db) {
-      insert_audit_record(db, host_actor(), {"token.create", token.id.str(), {}, "operator \"client.toml\""},
+      insert_audit_record(db, host_actor(),
+                          {"token.create", token.id.str(), {}, "operator " + quote(token.name)},
                           token.created_at);
       return insert_token(db, token);
     })};

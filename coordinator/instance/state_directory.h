@@ -37,8 +37,8 @@ class StateDirectory {
   // PostgreSQL if a URL is given, and else that file. It refuses where that would hide the directory's
   // instance behind another.
   Connect locate_store(const std::optional<std::string>& database_url) const;
-  // Leaves a note, by which a start without the URL knows that this is not a new instance.
-  void note_store_is_in_postgres() const;
+  // Leaves a note, by which a start with another database or none knows that it is not the right one.
+  void note_store_is_in_postgres(Snapshot& db) const;
 
   // The key that the store is sealed with. At first start on SQLite it makes a key file, if no key is given.
   EncryptionKey open_key(Store& store, const std::optional<std::string>& given_key) const;
@@ -50,6 +50,8 @@ class StateDirectory {
   void publish(Store& store, std::string_view trust_bundle, const http::Url& url) const;
 
  private:
+  bool has_postgres_note() const;
+  void require_noted_instance(Snapshot& db) const;
   InvalidInput wrong_key(Store& store, std::string_view source) const;
 
   fs::path path_;

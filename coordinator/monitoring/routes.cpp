@@ -17,7 +17,8 @@ http::Response get_health(Call& /*call*/) { return all_is_well(); }
 http::Response get_readiness(Call& call) {
   const std::shared_future<void> answer = call.services.store.probe(Clock::now());
   if (answer.wait_for(kReadinessPatience) != std::future_status::ready)
-    throw unavailable("the store has not finished a write in 3 s; its disk is stuck or overloaded");
+    throw unavailable(
+        "the store has not finished a write in 3 s; its disk or its database is stuck or overloaded");
   try {
     answer.get();
   } catch (const StoreFull&) {

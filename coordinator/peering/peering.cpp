@@ -1,5 +1,6 @@
 #include "coordinator/peering/peering.h"
 
+#include "coordinator/dispatch/dispatchers.h"
 #include "coordinator/peering/peer_revocation.h"
 
 namespace trimus::coordinator {
@@ -42,10 +43,14 @@ void Peering::sync() {
     const std::lock_guard erasing(mutex_);
     keepers_.erase(id);
   }
+  // One that went while the duty changed hands has no keeper to see to it.
+  std::set<WorkerId> gone = services_.dispatchers.peers();
   for (const Peer& peer : stored_peers()) {
-    if (!peer.revoked_at)
-      add_keeper(peer, services_.store.read([&](Snapshot& db) { return load_peer_health(db, peer); }));
+    if (peer.revoked_at) continue;
+    gone.erase(peer.id);
+    add_keeper(peer, services_.store.read([&](Snapshot& db) { return load_peer_health(db, peer); }));
   }
+  for (const WorkerId& id : gone) services_.dispatchers.remove_peer(id);
 }
 
 void Peering::add_keeper(const Peer& peer, const PeerHealth& health) {

@@ -11,6 +11,7 @@ protocol::HelloReply Lifecycle::hello(const WorkerIdentity& worker, protocol::He
                                       const std::string& address) {
   tame(hello);
   note_caller(worker.id, hello.session, address);
+  const Deadline asked_at = Clock::now();
   try {
     return store_.write([&](Transaction& db) {
       require_unrevoked(db, worker.id);
@@ -20,6 +21,8 @@ protocol::HelloReply Lifecycle::hello(const WorkerIdentity& worker, protocol::He
       if (scheduler_.kind_of(worker.id) == HostKind::worker) {
         for (const CompanyId& company : worker.companies) reply.policies.push_back(load_policy(db, company));
       }
+      // Old renewals that were caught up for this write must not pass for the holder's answer to it.
+      now += Clock::now() - asked_at;
       // Not a hook, since it can refuse. A session that outlives a failed commit is harmless: the worker
       // repeats its hello.
       scheduler_.take_seat(worker.id, hello, address, now);

@@ -53,6 +53,7 @@ void Store::run_read(const std::function<void(Snapshot&)>& job) {
   lock.unlock();
 
   std::exception_ptr error;
+  bool has_failed = false;
   try {
     reader->begin();
     Snapshot snapshot(*reader);
@@ -60,6 +61,7 @@ void Store::run_read(const std::function<void(Snapshot&)>& job) {
   } catch (const StoreError& failure) {
     log_failure("read", failure);
     ++failures_;
+    has_failed = true;
     error = std::current_exception();
   } catch (...) {
     error = std::current_exception();
@@ -68,7 +70,8 @@ void Store::run_read(const std::function<void(Snapshot&)>& job) {
   meters_->reads.add(Clock::now() - start);
 
   lock.lock();
-  idle_readers_.push_back(std::move(reader));
+  // One that has failed is the last to be tried again.
+  idle_readers_.insert(has_failed ? idle_readers_.begin() : idle_readers_.end(), std::move(reader));
   reader_returned_.notify_one();
   if (error) std::rethrow_exception(error);
 }

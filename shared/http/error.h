@@ -17,7 +17,7 @@ class Error : public std::runtime_error {
   const std::string& code() const { return code_; }
   // The same request may succeed later.
   bool is_transient() const { return status_ >= 500 || status_ == 408; }
-  // The server is stopping, or is without its store, so another may do better.
+  // The server is stopping, or is without its store, and has changed nothing. Another may do better.
   bool is_outage() const { return status_ == 503 && code_ == "unavailable"; }
 
  private:

@@ -6,6 +6,7 @@
 #include <openssl/err.h>
 
 #include <array>
+#include <atomic>
 #include <nlohmann/json.hpp>
 
 #include "shared/http/acceptor.h"
@@ -141,11 +142,13 @@ class Upstream {
 
 class Relay::Implementation {
  public:
-  Implementation(const Endpoint& listen, Url server, const std::string& trusted_pem)
+  Implementation(const Endpoint& listen, const Url& server, const std::string& trusted_pem,
+                 const std::vector<Url>& fallbacks)
       : host_(listen.host),
-        server_(std::move(server)),
+        servers_{server},
         context_(openssl::own(::SSL_CTX_new(::TLS_client_method()), "set up TLS")),
         acceptor_(listen, kLimits) {
+    servers_.insert(servers_.end(), fallbacks.begin(), fallbacks.end());
     openssl::restrict_trust(context_.get(), trusted_pem);
     ::SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER, nullptr);
     // A record that holds no data must not leave a read waiting for one that does.
@@ -164,13 +167,13 @@ class Relay::Implementation {
   }
 
  private:
-  void serve(int browser, const std::function<void()>& admit) const {
+  void serve(int browser, const std::function<void()>& admit) {
     const std::optional<std::string> opening = read_opening(browser);
     if (!opening) return;
     if (!is_addressed_to_loopback(*opening))
       return refuse(browser, 421, "wrong_host", "use the link that `trimus console` printed");
     try {
-      Upstream upstream(context_.get(), server_);
+      Upstream upstream = connect();
       admit();
       if (upstream.send(*opening)) upstream.exchange_with(browser);
     } catch (const Unreachable& error) {
@@ -178,14 +181,29 @@ class Relay::Implementation {
     }
   }
 
+  Upstream connect() {
+    const std::size_t first = in_use_;
+    for (std::size_t tried = 1;; ++tried) {
+      try {
+        return {context_.get(), servers_.at((first + tried - 1) % servers_.size())};
+      } catch (const Unreachable&) {
+        if (tried == servers_.size()) throw;
+        in_use_ = (first + tried) % servers_.size();
+      }
+    }
+  }
+
   const std::string host_;
-  const Url server_;
+  std::vector<Url> servers_;
+  std::atomic<std::size_t> in_use_ = 0;
   const openssl::Owned<SSL_CTX> context_;
   Acceptor acceptor_;  // Last, so that its threads end before the rest goes.
 };
 
-Relay::Relay(const Endpoint& listen, const Url& server, const std::string& trusted_pem)
-    : implementation_(std::make_unique<Implementation>(require_loopback(listen), server, trusted_pem)) {}
+Relay::Relay(const Endpoint& listen, const Url& server, const std::string& trusted_pem,
+             const std::vector<Url>& fallbacks)
+    : implementation_(
+          std::make_unique<Implementation>(require_loopback(listen), server, trusted_pem, fallbacks)) {}
 Relay::~Relay() = default;
 
 std::string Relay::origin() const { return implementation_->origin(); }

@@ -12,8 +12,10 @@ namespace trimus::http {
 // accounts on the host gain nothing by it.
 class Relay {
  public:
-  // Serves at once. Throws InvalidInput unless `listen` is on loopback.
-  Relay(const Endpoint& listen, const Url& server, const std::string& trusted_pem);
+  // Serves at once. Throws InvalidInput unless `listen` is on loopback. When a server cannot be reached, it
+  // moves on to the next.
+  Relay(const Endpoint& listen, const Url& server, const std::string& trusted_pem,
+        const std::vector<Url>& fallbacks = {});
   ~Relay();
 
   // `http://HOST:PORT`

@@ -165,13 +165,16 @@ TEST_F(Audit, EachChangeIsRecordedOnceAndARepeatChangesNothing) {
 }
 
 TEST_F(Audit, AChangeThatCannotBeRecordedIsNotMade) {
+  const bool is_sqlite = !coordinator_.settings.database_url;
   for (const Step& step : steps()) {
     SCOPED_TRACE(step.route);
-    run_sql("CREATE TRIGGER refuse BEFORE INSERT ON audit_records BEGIN SELECT RAISE(ABORT, 'no'); END");
+    run_sql(is_sqlite
+                ? "CREATE TRIGGER refuse BEFORE INSERT ON audit_records BEGIN SELECT RAISE(ABORT, 'no'); END"
+                : "ALTER TABLE audit_records ADD CONSTRAINT refuse CHECK (false) NOT VALID");
     const std::string store = dump();
     EXPECT_EQ(take(step).status, 503);
     EXPECT_EQ(dump(), store);
-    run_sql("DROP TRIGGER refuse");
+    run_sql(is_sqlite ? "DROP TRIGGER refuse" : "ALTER TABLE audit_records DROP CONSTRAINT refuse");
     EXPECT_EQ(take(step).message, "");
   }
 }

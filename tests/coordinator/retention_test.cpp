@@ -112,7 +112,7 @@ TEST_F(SqliteShrinking, WorksOnAStoreThatWasMadeWithoutIt) {
   EXPECT_EQ(store.read([](Snapshot& db) { return db.number("SELECT n FROM old"); }), 7);
 }
 
-TEST(FullDisk, TheCoordinatorRefusesClearlyLosesNothingAndRecovers) {
+TEST(FullSqliteDisk, TheCoordinatorRefusesClearlyLosesNothingAndRecovers) {
   SKIP_UNLESS_ROOT();
   const TemporaryDirectory directory;
   const test::SmallDisk disk(directory.path(), 32 * kMiB);

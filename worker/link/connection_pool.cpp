@@ -78,12 +78,14 @@ void ConnectionPool::give_back(Loan loan) {
 
 void ConnectionPool::move_on(const Loan& failed) {
   const std::lock_guard lock(mutex_);
-  if (servers_->size() == 1 || failed.abandoned.stop_requested()) return;
+  if (failed.abandoned.stop_requested()) return;
+  // Behind a balancer, a new connection may reach another server.
+  idle_.clear();
+  if (servers_->size() == 1) return;
   auto servers = std::make_shared<ServerList>(*servers_);
   std::ranges::rotate(*servers, servers->begin() + 1);
   log::debug("turning to {}", servers->front().url.str());
   servers_ = std::move(servers);
-  idle_.clear();
   std::exchange(abandon_, {}).request_stop();
 }
 

@@ -32,7 +32,7 @@ class PostgresConnection final : public Connection {
   const Engine& engine() const override { return kPostgres; }
 
   void begin() override {
-    if (!pipeline_ || outages_ != server_->outages() || !pipeline_->is_open()) connect();
+    if (!pipeline_ || silences_ != server_->silences() || !pipeline_->is_open()) connect();
     if (mode_ != Mode::write) return send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", {});
     // Each later statement then sees all that was committed before the lock was had.
     send("BEGIN ISOLATION LEVEL READ COMMITTED", {});
@@ -63,7 +63,7 @@ class PostgresConnection final : public Connection {
   void connect() {
     pipeline_.reset();
     pipeline_ = server_->connect();
-    outages_ = server_->outages();
+    silences_ = server_->silences();
     if (mode_ == Mode::listen) run("LISTEN trimus", {});
   }
 
@@ -78,7 +78,7 @@ class PostgresConnection final : public Connection {
       use();
     } catch (const StoreError& failure) {
       pipeline_.reset();
-      if (dynamic_cast<const StoreAway*>(&failure) != nullptr && outages_ == server_->outages())
+      if (dynamic_cast<const StoreAway*>(&failure) != nullptr && silences_ == server_->silences())
         log::warn("lost a connection to PostgreSQL: {}", failure.what());
       throw;
     }
@@ -87,7 +87,7 @@ class PostgresConnection final : public Connection {
   const std::shared_ptr<postgres::Server> server_;
   const Mode mode_;
   std::optional<postgres::Pipeline> pipeline_;
-  std::uint64_t outages_ = 0;  // The server's, when it connected.
+  std::uint64_t silences_ = 0;  // The server's, when it connected.
 };
 
 }  // namespace

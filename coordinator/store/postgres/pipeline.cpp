@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <algorithm>
+
 #include "coordinator/store/postgres/values.h"
 #include "shared/os/io.h"
 #include "shared/text/strings.h"
@@ -22,15 +24,21 @@ constexpr int kBinaryResults = 1;
   if (code == "53100") throw StoreFull("PostgreSQL's disk is full: " + message);
   // The connection has failed, or the server is stopping, or it has become a standby.
   if (code.starts_with("08") || code.starts_with("57P") || code == "25006") throw StoreAway(message);
-  throw StoreError("PostgreSQL says: " + message);
+  // It lacks a right, or cannot see the schema.
+  const bool is_stranger = code == "42501" || code == "3F000";
+  throw StoreError(
+      "PostgreSQL says: " + message +
+      (is_stranger ? "; connect as the role that owns the database and its schema `trimus`" : ""));
 }
 
 }  // namespace
 
 std::string last_error(const PGconn* connection) {
   std::vector<std::string> lines;
-  for (const std::string& line : split(trim(pq().errorMessage(connection)), '\n'))
-    lines.emplace_back(trim(line));
+  for (const std::string& line : split(trim(pq().errorMessage(connection)), '\n')) {
+    // It tries with TLS and then without, and reports both.
+    if (std::ranges::count(lines, trim(line)) == 0) lines.emplace_back(trim(line));
+  }
   return printable(join(lines, " "));
 }
 

@@ -10,6 +10,7 @@ namespace trimus::coordinator::postgres {
 namespace {
 
 constexpr std::chrono::milliseconds kPauseBetweenTries{100};
+constexpr std::chrono::seconds kQuickRefusal{1};
 
 using Setting = std::pair<const char*, const char*>;
 
@@ -34,19 +35,32 @@ constexpr const char* kEndFrozenWriter =
     "AND datname = current_database() AND usename = current_user AND wait_event_type = 'Client' "
     "AND state_change < clock_timestamp() - interval '5 seconds'";
 
+// libpq's own complaint would quote the password. And it takes what follows a bare @ or / there for the host,
+// the port or the database, which a failed connection would then name.
+bool is_well_formed(const std::string& url) {
+  const std::unique_ptr<PQconninfoOption, decltype(&::PQconninfoFree)> options(
+      pq().conninfoParse(url.c_str(), nullptr), pq().conninfoFree);
+  if (!options) return false;
+  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
+    const std::string_view key = option->keyword;
+    const std::string_view value = option->val == nullptr ? "" : option->val;
+    if (key == "port" && value.find_first_not_of("0123456789,") != value.npos) return false;
+    if ((key == "host" || key == "dbname") && value.find('@') != value.npos) return false;
+  }
+  return true;
+}
+
 [[noreturn]] void give_up() { throw StoreAway("it does not answer"); }
 
 }  // namespace
 
 Server::Server(std::string url) : url_(trim(url)) {
-  // libpq's complaint would quote the password.
-  PQconninfoOption* options = pq().conninfoParse(url_.c_str(), nullptr);
-  if (options == nullptr) {
+  if (!is_well_formed(url_)) {
     throw InvalidInput(
-        "is not a PostgreSQL URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any of %@:/? in "
-        "the password percent-encoded");
+        "is not a PostgreSQL URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE with no quotes in the "
+        "value, with any of %@:/? in the password percent-encoded, and after a ? only parameters that libpq "
+        "knows, such as sslmode");
   }
-  pq().conninfoFree(options);
 }
 
 Pipeline Server::dial() const {
@@ -79,6 +93,7 @@ Pipeline Server::connect() {
     next_try_ = Deadline::max();
   }
   lock.unlock();
+  const Deadline dialled_at = Clock::now();
   try {
     Pipeline pipeline = dial();
     lock.lock();
@@ -90,15 +105,17 @@ Pipeline Server::connect() {
     const std::string problem = std::string("cannot connect to PostgreSQL: ") + failure.what();
     // At a start, the caller says why it stops.
     if (has_connected_ && problem != problem_) log::error("{}; requests get 503 until it is back", problem);
-    if (!std::exchange(problem_, problem)) ++outages_;
+    problem_ = problem;
+    // A quick refusal, such as for too many clients, says nothing against the connections that are open.
+    if (Clock::now() - dialled_at > kQuickRefusal) ++silences_;
     next_try_ = Clock::now() + kPauseBetweenTries;
     throw StoreAway(problem);
   }
 }
 
-std::uint64_t Server::outages() {
+std::uint64_t Server::silences() {
   const std::lock_guard lock(mutex_);
-  return outages_;
+  return silences_;
 }
 
 void Server::check_up() {

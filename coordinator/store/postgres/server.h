@@ -18,8 +18,8 @@ class Server {
   explicit Server(std::string url);
 
   Pipeline connect();
-  // Grows with each outage. A connection from before one is not to be trusted.
-  std::uint64_t outages();
+  // Grows each time that it does not answer. A connection from before is not to be trusted.
+  std::uint64_t silences();
   // For a connection that has heard nothing for a while: returns if the server is merely busy. It also ends
   // the transaction of a coordinator that has frozen while it holds the write lock.
   void check_up();
@@ -32,7 +32,7 @@ class Server {
   bool has_connected_ = false;
   std::optional<std::string> problem_;
   Deadline next_try_;
-  std::uint64_t outages_ = 0;
+  std::uint64_t silences_ = 0;
 };
 
 }  // namespace trimus::coordinator::postgres

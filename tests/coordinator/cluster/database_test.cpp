@@ -56,7 +56,7 @@ TEST_F(Postgres, OneWithTheWrongKeyOrNoneRefusesToStartAndChangesNothing) {
   EXPECT_EQ(dump_store(postgres_at(database_.url())), before);
 }
 
-TEST_F(Postgres, ADirectoryIsNeverStartedOnTheOtherEngineByMistake) {
+TEST_F(Postgres, ADirectoryIsNeverStartedOnAnotherStoreByMistake) {
   TestCoordinator on_sqlite;
   with_key(key_)(on_sqlite.settings);
   EXPECT_THAT(complaint_of([&] { on_sqlite.restart(); }), HasSubstr("trimus-coordinator migrate"));
@@ -65,11 +65,27 @@ TEST_F(Postgres, ADirectoryIsNeverStartedOnTheOtherEngineByMistake) {
   on_postgres.settings.database_url.reset();
   EXPECT_THAT(complaint_of([&] { on_postgres.restart(); }), HasSubstr("is on PostgreSQL; set DATABASE_URL"));
   EXPECT_FALSE(fs::exists(on_postgres.file(kStoreFile)));
+
+  const test::Database other(server_);
+  on_postgres.settings.database_url = other.url();
+  EXPECT_THAT(complaint_of([&] { on_postgres.restart(); }), HasSubstr("the database is empty"));
+  const TestCoordinator stranger([&](Settings& settings) {
+    settings.database_url = other.url();
+    settings.encryption_key = key_;
+  });
+  EXPECT_THAT(complaint_of([&] { on_postgres.restart(); }), HasSubstr("an instance that it does not hold"));
+  on_postgres.settings.database_url = database_.url();
+  EXPECT_EQ(complaint_of([&] { on_postgres.restart(); }), "(accepted)");
 }
 
 TEST_F(Postgres, ABadUrlOrAnUnfitDatabaseIsNamedWithoutItsPassword) {
-  EXPECT_THAT(complaint_of([] { database_at("mysql://me:hunter2@localhost/db"); }),
-              AllOf(HasSubstr("DATABASE_URL is not a PostgreSQL URL"), Not(HasSubstr("hunter2"))));
+  for (const char* url : {"mysql://me:hunter2@localhost/db", "postgres://me:hunter2/x@localhost/db",
+                          "postgres://me:x@hunter2@localhost/db", "postgres://me:1/hunter2@localhost/db"}) {
+    EXPECT_THAT(complaint_of([&] { database_at(url); }),
+                AllOf(HasSubstr("DATABASE_URL is not a PostgreSQL URL"), Not(HasSubstr("hunter2"))));
+  }
+  EXPECT_EQ(complaint_of([] { database_at("postgresql://me:x%40%2F@localhost:1,[::1]:2/db"); }),
+            "(accepted)");
   const std::string absent = "postgres://trimus:hunter2@/absent?host=" + server_.socket_directory().native();
   EXPECT_THAT(
       [&] { const Store store(postgres_at(absent)); },
@@ -78,6 +94,16 @@ TEST_F(Postgres, ABadUrlOrAnUnfitDatabaseIsNamedWithoutItsPassword) {
                              "ENCODING 'LATIN1' LOCALE_PROVIDER libc TEMPLATE template0");
   EXPECT_THAT([&] { const Store store(postgres_at(latin.url())); },
               ThrowsMessage<StoreError>(HasSubstr("not UTF8")));
+}
+
+TEST_F(Postgres, WithNoRoomForAnotherConnectionThoseThatAreOpenCarryOn) {
+  TestCoordinator coordinator(with_key(key_));
+  database_.psql(
+      "ALTER ROLE trimus CONNECTION LIMIT 1; SELECT pg_terminate_backend(pid, 60000) FROM (SELECT pid FROM "
+      "pg_stat_activity "
+      "WHERE usename = 'trimus' ORDER BY backend_start DESC OFFSET 1 LIMIT 3) AS three_readers");
+  EXPECT_TRUE(eventually([&] { return verdict_of([&] { coordinator.submit(); }).status == 200; }));
+  for (int i = 0; i < 10; ++i) coordinator.submit();
 }
 
 TEST_F(Postgres, TextOfAnyBytesComesBackAsItWent) {
@@ -118,7 +144,7 @@ TEST_F(Postgres, ACoordinatorStopsWritingOnceANewerOneHasChangedTheSchema) {
 
 class Outages : public Cluster {
  protected:
-  Outages() : Cluster({.lease = 2s, .lost_after = 2s}) {}
+  Outages() : Cluster({.lease = 6s, .lost_after = 6s}) {}
 
   static int readiness(const TestCoordinator& at) {
     return verdict_of([&] { http::Client(at.options()).get("/readyz"); }).status;
@@ -128,19 +154,14 @@ class Outages : public Cluster {
     const TestWorker worker(a_, "host");
     const std::string task = a_.submit({{"max_attempts", 2}});
     const RunId run = worker.start_next();
-    const std::jthread renewing([&](const std::stop_token& stop) {
-      while (!stop.stop_requested()) {
-        if (verdict_of([&] { worker.heartbeat({run}); }).status != 200) std::this_thread::sleep_for(100ms);
-      }
-    });
 
     begin();
-    const Deadline long_enough = Clock::now() + 2 * terms_.lease;
+    const Deadline long_enough = Clock::now() + terms_.lease + 1s;
     EXPECT_TRUE(eventually([&] { return readiness(b_) == 503; }));
     EXPECT_TRUE(eventually([&] {
       const Verdict refusal = verdict_of([&] { b_.submit(); });
       EXPECT_EQ(refusal.status, 503);
-      EXPECT_THAT(refusal.message, HasSubstr("cannot reach its database"));
+      EXPECT_THAT(refusal.message, HasSubstr("its database"));
       return Clock::now() > long_enough;
     }));
     EXPECT_EQ(http::Client(b_.options()).get("/healthz")["status"], "ok");
@@ -148,9 +169,11 @@ class Outages : public Cluster {
     end();
     for (const TestCoordinator* at : {&a_, &b_, &c_})
       EXPECT_TRUE(eventually([&] { return readiness(*at) == 200; }));
-    const std::string first_end = database_.psql("SELECT MAX(lease_ends_at) + 3000 FROM coordinators");
-    EXPECT_TRUE(eventually(
-        [&] { return database_.psql("SELECT lease_ends_at > " + first_end + " FROM runs") == "t"; }));
+    // The worker stays silent until each coordinator has looked at its leases more than once.
+    const std::string soon = database_.psql("SELECT (EXTRACT(EPOCH FROM now()) * 1000)::bigint + 3000");
+    EXPECT_TRUE(eventually([&] {
+      return database_.psql("SELECT COUNT(*) FROM coordinators WHERE lease_ends_at > " + soon) == "3";
+    }));
     worker.at(c_).report(run, {}, exited(0));
     EXPECT_EQ(b_.show(task)["state"], "succeeded");
     EXPECT_EQ(b_.list(kTasks).size(), 1U);
@@ -163,6 +186,40 @@ TEST_F(Outages, WhileTheDatabaseIsDownRequestsGet503AndNoLeaseLapses) {
 
 TEST_F(Outages, TheSameHoldsWhileItHangs) {
   expect_a_run_to_outlast([&] { server_.signal_all(SIGSTOP); }, [&] { server_.signal_all(SIGCONT); });
+}
+
+TEST_F(Outages, AClientRepeatsNoWriteElsewhereThatMayHaveTakenEffect) {
+  http::ClientOptions options = a_.options(a_.profile()["token"].get<std::string>());
+  options.fallbacks = {b_.options().url};
+  http::Client client(options);
+  // The first commit of a task loses its connection.
+  database_.psql(R"(CREATE SEQUENCE tries; GRANT ALL ON tries TO trimus;
+      CREATE FUNCTION hang_up() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        IF nextval('tries') = 1 THEN PERFORM pg_terminate_backend(pg_backend_pid()); PERFORM pg_sleep(9); END IF;
+        RETURN NULL; END $$;
+      CREATE CONSTRAINT TRIGGER hang_up AFTER INSERT ON tasks INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hang_up())");
+  EXPECT_EQ(verdict_of([&] { client.post(kTasks, task_with()); }).code, "outcome_unknown");
+  EXPECT_THAT(b_.list(kTasks), testing::IsEmpty());
+
+  a_.stop();
+  client.post(kTasks, task_with());
+  EXPECT_EQ(b_.list(kTasks).size(), 1U);
+}
+
+TEST_F(Outages, AStallInWritesCostsNoCoordinatorItsPlace) {
+  const auto roster = [&] { return database_.psql("SELECT id, dispatches FROM coordinators ORDER BY id"); };
+  const auto all_renew_for = [&](const std::string& milliseconds) {
+    const std::string end =
+        database_.psql("SELECT (EXTRACT(EPOCH FROM now()) * 1000)::bigint + 2000 + " + milliseconds);
+    return eventually([&] {
+      return database_.psql("SELECT COUNT(*) FROM coordinators WHERE lease_ends_at > " + end) == "3";
+    });
+  };
+  ASSERT_TRUE(all_renew_for("2500")) << "long enough to evict another";
+  const std::string before = roster();
+  database_.psql("BEGIN; SELECT pg_advisory_xact_lock(x'7472696D7573'::bigint); SELECT pg_sleep(3); COMMIT");
+  ASSERT_TRUE(all_renew_for("500"));
+  EXPECT_EQ(roster(), before);
 }
 
 TEST_F(Outages, ARefusalSaysWhenToTryAgain) {

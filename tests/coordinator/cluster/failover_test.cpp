@@ -75,7 +75,7 @@ TEST_P(LostCoordinator, AnotherTakesOverItsDispatchersAndNoCallIsMadeTwice) {
   EXPECT_THAT(endpoint_.requests(), SizeIs(3));
 }
 
-TEST_F(Failover, AClientThatFollowsARunGoesOnThroughAnotherAndMissesNothing) {
+TEST_P(LostCoordinator, AClientThatFollowsARunGoesOnThroughAnotherAndMissesNothing) {
   second_.add_worker(local_worker());
   BackgroundProcess client(
       client_of_all(
@@ -83,7 +83,7 @@ TEST_F(Failover, AClientThatFollowsARunGoesOnThroughAnotherAndMissesNothing) {
           Arguments{"--", "sh", "-c", "echo before; " + signals_.await("go") + "echo after; exit 7"}),
       first_.directory() / "client");
   client.await_line("before");
-  first_.coordinator().kill_and_wait();
+  first_.coordinator().signal(GetParam());
   signals_.raise("go");
   EXPECT_EQ(client.wait(), 7);
   EXPECT_EQ(client.out(), "before\nafter\n");
@@ -92,6 +92,22 @@ TEST_F(Failover, AClientThatFollowsARunGoesOnThroughAnotherAndMissesNothing) {
   EXPECT_THAT(list().out, HasSubstr("failed"));
   second_.coordinator().kill_and_wait();
   EXPECT_THAT(list().err, HasSubstr("cannot reach"));
+}
+
+TEST_F(Failover, TheConsolesRelayMovesOnAndALoginNamesTheCoordinatorThatIsSilent) {
+  BackgroundProcess relay(client_of_all({"console", "--relay", "127.0.0.1:0"}), first_.directory() / "relay");
+  const std::string origin = "http://" + split(relay.await_line("http://"), '/').front();
+  first_.coordinator().kill_and_wait();
+  EXPECT_THAT(must_run({"curl", "--silent", origin + "/healthz"}), HasSubstr(R"("ok")"));
+
+  Command login = client_of_all({"login", "--ca-file", second_.state() / "ca.pem"});
+  login.argv.push_back(login.environment.at("TRIMUS_URL"));
+  login.environment = bare_environment();
+  login.environment["HOME"] = second_.directory();
+  const CommandResult result =
+      run_command(login, Clock::now() + kPatience, second_.api_options().bearer_token);
+  EXPECT_EQ(result.status, 0) << result.err;
+  EXPECT_THAT(result.err, HasSubstr("cannot reach " + first_.api_options().url.str()));
 }
 
 TEST_F(Failover, AHostJoinsThroughWhicheverCoordinatorOfItsInvitationIsUp) {
@@ -119,6 +135,20 @@ TEST_F(Failover, APeerThatIsAddedAtOneIsDialledByWhicheverHasTheDutyAndShownByAl
   first_.coordinator().kill_and_wait();
   EXPECT_EQ(second_.await_end(submit_to(second_, "hub", "greet"))["state"], "succeeded");
   EXPECT_THAT(hub.json({"list"}), SizeIs(2));
+}
+
+TEST_F(Failover, APeerThatIsRemovedWhileTheDutyChangesHandsIsGoneEverywhere) {
+  const Instance hub;
+  make_peers(hub, first_);
+  first_.coordinator().signal(SIGSTOP);
+  second_.must({"peer", "remove", "hub"});
+  ASSERT_TRUE(eventually(
+      [&] { return second_.coordinator().err().find("this coordinator now runs") != std::string::npos; }));
+  first_.coordinator().signal(SIGCONT);
+  EXPECT_TRUE(eventually([&] {
+    return first_.trimus({"submit", "--peer", "hub", "--agent", "any", "--prompt", "go"})
+               .err.find("no peer") != std::string::npos;
+  }));
 }
 
 TEST_F(Failover, AWorkerCarriesOnThroughATcpBalancerThatPicksAnotherCoordinatorForEachConnection) {

@@ -38,7 +38,7 @@ TEST(ConsoleCommand, RelaysWhenOnlyThePrivateListenerIsInReach) {
   expect_signs_in(Browser(direct, instance.api_options().trusted_pem));
 }
 
-TEST(Restore, RevivesNoUsedLinkOrEndedSession) {
+TEST(SqliteRestore, RevivesNoUsedLinkOrEndedSession) {
   Instance instance;
   Browser signed_out(instance.json({"console"}).at("url"));
   Browser used(instance.json({"console"}).at("url"));

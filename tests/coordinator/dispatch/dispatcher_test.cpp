@@ -5,6 +5,7 @@
 #include "coordinator/scheduler/file_parts.h"
 #include "coordinator/store/dispatch_journal.h"
 #include "coordinator/store/results.h"
+#include "coordinator/store/store_meters.h"
 #include "shared/http/error.h"
 #include "shared/os/io.h"
 #include "tests/coordinator/dispatch/dispatch_fixture.h"
@@ -116,10 +117,30 @@ TEST_F(Dispatch, ARunThatWasGivenUpIsStoppedAsSuperseded) {
   const TaskId task = submit(kLambda);
   ASSERT_TRUE(eventually([&] { return hanging_ == 1; }));
   last_cause_ = StopCause::detached;
-  lifecycle().expire_leases(Clock::now(), Clock::now() + 24h);
-  EXPECT_TRUE(eventually([&] { return last_run(task).reported; }));
+  EXPECT_TRUE(eventually([&] {
+    place_.age_leases(24h);
+    lifecycle().expire_leases(Clock::now(), Clock::now() + 24h);
+    return last_run(task).reported;
+  }));
   EXPECT_EQ(last_cause_, StopCause::superseded);
   EXPECT_EQ(failure_of(task), "lost worker_lost");
+}
+
+TEST_F(Dispatch, WhereTheStoreIsSharedOneThatHasLostTheDutyStartsNothing) {
+  start();
+  store_.write([&](Transaction& db) { delete_coordinator(db, coordinator_); });
+  const TaskId task = submit(kLambda);
+  if (place_.database_url()) {
+    // Its heartbeat and its offer, and then a write to the journal and the repeat of that.
+    const auto writes = [&] { return store_.meters().writes.read().count; };
+    ASSERT_TRUE(eventually([&, before = writes()] { return writes() >= before + 4; }));
+    EXPECT_EQ(stored(task).attempts, 0);
+    store_.write([&](Transaction& db) {
+      insert_coordinator(db, coordinator_, "", 1h);
+      offer_to_dispatch(db, coordinator_);
+    });
+  }
+  EXPECT_EQ(failure_of(task), "succeeded");
 }
 
 TEST_F(Dispatch, FullSlotsDelayNoOtherCompanyOrPeer) {
