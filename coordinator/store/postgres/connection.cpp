@@ -21,6 +21,10 @@ constexpr std::size_t kMostUnanswered = 64;
 // A listener looks this often even with no signal, which is how it finds out that its server hangs.
 constexpr std::chrono::seconds kLongestListen{5};
 
+// While a table is nearly empty, any index looks as good as its key. Such a plan would otherwise be kept
+// until autovacuum next analyses the table.
+constexpr std::chrono::seconds kPlanLifetime{1};
+
 // Any failure closes it, which ends its transaction. The next `begin` connects again.
 class PostgresConnection final : public Connection {
  public:
@@ -33,10 +37,15 @@ class PostgresConnection final : public Connection {
 
   void begin() override {
     if (!pipeline_ || silences_ != server_->silences() || !pipeline_->is_open()) connect();
-    if (mode_ != Mode::write) return send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", {});
-    // Each later statement then sees all that was committed before the lock was had.
-    send("BEGIN ISOLATION LEVEL READ COMMITTED", {});
-    send("SELECT pg_advisory_xact_lock($1)", {postgres::kWriteLock});
+    // Each of a writer's later statements sees all that was committed before it had the lock.
+    const bool writes = mode_ == Mode::write;
+    send(writes ? "BEGIN ISOLATION LEVEL READ COMMITTED" : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+         {});
+    if (const Deadline now = Clock::now(); now >= replan_at_) {
+      replan_at_ = now + kPlanLifetime;
+      send("DISCARD PLANS", {});
+    }
+    if (writes) send("SELECT pg_advisory_xact_lock($1)", {postgres::kWriteLock});
   }
 
   void send(std::string_view sql, const std::vector<Value>& parameters) override {
@@ -87,6 +96,7 @@ class PostgresConnection final : public Connection {
   const std::shared_ptr<postgres::Server> server_;
   const Mode mode_;
   std::optional<postgres::Pipeline> pipeline_;
+  Deadline replan_at_;
   std::uint64_t silences_ = 0;  // The server's, when it connected.
 };
 
