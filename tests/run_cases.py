@@ -18,8 +18,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 SHOWN_OUTPUT_BYTES = 32 * 1024
-# The programs that test the store and all that rests on it. Their cases run on SQLite, and again on PostgreSQL.
-STORE_PROGRAMS = "(coordinator|dispatch|insight|monitoring|operations|property|scheduler|serving|sign-in)-tests"
+# These test the store and what rests on it, so their cases run on SQLite and again on PostgreSQL.
+STORE_PROGRAMS = (
+    "(coordinator|dispatch|insight|monitoring|operations|property|scheduler|serving|sign-in)-tests"
+)
 POSTGRES_VARIABLE = "TRIMUS_TEST_POSTGRES"
 
 

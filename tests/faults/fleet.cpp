@@ -366,7 +366,7 @@ void Fleet::keep_logs() const {
     std::string name = entry.path().filename();
     for (const auto& [host, site] : sites_) {
       if (site.coordinator != nullptr && site.coordinator->directory() == entry.path().parent_path())
-        name = host + name.substr(name.find('.'));
+        name.replace(0, name.find('.'), host);
     }
     fs::copy_file(entry, options_.logs / name, fs::copy_options::overwrite_existing);
   }

@@ -54,7 +54,7 @@ bool is_well_formed(const std::string& url) {
 
 }  // namespace
 
-Server::Server(std::string url) : url_(trim(url)) {
+Server::Server(std::string_view url) : url_(trim(url)) {
   if (!is_well_formed(url_)) {
     throw InvalidInput(
         "is not a PostgreSQL URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE with no quotes in the "

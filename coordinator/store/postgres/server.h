@@ -15,7 +15,7 @@ inline constexpr std::int64_t kWriteLock = 0x7472696D7573;
 class Server {
  public:
   // Throws InvalidInput.
-  explicit Server(std::string url);
+  explicit Server(std::string_view url);
 
   Pipeline connect();
   // Grows each time that it does not answer. A connection from before is not to be trusted.

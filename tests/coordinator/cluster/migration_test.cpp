@@ -7,8 +7,7 @@
 namespace trimus::coordinator {
 namespace {
 
-using test::Arguments;
-using test::operator+;
+using namespace test;
 using testing::HasSubstr;
 
 class Migration : public testing::Test {
