@@ -16,12 +16,10 @@ namespace {
 
 constexpr std::string_view kAuthorityPurpose = "authority key";
 constexpr const char* kPostgresNote = "store-is-in-postgresql";
+// The certificate of the authority that issued at the last start follows it.
+constexpr const char* kPostgresNoteHead = "trimus-postgresql 1\n";
 
 bool is_shared(Snapshot& db) { return db.engine().is_shared; }
-
-std::string postgres_note(Snapshot& db) {
-  return "trimus-postgresql 1\n" + first_authority_fingerprint(db) + "\n";
-}
 
 FoundKey parse_key(const std::string& source, std::string_view text) {
   try {
@@ -105,7 +103,7 @@ Connect StateDirectory::locate_store(const std::optional<std::string>& database_
 }
 
 void StateDirectory::note_store_is_in_postgres(Snapshot& db) const {
-  replace_file(path_ / kPostgresNote, postgres_note(db), 0644);
+  replace_file(path_ / kPostgresNote, kPostgresNoteHead + find_authority(db).value().certificate_pem, 0644);
 }
 
 bool StateDirectory::has_postgres_note() const { return fs::exists(path_ / kPostgresNote); }
@@ -113,7 +111,9 @@ bool StateDirectory::has_postgres_note() const { return fs::exists(path_ / kPost
 void StateDirectory::require_noted_instance(Snapshot& db) const {
   if (!is_shared(db) || !has_postgres_note()) return;
   const bool is_empty = !find_authority(db);
-  if (!is_empty && read_file(path_ / kPostgresNote) == postgres_note(db)) return;
+  const std::string note = read_file(path_ / kPostgresNote);
+  const std::size_t certificate = note.find("-----BEGIN");
+  if (certificate != note.npos && load_trust_bundle(db).find(note.substr(certificate)) != note.npos) return;
   throw InvalidInput(
       fmt::format("the database {}, but {} belongs to an instance that it does not hold; check {}, or delete "
                   "{} to use it anyway",

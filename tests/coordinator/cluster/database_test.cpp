@@ -102,8 +102,14 @@ TEST_F(Postgres, WithNoRoomForAnotherConnectionThoseThatAreOpenCarryOn) {
       "ALTER ROLE trimus CONNECTION LIMIT 1; SELECT pg_terminate_backend(pid, 60000) FROM (SELECT pid FROM "
       "pg_stat_activity "
       "WHERE usename = 'trimus' ORDER BY backend_start DESC OFFSET 1 LIMIT 3) AS three_readers");
-  EXPECT_TRUE(eventually([&] { return verdict_of([&] { coordinator.submit(); }).status == 200; }));
-  for (int i = 0; i < 10; ++i) coordinator.submit();
+  const auto open = [&] {
+    return database_.psql("SELECT pid FROM pg_stat_activity WHERE usename = 'trimus' ORDER BY pid");
+  };
+  const std::string before = open();
+  // A request that comes while the last reader is lent is still refused.
+  for (int i = 0; i < 10; ++i)
+    ASSERT_TRUE(eventually([&] { return verdict_of([&] { coordinator.submit(); }).status == 200; }));
+  EXPECT_TRUE(eventually([&] { return open() == before; }));
 }
 
 TEST_F(Postgres, TextOfAnyBytesComesBackAsItWent) {
