@@ -95,7 +95,8 @@ void Writer::write_probe(Transaction& db) {
 
 void Writer::write(const Job& job) {
   const Deadline start = Clock::now();
-  PendingWrite write{.job = &job};
+  std::exception_ptr failure;
+  PendingWrite write{.job = &job, .failure = &failure};
   std::future<void> done = write.done.get_future();
   {
     const std::lock_guard lock(writes_mutex_);
@@ -104,7 +105,7 @@ void Writer::write(const Job& job) {
   write_queued_.notify_one();
   done.wait();
   meters_.writes.add(Clock::now() - start);
-  done.get();
+  if (failure) std::rethrow_exception(failure);
 }
 
 // A batch is whatever arrived during the last commit, so a lone write waits for nothing.
@@ -129,11 +130,14 @@ void Writer::serve(std::vector<PendingWrite>& batch) {
   const std::lock_guard turn(turn_mutex_);
   commit(batch);
   for (PendingWrite& write : batch) {
-    if (write.error) {
+    if (!write.error) {
+      for (const Transaction::Hook& hook : write.sequel.hooks) hook();
+    } else if (write.failure != nullptr) {
+      *write.failure = std::exchange(write.error, nullptr);
+    } else {
       write.done.set_exception(std::exchange(write.error, nullptr));
       continue;
     }
-    for (const Transaction::Hook& hook : write.sequel.hooks) hook();
     write.done.set_value();
   }
 }

@@ -31,6 +31,9 @@ class Writer {
  private:
   struct PendingWrite {
     const Job* job;
+    // The caller's, so that the caller frees the exception too. ThreadSanitizer cannot follow one that `done`
+    // shares, since its count of references is kept inside libstdc++. A probe has none.
+    std::exception_ptr* failure;
     std::promise<void> done;
     std::exception_ptr error;
     Transaction::Sequel sequel;
