@@ -16,6 +16,9 @@ const char* __asan_default_options() {
 }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 const char* __tsan_default_options() { return "handle_abort=1:second_deadlock_stack=1"; }
+// libstdc++ fills a table of characters without a lock, and every thread writes the same byte.
+// OpenSSL publishes a certificate's cached extensions with atomics that are not instrumented.
+const char* __tsan_default_suppressions() { return "race:std::ctype<char>::narrow\nrace:ASN1_STRING_cmp\n"; }
 
 void __sanitizer_on_print(const char* text) {
   // The file exists only once the runner has made it.
