@@ -12,7 +12,7 @@ set(fuzzed_sources
   shared/model/resource_limits.cpp shared/model/run_result.cpp shared/model/secret_spellings.cpp
   shared/model/secrets.cpp shared/model/tags.cpp shared/model/task_spec.cpp shared/model/workspace_spec.cpp
   shared/net/egress_rule.cpp shared/net/endpoint.cpp shared/net/hostname.cpp shared/net/ip_address.cpp
-  shared/os/environment.cpp shared/os/files.cpp shared/os/io.cpp shared/os/system_error.cpp
+  shared/os/environment.cpp shared/os/files.cpp shared/os/io.cpp shared/os/loaded_library.cpp shared/os/system_error.cpp
   shared/protocol/files.cpp
   shared/text/encoding.cpp shared/text/printable_lines.cpp shared/text/strings.cpp shared/text/units.cpp
   coordinator/cli/rule_input.cpp coordinator/dispatch/delegation/sse_reader.cpp
