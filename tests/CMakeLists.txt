@@ -11,7 +11,7 @@ if(TRIMUS_SANITIZE)
 endif()
 
 trimus_library(trimus_test_support
-  SOURCES support/expectations.cpp support/machine.cpp support/notify_socket.cpp
+  SOURCES support/expectations.cpp support/loopback.cpp support/machine.cpp support/notify_socket.cpp
   PUBLIC trimus_shared GTest::gmock)
 # Test code spends its time waiting for the product, so optimising it would only slow the build.
 target_compile_options(trimus_test_support PUBLIC -O0)

@@ -10,6 +10,7 @@
 #include "tests/bench/cycle_load.h"
 #include "tests/bench/row.h"
 #include "tests/support/expectations.h"
+#include "tests/support/loopback.h"
 
 namespace trimus::bench {
 namespace {
@@ -114,7 +115,7 @@ class PeerServer {
 
  private:
   const TemporaryDirectory directory_;
-  const std::uint16_t port_ = free_port();
+  const std::uint16_t port_ = test::LoopbackPort().port;  // It was free a moment ago.
   test::BackgroundProcess process_;
 };
 

@@ -11,27 +11,15 @@
 
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
+#include "tests/support/loopback.h"
 
 namespace trimus::bench {
-namespace {
 
-UniqueFd tcp_socket() {
-  return UniqueFd(checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
-}
-
-sockaddr_in loopback(std::uint16_t port) {
-  return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-}
-
-}  // namespace
-
-Wire::Wire(std::uint16_t port) : socket_(tcp_socket()) {
+Wire::Wire(std::uint16_t port) : socket_(test::connect_to_loopback(port)) {
   const int on = 1;
   const timeval patience{.tv_sec = 60};
   checked(::setsockopt(fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "set TCP_NODELAY");
   checked(::setsockopt(fd(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience), "set a timeout");
-  const sockaddr_in address = loopback(port);
-  checked(::connect(fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "connect");
 }
 
 Wire::Wire(std::uint16_t port, SSL_CTX* context, const http::TlsIdentity* identity) : Wire(port) {
@@ -66,15 +54,6 @@ std::string_view Wire::receive() {
     input_.append(buffer.data(), static_cast<std::size_t>(size));
   } while (session_ && ::SSL_has_pending(session_.get()) == 1);
   return input_;
-}
-
-std::uint16_t free_port() {
-  const UniqueFd socket = tcp_socket();
-  sockaddr_in address = loopback(0);
-  socklen_t length = sizeof address;
-  checked(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), length), "bind a port");
-  checked(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length), "read the port");
-  return ntohs(address.sin_port);
 }
 
 Switchboard::Switchboard() : poller_(checked(::epoll_create1(EPOLL_CLOEXEC), "make a poller")) {}

@@ -33,9 +33,6 @@ class Wire {
   std::string input_;
 };
 
-// One that was free a moment ago.
-std::uint16_t free_port();
-
 // Serves many wires on the calling thread.
 class Switchboard {
  public:

@@ -1,14 +1,14 @@
 #include "tests/limits/raw_connection.h"
 
-#include <arpa/inet.h>
 #include <openssl/err.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <array>
 #include <stdexcept>
 
 #include "shared/os/io.h"
-#include "shared/os/system_error.h"
+#include "tests/support/loopback.h"
 
 namespace trimus::test {
 namespace {
@@ -27,11 +27,7 @@ bool must_wait(const SSL* session, int result) {
 
 }  // namespace
 
-RawConnection::RawConnection(std::uint16_t port)
-    : socket_(checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket")) {
-  const sockaddr_in address{
-      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  checked(::connect(fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "connect");
+RawConnection::RawConnection(std::uint16_t port) : socket_(connect_to_loopback(port)) {
   set_nonblocking(fd());
 }
 

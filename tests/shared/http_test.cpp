@@ -15,6 +15,7 @@
 #include "shared/os/signals.h"
 #include "shared/os/system_error.h"
 #include "tests/support/expectations.h"
+#include "tests/support/loopback.h"
 
 namespace trimus::test {
 namespace {
@@ -79,12 +80,7 @@ class Https : public testing::Test {
     }
   }
 
-  UniqueFd connect_silently() const {
-    UniqueFd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const sockaddr_in address{AF_INET, htons(server_.port()), {htonl(INADDR_LOOPBACK)}, {}};
-    checked(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "connect");
-    return socket;
-  }
+  UniqueFd connect_silently() const { return test::connect_to_loopback(server_.port()); }
 
   std::atomic<std::size_t> lingering_ = 0;
   std::atomic<bool> parked_ = false;

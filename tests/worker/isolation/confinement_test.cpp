@@ -14,6 +14,7 @@
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "shared/text/units.h"
+#include "tests/support/loopback.h"
 #include "tests/worker/isolation/test_worker.h"
 
 namespace trimus::worker {
@@ -53,20 +54,6 @@ class NativeSandbox : public IsolationTest {
 };
 INSTANTIATE_TEST_SUITE_P(, NativeSandbox, testing::ValuesIn(subjects({Kind::sandbox})),
                          testing::PrintToStringParamName());
-
-struct LoopbackListener {
-  LoopbackListener() {
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    checked(::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), size), "bind");
-    checked(::listen(socket.get(), 1), "listen");
-    checked(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size), "find the port");
-    port = ntohs(address.sin_port);
-  }
-
-  UniqueFd socket{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-  std::uint16_t port = 0;
-};
 
 TEST_P(ConfinedContract, HasOnlyTheTasksVariablesAndTheDocumentedOnes) {
   context_.environment["HOST_SECRET"] = "x";
@@ -254,7 +241,7 @@ TEST_P(ConfinedContract, TheTaskCannotReachItsInit) {
 }
 
 TEST_P(NativeSandbox, HasAPrivateLoopbackNamedLocalhost) {
-  const LoopbackListener on_host;
+  const auto on_host = test::LoopbackPort::listening();
   EXPECT_EQ(python(fmt::format(R"(
 import socket
 print(socket.socket().connect_ex(('127.0.0.1', {0})) == 0)
@@ -266,7 +253,7 @@ print(socket.create_connection(('localhost', {0})).getpeername()[0], socket.if_n
 }
 
 TEST_P(NativeSandbox, ReachesAllowedNamesAndNoOthers) {
-  const LoopbackListener server;
+  const auto server = test::LoopbackPort::listening();
   egress_config_.resolvers = {SocketAddress::parse(fmt::format("127.0.0.1:{}", server.port))};
   egress_config_.hosts[{Hostname::parse("allowed.test"), 80}] = egress_config_.resolvers[0];
   isolation();

@@ -1,10 +1,8 @@
 // What a broker counts, when it stops a run, and that the real CLIs get on with it.
 
-#include <netinet/in.h>
-#include <sys/socket.h>
-
 #include "shared/text/strings.h"
 #include "tests/support/agent_clis.h"
+#include "tests/support/loopback.h"
 #include "tests/worker/egress/broker/broker_fixture.h"
 
 namespace trimus::worker {
@@ -196,13 +194,8 @@ TEST_F(BrokerTest, RequestsThatFailTogetherCountOnce) {
 }
 
 TEST_P(Accounting, AProviderThatIsDownIsUnavailable) {
-  // A port that is ours, with nobody listening.
-  const UniqueFd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
-  socklen_t length = sizeof address;
-  ASSERT_EQ(::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), length), 0);
-  ASSERT_EQ(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length), 0);
-  base_url_ = "http://127.0.0.1:" + std::to_string(ntohs(address.sin_port));
+  const test::LoopbackPort closed;
+  base_url_ = "http://127.0.0.1:" + std::to_string(closed.port);
   start();
   EXPECT_EQ(ask().status, 502);
   EXPECT_EQ(trouble(), reason::kProviderUnavailable);

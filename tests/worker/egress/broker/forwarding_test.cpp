@@ -1,6 +1,5 @@
 // What passes through a broker in each direction, and what does not.
 
-#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <nlohmann/json.hpp>
@@ -8,6 +7,7 @@
 #include "shared/json/document.h"
 #include "shared/os/io.h"
 #include "shared/text/units.h"
+#include "tests/support/loopback.h"
 #include "tests/worker/egress/broker/broker_fixture.h"
 #include "worker/egress/broker/key_scrubber.h"
 #include "worker/egress/broker/proxy.h"
@@ -23,12 +23,7 @@ class Forwarding : public BrokerTest {
  protected:
   test::ModelRequest last_request() const { return model_.requests().at(model_.requests().size() - 1); }
 
-  UniqueFd connect() const {
-    UniqueFd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const sockaddr_in address{AF_INET, htons(broker_->port()), {htonl(INADDR_LOOPBACK)}};
-    EXPECT_EQ(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
-    return socket;
-  }
+  UniqueFd connect() const { return test::connect_to_loopback(broker_->port()); }
 };
 
 std::string request_with(const std::string& members) {
