@@ -114,7 +114,14 @@ void Acceptor::accept_until_stopped() {
 void Acceptor::add(UniqueFd socket) {
   std::unique_lock lock(mutex_);
   const bool is_full = strangers_.size() + others_.size() >= limits_.connections;
-  if (is_full && strangers_.empty()) return;
+  if (is_full && strangers_.empty()) {
+    if (const Deadline now = Clock::now(); now >= may_warn_at_) {
+      may_warn_at_ = now + 1min;
+      log::warn("port {} has {} connections, the most allowed, so new ones are closed until some end", port(),
+                limits_.connections);
+    }
+    return;
+  }
   if (is_full || strangers_.size() >= std::min(limits_.strangers, descriptors_for_strangers()))
     drop_oldest_stranger();
   while (!start_thread(socket)) {

@@ -55,6 +55,7 @@ class Acceptor {
   Event stopping_;
   Event one_finished_;
   std::thread thread_;
+  Deadline may_warn_at_;  // That it is full.
 
   std::mutex mutex_;
   std::list<Connection> strangers_;  // Oldest first.

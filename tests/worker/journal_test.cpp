@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "coordinator/store/denials.h"
 #include "shared/os/files.h"
 #include "tests/support/expectations.h"
 #include "worker/run/denial_counter.h"

@@ -9,9 +9,9 @@ namespace trimus::worker {
 
 using ServerList = std::vector<http::ClientOptions>;
 
-ConnectionPool::ConnectionPool(ServerList servers)
-    : servers_(std::make_shared<const ServerList>(std::move(servers))) {
-  idle_.push_back(std::make_unique<http::Client>(servers_->front()));
+ConnectionPool::ConnectionPool(ServerList servers, Clock::duration longest_spare)
+    : longest_spare_(longest_spare), servers_(std::make_shared<const ServerList>(std::move(servers))) {
+  idle_.push_back({std::make_unique<http::Client>(servers_->front())});
 }
 
 Json ConnectionPool::post(std::string_view path, const Json& body, const std::stop_token& stop,
@@ -55,7 +55,7 @@ void ConnectionPool::use(const http::TlsIdentity& identity, const std::string& t
   auto first = std::make_unique<http::Client>(servers->front());
   servers_ = std::move(servers);
   idle_.clear();
-  idle_.push_back(std::move(first));
+  idle_.push_back({std::move(first)});
 }
 
 ConnectionPool::Loan ConnectionPool::borrow() {
@@ -65,7 +65,7 @@ ConnectionPool::Loan ConnectionPool::borrow() {
     lock.unlock();
     loan.client = std::make_unique<http::Client>(loan.made_with->front());
   } else {
-    loan.client = std::move(idle_.back());
+    loan.client = std::move(idle_.back().client);
     idle_.pop_back();
   }
   return loan;
@@ -73,7 +73,9 @@ ConnectionPool::Loan ConnectionPool::borrow() {
 
 void ConnectionPool::give_back(Loan loan) {
   const std::lock_guard lock(mutex_);
-  if (loan.made_with == servers_) idle_.push_back(std::move(loan.client));
+  const Clock::time_point now = Clock::now();
+  std::erase_if(idle_, [&](const Spare& spare) { return now - spare.since > longest_spare_; });
+  if (loan.made_with == servers_) idle_.push_back({std::move(loan.client), now});
 }
 
 void ConnectionPool::move_on(const Loan& failed) {

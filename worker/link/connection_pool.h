@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "shared/clock.h"
 #include "shared/http/client.h"
 
 namespace trimus::worker {
@@ -15,10 +16,12 @@ namespace trimus::worker {
 //
 // When a call gets no reply or meets an outage, the pool moves on to the next server, and interrupts the
 // other calls to that one. It repeats none of them.
+//
+// Each connection costs the server a thread, so the end of a call closes those that have long been spare.
 class ConnectionPool {
  public:
   // Throws InvalidInput if the key or a certificate is damaged.
-  explicit ConnectionPool(std::vector<http::ClientOptions> servers);
+  ConnectionPool(std::vector<http::ClientOptions> servers, Clock::duration longest_spare);
 
   // Throws as http::Client does. A request to stop interrupts the call.
   Json post(std::string_view path, const Json& body, const std::stop_token& stop,
@@ -35,15 +38,20 @@ class ConnectionPool {
     Servers made_with;
     std::stop_token abandoned;
   };
+  struct Spare {
+    std::unique_ptr<http::Client> client;
+    Clock::time_point since = Clock::now();
+  };
 
   Loan borrow();
   void give_back(Loan loan);
   void move_on(const Loan& failed);
 
+  const Clock::duration longest_spare_;
   std::mutex mutex_;
   Servers servers_;
-  std::stop_source abandon_;                         // For the calls to the server in use.
-  std::vector<std::unique_ptr<http::Client>> idle_;  // The last is the likeliest to need no handshake.
+  std::stop_source abandon_;  // For the calls to the server in use.
+  std::vector<Spare> idle_;   // The last is the likeliest to need no handshake.
 };
 
 }  // namespace trimus::worker

@@ -17,6 +17,7 @@ using namespace std::chrono_literals;
 constexpr std::chrono::seconds kClaimWait = 50s;
 constexpr std::chrono::milliseconds kFirstPause = 100ms;
 constexpr std::chrono::milliseconds kLongestPause = 5s;
+constexpr std::chrono::seconds kLongestSpare = 30s;
 // More than a reply can be delayed by.
 constexpr std::chrono::minutes kNotableSkew = 2min;
 constexpr std::size_t kMaxLoggedProblems = 16;
@@ -51,7 +52,7 @@ Reply ask(ConnectionPool& connections, const Request& request, const std::stop_t
 
 Link::Link(const LinkSettings& settings, HostProfile profile, Policies& policies,
            std::function<void()> on_online)
-    : connections_(settings.coordinators),
+    : connections_(settings.coordinators, kLongestSpare),
       renewal_(settings.identity, settings.identity_file, connections_),
       hello_{.session = SessionId::generate(),
              .version = std::string(version()),

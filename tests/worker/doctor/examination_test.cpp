@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "coordinator/store/denials.h"
 #include "shared/os/files.h"
 #include "shared/os/signals.h"
 #include "shared/text/strings.h"
