@@ -150,6 +150,7 @@ class Checker {
       if (has_ended(run.ending) && !is_fenced(run)) check_outcome(run_case);
       check_stop(run_case);
       check_log(run_case);
+      check_artifact(run_case);
     }
   }
 
@@ -220,10 +221,10 @@ class Checker {
                                            written.out.size(), written.err.size());
     require(begins(written.out, run.out) && begins(written.err, run.err), "logs: bytes that were not written",
             detail);
-    if (!subject.finished()) return;
+    if (subject.execution == nullptr || !subject.execution->written_at) return;
 
     // A kill loses what the worker had not yet read, and what a full disk had made it keep in memory.
-    const Span until_journalled{run.span.from, *subject.execution->finished_at + kJournalLag};
+    const Span until_journalled{run.span.from, *subject.execution->written_at + kJournalLag};
     const bool was_killed = struck(run.worker, FaultKind::kill, {run.span.from, Timestamp::max()});
     const bool may_be_short =
         was_killed &&
@@ -232,6 +233,15 @@ class Checker {
                                                  struck(run.worker, FaultKind::freeze, until_journalled))));
     require(may_be_short || (run.out.size >= written.out.size() && run.err.size >= written.err.size()),
             "logs: bytes are missing", detail);
+  }
+
+  void check_artifact(const RunCase& subject) {
+    if (subject.plan.setting != Setting::workspace || subject.execution == nullptr ||
+        !subject.execution->saved_artifact)
+      return;
+    const StoredRun& run = subject.run;
+    require(run.artifact || run.ending.state != "succeeded", "artifacts: a success without its file");
+    require(run.artifact.value_or(run.id) == run.id, "artifacts: bytes that were not written");
   }
 
   const History& history_;

@@ -25,7 +25,7 @@ Digest digest(const std::string& bytes) { return {bytes.size(), sha256_hex(bytes
 
 StoredRun stored_run(const std::string& id, const std::string& worker, const Ending& ending, Span span) {
   const TaskOutput output = output_of(id, kStdoutSize);
-  return {id, worker, ending, span, digest(output.out), digest(output.err)};
+  return {id, worker, ending, span, digest(output.out), digest(output.err), id};
 }
 
 // One task. Worker a is frozen past its lease, b takes the retry and succeeds, and a thaws and stops.
@@ -36,7 +36,8 @@ struct Story : History {
                           .acknowledged_ids = {"task", "task"},
                           .first_seen_ending = success};
     faults = {{{FaultKind::freeze, "a"}, during(1s, 20s)}};
-    executions = {{"task", "old", during(100ms, 21s)}, {"task", "new", during(7s, 10s), at(10s)}};
+    executions = {{"task", "old", during(100ms, 21s)},
+                  {"task", "new", during(7s, 10s), at(10s), at(10s), true}};
     tasks = {{.id = "task",
               .key = "key",
               .ending = success,
@@ -90,6 +91,7 @@ TEST(Checker, AcceptsWhatTheFaultsExplain) {
   const std::function<void(Story&)> changes[] = {
       [](Story&) {},
       [](Story& s) { s.old_run().out = digest(""); },
+      [](Story& s) { s.submission().plan.setting = Setting::workspace; },
       [](Story& s) { s.add(FaultKind::freeze, kCoordinator, during(3s, 4s)); },
       [](Story& s) { s.add(FaultKind::kill, kCoordinator, during(1s, 2s)); },
       [](Story& s) {
@@ -214,12 +216,28 @@ TEST(Checker, FindsALogThatIsOffByOneByte) {
       {foreign, [&](Story& s) { s.new_run().err = digest(written.out.substr(0, written.err.size())); }},
       {foreign, [](Story& s) { s.old_run().out = s.new_run().out; }},
       {"logs: bytes are missing", [](Story& s) { s.shorten_log(); }},
+      {"logs: bytes are missing",
+       [](Story& s) {
+         s.executions.front().written_at = at(500ms);
+         s.old_run().out = digest("");
+       }},
       {"logs: bytes are missing", [](Story& s) { s.new_run().err = digest(""); }},
       {"logs: bytes are missing",
        [](Story& s) {
          s.add(FaultKind::kill, "b", during(10s, 14s));
          s.shorten_log();
        }},
+  });
+}
+
+TEST(Checker, FindsAnArtifactThatIsMissingOrAnothers) {
+  const auto with_workspace = [](Story& s) -> std::optional<std::string>& {
+    s.submission().plan.setting = Setting::workspace;
+    return s.new_run().artifact;
+  };
+  expect_each_breaks_only_its_rule({
+      {"artifacts: a success without its file", [&](Story& s) { with_workspace(s).reset(); }},
+      {"artifacts: bytes that were not written", [&](Story& s) { with_workspace(s) = "old"; }},
   });
 }
 

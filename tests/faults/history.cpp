@@ -57,10 +57,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Span, from, to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, state, exit_code, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Submission, plan, acknowledged_ids, other_content_was_accepted,
                                    cancel_was_acknowledged, first_seen_ending)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Execution, task, run, life, finished_at)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Execution, task, run, life, finished_at, written_at, saved_artifact)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InflictedFault, fault, span, bites)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Digest, size, sha256)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredRun, id, worker, ending, span, out, err)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredRun, id, worker, ending, span, out, err, artifact)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredTask, id, key, ending, cancel_requested, runs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(History, submissions, refusals, executions, faults, tasks,
                                    allowed_when_idle, found_when_idle, found_when_stopped)
@@ -84,6 +84,8 @@ std::vector<Execution> read_ledger(const fs::path& file) {
     }
     Execution& execution = executions.at(latest.at(run));
     execution.life.to = std::max(execution.life.to, at);
+    if (event == "saved") execution.saved_artifact = true;
+    if (event == "written") execution.written_at = at;
     if (event == "finish") execution.finished_at = at;
   }
   if (!ledger.eof()) throw std::runtime_error("cannot read the ledger " + file.string());

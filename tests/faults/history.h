@@ -45,6 +45,8 @@ struct Execution {
   std::string run;
   Span life;  // Until the last sign of any of its processes.
   std::optional<Timestamp> finished_at;
+  std::optional<Timestamp> written_at;  // All of its output.
+  bool saved_artifact = false;
 };
 
 struct InflictedFault {
@@ -66,6 +68,7 @@ struct StoredRun {
   Span span;  // To the end of the history, if it has not ended.
   Digest out;
   Digest err;
+  std::optional<std::string> artifact;  // Its content.
 };
 
 struct StoredTask {

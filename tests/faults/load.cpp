@@ -1,8 +1,12 @@
 #include "tests/faults/load.h"
 
+#include <algorithm>
 #include <thread>
+#include <utility>
 
+#include "shared/archive/reader.h"
 #include "shared/text/encoding.h"
+#include "shared/text/units.h"
 
 namespace trimus::faults {
 namespace {
@@ -32,6 +36,19 @@ std::set<std::string> list_ids(http::Client& api, http::Query query) {
   }
 }
 
+std::optional<std::string> read_artifact(http::Client& api, const std::string& task, const Json& run) {
+  const auto is_artifacts = [](const Json& file) { return file.at("kind") == "artifacts"; };
+  if (std::ranges::none_of(run.at("files"), is_artifacts)) return std::nullopt;
+  std::string packed;
+  api.download(path_of(task) + "/artifacts?attempt=" + to_text(run.at("attempt")),
+               [&](std::string_view piece) { packed += piece; });
+  archive::Reader reader([&] { return std::exchange(packed, {}); }, {.bytes = kKiB});
+  if (!reader.next()) return std::nullopt;
+  std::string content(kKiB, '\0');
+  content.resize(reader.read(content));
+  return content;
+}
+
 StoredRun read_run(http::Client& api, const std::string& task, const Json& run) {
   std::map<std::string, std::string> streams;
   http::Query query{{"attempt", to_text(run.at("attempt"))}};
@@ -51,7 +68,8 @@ StoredRun read_run(http::Client& api, const std::string& task, const Json& run) 
           .ending = ending_of(run),
           .span = {time(run.at("started_at")), time(run.at("ended_at"))},
           .out = digest(streams["stdout"]),
-          .err = digest(streams["stderr"])};
+          .err = digest(streams["stderr"]),
+          .artifact = read_artifact(api, task, run)};
 }
 
 }  // namespace

@@ -3,7 +3,8 @@
 //   task MARKER LENGTH_MS STDOUT_SIZE EXIT_CODE|never STRAGGLER
 //
 // It appends "EVENT TASK RUN MILLISECONDS" to the ledger, a file in a volume, so that what really ran is
-// known without Trimus. The events are `start`, `alive` and `finish`.
+// known without Trimus. The events are `start`, `alive`, `saved` (its artifact), `written` (all its output)
+// and `finish`.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -73,6 +74,14 @@ void await_release() {
   }
 }
 
+// It fails where there is no workspace, and on a full disk.
+bool save_artifact() {
+  std::ofstream artifact("/workspace/artifact");
+  artifact << variable("TRIMUS_RUN_ID");
+  artifact.close();
+  return artifact.good();
+}
+
 void write_over(milliseconds length, const trimus::faults::TaskOutput& output) {
   const auto slices = static_cast<std::size_t>(std::clamp<std::int64_t>(length / 50ms, 1, 20));
   for (std::size_t i = 0; i < slices; ++i) {
@@ -95,9 +104,10 @@ int main(int argc, char** argv) {
   record("start");
   if (is_held) await_release();
   if (std::string_view(argv[5]) == "true") leave_straggler();
-  if (::access("/workspace", W_OK) == 0) std::ofstream("/workspace/artifact") << "for the worker to send\n";
+  if (save_artifact()) record("saved");
   write_over(milliseconds(std::stoi(argv[2])),
              trimus::faults::output_of(variable("TRIMUS_RUN_ID"), std::stoul(argv[3])));
+  record("written");
   if (std::string_view(argv[4]) == "never") linger(100ms);
   record("finish");
   return std::stoi(argv[4]);
