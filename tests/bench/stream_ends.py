@@ -4,14 +4,31 @@ serve                       prints its port on loopback, and answers one client 
 download|upload HOST PORT   moves the stream, and prints its GB/s
 """
 
+import contextlib
 import socket
+import ssl
 import sys
 import time
 
-BLOCK = bytearray(1 << 20)
+# The gateway follows a TLS client's records, so the stream is made of them. Nothing is encrypted, since that
+# would measure the two ends.
+RECORD = b"\x17\x03\x03" + (16384 - 5).to_bytes(2, "big") + bytes(16384 - 5)
+BLOCK = RECORD * 64
 BLOCKS = 1024
-# Neither starts TLS or HTTP, so the gateway relays what follows as it does the rest of a TLS connection.
-REQUESTS = {"download": b"\x00", "upload": b"\xff"}
+REQUESTS = {"download": b"\x17\x03\x03\x00\x01d", "upload": b"\x17\x03\x03\x00\x01u"}
+
+
+def client_hello(host):
+    written = ssl.MemoryBIO()
+    client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), written, server_hostname=host)
+    with contextlib.suppress(ssl.SSLWantReadError):
+        client.do_handshake()
+    return written.read()
+
+
+def read_record(peer):
+    header = peer.recv(5, socket.MSG_WAITALL)
+    return header + peer.recv(int.from_bytes(header[3:], "big"), socket.MSG_WAITALL)
 
 
 def send(peer):
@@ -20,9 +37,10 @@ def send(peer):
 
 
 def receive(peer):
+    buffer = bytearray(len(BLOCK))
     left = len(BLOCK) * BLOCKS
     while left > 0:
-        count = peer.recv_into(BLOCK)
+        count = peer.recv_into(buffer)
         if count == 0:
             sys.exit(f"the stream ended {left} bytes early")
         left -= count
@@ -33,7 +51,8 @@ def serve():
     print("port", listener.getsockname()[1], flush=True)
     while True:
         with listener.accept()[0] as peer:
-            if peer.recv(1) == REQUESTS["download"]:
+            read_record(peer)
+            if read_record(peer) == REQUESTS["download"]:
                 send(peer)
             else:
                 receive(peer)
@@ -41,9 +60,10 @@ def serve():
 
 
 def measure(direction, host, port):
+    opening = client_hello(host) + REQUESTS[direction]
     with socket.create_connection((host, int(port))) as peer:
         start = time.monotonic()
-        peer.sendall(REQUESTS[direction])
+        peer.sendall(opening)
         if direction == "download":
             receive(peer)
         else:
