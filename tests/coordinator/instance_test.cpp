@@ -123,6 +123,16 @@ TEST(SettingsFile, IsReadAsPeopleWriteItAndYieldsToFlags) {
   EXPECT_EQ(settings.limits.rules, 5U);
 }
 
+// Other tests pass these limits only once they are lowered.
+TEST(SettingsFile, LeavesTheLimitsThatAreSlowToReachAsDocumented) {
+  const TemporaryDirectory home;
+  const Settings settings = load_settings({}, {{"TRIMUS_HOME", home.path()}});
+  EXPECT_EQ(settings.limits.queued_tasks, 1'000'000U);
+  EXPECT_EQ(settings.limits.artifacts_size, 512 * kMiB);
+  EXPECT_EQ(settings.stranger_limits.timeout, 10s);
+  EXPECT_EQ(settings.retention.tasks, std::chrono::days(30));
+}
+
 TEST(SettingsFile, AMistakeIsNamed) {
   const TemporaryDirectory directory;
   const std::string file = directory.path() / "settings.toml";

@@ -184,6 +184,23 @@ TEST_F(Requests, EachDefaultAdmitsItsLimitAndNothingMore) {
   EXPECT_EQ(health(length(64 * kKiB + 1)), 413);
 }
 
+TEST_F(Requests, ACompanyHoldsAThousandSecretsAndAThousandAgents) {
+  start(kCap);
+  const auto secret = [](int i) { return fmt::format(R"({{"name": "S{}", "value": "a secret value"}})", i); };
+  const auto agent = [](int i) { return task(fmt::format(R"("name": "a{}")", i)); };
+  http::Client api(instance().api_options());
+  for (int i = 0; i < 1000; ++i) {
+    api.send("POST", kSecrets, secret(i));
+    api.send("POST", kAgents, agent(i));
+  }
+  expect_each({
+      {kSecrets, secret(1000), 429, "1000 secrets"},
+      {kAgents, agent(1000), 429, "1000 agents"},
+      {kSecrets, secret(0), 200},
+      {kAgents, agent(0), 200},
+  });
+}
+
 TEST_F(Requests, TheSettingsMoveTheLimits) {
   start(kCap, R"([limits]
                  prompt_size = "12m"
