@@ -70,9 +70,11 @@ Json Api::poll(std::string_view path, http::Query query) {
   constexpr std::chrono::seconds kLongestWait{5};
   query["wait"] = std::to_string(std::min<long>(std::stol(query["wait"]), kLongestWait.count()));
   client_.set_read_timeout(3 * kLongestWait);
-  Json reply = client_.get(path, query);
-  client_.set_read_timeout(http::ClientOptions().read_timeout);
-  return reply;
+  const auto restore = [](http::Client* client) {
+    client->set_read_timeout(http::ClientOptions().read_timeout);
+  };
+  const std::unique_ptr<http::Client, decltype(restore)> restorer(&client_);
+  return client_.get(path, query);
 }
 
 Json Api::list(std::string_view path, http::Query query, std::size_t limit) {
@@ -103,7 +105,10 @@ Json persist(const std::function<Json()>& call, std::optional<std::chrono::secon
   const auto may_repeat = [&](const std::exception& error) {
     if (!failing_since) {
       failing_since = Clock::now();
-      say(std::string(error.what()) + "; trying again");
+      constexpr std::string_view kAdvice = "; try again";
+      std::string_view problem = error.what();
+      if (problem.ends_with(kAdvice)) problem.remove_suffix(kAdvice.size());
+      say(std::string(problem) + "; trying again");
     }
     return !patience || Clock::now() - *failing_since < *patience;
   };

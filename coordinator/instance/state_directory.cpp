@@ -80,7 +80,7 @@ StateDirectory::StateDirectory(fs::path path) : path_(std::move(path)) {
   auto lock = try_lock_file(path_ / "coordinator.lock");
   if (!lock) {
     throw InvalidInput("another coordinator is already running in " + path_.string() +
-                       "; stop it first, or give another --dir");
+                       "; stop it first. Each coordinator needs a --dir of its own");
   }
   lock_ = std::move(*lock);
 }

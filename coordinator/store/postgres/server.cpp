@@ -35,11 +35,16 @@ constexpr const char* kEndFrozenWriter =
     "AND datname = current_database() AND usename = current_user AND wait_event_type = 'Client' "
     "AND state_change < clock_timestamp() - interval '5 seconds'";
 
+using Options = std::unique_ptr<PQconninfoOption, decltype(&::PQconninfoFree)>;
+
+Options parse(const std::string& url) {
+  return {pq().conninfoParse(url.c_str(), nullptr), pq().conninfoFree};
+}
+
 // libpq's own complaint would quote the password. And it takes what follows a bare @ or / there for the host,
 // the port or the database, which a failed connection would then name.
 bool is_well_formed(const std::string& url) {
-  const std::unique_ptr<PQconninfoOption, decltype(&::PQconninfoFree)> options(
-      pq().conninfoParse(url.c_str(), nullptr), pq().conninfoFree);
+  const Options options = parse(url);
   if (!options) return false;
   for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
     const std::string_view key = option->keyword;
@@ -50,17 +55,33 @@ bool is_well_formed(const std::string& url) {
   return true;
 }
 
+// Says nothing where the name may be part of a password: before an @, or after a password parameter.
+std::optional<std::string> unknown_parameter(std::string_view url) {
+  const std::size_t query = url.find('?');
+  if (query == url.npos || url.find('@', query) != url.npos) return std::nullopt;
+  for (const std::string& parameter : split(url.substr(query + 1), '&')) {
+    const std::size_t equals = parameter.find('=');
+    const std::string name = parameter.substr(0, equals);
+    if (equals == parameter.npos || name.ends_with("password")) break;
+    if (!parse("postgres://?" + parameter) && !parse("postgres://?" + name + "=1")) return name;
+  }
+  return std::nullopt;
+}
+
 [[noreturn]] void give_up() { throw StoreAway("it does not answer"); }
 
 }  // namespace
 
 Server::Server(std::string_view url) : url_(trim(url)) {
-  if (!is_well_formed(url_)) {
-    throw InvalidInput(
-        "is not a PostgreSQL URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE with no quotes in the "
-        "value, with any of %@:/? in the password percent-encoded, and after a ? only parameters that libpq "
-        "knows, such as sslmode");
+  if (is_well_formed(url_)) return;
+  if (const auto name = unknown_parameter(url_)) {
+    throw InvalidInput("has the parameter " + quote(*name) +
+                       ", which libpq does not know; remove it, or spell it as libpq's manual does");
   }
+  throw InvalidInput(
+      "is not a PostgreSQL URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE with no quotes in the "
+      "value, with any of %@:/? in the password percent-encoded, and after a ? only parameters that libpq "
+      "knows, such as sslmode");
 }
 
 Pipeline Server::dial() const {

@@ -79,11 +79,15 @@ TEST_F(Postgres, ADirectoryIsNeverStartedOnAnotherStoreByMistake) {
 }
 
 TEST_F(Postgres, ABadUrlOrAnUnfitDatabaseIsNamedWithoutItsPassword) {
-  for (const char* url : {"mysql://me:hunter2@localhost/db", "postgres://me:hunter2/x@localhost/db",
-                          "postgres://me:x@hunter2@localhost/db", "postgres://me:1/hunter2@localhost/db"}) {
+  for (const char* url :
+       {"mysql://me:hunter2@localhost/db", "postgres://me:hunter2/x@localhost/db",
+        "postgres://me:x@hunter2@localhost/db", "postgres://me:1/hunter2@localhost/db",
+        "postgres://me:1/?hunter2=x@localhost/db", "postgres://localhost/db?password=x&hunter2=y"}) {
     EXPECT_THAT(complaint_of([&] { database_at(url); }),
                 AllOf(HasSubstr("DATABASE_URL is not a PostgreSQL URL"), Not(HasSubstr("hunter2"))));
   }
+  EXPECT_THAT(complaint_of([] { database_at("postgres://me:hunter2@localhost/db?ssl=true&schema=public"); }),
+              AllOf(HasSubstr("has the parameter \"schema\""), Not(HasSubstr("hunter2"))));
   EXPECT_EQ(complaint_of([] { database_at("postgresql://me:x%40%2F@localhost:1,[::1]:2/db"); }),
             "(accepted)");
   const std::string absent = "postgres://trimus:hunter2@/absent?host=" + server_.socket_directory().native();
