@@ -13,11 +13,13 @@ CommandResult inquire(Command command, std::chrono::seconds limit) {
   std::packaged_task<CommandResult()> task(
       [command = std::move(command), deadline] { return run_command(command, deadline); });
   std::future<CommandResult> result = task.get_future();
-  // If the program will not die, the thread stays behind to reap it. It borrows nothing.
-  std::thread(std::move(task)).detach();
+  std::thread waiter(std::move(task));
   if (result.wait_until(deadline + kTimeToDie) != std::future_status::ready) {
+    // The program will not die, so the thread stays behind to reap it. It borrows nothing.
+    waiter.detach();
     throw std::runtime_error(program + " did not finish in time");
   }
+  waiter.join();
   return result.get();
 }
 
