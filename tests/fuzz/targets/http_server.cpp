@@ -111,7 +111,9 @@ std::string_view check_reply(std::string_view replies) {
 }  // namespace
 
 void http_server(std::string_view input) {
-  static Listener listener;
+  // A new one each time, because its end joins its threads. libFuzzer looks for leaks between inputs, and
+  // that check is not sound while a thread is freeing what it holds.
+  const Listener listener;
   const std::string replies = listener.exchange(input);
   for (std::string_view rest = replies; !rest.empty();) rest = check_reply(rest);
   require(!listener.took_too_much(), "no handler gets a body that is over its limit");
