@@ -4,7 +4,8 @@ trimus_library(trimus_store
     store/tasks.cpp store/trust.cpp store/turns.cpp store/workers.cpp
     store/agents.cpp store/audit.cpp store/recovery.cpp store/encryption_key.cpp store/replies.cpp store/results.cpp store/secrets.cpp
     store/dispatch_journal.cpp store/peers.cpp store/sessions.cpp store/history.cpp store/readings.cpp store/writer.cpp
-    store/copying.cpp store/leases.cpp store/news_listener.cpp store/news_log.cpp
+    store/copying.cpp store/denials.cpp store/invitations.cpp store/name_lists.cpp
+    store/leases.cpp store/news_listener.cpp store/news_log.cpp
     store/postgres/connection.cpp store/postgres/libpq.cpp store/postgres/pipeline.cpp store/postgres/server.cpp
     store/postgres/values.cpp
   PUBLIC trimus_shared
@@ -66,6 +67,6 @@ trimus_library(trimus_backup
     backup/migration.cpp
   PUBLIC trimus_instance)
 
-trimus_program(trimus-coordinator SOURCES main.cpp PRIVATE trimus_backup)
+trimus_program(trimus-coordinator SOURCES main.cpp backup/commands.cpp PRIVATE trimus_backup)
 
 add_subdirectory(cli)

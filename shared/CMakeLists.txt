@@ -1,6 +1,6 @@
 trimus_library(trimus_shared
   SOURCES
-    backoff.cpp clock.cpp log.cpp openssl.cpp sha256.cpp version.cpp
+    backoff.cpp clock.cpp log.cpp openssl.cpp sha256.cpp sleep.cpp version.cpp
     os/child_process.cpp os/environment.cpp os/files.cpp os/io.cpp os/loaded_library.cpp os/signals.cpp os/system_error.cpp
     os/service_manager.cpp
     text/encoding.cpp text/printable_lines.cpp text/strings.cpp text/units.cpp

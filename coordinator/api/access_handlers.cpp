@@ -115,8 +115,7 @@ http::Response create_token(Call& call) {
 
 http::Response get_tokens(Call& call) {
   const Paging paging(call.query());
-  std::optional<CompanyId> company = call.company_filter();
-  if (!company) company = call.token().company;
+  const std::optional<CompanyId> company = call.company_to_list();
   return paging.reply_sorted(
       call.services.store.read([&](Snapshot& db) { return list_tokens(db, company); }),
       [](const Token& token) { return format_timestamp(token.created_at) + token.id.str(); }, token_view);

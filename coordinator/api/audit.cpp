@@ -41,8 +41,6 @@ AuditFilter read_filter(const Field& query, const Paging& paging) {
   return filter;
 }
 
-Json null_if_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 Json record_view(const AuditRecord& record) {
   Json companies = Json::array();
   for (const CompanyId& company : record.change.companies) companies.push_back(company.str());
@@ -77,8 +75,7 @@ void audit(Transaction& db, const Call& call, const Peer& actor, const Change& c
 http::Response handlers::get_audit(Call& call) {
   const Paging paging(call.query());
   const AuditFilter filter = read_filter(call.query(), paging);
-  std::optional<CompanyId> company = call.company_filter();
-  if (!company) company = call.token().company;
+  const std::optional<CompanyId> company = call.company_to_list();
   return paging.reply(
       call.services.store.read([&](Snapshot& db) { return list_audit_records(db, company, filter); }),
       [](const AuditRecord& record) { return std::to_string(record.seq); }, record_view);

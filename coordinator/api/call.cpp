@@ -167,6 +167,16 @@ std::optional<CompanyId> Call::company_filter() const {
   return visible_company(field->parsed(CompanyId::parse));
 }
 
+std::optional<CompanyId> Call::company_to_list() const {
+  const std::optional<CompanyId> named = company_filter();
+  return named ? named : token().company;
+}
+
+std::uint64_t Call::offset() const {
+  const auto field = query().find("offset");
+  return field ? field->count() : 0;
+}
+
 Deadline Call::wait_deadline() const {
   const auto wait = query().find("wait");
   return Clock::now() + std::chrono::seconds(wait ? wait->integer(0, 60) : 0);

@@ -77,6 +77,10 @@ class Call {
   CompanyId visible_company(const CompanyId& company) const;
   // The query's `company`, if it has one.
   std::optional<CompanyId> company_filter() const;
+  // That, or else the token's own. Nothing stands for every company.
+  std::optional<CompanyId> company_to_list() const;
+  // The query's `offset`, or 0.
+  std::uint64_t offset() const;
   // The query's `wait`, from now.
   Deadline wait_deadline() const;
   LongPoll long_poll(Clock::duration longest) const;

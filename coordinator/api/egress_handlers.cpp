@@ -8,6 +8,7 @@
 #include "coordinator/insight/handlers.h"
 #include "coordinator/insight/remedy.h"
 #include "coordinator/refusals.h"
+#include "coordinator/store/denials.h"
 #include "shared/net/egress_presets.h"
 #include "shared/text/strings.h"
 

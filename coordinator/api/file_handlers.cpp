@@ -10,11 +10,6 @@
 namespace trimus::coordinator::handlers {
 namespace {
 
-std::uint64_t offset_in_query(const Call& call) {
-  const auto offset = call.query().find("offset");
-  return offset ? offset->count() : 0;
-}
-
 std::string parse_sha256(std::string_view text) {
   if (text.size() != 64 || text.find_first_not_of("0123456789abcdef") != std::string_view::npos)
     throw InvalidInput("sha256: must be 64 lowercase hex digits");
@@ -32,7 +27,7 @@ http::Response receive_upload(const Call& call, const CompanyId& company, std::s
       .company = company,
       .identity = {parse_sha256(call.request.parameter("sha256")),
                    size_within(call, call.services.limits.workspace_size, "limits.workspace_size")},
-      .offset = offset_in_query(call),
+      .offset = call.offset(),
       .bytes = std::move(bytes)};
   return http::json_response(receive_part(call.services.store, part).to_json());
 }
@@ -50,7 +45,7 @@ http::Response get_run_file(const Call& call, FileKind kind) {
   const Task task = find_by_prefix(call, "id", call.request.parameter("id"));
   const StoredFile file = wanted_run_file(call, task, kind);
   return as_attachment(
-      stream_file(call.services.store, file, offset_in_query(call)),
+      stream_file(call.services.store, file, call.offset()),
       task.id.str().substr(0, 8) + (kind == FileKind::patch ? ".patch" : "-artifacts.tar.gz"));
 }
 
@@ -85,7 +80,7 @@ http::Response get_workspace(Call& call) {
   const auto upload =
       call.services.store.read([&](Snapshot& db) { return find_task_upload(db, run.company, run.task); });
   if (!upload) throw not_found("task " + run.task.str() + " names no upload");
-  return stream_file(call.services.store, *upload, offset_in_query(call));
+  return stream_file(call.services.store, *upload, call.offset());
 }
 
 http::Response run_file_part(Call& call) {
@@ -97,7 +92,7 @@ http::Response run_file_part(Call& call) {
       .name = RunFileName{run.id, call.query().at("kind").parsed(parse_file_kind)},
       .identity = {parse_sha256(call.query().at("sha256").text()),
                    size_within(call, call.services.limits.artifacts_size, "limits.artifacts_size")},
-      .offset = offset_in_query(call),
+      .offset = call.offset(),
       .bytes = std::move(bytes)};
   return http::json_response(receive_part(call.services.store, part).to_json());
 }

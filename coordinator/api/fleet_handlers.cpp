@@ -54,8 +54,7 @@ namespace handlers {
 
 http::Response get_workers(Call& call) {
   const Paging paging(call.query());
-  std::optional<CompanyId> company = call.company_filter();
-  if (!company) company = call.token().company;
+  const std::optional<CompanyId> company = call.company_to_list();
   // Workers of different companies can share a name.
   return paging.reply_sorted(
       workers_serving(call, company),

@@ -21,11 +21,6 @@ auto in_path(const Call& call, const char* name, Parse parse) {
   return Field(text, name).parsed(parse);
 }
 
-std::uint64_t offset_in_query(const Call& call) {
-  const auto offset = call.query().find("offset");
-  return offset ? offset->count() : 0;
-}
-
 std::string read_description(const Field& field) {
   std::string text(trim(field.text()));
   if (text.size() > kLongestDescription || printable(text) != text)
@@ -53,7 +48,7 @@ http::Response set_publication(Call& call, const Publishing& change) {
 http::Response get_turn_file(Call& call, FileKind kind) {
   const Caller& caller = call.caller();
   const StoredFile file = find_turn_file(call.services, caller, in_path(call, "turn", TaskId::parse), kind);
-  http::Response response = stream_file(call.services.store, file, offset_in_query(call));
+  http::Response response = stream_file(call.services.store, file, call.offset());
   response.stream = [&store = call.services.store, caller, next = std::move(response.stream)] {
     store.read([&](Snapshot& db) { confirm_caller(db, caller); });
     return next();
@@ -82,7 +77,7 @@ http::Response unpublish_agent(Call& call) {
 http::Response get_turn_log(Call& call) {
   const Caller& caller = call.caller();
   return http::json_response(read_turn_log(call.services, caller, in_path(call, "turn", TaskId::parse),
-                                           offset_in_query(call), call.wait_deadline())
+                                           call.offset(), call.wait_deadline())
                                  .to_json());
 }
 

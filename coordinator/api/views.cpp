@@ -4,6 +4,7 @@
 
 #include "coordinator/refusals.h"
 #include "coordinator/scheduler/grants.h"
+#include "coordinator/store/denials.h"
 #include "coordinator/store/files.h"
 
 namespace trimus::coordinator {
@@ -42,8 +43,6 @@ Json run_view(const Run& run) {
                {"started_at", format_timestamp(run.started_at)}});
   return view;
 }
-
-Json empty_to_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 // Keys are often put in these places, although secrets are the place for them.
 void hide_private_values(Json& holder) {
@@ -185,8 +184,8 @@ Json agent_view(const Agent& agent, const Token& viewer) {
 Json usage_view(const UsageTotal& total) {
   const Usage& usage = total.usage;
   return {
-      {"company", empty_to_null(total.company)},      {"agent", empty_to_null(total.agent)},
-      {"model", empty_to_null(usage.model)},          {"runs", total.runs},
+      {"company", null_if_empty(total.company)},      {"agent", null_if_empty(total.agent)},
+      {"model", null_if_empty(usage.model)},          {"runs", total.runs},
       {"input_tokens", usage.input_tokens},           {"output_tokens", usage.output_tokens},
       {"cache_read_tokens", usage.cache_read_tokens}, {"cache_write_tokens", usage.cache_write_tokens},
       {"cost_usd", or_null(usage.cost_usd)},          {"runs_of_unknown_cost", total.runs_of_unknown_cost}};

@@ -2,6 +2,7 @@
 
 #include "coordinator/api/call.h"
 #include "coordinator/store/agents.h"
+#include "coordinator/store/denials.h"
 #include "coordinator/store/egress.h"
 #include "coordinator/store/results.h"
 #include "coordinator/store/secrets.h"

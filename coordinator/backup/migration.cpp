@@ -8,19 +8,18 @@
 #include "coordinator/store/audit.h"
 #include "coordinator/store/copying.h"
 #include "coordinator/store/migrations.h"
+#include "coordinator/store/trust.h"
 
 namespace trimus::coordinator {
 namespace {
 
 void require_no_instance(Snapshot& database, Snapshot& sqlite, const fs::path& file) {
-  const auto theirs = find_authority(database);
-  if (!theirs) return;
-  if (theirs->certificate_pem != find_authority(sqlite).value().certificate_pem)
+  if (!find_authority(database)) return;
+  if (first_authority_fingerprint(database) != first_authority_fingerprint(sqlite))
     throw InvalidInput("the database holds another instance; give an empty one");
   throw InvalidInput(
       fmt::format("the database holds this instance already. To use it, move {} away; to put that store in "
-                  "its place, stop "
-                  "every coordinator and give an empty database",
+                  "its place, stop every coordinator and give an empty database",
                   file.string()));
 }
 

@@ -11,6 +11,7 @@
 #include "coordinator/store/audit.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/sessions.h"
+#include "coordinator/store/trust.h"
 #include "shared/invalid_input.h"
 #include "shared/log.h"
 #include "shared/os/system_error.h"
@@ -44,8 +45,8 @@ std::optional<CarriedOver> carry_over(Store& store, const Connect& old_store, co
     Snapshot later(*connection);
     if (connection->engine().is_shared && !has_schema(later)) return std::nullopt;
     // Another instance's store says nothing of ours.
-    const auto theirs = find_authority(later);
-    if (!theirs || theirs->certificate_pem != store.read(find_authority).value().certificate_pem)
+    if (!find_authority(later) ||
+        first_authority_fingerprint(later) != store.read(first_authority_fingerprint))
       return std::nullopt;
     CarriedOver carried;
     carried.revocations = store.write([&](Transaction& db) { return repeat_revocations(db, later); });

@@ -15,6 +15,7 @@ namespace {
 
 // What a stopped run may still log while its source is away.
 constexpr std::uint64_t kMaxUndeliveredBytes = 16 * kMiB;
+constexpr int kMaxStalledParts = 3;
 
 Outcome ending_for(StopCause cause, const TaskSpec& spec) {
   if (cause == StopCause::timed_out) {
@@ -68,9 +69,7 @@ std::optional<Outcome> DispatchedJob::execute(const Executor& executor) {
   return stopped;
 }
 
-bool DispatchedJob::sleep_until(Deadline deadline) {
-  return coordinator::sleep_until(stop_token(), deadline);
-}
+bool DispatchedJob::sleep_until(Deadline deadline) { return trimus::sleep_until(stop_token(), deadline); }
 
 void DispatchedJob::conceal(const std::string& name, const std::string& value) {
   concealed_.for_worker[name] = value;
@@ -162,11 +161,17 @@ UniqueFd DispatchedJob::scratch_file() {
 void DispatchedJob::store_file(FileKind kind, int fd) {
   const auto identity = protocol::FileIdentity::of(fd);
   try {
+    int stalls = 0;
     for (protocol::PartReply reply; !reply.complete;) {
-      const std::string part = protocol::read_part(fd, reply.received);
+      const std::uint64_t offset = reply.received;
+      if (offset > identity.size || stalls > kMaxStalledParts)
+        throw std::runtime_error(
+            fmt::format("the task's coordinator takes no more of the {}", to_string(kind)));
+      const std::string part = protocol::read_part(fd, offset);
       reply = patiently(stop_token(), [&] {
-        return around_.source.send_part(facts_.company, facts_.run, kind, identity, reply.received, part);
+        return around_.source.send_part(facts_.company, facts_.run, kind, identity, offset, part);
       });
+      if (reply.received <= offset) ++stalls;
       if (!reply.complete && stop_cause() == StopCause::detached) throw std::runtime_error("it was detached");
     }
   } catch (const http::Error& refusal) {

@@ -240,7 +240,7 @@ class Dispatcher::Loops {
       } catch (const std::exception& error) {
         if (!std::exchange(was_failing, true) && !detached_.stop_requested())
           log::warn("{} cannot {}: {}", options_.name, what, printable(error.what()));
-        sleep_until(detached_.get_token(), Clock::now() + backoff.next());
+        sleep_for(detached_.get_token(), backoff.next());
       }
     }
   }

@@ -1,20 +1,10 @@
 #include "coordinator/dispatch/patience.h"
 
-#include <condition_variable>
-#include <mutex>
-
 #include "shared/http/error.h"
 #include "shared/invalid_input.h"
 #include "shared/protocol/messages.h"
 
 namespace trimus::coordinator {
-
-bool sleep_until(const std::stop_token& stop, Deadline deadline) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_until(lock, stop, deadline, [] { return false; });
-  return !stop.stop_requested();
-}
 
 bool is_passing(const std::exception& error) {
   if (const auto* refusal = dynamic_cast<const http::Error*>(&error)) {

@@ -4,13 +4,10 @@
 #include <stop_token>
 
 #include "shared/backoff.h"
-#include "shared/clock.h"
+#include "shared/sleep.h"
 
 // How a dispatcher waits out a store or a work source that fails.
 namespace trimus::coordinator {
-
-// False if the stop came first.
-bool sleep_until(const std::stop_token& stop, Deadline deadline);
 
 // Whether the same call may succeed later.
 bool is_passing(const std::exception& error);
@@ -24,7 +21,7 @@ auto patiently(const std::stop_token& stop, const Call& call) {
     try {
       return call();
     } catch (const std::exception& error) {
-      if (!is_passing(error) || !sleep_until(stop, Clock::now() + backoff.next())) throw;
+      if (!is_passing(error) || !sleep_for(stop, backoff.next())) throw;
     }
   }
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "coordinator/api/call.h"
-#include "coordinator/store/egress.h"
+#include "coordinator/store/denials.h"
 
 namespace trimus::coordinator::handlers {
 

@@ -1,5 +1,7 @@
 #include "coordinator/insight/remedy.h"
 
+#include "coordinator/store/denials.h"
+
 namespace trimus::coordinator {
 namespace {
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "coordinator/store/egress.h"
+#include "coordinator/store/denials.h"
+#include "shared/net/egress_rule.h"
 
 namespace trimus::coordinator {
 

@@ -2,6 +2,7 @@
 #include "coordinator/insight/activity.h"
 #include "coordinator/insight/handlers.h"
 #include "coordinator/insight/steps.h"
+#include "coordinator/store/denials.h"
 #include "coordinator/store/readings.h"
 
 namespace trimus::coordinator::handlers {

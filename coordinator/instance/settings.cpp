@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "certs/certificate.h"
+#include "coordinator/instance/state_directory.h"
 #include "shared/http/loopback.h"
 #include "shared/json/document.h"
 #include "shared/os/files.h"
@@ -239,8 +240,8 @@ fs::path state_directory_path(const std::optional<std::string>& flag, const Envi
 
 Settings load_settings(const ServeFlags& flags, const Environment& environment) {
   Settings settings{.directory = state_directory_path(flags.directory, environment),
-                    .encryption_key = variable(environment, "TRIMUS_ENCRYPTION_KEY"),
-                    .database_url = variable(environment, "DATABASE_URL")};
+                    .encryption_key = variable(environment, kKeyVariable),
+                    .database_url = variable(environment, kDatabaseVariable)};
 
   PublicParts public_parts;
   if (const fs::path usual = settings.directory / "coordinator.toml"; flags.config || fs::exists(usual)) {

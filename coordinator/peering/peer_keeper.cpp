@@ -127,7 +127,7 @@ void PeerKeeper::keep(const std::stop_token& stop) {
     } catch (const std::exception& error) {
       if (!stop.stop_requested()) log::warn("cannot check on the peer {}: {}", first_.name, error.what());
     }
-    sleep_until(stop, Clock::now() + kShortestInterval);
+    sleep_for(stop, kShortestInterval);
     std::unique_lock lock(mutex_);
     prompted_.wait_until(lock, stop, next, [&] { return is_prompted_; });
     is_prompted_ = false;

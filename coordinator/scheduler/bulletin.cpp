@@ -5,20 +5,6 @@
 #include "shared/log_subject.h"
 
 namespace trimus::coordinator {
-namespace {
-
-// In pages, so that a long queue is not held in memory twice.
-void for_each_task(Snapshot& db, const CompanyId& company, State state,
-                   const std::function<void(const Task&)>& visit) {
-  TaskFilter filter{.state = state, .limit = 1000};
-  for (auto page = list_tasks(db, company, filter); !page.empty(); page = list_tasks(db, company, filter)) {
-    for (const Task& task : page) visit(task);
-    filter.before_seq = page.back().seq;
-  }
-}
-
-}  // namespace
-
 struct Bulletin::Applier {
   Bulletin& bulletin;
   Deadline now;

@@ -29,7 +29,7 @@ Draft draft_reply(Store& store, const Task& earlier, const Token& submitter, con
 // A conversation does not branch, so this is checked in the write that adds a reply to `earlier`.
 void require_latest_turn(Snapshot& db, const CompanyId& company, const TaskId& earlier);
 
-// The canonical form of an agent's adapter, adapter_config, tags and secrets, checked as a task's would be.
+// The canonical form of what an agent gives its tasks, checked as a task's would be.
 Json read_agent_definition(const Field& definition, const TaskSizeLimits& limits);
 
 }  // namespace trimus::coordinator

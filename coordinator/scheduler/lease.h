@@ -6,7 +6,7 @@
 
 #include "shared/clock.h"
 
-// The rules of promise 3, as functions of time.
+// When a lease is held, unreachable or expired.
 namespace trimus::coordinator {
 
 struct LeaseTerms {

@@ -9,6 +9,7 @@
 #include "coordinator/scheduler/untrusted.h"
 #include "coordinator/scheduler/workspace_source.h"
 #include "coordinator/store/accounts.h"
+#include "coordinator/store/denials.h"
 #include "coordinator/store/egress.h"
 #include "coordinator/store/leases.h"
 #include "coordinator/store/logs.h"

@@ -1,5 +1,6 @@
 #include "coordinator/scheduler/task_meters.h"
 
+#include "coordinator/store/denials.h"
 #include "shared/model/denial.h"
 
 namespace trimus::coordinator {

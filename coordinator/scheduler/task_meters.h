@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "coordinator/store/denials.h"
 #include "coordinator/store/histogram.h"
 #include "coordinator/store/readings.h"
 

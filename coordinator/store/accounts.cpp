@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "certs/certificate.h"
 #include "certs/trust.h"
+#include "coordinator/store/name_lists.h"
 #include "shared/invalid_input.h"
 #include "shared/text/strings.h"
 
@@ -23,11 +23,6 @@ Company read_company(Row& row) {
           {row.take<int>(), row.take_optional<int>()}};
 }
 
-std::set<std::string> take_names(Row& row) {
-  const std::vector<std::string> names = split_list(row.text());
-  return {names.begin(), names.end()};
-}
-
 Token read_token(Row& row) {
   return {.id = row.take<TokenId>(),
           .name = row.text(),
@@ -40,18 +35,6 @@ Token read_token(Row& row) {
 }
 
 }  // namespace
-
-std::optional<StoredAuthority> find_authority(Snapshot& db) {
-  return read_first(db.query("SELECT certificate, sealed_key FROM authorities ORDER BY created_at DESC"),
-                    [](Row& row) { return StoredAuthority{row.text(), row.text()}; });
-}
-
-void insert_authority(Transaction& db, const StoredAuthority& authority, Timestamp now) {
-  db.execute(
-      "INSERT INTO authorities (fingerprint, certificate, sealed_key, created_at) VALUES ($1, $2, $3, $4)",
-      certs::fingerprint(authority.certificate_pem), authority.certificate_pem, Bytes{authority.sealed_key},
-      now);
-}
 
 std::optional<Company> find_company(Snapshot& db, const CompanyId& id) {
   return read_first(

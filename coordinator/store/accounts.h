@@ -5,16 +5,8 @@
 #include "coordinator/store/sql.h"
 #include "shared/model/ids.h"
 
-// The instance's authority, its companies, and the tokens that people and programs hold.
+// Companies, and the tokens that people and programs hold.
 namespace trimus::coordinator {
-
-struct StoredAuthority {
-  std::string certificate_pem;
-  std::string sealed_key;
-};
-
-std::optional<StoredAuthority> find_authority(Snapshot& db);
-void insert_authority(Transaction& db, const StoredAuthority& authority, Timestamp now);
 
 // A company's part of the workers that it shares with others.
 struct Share {

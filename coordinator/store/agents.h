@@ -18,7 +18,7 @@ struct Publication {
 
 struct Agent {
   std::string name;
-  std::string definition;  // Its adapter, adapter_config, tags and secrets, as canonical JSON.
+  std::string definition;  // What it gives its tasks, as canonical JSON.
   Timestamp created_at;
   Timestamp updated_at;
   std::optional<Publication> publication;

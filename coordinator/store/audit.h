@@ -18,7 +18,7 @@ struct Change {
 
 // As it was at the time: the record outlives it.
 struct Actor {
-  std::string role;  // A token's, or "worker", or "host" for a command on the coordinator's own machine.
+  std::string role;  // A token's, "worker", "peer", or "host" for a command on the coordinator's machine.
   std::string id;    // A token's or a worker's.
   std::string name;
   std::string address;

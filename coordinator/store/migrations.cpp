@@ -364,7 +364,7 @@ CREATE TABLE readiness_probe (
   padding BYTEA NOT NULL)
 )sql";
 
-// One index serves both retention and the plots, so a task's end costs no more writes than before.
+// One index serves both retention and the plots.
 constexpr std::string_view kHistory = R"sql(
 DROP INDEX tasks_by_end;
 CREATE INDEX tasks_by_company_end ON tasks (company, ended_at, seq, state, created_at, started_at, requeued_at)

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "coordinator/store/name_lists.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -22,19 +23,12 @@ PeerKind take_kind(Row& row) {
   throw StoreError("a peer has the unknown kind " + quote(word));
 }
 
-TagSet take_tags(Row& row) {
-  const std::vector<std::string> tags = split_list(row.text());
-  return {tags.begin(), tags.end()};
-}
-
-std::string joined(const TagSet& tags) { return join({tags.begin(), tags.end()}, ","); }
-
 Peer read_peer(Row& row) {
   return {row.take<CompanyId>(),
           row.take<WorkerId>(),
           row.text(),
           take_kind(row),
-          take_tags(row),
+          take_names(row),
           parse_json(row.text()).get<std::vector<std::string>>(),
           row.take<Timestamp>(),
           row.take_optional<Timestamp>(),
@@ -119,16 +113,6 @@ PeerHealth load_peer_health(Snapshot& db, const Peer& peer) {
                        peer.id);
   if (rows.empty()) return {};
   return {rows.front().take_optional<std::string>(), rows.front().take_optional<Timestamp>()};
-}
-
-void insert_peer_invitation(Transaction& db, const Invitation& invitation) {
-  insert_invitation(db, invitation);
-  db.execute("UPDATE invitations SET for_peer = 1 WHERE secret_hash = $1", invitation.secret_hash);
-}
-
-bool is_peer_invitation(Snapshot& db, const Invitation& invitation) {
-  return db.number("SELECT COUNT(*) FROM invitations WHERE secret_hash = $1 AND for_peer = 1",
-                   invitation.secret_hash) > 0;
 }
 
 }  // namespace trimus::coordinator

@@ -58,10 +58,6 @@ std::optional<Peer> load_peer(Snapshot& db, const WorkerId& id);
 // What it asked of us, and is queued or running.
 std::vector<TaskId> list_unfinished_tasks_from(Snapshot& db, const Peer& peer);
 
-// Such an invitation enrols no worker, and no other enrols a peer.
-void insert_peer_invitation(Transaction& db, const Invitation& invitation);
-bool is_peer_invitation(Snapshot& db, const Invitation& invitation);
-
 struct PeerHealth {
   std::optional<std::string> problem;
   std::optional<Timestamp> last_seen_at;

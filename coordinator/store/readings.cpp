@@ -1,5 +1,7 @@
 #include "coordinator/store/readings.h"
 
+#include "coordinator/store/denials.h"
+
 namespace trimus::coordinator {
 
 // The answer is at or before the first task that has not run yet, and only retries can stand before that.

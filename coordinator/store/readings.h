@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "coordinator/store/denials.h"
 #include "coordinator/store/tasks.h"
 
 // What monitoring asks of the store. Each reads a bounded number of rows, by an index.

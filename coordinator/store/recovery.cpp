@@ -19,21 +19,16 @@ namespace {
 constexpr const char* kRestored = "restored";
 constexpr std::size_t kNoLimit = std::numeric_limits<std::int64_t>::max();
 
-// In pages, since a queue can be long. `visit` may end the task, and says whether it changed it.
+// `visit` may end the task, and says whether it changed it.
 std::int64_t change_unfinished_tasks(Transaction& db, const std::function<bool(Task&)>& visit) {
   std::int64_t changed = 0;
   for (const Company& company : list_companies(db)) {
     for (const State state : {State::queued, State::running}) {
-      TaskFilter filter{.state = state, .limit = 1000};
-      for (auto page = list_tasks(db, company.id, filter); !page.empty();
-           page = list_tasks(db, company.id, filter)) {
-        filter.before_seq = page.back().seq;
-        for (Task& task : page) {
-          if (!visit(task)) continue;
-          update_task(db, task);
-          ++changed;
-        }
-      }
+      for_each_task(db, company.id, state, [&](Task& task) {
+        if (!visit(task)) return;
+        update_task(db, task);
+        ++changed;
+      });
     }
   }
   return changed;
@@ -170,8 +165,8 @@ std::int64_t copy_audit_records(Transaction& db, Snapshot& later, Timestamp sinc
   return std::ssize(records);
 }
 
-std::int64_t expire_invitations(Transaction& db, Timestamp now) {
-  return db.change("UPDATE invitations SET expires_at = $1 WHERE expires_at > $1", now);
+void expire_invitations(Transaction& db, Timestamp now) {
+  db.execute("UPDATE invitations SET expires_at = $1 WHERE expires_at > $1", now);
 }
 
 std::int64_t cancel_unfinished_tasks(Transaction& db, Timestamp now) {

@@ -1,4 +1,4 @@
-// All that is particular to SQLite.
+// The store's Connection, on SQLite.
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <fcntl.h>
 #include <sqlite3.h>

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "coordinator/store/name_lists.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -19,11 +20,6 @@ const std::string kSelectRuns =
 
 // ",a,b,": with a comma on each side, a search for one tag cannot match part of another.
 std::string delimited(const TagSet& tags) { return "," + join({tags.begin(), tags.end()}, ",") + ","; }
-
-TagSet take_tags(Row& row) {
-  const std::vector<std::string> tags = split_list(row.text());
-  return {tags.begin(), tags.end()};
-}
 
 std::optional<std::string> failure_part(const Status& status, std::string Failure::* part) {
   if (!status.failure) return std::nullopt;
@@ -57,7 +53,7 @@ Task read_task(Row& row) {
           .seq = row.take<std::int64_t>(),
           .status = take_status(row),
           .adapter = parse_adapter(row.text()),
-          .tags = take_tags(row),
+          .tags = take_names(row),
           .priority = row.take<int>(),
           .summary = row.text(),
           .requirements = row.text(),
@@ -73,7 +69,7 @@ Task read_task(Row& row) {
           .created_at = row.take<Timestamp>(),
           .started_at = row.take_optional<Timestamp>(),
           .agent = row.take_optional<std::string>(),
-          .agent_tags = take_tags(row),
+          .agent_tags = take_names(row),
           .runs_agent_cli = row.take<bool>(),
           .reply_to = row.take_optional<TaskId>(),
           .result = take_result(row),
@@ -177,6 +173,15 @@ std::vector<Task> list_tasks(Snapshot& db, const CompanyId& company, const TaskF
   }
   sql += " ORDER BY seq DESC LIMIT " + parameters.add(filter.limit);
   return read_each(db.query(sql, parameters), read_task);
+}
+
+void for_each_task(Snapshot& db, const CompanyId& company, State state,
+                   const std::function<void(Task&)>& visit) {
+  TaskFilter filter{.state = state, .limit = 1000};
+  for (auto page = list_tasks(db, company, filter); !page.empty(); page = list_tasks(db, company, filter)) {
+    filter.before_seq = page.back().seq;
+    for (Task& task : page) visit(task);
+  }
 }
 
 std::string load_spec(Snapshot& db, const Task& task) {

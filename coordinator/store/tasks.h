@@ -82,6 +82,9 @@ std::optional<Task> find_task_by_key(Snapshot& db, const CompanyId& company, std
 std::optional<Task> find_latest_reply(Snapshot& db, const CompanyId& company, const TaskId& earlier);
 // Newest first.
 std::vector<Task> list_tasks(Snapshot& db, const CompanyId& company, const TaskFilter& filter);
+// In pages, so that a long queue is never all in memory. `visit` may change the task's state.
+void for_each_task(Snapshot& db, const CompanyId& company, State state,
+                   const std::function<void(Task&)>& visit);
 std::string load_spec(Snapshot& db, const Task& task);
 TaskContent load_content(Snapshot& db, const Task& task);
 

@@ -1,6 +1,20 @@
 #include "coordinator/store/trust.h"
 
+#include "certs/certificate.h"
+
 namespace trimus::coordinator {
+
+std::optional<StoredAuthority> find_authority(Snapshot& db) {
+  return read_first(db.query("SELECT certificate, sealed_key FROM authorities ORDER BY created_at DESC"),
+                    [](Row& row) { return StoredAuthority{row.text(), row.text()}; });
+}
+
+void insert_authority(Transaction& db, const StoredAuthority& authority, Timestamp now) {
+  db.execute(
+      "INSERT INTO authorities (fingerprint, certificate, sealed_key, created_at) VALUES ($1, $2, $3, $4)",
+      certs::fingerprint(authority.certificate_pem), authority.certificate_pem, Bytes{authority.sealed_key},
+      now);
+}
 
 std::string load_trust_bundle(Snapshot& db) {
   std::string bundle;

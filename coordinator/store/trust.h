@@ -8,6 +8,14 @@
 // What the instance's hosts and clients recognise it by.
 namespace trimus::coordinator {
 
+struct StoredAuthority {
+  std::string certificate_pem;
+  std::string sealed_key;
+};
+
+std::optional<StoredAuthority> find_authority(Snapshot& db);
+void insert_authority(Transaction& db, const StoredAuthority& authority, Timestamp now);
+
 // The PEM of every authority. The first is the one that issues.
 std::string load_trust_bundle(Snapshot& db);
 

@@ -23,6 +23,7 @@ constexpr auto kConnectTimeout = 10s;
 constexpr auto kConnectTimeoutWithFallbacks = 3s;
 constexpr std::size_t kMaxRefusalBytes = 65536;
 
+// Only those that a coordinator sends, since a worker takes any of them for its dismissal.
 bool is_about_our_certificate(int alert) {
   return alert == SSL_AD_BAD_CERTIFICATE || alert == SSL_AD_UNKNOWN_CA ||
          alert == SSL_AD_CERTIFICATE_EXPIRED || alert == SSL_AD_UNSUPPORTED_CERTIFICATE ||

@@ -7,6 +7,7 @@
 #include <array>
 #include <charconv>
 
+#include "shared/http/loopback.h"
 #include "shared/invalid_input.h"
 #include "shared/text/strings.h"
 
@@ -16,11 +17,6 @@ namespace {
 std::optional<std::string> in_either_case(const Environment& environment, std::string_view name) {
   const auto lower = variable(environment, to_lower(name));
   return lower ? lower : variable(environment, name);
-}
-
-bool is_loopback(const std::string& host) {
-  return host == "localhost" || host == "::1" ||
-         (host.starts_with("127.") && host.find_first_not_of("0123456789.") == host.npos);
 }
 
 // `range` is an address, perhaps with a prefix length. Names are not resolved.

@@ -178,4 +178,6 @@ std::string to_pretty_text(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
+Json null_if_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 }  // namespace trimus

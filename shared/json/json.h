@@ -16,4 +16,6 @@ Json parse_json(std::string_view text);
 std::string to_text(const Json& json);
 std::string to_pretty_text(const Json& json);
 
+Json null_if_empty(const std::string& text);
+
 }  // namespace trimus

@@ -24,8 +24,6 @@ std::string text_of(const Field& object, std::string_view key) {
   return field ? printable(field->text().substr(0, kLongestText)) : "";
 }
 
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 std::string heading_of(const Finding& finding) {
   if (finding.adapter.empty()) return "GPUs and volumes";
   std::string heading = fmt::format("adapter {}, {} isolation", finding.adapter, finding.isolation);
@@ -48,9 +46,13 @@ Finding Finding::read(const Field& object) {
 }
 
 Json Finding::to_json() const {
-  return {{"adapter", adapter},       {"isolation", isolation},      {"network", or_null(network)},
-          {"clause", clause},         {"status", to_string(status)}, {"detail", detail},
-          {"remedy", or_null(remedy)}};
+  return {{"adapter", adapter},
+          {"isolation", isolation},
+          {"network", null_if_empty(network)},
+          {"clause", clause},
+          {"status", to_string(status)},
+          {"detail", detail},
+          {"remedy", null_if_empty(remedy)}};
 }
 
 std::vector<Finding> read_findings(const Field& array) {

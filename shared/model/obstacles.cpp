@@ -223,12 +223,6 @@ bool fits(const HostProfile& host, const CompanyId& company, const Requirements&
   return check_all(host, company, task, grants, Hints::omit).empty();
 }
 
-std::optional<std::string> obstacle(const HostProfile& host, const CompanyId& company,
-                                    const Requirements& task, const TagGrants& grants) {
-  Obstacles found = obstacles(host, company, task, grants);
-  return found.empty() ? std::nullopt : std::optional(std::move(found.front().phrase));
-}
-
 std::optional<std::string> host_refusal(const HostProfile& host, const CompanyId& company,
                                         const Requirements& task) {
   for (Obstacle& found : obstacles(host, company, task)) {

@@ -119,12 +119,8 @@ std::vector<Obstacle> obstacles(const HostProfile& host, const CompanyId& compan
 bool fits(const HostProfile& host, const CompanyId& company, const Requirements& task,
           const TagGrants& grants);
 
-// The first of them, as its phrase.
-std::optional<std::string> obstacle(const HostProfile& host, const CompanyId& company,
-                                    const Requirements& task, const TagGrants& grants = TagGrants::none());
-
-// The same, as the host checks it before a run. It leaves out a tag that the host seems to lack, since that
-// may have been granted. A tag is only the task's wish; all that guards the host, its reservation too, holds.
+// The first of them, as the host checks before a run. It leaves out a tag that the host seems to lack, since
+// that may have been granted. A tag is only a wish; all that guards the host, its reservation too, holds.
 std::optional<std::string> host_refusal(const HostProfile& host, const CompanyId& company,
                                         const Requirements& task);
 

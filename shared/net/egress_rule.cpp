@@ -86,11 +86,4 @@ std::optional<EgressRule> RuleSet::match(const Hostname& name, std::uint16_t por
   return best;
 }
 
-std::vector<EgressRule> RuleSet::rules() const {
-  std::vector<EgressRule> all;
-  all.reserve(by_host_.size());
-  for (const auto& [host, rule] : by_host_) all.push_back(rule);
-  return all;
-}
-
 }  // namespace trimus

@@ -45,8 +45,6 @@ class RuleSet {
   // before any that does not.
   std::optional<EgressRule> match(const Hostname& name, std::uint16_t port) const;
 
-  std::vector<EgressRule> rules() const;
-
  private:
   std::vector<const EgressRule*> covering(const Hostname& name) const;
 

@@ -63,6 +63,4 @@ Hostname Hostname::parse_typed(std::string_view text) {
   return parse(ascii);
 }
 
-bool Hostname::is_below(const Hostname& parent) const { return text_.ends_with("." + parent.text_); }
-
 }  // namespace trimus

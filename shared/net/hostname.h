@@ -19,8 +19,6 @@ class Hostname {
   // For what a person typed: stray spaces are dropped, and an international name becomes Punycode.
   static Hostname parse_typed(std::string_view text);
 
-  // True only for proper subdomains.
-  bool is_below(const Hostname& parent) const;
   const std::string& str() const { return text_; }
   auto operator<=>(const Hostname&) const = default;
 

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <algorithm>
 
 #include <cerrno>
 #include <cstdlib>
@@ -12,6 +13,10 @@
 #include "shared/os/system_error.h"
 
 namespace trimus {
+
+bool contains(const fs::path& outer, const fs::path& inner) {
+  return std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end()).first == outer.end();
+}
 
 UniqueFd open_file(const fs::path& path, int flags, mode_t mode) {
   return UniqueFd(checked(::open(path.c_str(), flags | O_CLOEXEC, mode), "open", path.native()));

@@ -15,6 +15,9 @@ namespace trimus {
 
 namespace fs = std::filesystem;
 
+// By their names alone. A path contains itself.
+bool contains(const fs::path& outer, const fs::path& inner);
+
 // Adds O_CLOEXEC.
 UniqueFd open_file(const fs::path& path, int flags, mode_t mode = 0600);
 

@@ -1,6 +1,7 @@
 #include "certs/certificate.h"
 #include "certs/trust.h"
 #include "coordinator/store/accounts.h"
+#include "coordinator/store/trust.h"
 #include "tests/coordinator/harness.h"
 #include "tests/support/background_process.h"
 

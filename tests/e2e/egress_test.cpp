@@ -1,5 +1,6 @@
 #include <set>
 
+#include "coordinator/store/denials.h"
 #include "tests/support/expectations.h"
 #include "tests/support/instance.h"
 #include "tests/support/machine.h"

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "coordinator/store/denials.h"
 #include "shared/os/io.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"

@@ -96,9 +96,8 @@ TEST(Placement, NamesWhatKeepsATaskFromAHost) {
       {"timeout_seconds = 3601", "ceilings.timeout_seconds"},
   };
   for (const auto& [toml, expected] : cases) {
-    EXPECT_THAT(obstacle(host, CompanyId::parse("default"), Requirements::of(spec_of(toml))).value_or("fits"),
-                HasSubstr(expected))
-        << toml;
+    const auto found = obstacles(host, CompanyId::parse("default"), Requirements::of(spec_of(toml)));
+    EXPECT_THAT(found.empty() ? "fits" : found.front().phrase, HasSubstr(expected)) << toml;
   }
 }
 

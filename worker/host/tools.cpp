@@ -18,10 +18,6 @@ namespace {
 constexpr int kMostInterpreters = 4;
 constexpr std::chrono::seconds kTimeToAsk{30};
 
-bool contains(const fs::path& outer, const fs::path& inner) {
-  return std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end()).first == outer.end();
-}
-
 bool is_among(const fs::path& path, std::initializer_list<const char*> names) {
   return std::ranges::any_of(names, [&](const char* name) { return path == name; });
 }

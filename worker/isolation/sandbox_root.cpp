@@ -42,10 +42,6 @@ constexpr std::uintmax_t kLargestCopy = std::uintmax_t{128} * 1024;
 // Bounds the time that a large data set adds to the worker's start.
 constexpr std::size_t kMostEntriesSearched = 100'000;
 
-bool contains(const fs::path& outer, const fs::path& inner) {
-  return std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end()).first == outer.end();
-}
-
 std::vector<fs::path> existing(const fs::path& pattern) {
   std::vector<fs::path> found;
   std::error_code absent;

@@ -39,7 +39,7 @@ class Link {
   // The same for all the rest of the profile.
   bool revise(HostProfile profile, const std::stop_token& stop);
   std::optional<protocol::ClaimReply> claim(const std::stop_token& stop);
-  // `list_runs` fills in `runs` and `stopping`, anew for each attempt.
+  // `list_runs` fills in `runs`, `executing` and `stopping`, anew for each attempt.
   std::optional<protocol::HeartbeatReply> heartbeat(
       const std::function<void(protocol::Heartbeat&)>& list_runs, const std::stop_token& stop);
   // These two concern one run. They throw http::Error if it is refused, and InvalidInput for a malformed

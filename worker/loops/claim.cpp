@@ -1,20 +1,14 @@
 #include "worker/loops/claim.h"
 
-#include <condition_variable>
-#include <mutex>
 #include <system_error>
 #include <utility>
+
+#include "shared/sleep.h"
 
 namespace trimus::worker {
 namespace {
 
 constexpr std::chrono::seconds kRetryPause{2};
-
-void pause(std::chrono::milliseconds length, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, length, [] { return false; });
-}
 
 }  // namespace
 
@@ -56,7 +50,7 @@ void ClaimLoop::step(const Intake::Standing& standing, const std::stop_token& st
   // Only a drain interrupts this: a hello that was given up could arrive after the next one.
   if (!link_.announce(standing.paused(), false, intake_.drain_token())) return;
   if (!standing.paused()) return claim_one(standing.outdated, stop);
-  pause(kRetryPause, standing.outdated);
+  sleep_for(standing.outdated, kRetryPause);
   if (standing.shortage) return;
   reserve_run(likely_company_);
   intake_.set_fault(std::nullopt);

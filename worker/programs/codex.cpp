@@ -4,6 +4,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "shared/json/document.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "worker/programs/dialect.h"
@@ -15,11 +16,6 @@ constexpr const char* kKeyVariable = "TRIMUS_BROKER_KEY";
 // The kernel takes 128 KiB for one argument.
 constexpr std::size_t kMaxInstructions = 120 * kKiB;
 constexpr std::ptrdiff_t kMaxPromptCharacters = 1'048'576;  // codex's own limit.
-
-// A JSON string is a TOML one too, but for DEL.
-std::string toml_string(const std::string& text) {
-  return join(split(to_text(Json(text)), '\x7f'), "\\u007f");
-}
 
 // codex gives the provider's status only within its message.
 Failure failure_of(const std::string& message) {
@@ -150,7 +146,7 @@ class Codex final : public Dialect {
       set(key, "false");
     std::vector<std::string> roots;
     for (const Mount& volume : invocation.volumes) {
-      if (volume.writable) roots.push_back(toml_string(volume.target));
+      if (volume.writable) roots.push_back(toml_string(volume.target.native()));
     }
     if (!roots.empty()) set("sandbox_workspace_write.writable_roots", "[" + join(roots, ",") + "]");
     command.insert(command.end(), turn.vetted.arguments.begin(), turn.vetted.arguments.end());

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <condition_variable>
-#include <mutex>
 #include <nlohmann/json.hpp>
 #include <thread>
 #include <utility>
 
+#include "shared/sleep.h"
 #include "shared/version.h"
 #include "worker/link/transfers.h"
 #include "worker/programs/command.h"
@@ -61,10 +60,7 @@ void settle_conversation(Outcome& outcome, Workspace& workspace, bool can_contin
 // Stops the run at its timeout, unless it is destroyed first.
 std::jthread timeout_watch(Run& run, std::chrono::seconds timeout) {
   return std::jthread([&run, timeout](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, stop, timeout, [] { return false; });
-    if (!stop.stop_requested()) run.request_stop(timeout_of(timeout));
+    if (sleep_for(stop, timeout)) run.request_stop(timeout_of(timeout));
   });
 }
 

@@ -11,6 +11,7 @@
 #include "coordinator/dispatch/delegation/returned_files.h"
 #include "shared/archive/reader.h"
 #include "shared/os/io.h"
+#include "shared/sleep.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -131,7 +132,7 @@ class ResultCollector {
         files_.drop();
         const std::stop_token stop = delegation_.job().stop_token();
         const bool try_again = error.retry() != PeerError::Retry::never && tries < kDownloadTries;
-        if (!pause_for(std::chrono::seconds(try_again ? tries : 0), stop)) throw Delegation::Stopped();
+        if (!sleep_for(stop, std::chrono::seconds(try_again ? tries : 0))) throw Delegation::Stopped();
         if (try_again) continue;
         delegation_.notice(fmt::format("kept only the URL of {}, which could not be fetched: {}", quote(name),
                                        error.what()));

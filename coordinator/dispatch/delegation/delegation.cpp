@@ -2,13 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <condition_variable>
-#include <mutex>
 #include <utility>
 
 #include "coordinator/a2a/errors.h"
 #include "coordinator/a2a/extension.h"
 #include "shared/backoff.h"
+#include "shared/sleep.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -26,20 +25,13 @@ void time_grace(const Job& job, std::stop_source grace, const std::stop_token& f
   std::stop_source wake;
   const std::stop_callback on_stop(job.stop_token(), [&] { wake.request_stop(); });
   const std::stop_callback on_end(grace.get_token(), [&] { wake.request_stop(); });
-  while (pause_for(24h, wake.get_token())) {
+  while (sleep_for(wake.get_token(), 24h)) {
   }
-  pause_for(kGrace, grace.get_token());
+  sleep_for(grace.get_token(), kGrace);
   grace.request_stop();
 }
 
 }  // namespace
-
-bool pause_for(std::chrono::milliseconds length, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, length, [] { return false; });
-  return !stop.stop_requested();
-}
 
 Delegation::Delegation(Job& job, DelegationTerms terms)
     : job_(job),
@@ -146,7 +138,7 @@ void Delegation::persist(const std::stop_token& stop, const std::function<void()
                                     state_.sent ? ", and the task may still be running there" : ""));
       }
     }
-    pause_for(backoff.next(), stop);
+    sleep_for(stop, backoff.next());
   }
 }
 

@@ -13,9 +13,6 @@
 
 namespace trimus::coordinator {
 
-// False if `stop` came first.
-bool pause_for(std::chrono::milliseconds length, const std::stop_token& stop);
-
 // One run's dealings with its peer: what is the same whoever the peer is.
 class Delegation {
  public:

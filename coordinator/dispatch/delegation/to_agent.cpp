@@ -10,6 +10,7 @@
 #include "coordinator/dispatch/delegation/agent_parts.h"
 #include "coordinator/dispatch/delegation/mirrored_task.h"
 #include "shared/backoff.h"
+#include "shared/sleep.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -138,7 +139,7 @@ class AgentDelegation {
       delegation_.persist(stop, [&] { mirror_.apply({client_.get(state_.task_id, stop)}); });
       if (streams_ && !mirror_.is_settled()) subscribe();
       if (mirror_.progress() != progress) interval = Backoff(streams_ ? 100ms : 500ms, 5s);
-      if (!mirror_.is_settled()) pause_for(interval.next(), stop);
+      if (!mirror_.is_settled()) sleep_for(stop, interval.next());
     }
   }
 

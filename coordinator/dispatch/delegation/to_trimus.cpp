@@ -6,6 +6,7 @@
 
 #include "coordinator/dispatch/delegation/peer_http.h"
 #include "shared/os/io.h"
+#include "shared/sleep.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -99,7 +100,7 @@ class TrimusDelegation {
       delegation_.copy_to_log(chunk);
     }
     // A peer that does not hold the poll must not make this spin.
-    if (log.chunks.empty() && !log.complete && Clock::now() - asked < 100ms) pause_for(100ms, stop);
+    if (log.chunks.empty() && !log.complete && Clock::now() - asked < 100ms) sleep_for(stop, 100ms);
     return log.complete;
   }
 

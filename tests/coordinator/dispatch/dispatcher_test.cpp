@@ -240,7 +240,7 @@ TEST_F(Dispatch, RemovingAPeerEndsItsRunsAndStrandsNothingSilently) {
 }
 
 // Each confirm and report takes effect, and every other one loses its reply.
-class LossySource final : public WorkSource {
+class LossySource : public WorkSource {
  public:
   explicit LossySource(std::unique_ptr<WorkSource> real) : real_(std::move(real)) {}
 
@@ -283,22 +283,48 @@ class LossySource final : public WorkSource {
   std::atomic<int> calls_ = 0;
 };
 
-TEST_F(Dispatch, LostRepliesStillGiveOneRunAndOneLog) {
-  start();
-  const Worker host{.identity = {WorkerId::generate(), "lab", {a_}},
-                    .profile = HostProfile{.kind = HostKind::peer, .peer = "lab"}};
-  scheduler().worker_enrolled(host);
+class SourceThatKeepsNoPart final : public LossySource {
+ public:
+  using LossySource::LossySource;
+  protocol::PartReply send_part(const CompanyId& /*company*/, const RunId& /*run*/, FileKind /*kind*/,
+                                const protocol::FileIdentity& /*file*/, std::uint64_t /*offset*/,
+                                std::string /*bytes*/) override {
+    return {};
+  }
+};
+
+class BadSource : public DispatchFixture {
+ protected:
+  template <class Source, class Execute>
+  Dispatcher dispatch_from(Execute execute) {
+    start();
+    const Worker host{.identity = {WorkerId::generate(), "lab", {a_}},
+                      .profile = HostProfile{.kind = HostKind::peer, .peer = "lab"}};
+    scheduler().worker_enrolled(host);
+    return Dispatcher(store_, {b_, host.identity.id, "the link", 1, directory_.path(), coordinator_},
+                      std::make_unique<Source>(
+                          std::make_unique<LocalSource>(store_, scheduler(), lifecycle(), limits_, host)),
+                      std::move(execute));
+  }
+};
+
+TEST_F(BadSource, ThatNeverTakesAFileFailsTheRun) {
+  const Dispatcher dispatcher = dispatch_from<SourceThatKeepsNoPart>([&](Job& job) {
+    job.store_file(FileKind::patch, memory_file("patch", "diff").get());
+    return succeed(job);
+  });
+  EXPECT_EQ(failure_of(submit(kToLab)), "failed dispatch_error");
+}
+
+TEST_F(BadSource, ThatLosesRepliesStillGivesOneRunAndOneLog) {
   std::atomic<int> runs = 0;
-  const Dispatcher dispatcher(store_, {b_, host.identity.id, "the link", 1, directory_.path(), coordinator_},
-                              std::make_unique<LossySource>(std::make_unique<LocalSource>(
-                                  store_, scheduler(), lifecycle(), limits_, host)),
-                              [&](Job& job) {
-                                ++runs;
-                                job.log(Stream::out, "one\n");
-                                job.store_file(FileKind::patch, memory_file("patch", "diff").get());
-                                job.log(Stream::err, "two\n");
-                                return succeed(job);
-                              });
+  const Dispatcher dispatcher = dispatch_from<LossySource>([&](Job& job) {
+    ++runs;
+    job.log(Stream::out, "one\n");
+    job.store_file(FileKind::patch, memory_file("patch", "diff").get());
+    job.log(Stream::err, "two\n");
+    return succeed(job);
+  });
   const TaskId task = submit(kToLab + "max_attempts = 2");
   EXPECT_EQ(failure_of(task), "succeeded");
   EXPECT_EQ(log_of(task), "one\ntwo\n");

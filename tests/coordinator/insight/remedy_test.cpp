@@ -1,4 +1,5 @@
 #include "coordinator/insight/remedy.h"
+#include "coordinator/store/denials.h"
 
 #include <gtest/gtest.h>
 
