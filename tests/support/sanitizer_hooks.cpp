@@ -15,7 +15,9 @@ const char* __asan_default_options() {
   return "handle_abort=1:check_initialization_order=1:allocator_release_to_os_interval_ms=-1";
 }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
-const char* __tsan_default_options() { return "handle_abort=1:second_deadlock_stack=1"; }
+const char* __tsan_default_options() {
+  return "handle_abort=1:second_deadlock_stack=1:allocator_release_to_os_interval_ms=-1";
+}
 // libstdc++ fills a table of characters without a lock, and every thread writes the same byte.
 // OpenSSL publishes a certificate's cached extensions with atomics that are not instrumented.
 const char* __tsan_default_suppressions() { return "race:std::ctype<char>::narrow\nrace:ASN1_STRING_cmp\n"; }
