@@ -24,7 +24,8 @@ class Listener {
   Listener() {
     std::signal(SIGPIPE, SIG_IGN);
     server_.route("GET", "/things/:name", [](http::Request& request) {
-      return http::json_response({{"name", request.parameter("name")}, {"query", request.query()}});
+      // As text, since two keys that are not UTF-8 could come out the same.
+      return http::json_response({{"name", request.parameter("name")}, {"query", to_text(request.query())}});
     });
     server_.route("GET", "/files/*rest", [](http::Request& request) {
       return http::json_response({{"rest", request.parameter("rest")}});
