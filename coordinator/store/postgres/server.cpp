@@ -61,7 +61,7 @@ std::optional<std::string> unknown_parameter(std::string_view url) {
   if (query == url.npos || url.find('@', query) != url.npos) return std::nullopt;
   for (const std::string& parameter : split(url.substr(query + 1), '&')) {
     const std::size_t equals = parameter.find('=');
-    const std::string name = parameter.substr(0, equals);
+    std::string name = parameter.substr(0, equals);
     if (equals == parameter.npos || name.ends_with("password")) break;
     if (!parse("postgres://?" + parameter) && !parse("postgres://?" + name + "=1")) return name;
   }
