@@ -15,6 +15,7 @@ import time
 RECORD = b"\x17\x03\x03" + (16384 - 5).to_bytes(2, "big") + bytes(16384 - 5)
 BLOCK = RECORD * 64
 BLOCKS = 1024
+SERVER_HELLO = b"\x16\x03\x03\x00\x26\x02\x00\x00\x22\x03\x03" + bytes(32)
 REQUESTS = {"download": b"\x17\x03\x03\x00\x01d", "upload": b"\x17\x03\x03\x00\x01u"}
 
 
@@ -52,6 +53,7 @@ def serve():
     while True:
         with listener.accept()[0] as peer:
             read_record(peer)
+            peer.sendall(SERVER_HELLO)
             if read_record(peer) == REQUESTS["download"]:
                 send(peer)
             else:
@@ -60,10 +62,12 @@ def serve():
 
 
 def measure(direction, host, port):
-    opening = client_hello(host) + REQUESTS[direction]
+    hello = client_hello(host)
     with socket.create_connection((host, int(port))) as peer:
         start = time.monotonic()
-        peer.sendall(opening)
+        peer.sendall(hello)
+        read_record(peer)
+        peer.sendall(REQUESTS[direction])
         if direction == "download":
             receive(peer)
         else:

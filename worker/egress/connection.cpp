@@ -36,6 +36,15 @@ std::string http_response(std::string_view status, std::string_view text) {
 
 }  // namespace
 
+void Connection::Side::send(std::string_view bytes) {
+  try {
+    if (socket && unsent.empty() && !is_broken && !bytes.empty()) bytes = send_some(socket.get(), bytes);
+  } catch (const std::system_error&) {
+    is_broken = true;
+  }
+  unsent += bytes;
+}
+
 void Connection::Side::flush() {
   if (!socket || unsent.empty() || is_broken) return;
   try {
@@ -168,9 +177,13 @@ void Connection::read_client() {
     if (inspector_.protocol() == Inspector::Protocol::unknown_yet) inspector_.feed(*bytes, discarded);
     return;
   }
-  const std::optional<Inspector::Objection> objection = inspector_.feed(*bytes, server_.unsent);
+  // One for all connections, since allocating it for each read would cost more than the copy.
+  thread_local std::string passed;
+  passed.clear();
+  const std::optional<Inspector::Objection> objection = inspector_.feed(*bytes, passed);
+  if (objection && !inspector_.has_passed_a_request()) return refuse(objection->denial, objection->detail);
+  server_.send(passed);
   if (!objection) return;
-  if (!inspector_.has_passed_a_request()) return refuse(objection->denial, objection->detail);
 
   // The responses to earlier requests come first. The server closes once it has sent them.
   run_.deny(objection->denial);
@@ -179,10 +192,10 @@ void Connection::read_client() {
 }
 
 void Connection::read_server() {
-  if (splice(server_, client_)) return inspector_.note_server_bytes();
+  if (inspector_.has_heard_server() && splice(server_, client_)) return;
   const std::optional<std::string_view> bytes = receive(server_.socket.get(), run_.facilities.loop.scratch());
   if (!bytes) return;
-  if (!bytes->empty()) inspector_.note_server_bytes();
+  if (!bytes->empty()) inspector_.note_server_bytes(*bytes);
   server_.has_ended = bytes->empty();
   client_.unsent += *bytes;
 }

@@ -30,6 +30,8 @@ class Connection {
     bool is_shut = false;    // It has been told that it will get no more.
     bool is_broken = false;  // Sending to it failed.
 
+    // Keeps in `unsent` what the socket does not take at once.
+    void send(std::string_view bytes);
     void flush();
     void shut_if_flushed();
   };

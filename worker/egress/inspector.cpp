@@ -68,6 +68,13 @@ std::optional<Inspector::Objection> Inspector::feed(std::string_view bytes, std:
   }
 }
 
+void Inspector::note_server_bytes(std::string_view bytes) {
+  if (std::exchange(has_heard_server_, true)) return;
+  // A server that greets before it is asked anything is no web server, whatever its port.
+  server_spoke_first_ = !client_has_spoken_;
+  if (tls_) tls_->note_answer(bytes);
+}
+
 void Inspector::recognise(std::string_view& bytes, std::string& passed) {
   if (is_tls_record_type(start_.empty() ? bytes.front() : start_.front()))
     return recognise_tls(bytes, passed);

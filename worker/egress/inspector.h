@@ -33,8 +33,9 @@ class Inspector {
   // Appends to `passed` what may go to the server. After an objection nothing more does.
   std::optional<Objection> feed(std::string_view bytes, std::string& passed);
 
-  // A server that greets before it is asked anything is no web server, whatever its port.
-  void note_server_bytes() { server_spoke_first_ = server_spoke_first_ || !client_has_spoken_; }
+  // Only the first call counts, so later bytes need not be read.
+  void note_server_bytes(std::string_view bytes);
+  bool has_heard_server() const { return has_heard_server_; }
 
   Protocol protocol() const { return protocol_; }
   // Whether all that follows would pass unread, so that it need not be fed.
@@ -57,6 +58,7 @@ class Inspector {
   Protocol protocol_ = Protocol::unknown_yet;
   bool has_objected_ = false;
   bool client_has_spoken_ = false;
+  bool has_heard_server_ = false;
   bool server_spoke_first_ = false;
   std::string start_;  // The first line or record, as far as it has come.
   bool is_past_method_ = false;

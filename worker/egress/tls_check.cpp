@@ -2,15 +2,22 @@
 
 #include <utility>
 
+#include "shared/text/encoding.h"
+
 namespace trimus::worker {
 namespace {
 
 constexpr std::size_t kRecordHeaderBytes = 5;
 constexpr std::size_t kMessageHeaderBytes = 4;
 constexpr char kHandshakeRecord = 22;
+constexpr char kDataRecord = 23;
 constexpr char kClientHello = 1;
+constexpr char kServerHello = 2;
 constexpr char kMajorVersion = 3;
-constexpr std::size_t kVersionAndRandomBytes = 2 + 32;
+constexpr std::size_t kRandomBytes = 32;
+constexpr std::size_t kVersionAndRandomBytes = 2 + kRandomBytes;
+// A ServerHello with this for its random is a HelloRetryRequest (RFC 8446, 4.1.3).
+constexpr std::string_view kRetryRandom = "cf21ad74e59a6111be1d8c021e65b891c2a211167abb8c5e079e09e2c8a8339c";
 constexpr std::size_t kServerNameExtension = 0;
 
 std::string_view take_exactly(std::string_view& bytes, std::size_t count) {
@@ -71,6 +78,15 @@ void TlsCheck::feed(std::string_view& bytes, std::string& passed) {
   }
 }
 
+void TlsCheck::note_answer(std::string_view bytes) {
+  constexpr std::size_t kNeeded = kMessageHeaderBytes + kVersionAndRandomBytes;
+  if (hellos_ == 0 || bytes.size() < kRecordHeaderBytes + kNeeded) return;
+  const std::string_view message = bytes.substr(kRecordHeaderBytes, kNeeded);
+  is_accepted_ = bytes.front() == kHandshakeRecord && number_in(bytes.substr(3, 2)) >= kNeeded &&
+                 message.front() == kServerHello &&
+                 to_hex(message.substr(kNeeded - kRandomBytes)) != kRetryRandom;
+}
+
 void TlsCheck::start_record(std::string& passed) {
   const std::string header = std::exchange(header_, {});
   in_handshake_record_ = header.front() == kHandshakeRecord;
@@ -82,6 +98,8 @@ void TlsCheck::start_record(std::string& passed) {
     throw UnreadableRequest("another TLS record comes before the end of the hello");
   } else {
     passed += header;
+    // Until the server has accepted, this may be early data, which a second hello can follow.
+    is_done_ = is_accepted_ && header.front() == kDataRecord;
   }
 }
 

@@ -12,6 +12,8 @@ class TlsCheck {
 
   // Consumes `bytes` until they run out or `is_done`, and appends to `passed` what may go to the server.
   void feed(std::string_view& bytes, std::string& passed);
+  // The first bytes that the server sent. If they are too few to judge, the records are followed to the end.
+  void note_answer(std::string_view bytes);
   // No further hello can follow in the clear.
   bool is_done() const { return is_done_; }
 
@@ -26,6 +28,7 @@ class TlsCheck {
   std::string held_;     // Records as they came.
   std::string message_;  // Their contents.
   int hellos_ = 0;
+  bool is_accepted_ = false;  // The server has taken a hello, and has not asked for another.
   bool is_done_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "tests/worker/egress/test_network.h"
 
@@ -98,6 +99,33 @@ TEST(Inspector, RefusesAnotherHostWhereverItIsNamed) {
       EXPECT_TRUE(leak == std::string::npos || outcome.passed.find('\n') == std::string::npos);
     });
   }
+}
+
+TEST(Inspector, StopsFollowingTlsOnlyOnceTheServerHasAcceptedAHello) {
+  const auto server_hello = [](const std::string& random) { return "\2\0\0\x26\3\3"s + random + "rest"; };
+  const std::string accepting = server_hello(std::string(32, 'r'));
+  const std::string retry = server_hello(from_hex(sha256_hex("HelloRetryRequest")));
+  const std::string data = kChangeCipher + tls_records("data", 4, 23);
+  const auto objects = [](const std::vector<std::string>& answers, const std::string& before) {
+    Inspector inspector("ok.test", 443);
+    std::string passed;
+    inspector.feed(kGoodHello, passed);
+    for (const std::string& answer : answers) inspector.note_server_bytes(answer);
+    inspector.feed(before, passed);
+    EXPECT_EQ(passed, kGoodHello + before);
+    const bool was_done = inspector.is_done();
+    const bool objected = inspector.feed(tls_records(client_hello({"other.test"})), passed).has_value();
+    EXPECT_NE(was_done, objected);
+    return objected;
+  };
+  EXPECT_FALSE(objects({tls_records(accepting)}, data));
+  EXPECT_TRUE(objects({tls_records(accepting)}, kChangeCipher));
+  EXPECT_TRUE(objects({}, data));
+  EXPECT_TRUE(objects({tls_records(retry)}, data));
+  EXPECT_TRUE(objects({tls_records(retry), tls_records(accepting)}, data));
+  EXPECT_TRUE(objects({tls_records(retry, 10)}, data)) << "split over records";
+  EXPECT_TRUE(objects({tls_records(retry).substr(0, 20)}, data)) << "split over packets";
+  EXPECT_TRUE(objects({tls_records(accepting, 100, 21)}, data)) << "an alert";
 }
 
 TEST(Inspector, RefusesWhatAServerCouldReadDifferently) {
