@@ -55,14 +55,16 @@ bool is_well_formed(const std::string& url) {
   return true;
 }
 
-// Says nothing where the name may be part of a password: before an @, or after a password parameter.
+// Says nothing where the name may be part of a password: in what is no URL, before an @, or after a password.
 std::optional<std::string> unknown_parameter(std::string_view url) {
   const std::size_t query = url.find('?');
   if (query == url.npos || url.find('@', query) != url.npos) return std::nullopt;
+  const std::string base(url.substr(0, query));
+  if (!base.starts_with("postgres") || !is_well_formed(base)) return std::nullopt;
   for (const std::string& parameter : split(url.substr(query + 1), '&')) {
     const std::size_t equals = parameter.find('=');
     std::string name = parameter.substr(0, equals);
-    if (equals == parameter.npos || name.ends_with("password")) break;
+    if (equals == parameter.npos || to_lower(parameter).find("password") != parameter.npos) break;
     if (!parse("postgres://?" + parameter) && !parse("postgres://?" + name + "=1")) return name;
   }
   return std::nullopt;

@@ -82,7 +82,9 @@ TEST_F(Postgres, ABadUrlOrAnUnfitDatabaseIsNamedWithoutItsPassword) {
   for (const char* url :
        {"mysql://me:hunter2@localhost/db", "postgres://me:hunter2/x@localhost/db",
         "postgres://me:x@hunter2@localhost/db", "postgres://me:1/hunter2@localhost/db",
-        "postgres://me:1/?hunter2=x@localhost/db", "postgres://localhost/db?password=x&hunter2=y"}) {
+        "postgres://me:1/?hunter2=x@localhost/db", "postgres://localhost/db?password=x&hunter2=y",
+        "host=db password=x?hunter2 sslmod=require", "postgres://me:x?hunter2=y",
+        "postgres://localhost/db?sslmode=require;password=x&hunter2=y"}) {
     EXPECT_THAT(complaint_of([&] { database_at(url); }),
                 AllOf(HasSubstr("DATABASE_URL is not a PostgreSQL URL"), Not(HasSubstr("hunter2"))));
   }
