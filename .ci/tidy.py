@@ -1,5 +1,6 @@
 """Runs clang-tidy, except on files that have already passed with exactly the same input.
 
+A unity build's sources are checked in the groups in which they are compiled.
 The cache is outside the checkout and its keys leave out the checkout's path, so a fresh clone can use it.
 """
 
@@ -23,7 +24,18 @@ KEPT_SECONDS = 30 * 24 * 3600
 TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error"]
 
 
-def cache_key(source, entry, version):
+Entry = dict[str, str]  # Of compile_commands.json.
+
+
+def sources_of(entry: Entry) -> list[Path]:
+    """The project's files that one command compiles."""
+    file = Path(entry["file"]).resolve()
+    if file.parent.name != "Unity":
+        return [file]
+    return [Path(name).resolve() for name in re.findall(r'^#include "(.+)"$', file.read_text(), re.MULTILINE)]
+
+
+def cache_key(entry: Entry, version: bytes) -> str | None:
     """A digest of all that the verdict depends on, or None if the file does not preprocess."""
     argv = shlex.split(entry["command"])
     output = argv.index("-o")
@@ -35,7 +47,8 @@ def cache_key(source, entry, version):
     parts = [version, shlex.join(TIDY + argv).encode(), preprocessed.stdout]
     # Preprocessing drops comments and macros, and the checks read both.
     included = {Path(os.fsdecode(name)) for name in re.findall(rb'\n# 1 "(/[^"]+)"', preprocessed.stdout)}
-    inputs = included | {source} | {directory / ".clang-tidy" for directory in source.parents}
+    sources = sources_of(entry)
+    inputs = included | set(sources) | {directory / ".clang-tidy" for directory in sources[0].parents}
     parts += [path.read_bytes() for path in sorted(inputs) if path.is_relative_to(ROOT) and path.is_file()]
 
     digest = hashlib.sha256()
@@ -44,19 +57,17 @@ def cache_key(source, entry, version):
     return digest.hexdigest()
 
 
-def check(source, entry, build, version):
+def check(entry: Entry, build: Path, version: bytes) -> tuple[str, str]:
     """Returns the verdict, and what to show."""
-    if entry is None:
-        return "failed", f"{source}: no target compiles it. List it in a CMakeLists.txt, or remove it\n"
-    key = cache_key(source, entry, version)
+    key = cache_key(entry, version)
     if key and (CACHE / key).exists():
         (CACHE / key).touch()
         return "cached", ""
-    result = subprocess.run([*TIDY, "-p", build, source], capture_output=True, check=False)
+    result = subprocess.run([*TIDY, "-p", build, entry["file"]], capture_output=True, check=False)
     if result.returncode != 0:
         return "failed", (result.stdout + result.stderr).decode(errors="replace")
     # An edit made while clang-tidy ran must not pass off the earlier text as checked.
-    if key and key == cache_key(source, entry, version):
+    if key and key == cache_key(entry, version):
         (CACHE / key).touch()
     return "clean", ""
 
@@ -71,14 +82,20 @@ def main():
     database = arguments.build / "compile_commands.json"
     if not database.exists():
         return f"{database} is missing. Run tests/run.sh first"
-    entries = {Path(entry["file"]).resolve(): entry for entry in json.loads(database.read_text())}
+    entries = {source: entry for entry in json.loads(database.read_text()) for source in sources_of(entry)}
     version = subprocess.check_output([TIDY[0], "--version"])
     CACHE.mkdir(parents=True, exist_ok=True)
 
     counts = Counter()
+    wanted = {}
+    for source in arguments.sources:
+        if entry := entries.get(source.resolve()):
+            wanted[entry["file"]] = entry
+        else:
+            counts["failed"] += 1
+            print(f"{source}: no target compiles it. List it in a CMakeLists.txt, or remove it")
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        sources = [source.resolve() for source in arguments.sources]
-        for verdict, text in pool.map(lambda s: check(s, entries.get(s), arguments.build, version), sources):
+        for verdict, text in pool.map(lambda entry: check(entry, arguments.build, version), wanted.values()):
             counts[verdict] += 1
             print(text, end="", flush=True)
     print(f"clang-tidy: {counts['clean']} clean, {counts['cached']} unchanged, {counts['failed']} failed")

@@ -62,7 +62,7 @@ http::Response with_extensions(const Call& call, http::Response response) {
   return response;
 }
 
-http::Response serve(Call& call, Method method) {
+http::Response serve_method(Call& call, Method method) {
   return with_extensions(call, a2a::serve_http_json(exchange_of(call), call, method));
 }
 
@@ -76,13 +76,13 @@ http::Response a2a_json_rpc(Call& call) {
   return with_extensions(call, a2a::serve_json_rpc(exchange_of(call), call));
 }
 
-http::Response a2a_send(Call& call) { return serve(call, Method::send); }
-http::Response a2a_send_streaming(Call& call) { return serve(call, Method::send_streaming); }
-http::Response a2a_get(Call& call) { return serve(call, Method::get); }
-http::Response a2a_list(Call& call) { return serve(call, Method::list); }
-http::Response a2a_cancel(Call& call) { return serve(call, Method::cancel); }
-http::Response a2a_subscribe(Call& call) { return serve(call, Method::subscribe); }
-http::Response a2a_extended_card(Call& call) { return serve(call, Method::extended_card); }
-http::Response a2a_push_config(Call& call) { return serve(call, Method::push_config); }
+http::Response a2a_send(Call& call) { return serve_method(call, Method::send); }
+http::Response a2a_send_streaming(Call& call) { return serve_method(call, Method::send_streaming); }
+http::Response a2a_get(Call& call) { return serve_method(call, Method::get); }
+http::Response a2a_list(Call& call) { return serve_method(call, Method::list); }
+http::Response a2a_cancel(Call& call) { return serve_method(call, Method::cancel); }
+http::Response a2a_subscribe(Call& call) { return serve_method(call, Method::subscribe); }
+http::Response a2a_extended_card(Call& call) { return serve_method(call, Method::extended_card); }
+http::Response a2a_push_config(Call& call) { return serve_method(call, Method::push_config); }
 
 }  // namespace trimus::coordinator::handlers

@@ -17,14 +17,14 @@
 namespace trimus::coordinator::handlers {
 namespace {
 
-http::Error unusable_invitation(const std::string& fault) {
+http::Error unusable_peer_invitation(const std::string& fault) {
   return unauthenticated("the invitation " + fault + "; ask for another from `trimus peer invite`");
 }
 
 Invitation find_peer_invitation(Snapshot& db, const std::string& secret) {
   auto invitation = find_invitation(db, certs::hash_secret(trim(secret)));
-  if (!invitation) throw unusable_invitation("is not one of that coordinator's");
-  if (!is_peer_invitation(db, *invitation)) throw unusable_invitation("is for a worker");
+  if (!invitation) throw unusable_peer_invitation("is not one of that coordinator's");
+  if (!is_peer_invitation(db, *invitation)) throw unusable_peer_invitation("is for a worker");
   return std::move(*invitation);
 }
 
@@ -45,9 +45,9 @@ Enrolment enrol_peer(Transaction& db, const Call& call, const Field& body, const
   const Invitation invitation = find_peer_invitation(db, request.secret);
   const std::string key = body.at("certificate_request").parsed(certs::request_key_fingerprint);
   if (auto earlier = find_enrolment(db, invitation, key)) return std::move(*earlier);
-  if (invitation.withdrawn_at) throw unusable_invitation("was withdrawn");
+  if (invitation.withdrawn_at) throw unusable_peer_invitation("was withdrawn");
   if (!invitation.is_open(wall_now()))
-    throw unusable_invitation(invitation.used > 0 ? "has been used" : "has expired");
+    throw unusable_peer_invitation(invitation.used > 0 ? "has been used" : "has expired");
 
   Peer peer{
       .company = *invitation.companies.begin(),

@@ -23,7 +23,7 @@ struct ConsoleFlags {
   bool json = false;
 };
 
-void show(const ConsoleFlags& flags, const Json& link) {
+void show_link(const ConsoleFlags& flags, const Json& link) {
   if (flags.json) return print_json(link);
   print(printable(text_at(link, "url")) + "\n");
   say("open this link in a browser. It works once, until " + text_at(link, "expires_at"));
@@ -47,7 +47,7 @@ void relay_until_stopped(const ConsoleFlags& flags, const Endpoint& listen, Api&
   const http::Relay relay(listen, api.http().url(), api.authority_pem(), others);
   lead_to(link, relay.origin());
   link["via"] = "relay";
-  show(flags, link);
+  show_link(flags, link);
   advise_tunnel(relay.origin());
   say("relaying to " + api.http().url().str() + ", whose CA browsers do not know. Ctrl-C stops it");
   signals.next();
@@ -65,7 +65,7 @@ void console(const ConsoleFlags& flags) {
     return relay_until_stopped(flags, listen, api, std::move(link));
   // The profile's address is known to work from here, and the advertised one is not.
   if (via == "private") lead_to(link, api.http().url().str());
-  show(flags, link);
+  show_link(flags, link);
   if (via == "loopback") advise_tunnel(text_at(link, "url"));
 }
 

@@ -90,7 +90,7 @@ void remove_rules(const RuleFlags& flags) {
   if (flags.json) print_json(removed);
 }
 
-void list(const CommonFlags& flags) {
+void list_rules(const CommonFlags& flags) {
   Api api = Api::open(flags.company);
   print_list(api.list(api.company_path("/egress/rules")), flags.json,
              {{"RULE", "rule"}, {"PRIVATE", "private"}, {"ADDED", "created_at", Style::time}},
@@ -149,7 +149,7 @@ void add_egress_commands(const Subcommand& root) {
               remove_rules);
 
   command = egress.add("list", "List the rules", "trimus egress list --company research");
-  command.runs(list).add_common(command);
+  command.runs(list_rules).add_common(command);
 
   command = egress.add("denials", "List what was denied, by name", "trimus egress denials --since 1h");
   DenialFlags& denial_flags = command.runs(denials);

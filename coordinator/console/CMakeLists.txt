@@ -13,5 +13,5 @@ trimus_library(trimus_console_assets SOURCES "${embedded}")
 # Tools that read the list of sources run before this one is made.
 set_target_properties(trimus_console_assets PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-target_sources(trimus_api PRIVATE pages.cpp routes.cpp session_cookie.cpp sign_in.cpp site.cpp)
+trimus_sources(trimus_api ./)
 target_link_libraries(trimus_api PRIVATE trimus_console_assets)

@@ -12,7 +12,7 @@ namespace {
 constexpr std::chrono::seconds kCallTimeout{75};
 constexpr std::chrono::hours kTransferTimeout{6};
 // A confirmed task, with the largest prompt escaped throughout.
-constexpr std::uint64_t kLargestReply = 64 * kMiB;
+constexpr std::uint64_t kLargestInviterReply = 64 * kMiB;
 
 class InviterSource final : public WorkSource {
  public:
@@ -90,7 +90,7 @@ class InviterSource final : public WorkSource {
           .body = std::move(body),
           .timeout = kTransferTimeout,
           .idle_timeout = kCallTimeout,
-          .max_reply_bytes = kLargestReply},
+          .max_reply_bytes = kLargestInviterReply},
          [&](std::string_view piece) { reply += piece; });
     return parse_json(reply);
   }

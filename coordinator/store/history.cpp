@@ -6,7 +6,7 @@ namespace trimus::coordinator {
 namespace {
 
 // Rows are read in pages, so that a million of them are never in memory at once.
-constexpr std::size_t kPageRows = 2000;
+constexpr std::size_t kHistoryPageRows = 2000;
 
 // The index tasks_by_company_end holds all of these.
 const std::string kSelectHistories =
@@ -60,12 +60,12 @@ void for_each_history(Snapshot& db, const CompanyId& company, const Steps& steps
   walk([&](const HistoryRow& last) {
     return db.query(kSelectHistories +
                         "ended_at IS NOT NULL AND (ended_at, seq) > ($3, $4) ORDER BY ended_at, seq LIMIT $5",
-                    company, steps.end(), last.history.ended_at, last.seq, kPageRows);
+                    company, steps.end(), last.history.ended_at, last.seq, kHistoryPageRows);
   });
   for (const State state : {State::queued, State::running}) {
     walk([&](const HistoryRow& last) {
       return db.query(kSelectHistories + "state = $3 AND seq > $4 ORDER BY seq LIMIT $5", company,
-                      steps.end(), to_string(state), last.seq, kPageRows);
+                      steps.end(), to_string(state), last.seq, kHistoryPageRows);
     });
   }
 }

@@ -12,7 +12,7 @@ namespace {
 // Further behind than this, a load is about as quick.
 constexpr std::int64_t kKeptRows = 10'000;
 constexpr std::int64_t kRowsBetweenTrims = 100;
-constexpr std::size_t kPageRows = 500;
+constexpr std::size_t kNewsPageRows = 500;
 
 std::string insert_row(Transaction& db, std::int64_t seq, std::string_view news) {
   std::string mark = to_hex(random_bytes(8));
@@ -52,7 +52,7 @@ bool NewsLog::replay(Snapshot& db) {
     Rows page = db.query(
         "SELECT seq, mark, CASE WHEN seq > $1 THEN news END FROM news_log WHERE seq >= $1 ORDER BY seq LIMIT "
         "$2",
-        place_->seq, kPageRows);
+        place_->seq, kNewsPageRows);
     if (page.empty()) return place_->seq == 0;
     bool is_on_track = false;
     for (Row& row : page) {
@@ -71,7 +71,7 @@ bool NewsLog::replay(Snapshot& db) {
       }
       place_ = std::move(place);
     }
-    if (page.size() < kPageRows) return true;
+    if (page.size() < kNewsPageRows) return true;
   }
 }
 

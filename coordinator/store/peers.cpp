@@ -15,7 +15,7 @@ const std::string kColumns =
     "added_by_operator, invitation, sealed_key, certificate, hop";
 const std::string kSelectPeers = "SELECT " + kColumns + " FROM peers ";
 
-PeerKind take_kind(Row& row) {
+PeerKind take_peer_kind(Row& row) {
   const std::string word = row.text();
   for (const PeerKind kind : {PeerKind::agent, PeerKind::inviter, PeerKind::joiner}) {
     if (word == to_string(kind)) return kind;
@@ -27,7 +27,7 @@ Peer read_peer(Row& row) {
   return {row.take<CompanyId>(),
           row.take<WorkerId>(),
           row.text(),
-          take_kind(row),
+          take_peer_kind(row),
           take_names(row),
           parse_json(row.text()).get<std::vector<std::string>>(),
           row.take<Timestamp>(),
@@ -42,7 +42,7 @@ Peer read_peer(Row& row) {
           row.text()};
 }
 
-std::string purpose_of(const Peer& peer) {
+std::string key_purpose_of(const Peer& peer) {
   return fmt::format("peer key {}/{}", peer.company.str(), peer.id.str());
 }
 
@@ -54,11 +54,11 @@ std::string_view to_string(PeerKind kind) {
 }
 
 void seal_peer_key(Peer& peer, const EncryptionKey& key, std::string_view key_pem) {
-  peer.sealed_key = key.seal(key_pem, purpose_of(peer));
+  peer.sealed_key = key.seal(key_pem, key_purpose_of(peer));
 }
 
 std::optional<std::string> open_peer_key(const Peer& peer, const EncryptionKey& key) {
-  return key.unseal(peer.sealed_key, purpose_of(peer));
+  return key.unseal(peer.sealed_key, key_purpose_of(peer));
 }
 
 void insert_peer(Transaction& db, const Peer& peer) {

@@ -7,14 +7,14 @@
 namespace trimus::coordinator {
 namespace {
 
-struct Table {
+struct PassTable {
   const char* name;
   const char* hash;
 };
-constexpr Table kLinks{"console_links", "code_hash"};
-constexpr Table kSessions{"console_sessions", "secret_hash"};
+constexpr PassTable kLinks{"console_links", "code_hash"};
+constexpr PassTable kSessions{"console_sessions", "secret_hash"};
 
-Timestamp insert(Transaction& db, const Table& table, std::string_view secret, const Token& token,
+Timestamp insert(Transaction& db, const PassTable& table, std::string_view secret, const Token& token,
                  Timestamp now, std::chrono::seconds lifetime) {
   db.execute(fmt::format("DELETE FROM {} WHERE expires_at <= $1", table.name), now);
   db.execute(fmt::format("DELETE FROM {0} WHERE token = $1 AND {1} NOT IN "
@@ -28,7 +28,7 @@ Timestamp insert(Transaction& db, const Table& table, std::string_view secret, c
   return end;
 }
 
-std::optional<Pass> find(Snapshot& db, const Table& table, std::string_view secret, Timestamp now) {
+std::optional<Pass> find(Snapshot& db, const PassTable& table, std::string_view secret, Timestamp now) {
   Rows rows = db.query(fmt::format("SELECT token, expires_at FROM {} WHERE {} = $1 AND expires_at > $2",
                                    table.name, table.hash),
                        certs::hash_secret(secret), now);
@@ -38,7 +38,7 @@ std::optional<Pass> find(Snapshot& db, const Table& table, std::string_view secr
   return Pass{*std::move(token), rows.front().take<Timestamp>()};
 }
 
-bool erase(Transaction& db, const Table& table, std::string_view secret) {
+bool erase(Transaction& db, const PassTable& table, std::string_view secret) {
   return db.change(fmt::format("DELETE FROM {} WHERE {} = $1", table.name, table.hash),
                    certs::hash_secret(secret)) == 1;
 }

@@ -22,7 +22,7 @@ namespace {
 
 using Kind = OutboundError::Kind;
 
-constexpr std::chrono::seconds kConnectTimeout{10};
+constexpr std::chrono::seconds kDialTimeout{10};
 constexpr std::size_t kPieceBytes = 16 * kKiB;
 
 struct Lookup {
@@ -49,7 +49,7 @@ std::string describe_span(std::chrono::milliseconds span) {
   return format_duration(std::chrono::ceil<std::chrono::seconds>(span));
 }
 
-bool is_about_our_certificate(int reason) {
+bool reason_is_about_our_certificate(int reason) {
   constexpr std::array kAlerts{SSL_AD_BAD_CERTIFICATE,         SSL_AD_UNKNOWN_CA,
                                SSL_AD_CERTIFICATE_EXPIRED,     SSL_AD_CERTIFICATE_REVOKED,
                                SSL_AD_CERTIFICATE_REQUIRED,    SSL_AD_CERTIFICATE_UNKNOWN,
@@ -124,7 +124,7 @@ std::optional<std::string> OutboundConnection::connect(const IpAddress& address)
       errno != EINPROGRESS) {
     return describe_errno(errno);
   }
-  if (!wait_for(socket_.get(), POLLOUT, Clock::now() + kConnectTimeout)) return describe_errno(ETIMEDOUT);
+  if (!wait_for(socket_.get(), POLLOUT, Clock::now() + kDialTimeout)) return describe_errno(ETIMEDOUT);
   int error = 0;
   socklen_t length = sizeof error;
   if (::getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &length) != 0) error = errno;
@@ -167,7 +167,7 @@ int OutboundConnection::complete(Operation operation) {
 
 // In TLS 1.3 the verdict on a client's certificate comes after its request has left, which is then not read.
 void OutboundConnection::fail_if_rejected() {
-  if (has_heard_ || !is_about_our_certificate(ERR_GET_REASON(::ERR_peek_last_error()))) return;
+  if (has_heard_ || !reason_is_about_our_certificate(ERR_GET_REASON(::ERR_peek_last_error()))) return;
   may_have_started_ = false;
   fail(Kind::rejected, "refused our certificate, or wants one: " + last_tls_error());
 }

@@ -11,7 +11,8 @@ int overlook_clients_dates(int is_sound, X509_STORE_CTX* chain) {
   return 1;
 }
 
-openssl::Owned<SSL_CTX> make_context(const TlsIdentity& identity, std::string_view client_authorities_pem) {
+openssl::Owned<SSL_CTX> make_server_context(const TlsIdentity& identity,
+                                            std::string_view client_authorities_pem) {
   auto context = openssl::own(::SSL_CTX_new(::TLS_server_method()), "set up TLS");
   if (client_authorities_pem.empty()) {
     openssl::require(SSL_CTX_set_min_proto_version(context.get(), TLS1_3_VERSION), "require TLS 1.3");
@@ -30,13 +31,13 @@ openssl::Owned<SSL_CTX> make_context(const TlsIdentity& identity, std::string_vi
 
 ServerContext::ServerContext(ServerOptions options) : options_(std::move(options)) {
   if (options_.transport == Transport::tls)
-    context_ = make_context(options_.identity, options_.client_authorities_pem);
+    context_ = make_server_context(options_.identity, options_.client_authorities_pem);
 }
 
 std::shared_ptr<SSL_CTX> ServerContext::current() {
   const std::lock_guard lock(mutex_);
   if (const auto renewed = options_.renew_identity ? options_.renew_identity() : std::nullopt)
-    context_ = make_context(*renewed, options_.client_authorities_pem);
+    context_ = make_server_context(*renewed, options_.client_authorities_pem);
   return context_;
 }
 

@@ -16,10 +16,10 @@
 namespace trimus {
 namespace {
 
-constexpr std::size_t kMaxDepth = 64;
+constexpr std::size_t kMaxFileDepth = 64;
 
 void require_depth(std::size_t depth) {
-  if (depth > kMaxDepth) throw InvalidInput("the file is nested deeper than the depth limit of 64");
+  if (depth > kMaxFileDepth) throw InvalidInput("the file is nested deeper than the depth limit of 64");
 }
 
 // Windows PowerShell writes this when output is redirected to a file.

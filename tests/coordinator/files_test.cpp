@@ -17,7 +17,7 @@ const Json kWorkspace{{"workspace", Json::object()}};
 Json state(std::uint64_t received, bool complete) {
   return protocol::PartReply{received, complete}.to_json();
 }
-Json naming(const std::string& upload) { return {{"workspace", {{"upload", sha256_hex(upload)}}}}; }
+Json naming_upload(const std::string& upload) { return {{"workspace", {{"upload", sha256_hex(upload)}}}}; }
 
 // Sends `length` bytes of `whole`, from `offset`.
 Json upload(http::Client& client, const std::string& whole, std::size_t offset = 0,
@@ -94,7 +94,7 @@ TEST_F(Files, AnUploadResumesAfterARestartAndPartsMayRepeat) {
   EXPECT_EQ(upload(api(), whole, 0, 1000), state(1000, false));
   EXPECT_EQ(upload(api(), whole, 0, 1000), state(1000, false)) << "a repeat";
   EXPECT_EQ(upload(api(), whole, 2000, 1000), state(1000, false)) << "a gap";
-  EXPECT_THAT(verdict_of([&] { coordinator_.submit(naming(whole)); }).message,
+  EXPECT_THAT(verdict_of([&] { coordinator_.submit(naming_upload(whole)); }).message,
               HasSubstr("no finished upload"));
   EXPECT_EQ(upload(api(), whole, 500, 4 * kMiB), state(4 * kMiB + 500, false)) << "an overlap";
 
@@ -104,7 +104,7 @@ TEST_F(Files, AnUploadResumesAfterARestartAndPartsMayRepeat) {
   EXPECT_EQ(upload(api(), whole, 4 * kMiB + 500), state(whole.size(), true));
   EXPECT_EQ(upload(api(), whole, 0, 0), state(whole.size(), true)) << "already there";
 
-  coordinator_.submit(naming(whole));
+  coordinator_.submit(naming_upload(whole));
   const RunId run = worker_.start_next();
   EXPECT_TRUE(fetch(worker_, run) == whole);
   EXPECT_TRUE(fetch(worker_, run, 300'001) == whole.substr(300'001));
@@ -153,7 +153,7 @@ TEST_F(Files, ClientsThatSendTheSameUploadAtOnceAllSucceed) {
 TEST_F(Files, AnotherCompanysUploadDoesNotExist) {
   upload(api(), "private");
   http::Client other = coordinator_.connect_as("admin", "other");
-  const auto submit = [&] { other.post("/v1/companies/other/tasks", task_with(naming("private"))); };
+  const auto submit = [&] { other.post("/v1/companies/other/tasks", task_with(naming_upload("private"))); };
   EXPECT_EQ(upload(other, "private", 0, 0, "other"), state(0, false));
   EXPECT_THAT(verdict_of(submit).message, HasSubstr("no finished upload"));
   EXPECT_EQ(other.get("/v1/companies/other/tasks")["items"], Json::array());
@@ -169,10 +169,10 @@ TEST_F(Files, AnUploadsHashIsShownOnlyToTheTasksAuthorAndAdmins) {
   const std::string hash = sha256_hex("private");
   upload(author, "private");
   admin.post("/v1/companies/default/agents", task_with({{"name", "builder"}}));
-  Json through_agent = naming("private");
+  Json through_agent = naming_upload("private");
   through_agent["agent"] = "builder";
 
-  for (const Json& request : {task_with(naming("private")), through_agent}) {
+  for (const Json& request : {task_with(naming_upload("private")), through_agent}) {
     const std::string first = kTasks + "/" + id_of(author.post(kTasks, request));
     worker_.report(worker_.start_next(), {}, exited(0));
     const Json retried = other.post(first + "/retry", Json::object());
@@ -193,7 +193,7 @@ TEST_F(Files, AnUploadsHashIsShownOnlyToTheTasksAuthorAndAdmins) {
 TEST_F(Files, AWorkerReachesOnlyTheFilesOfARunThatItHolds) {
   const TestWorker neighbour(coordinator_, "neighbour");
   upload(api(), "source");
-  coordinator_.submit(naming("source"));
+  coordinator_.submit(naming_upload("source"));
   const RunId run = worker_.start_next();
   EXPECT_EQ(verdict_of([&] { fetch(neighbour, run); }).code, "unknown_run");
   EXPECT_EQ(verdict_of([&] { store(neighbour, run, "patch", "x"); }).code, "unknown_run");
@@ -257,7 +257,7 @@ TEST_F(Files, GoWithTheLastTaskThatNeedsThemOrAfterADayUnused) {
   for (std::size_t offset = 0; offset < 9 * kMiB; offset += 3 * kMiB)
     upload(api(), unfinished, offset, 3 * kMiB);
   for (const char* content : {"unused", "shared"}) upload(api(), content);
-  const std::string ended = coordinator_.submit(naming("shared"));
+  const std::string ended = coordinator_.submit(naming_upload("shared"));
   const RunId run = worker_.start_next();
   store(worker_, run, "patch", "x");
   worker_.report(run, {}, exited(0));

@@ -13,7 +13,7 @@ using testing::HasSubstr;
 using testing::UnorderedElementsAre;
 
 // BusyBox, so that both runtimes run the same programs.
-const std::string kPrelude = R"sh(
+const std::string kPolicyPrelude = R"sh(
 address_of() { busybox nslookup -type=a "$1" | busybox awk '/^Address: / { print $2 }'; }
 is_denied() { busybox nslookup -type=a "$1" | grep -q NXDOMAIN; }
 is_allowed() { [ "$(address_of "$1")" ]; }
@@ -45,7 +45,7 @@ class LivePolicy : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(LivePolicy, AllowAndRemoveReachARunningTaskAndTheLastRemovalDeniesAll) {
-  const std::string task = instance().submit_script(kPrelude + R"sh(
+  const std::string task = instance().submit_script(kPolicyPrelude + R"sh(
 is_denied allowed.example && echo denied at first
 await is_allowed allowed.example
 known=$(address_of allowed.example)
@@ -78,7 +78,7 @@ TEST_P(LivePolicy, RemovalCutsAnOpenConnectionAndDenialsAreGroupedByName) {
   EXPECT_EQ(instance().await_end(cut)["state"], "succeeded");
 
   const std::string denied =
-      instance().submit_script(kPrelude + "for i in 1 2 3; do is_denied allowed.example; done");
+      instance().submit_script(kPolicyPrelude + "for i in 1 2 3; do is_denied allowed.example; done");
   EXPECT_EQ(instance().await_end(denied)["state"], "succeeded");
 
   const Json groups = instance().json({"egress", "denials"});

@@ -23,7 +23,7 @@ printf '[console_scripts]\ngreet = greeter:main\n' >entry_points.txt
 cd ..; python3 -m zipfile -c simple/greeter/greeter-1.0-py3-none-any.whl greeter.py greeter-1.0.dist-info
 )sh";
 
-constexpr const char* kProject = R"sh(cd "$0"; mkdir project; cd project; git init -q
+constexpr const char* kToolchainProject = R"sh(cd "$0"; mkdir project; cd project; git init -q
 echo greeter==1.0 >requirements.txt; printf '.venv/\n__pycache__/\n' >.gitignore
 cat >test_app.py <<END
 import unittest, greeter
@@ -51,7 +51,7 @@ class Toolchain : public testing::Test {
     world_ = std::make_unique<World>();
     world_->laptop.link(kHost, world_->outside, kMirror);
     must_run({"sh", "-ec", kWheel, world_->mirror.emplace(&world_->outside, kMirror).files()});
-    must_run({"sh", "-ec", kProject, home()});
+    must_run({"sh", "-ec", kToolchainProject, home()});
     replace_file(home() / "resolv.conf", "nameserver " + kMirror + "\n", 0644);
   }
 

@@ -17,14 +17,14 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-constexpr std::size_t kStdoutSize = 800;
+constexpr std::size_t kSampleStdoutSize = 800;
 
 Timestamp at(milliseconds time) { return Timestamp(1000h + time); }
 Span during(milliseconds from, milliseconds to) { return {at(from), at(to)}; }
 Digest digest(const std::string& bytes) { return {bytes.size(), sha256_hex(bytes)}; }
 
 StoredRun stored_run(const std::string& id, const std::string& worker, const Ending& ending, Span span) {
-  const TaskOutput output = output_of(id, kStdoutSize);
+  const TaskOutput output = output_of(id, kSampleStdoutSize);
   return {id, worker, ending, span, digest(output.out), digest(output.err), id};
 }
 
@@ -32,7 +32,7 @@ StoredRun stored_run(const std::string& id, const std::string& worker, const End
 struct Story : History {
   Story() {
     const Ending success{"succeeded", 0};
-    submissions["key"] = {.plan = {.max_attempts = 2, .stdout_size = kStdoutSize},
+    submissions["key"] = {.plan = {.max_attempts = 2, .stdout_size = kSampleStdoutSize},
                           .acknowledged_ids = {"task", "task"},
                           .first_seen_ending = success};
     faults = {{{FaultKind::freeze, "a"}, during(1s, 20s)}};
@@ -60,7 +60,9 @@ struct Story : History {
     executions.pop_back();
     end_as(old_run().ending);
   }
-  void shorten_log() { new_run().out = digest(output_of("new", kStdoutSize).out.substr(0, kStdoutSize - 1)); }
+  void shorten_log() {
+    new_run().out = digest(output_of("new", kSampleStdoutSize).out.substr(0, kSampleStdoutSize - 1));
+  }
 };
 
 std::set<std::string> rules_broken_by(const History& history) {
@@ -207,7 +209,7 @@ TEST(Checker, FindsWhatOutlivesItsRun) {
 
 TEST(Checker, FindsALogThatIsOffByOneByte) {
   const char* foreign = "logs: bytes that were not written";
-  const TaskOutput written = output_of("new", kStdoutSize);
+  const TaskOutput written = output_of("new", kSampleStdoutSize);
   std::string flipped = written.out;
   flipped[400] = static_cast<char>(flipped[400] ^ 1);
   expect_each_breaks_only_its_rule({

@@ -10,16 +10,16 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr std::uint64_t kCap = 96 * kMiB;
+constexpr std::uint64_t kSmallCap = 96 * kMiB;
 
 class Runs : public CappedInstance {
  protected:
   void start_with_worker(const std::string& worker_toml = {}) {
-    cap(start(kCap).add_worker({.config = worker_toml}).process(), {.memory = kCap});
+    cap(start(kSmallCap).add_worker({.config = worker_toml}).process(), {.memory = kSmallCap});
   }
 
   CommandResult trimus(const Arguments& arguments) {
-    return run_capped(instance().trimus_command(arguments), kCap);
+    return run_capped(instance().trimus_command(arguments), kSmallCap);
   }
 
   std::string tree_made_by(const std::string& script) {
@@ -93,7 +93,7 @@ TEST_F(Runs, ArtifactsPastTheirLimitFailTheRunByName) {
 using Files = CappedInstance;
 
 TEST_F(Files, ThatAreEndlessOrWouldGrowInMemoryAreRefusedByName) {
-  start(kCap);
+  start(kSmallCap);
   const Arguments task{"submit", "-f"};
   const Arguments rules{"egress", "allow", "--file"};
   const Arguments prompt{"submit", "--prompt-file"};
@@ -121,7 +121,8 @@ TEST_F(Files, ThatAreEndlessOrWouldGrowInMemoryAreRefusedByName) {
     SCOPED_TRACE(join(c.command, " ") + " " + c.content.value_or("").substr(0, 30));
     const fs::path file = c.content ? directory() / "input" : "/dev/zero";
     if (c.content) replace_file(file, *c.content);
-    const CommandResult result = run_capped(instance().trimus_command(c.command + Arguments{file}), 2 * kCap);
+    const CommandResult result =
+        run_capped(instance().trimus_command(c.command + Arguments{file}), 2 * kSmallCap);
     EXPECT_THAT(result.err, HasSubstr(c.named)) << "status " << result.status;
   }
 }

@@ -14,7 +14,7 @@ using testing::Not;
 
 const CompanyId kOurs = CompanyId::parse("ours");
 
-TaskSpec spec_of(const std::string& toml) {
+TaskSpec task_from(const std::string& toml) {
   const Json document = parse_document("adapter_config.command = ['true']\n" + toml);
   return TaskSpec::read(Field(document));
 }
@@ -25,7 +25,7 @@ HostProfile host_with(TagSet tags) {
 
 std::string verdict(const HostProfile& host, const std::string& toml,
                     const TagGrants& grants = TagGrants::none()) {
-  const Requirements task = Requirements::of(spec_of(toml));
+  const Requirements task = Requirements::of(task_from(toml));
   std::vector<std::string> lines;
   for (const Obstacle& found : obstacles(host, kOurs, task, grants))
     lines.push_back(found.kind + ": " + found.phrase);
@@ -34,7 +34,7 @@ std::string verdict(const HostProfile& host, const std::string& toml,
 }
 
 TEST(Tags, AreReadAsPeopleWriteThem) {
-  EXPECT_EQ(spec_of("tags = [' GPU ', 'Region = *, ! Spot', '!zone=*']").tags,
+  EXPECT_EQ(task_from("tags = [' GPU ', 'Region = *, ! Spot', '!zone=*']").tags,
             (TagSet{"gpu", "region=*", "!spot", "!zone=*"}));
 }
 
@@ -103,7 +103,7 @@ TEST(Obstacles, TheHostTrustsTheCoordinatorForAMissingTagAndForNothingElse) {
   HostProfile host = host_with({"spot"});
   host.reserved_for = {"batch"};
   const auto refusal = [&](const std::string& toml) {
-    return host_refusal(host, kOurs, Requirements::of(spec_of(toml))).value_or("admitted");
+    return host_refusal(host, kOurs, Requirements::of(task_from(toml))).value_or("admitted");
   };
   EXPECT_EQ(refusal("tags = 'batch, granted'"), "admitted");
   EXPECT_THAT(refusal("tags = 'granted'"), HasSubstr("is reserved"));
@@ -144,7 +144,7 @@ TEST(Obstacles, AnAdapterThatDoctorWithheldIsToldApart) {
 
 TEST(RoutingFields, ReadBackAsTheyWereWritten) {
   const TaskSpec spec =
-      spec_of("gpus = '2'\nvolumes = 'Sets, out'\nqueue_timeout_seconds = '10m'\ntags = '!spot'");
+      task_from("gpus = '2'\nvolumes = 'Sets, out'\nqueue_timeout_seconds = '10m'\ntags = '!spot'");
   const Json stored = spec.to_json();
   EXPECT_EQ(stored["queue_timeout_seconds"], 600);
   EXPECT_TRUE(TaskSpec::read(Field(stored)) == spec);
@@ -166,7 +166,7 @@ TEST(RoutingFields, ReadBackAsTheyWereWritten) {
 TEST(RoutingFields, AreRefusedByName) {
   for (const char* toml :
        {"gpus = -1", "gpus = 257", "gpus = 'all'", "volumes = '../etc'", "queue_timeout_seconds = 0"}) {
-    EXPECT_THAT(complaint_of([&] { spec_of(toml); }), testing::StartsWith(split(toml, ' ').front() + ": "))
+    EXPECT_THAT(complaint_of([&] { task_from(toml); }), testing::StartsWith(split(toml, ' ').front() + ": "))
         << toml;
   }
 }

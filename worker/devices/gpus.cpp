@@ -51,7 +51,7 @@ bool container_is_gone(const Environment& worker, const RunId& run) {
   }
 }
 
-std::string describe(const GpuSurvey& survey) {
+std::string describe_survey(const GpuSurvey& survey) {
   std::vector<std::string> names;
   names.reserve(survey.offered.size());
   for (const Gpu& gpu : survey.offered)
@@ -84,7 +84,7 @@ std::optional<Finding> Gpus::finding() const {
     return Finding{.clause = "gpus", .detail = survey_.fault, .remedy = survey_.remedy};
   return Finding{.clause = "gpus",
                  .status = survey_.offered.empty() ? Status::not_applicable : Status::held,
-                 .detail = describe(survey_)};
+                 .detail = describe_survey(survey_)};
 }
 
 std::optional<Finding> Gpus::finding(GpuRoute route) const {

@@ -19,7 +19,7 @@ namespace {
 constexpr std::size_t kMostCallers = 64;
 constexpr std::size_t kLongestRequest = 1024;
 constexpr std::size_t kMostHeard = kMostCallers * 16 * kLongestRequest;
-constexpr std::chrono::seconds kPatience{60};
+constexpr std::chrono::seconds kDecoyTimeout{60};
 
 }  // namespace
 
@@ -50,7 +50,7 @@ std::string Decoy::request(std::string_view host, std::string_view mark) {
 }
 
 void Decoy::call_itself() const {
-  const Deadline deadline = Clock::now() + kPatience;
+  const Deadline deadline = Clock::now() + kDecoyTimeout;
   const UniqueFd socket = start_connecting(SOCK_STREAM, address_);
   pollfd connected{socket.get(), POLLOUT};
   if (TEMP_FAILURE_RETRY(::poll(&connected, 1, poll_timeout(deadline))) > 0) {

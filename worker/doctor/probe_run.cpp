@@ -14,7 +14,7 @@ namespace trimus::worker {
 namespace {
 
 // Only for a probe that hangs. No verdict rests on how long an answer took.
-constexpr std::chrono::seconds kPatience{120};
+constexpr std::chrono::seconds kProbeTimeout{120};
 constexpr std::size_t kLongestReply = 2 * kMiB;
 
 }  // namespace
@@ -44,7 +44,7 @@ ProbeRun::~ProbeRun() {
   if (!execution_) return;
   try {
     requests_.reset();
-    if (wait_readable({execution_->ended_fd()}, Clock::now() + kPatience)) execution_->finish();
+    if (wait_readable({execution_->ended_fd()}, Clock::now() + kProbeTimeout)) execution_->finish();
   } catch (const std::exception& error) {
     log::warn("cannot end doctor's probe: {}", error.what());
   }
@@ -57,7 +57,7 @@ ProbeRun::Answer ProbeRun::ask(const probe::Words& request) {
   } catch (const std::system_error&) {
     explain_silence(true);
   }
-  const Deadline deadline = Clock::now() + kPatience;
+  const Deadline deadline = Clock::now() + kProbeTimeout;
   for (std::array<char, 4096> buffer{}; received_.size() < kLongestReply;) {
     if (const auto reply = probe::take_message(received_); reply && !reply->empty()) {
       return {std::stoi(reply->front()), {reply->begin() + 1, reply->end()}};
@@ -85,7 +85,7 @@ std::vector<Denial> ProbeRun::take_denials() {
 void ProbeRun::explain_silence(bool has_ended) {
   const std::unique_ptr<Execution> execution = std::move(execution_);
   silence_ = "the probe did not answer";
-  if (has_ended && wait_readable({execution->ended_fd()}, Clock::now() + kPatience)) {
+  if (has_ended && wait_readable({execution->ended_fd()}, Clock::now() + kProbeTimeout)) {
     const Exit exit = execution->finish();
     failure_ = exit.failure;
     silence_ = failure_ ? failure_->message : fmt::format("the probe exited with {}", exit.code.value_or(-1));

@@ -14,7 +14,7 @@
 namespace trimus::worker {
 namespace {
 
-constexpr const char* kCgroupNameStart = "host-";
+constexpr const char* kHostCgroupPrefix = "host-";
 constexpr const char* kRunVariable = "TRIMUS_RUN_ID";
 
 // An empty file, named by its run, that says the run may have processes. If its launcher is killed and it has
@@ -44,7 +44,7 @@ class RunMarker {
 };
 
 Confinement confinement_of(const Launch& launch) {
-  return {.cgroup_name = kCgroupNameStart + launch.run.str(),
+  return {.cgroup_name = kHostCgroupPrefix + launch.run.str(),
           .cgroup_limits = launch.limits,
           .supervisors = 1,
           .plan = {.program = {init::kProgramPath}},
@@ -120,7 +120,7 @@ class HostIsolation final : public Isolation {
     for (const fs::directory_entry& entry : fs::directory_iterator(markers_, none_yet)) {
       RunMarker(entry.path()).end_marked_processes();
     }
-    remove_cgroups(facilities_->cgroups, kCgroupNameStart);
+    remove_cgroups(facilities_->cgroups, kHostCgroupPrefix);
   }
 
  private:

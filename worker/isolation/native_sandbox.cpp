@@ -21,7 +21,7 @@
 namespace trimus::worker {
 namespace {
 
-constexpr const char* kCgroupNameStart = "sandbox-";
+constexpr const char* kSandboxCgroupPrefix = "sandbox-";
 
 fs::path find_bubblewrap(const Environment& environment) {
   if (const auto program = find_program("bwrap", environment)) return fs::absolute(*program);
@@ -140,7 +140,7 @@ class NativeSandbox final : public Isolation {
   }
 
   // A sandbox needs no finding: its init exits, and takes it along, when the worker's socket closes.
-  void remove_leftovers() override { remove_cgroups(facilities_->cgroups, kCgroupNameStart); }
+  void remove_leftovers() override { remove_cgroups(facilities_->cgroups, kSandboxCgroupPrefix); }
 
  private:
   static RunRefused refusal_for(const std::exception& error) {
@@ -172,7 +172,7 @@ class NativeSandbox final : public Isolation {
     call.arguments.insert(call.arguments.begin(), bubblewrap_);
 
     Confinement confinement{
-        .cgroup_name = kCgroupNameStart + launch.run.str(),
+        .cgroup_name = kSandboxCgroupPrefix + launch.run.str(),
         .cgroup_limits = launch.limits,
         .supervisors = 2,  // bubblewrap and the init.
         .plan = {.private_network = true,

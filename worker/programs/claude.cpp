@@ -108,7 +108,7 @@ Usage sum_of_models(const Field& models) {
   return usage;
 }
 
-Failure failure_of(const Field& result) {
+Failure claude_failure(const Field& result) {
   std::vector<std::string> errors;
   if (const auto list = result.find("errors")) errors = list->words();
   const std::string message = errors.empty() ? text_at(result, "result") : join(errors, "; ");
@@ -127,7 +127,7 @@ Failure failure_of(const Field& result) {
 void read_result(const Field& result, const Transcript& transcript, Report& report) {
   // `subtype` says "success" even when the provider has failed.
   report.succeeded = !result.at("is_error").boolean();
-  report.failure = report.succeeded ? std::nullopt : std::optional(failure_of(result));
+  report.failure = report.succeeded ? std::nullopt : std::optional(claude_failure(result));
   if (report.succeeded && result.find("result")) report.text = text_at(result, "result");
   if (const auto denials = result.find("permission_denials")) {
     for (const Field& denial : denials->items())

@@ -18,7 +18,7 @@ constexpr std::size_t kMaxInstructions = 120 * kKiB;
 constexpr std::ptrdiff_t kMaxPromptCharacters = 1'048'576;  // codex's own limit.
 
 // codex gives the provider's status only within its message.
-Failure failure_of(const std::string& message) {
+Failure codex_failure(const std::string& message) {
   for (const std::string_view lead : {"unexpected status ", "last status: "}) {
     const std::size_t at = message.find(lead);
     if (at == std::string::npos) continue;
@@ -175,7 +175,7 @@ class Codex final : public Dialect {
     if (type == "item.started") read_started_item(event.at("item"), transcript);
     if (type == "item.completed") read_completed_item(event.at("item"), transcript, report);
     if (type == "error") transcript.warn(text_at(event, "message"));
-    if (type == "turn.failed") report.failure = failure_of(text_at(event.section("error"), "message"));
+    if (type == "turn.failed") report.failure = codex_failure(text_at(event.section("error"), "message"));
     if (type == "turn.completed") {
       report.succeeded = true;
       if (const auto usage = event.find("usage")) report.totals = totals_of(*usage);

@@ -60,7 +60,7 @@ void empty_trash(const fs::path& trash) {
   }
 }
 
-[[noreturn]] void refuse(const std::string& why) {
+[[noreturn]] void refuse_reply(const std::string& why) {
   throw RunRefused({reason::kConversationUnavailable, why});
 }
 
@@ -114,16 +114,18 @@ KeptTurn Conversations::resume(const Key& key, const RunId& previous, Timestamp 
   evict(now);
   const auto found = entries_.find(key);
   if (found == entries_.end() || !found->second.kept) {
-    refuse(
+    refuse_reply(
         fmt::format("the worker no longer has this conversation: it keeps each for {} (workspaces.keep_for), "
                     "and {} in all "
                     "(workspaces.max_kept_size), while its disk has room; start a new task",
                     format_duration(config_.keep_for), format_size(config_.max_kept_size)));
   }
   Entry& entry = found->second;
-  if (entry.in_use) refuse("another reply to this conversation is running; wait for it, then reply to that");
+  if (entry.in_use)
+    refuse_reply("another reply to this conversation is running; wait for it, then reply to that");
   if (entry.kept->run != previous) {
-    refuse("this conversation has gone on since; reply to its latest turn, task " + entry.kept->task.str());
+    refuse_reply("this conversation has gone on since; reply to its latest turn, task " +
+                 entry.kept->task.str());
   }
   entry.in_use = true;
   return *entry.kept;

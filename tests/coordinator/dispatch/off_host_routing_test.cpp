@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 using testing::HasSubstr;
 
-const std::string kToLab = "adapter_config.peer = 'lab'\n";
+const std::string kForLab = "adapter_config.peer = 'lab'\n";
 const HostProfile kJoinedLab{.kind = HostKind::peer, .peer = "lab"};
 
 HostProfile host_of_everything() {
@@ -61,12 +61,12 @@ TEST_F(OffHostRouting, ATaskForAPeerBringsNothingOfAWorkers) {
        {"adapter_config.command = ['true']", "adapter_config.setup = ['true']",
         "adapter_config.env = {A = 'b'}", "secrets = ['KEY']", "gpus = 1", "adapter_config.model = 'opus'",
         "adapter_config.memory = '1g'", "workspace.git = 'https://git.example/r'"}) {
-    EXPECT_THAT(refusal_of(kToLab + field), HasSubstr(field.substr(0, field.find(' ')) + ": a peer runs"));
+    EXPECT_THAT(refusal_of(kForLab + field), HasSubstr(field.substr(0, field.find(' ')) + ": a peer runs"));
   }
-  EXPECT_THAT(refusal_of(kToLab + "adapter = 'sandbox'"), HasSubstr("only the remote adapter"));
-  EXPECT_THAT(refusal_of(kToLab + "via = ['x']"), HasSubstr("the coordinator sets this"));
+  EXPECT_THAT(refusal_of(kForLab + "adapter = 'sandbox'"), HasSubstr("only the remote adapter"));
+  EXPECT_THAT(refusal_of(kForLab + "via = ['x']"), HasSubstr("the coordinator sets this"));
   EXPECT_THAT(refusal_of("adapter_config.skill = 'fix'"), HasSubstr("--peer"));
-  EXPECT_EQ(failure_of(submit(kToLab + "adapter_config.skill = 'Fix it'")), "succeeded");
+  EXPECT_EQ(failure_of(submit(kForLab + "adapter_config.skill = 'Fix it'")), "succeeded");
 }
 
 TEST(TaskForAPeer, NeedsAPromptUnlessItNamesASkillOrBringsFiles) {
@@ -83,9 +83,9 @@ TEST(TaskForAPeer, NeedsAPromptUnlessItNamesASkillOrBringsFiles) {
 TEST_F(OffHostRouting, AnUnknownPeerIsRefusedWithTheNearestOfTheCompanysOwn) {
   start();
   dispatchers().put_peer({b_, WorkerId::generate(), "lab"}, succeed);
-  EXPECT_THAT(refusal_of(kToLab), HasSubstr("trimus peer add"));
+  EXPECT_THAT(refusal_of(kForLab), HasSubstr("trimus peer add"));
   dispatchers().put_peer(peer("labs"), succeed);
-  EXPECT_THAT(refusal_of(kToLab), HasSubstr(R"(did you mean "labs")"));
+  EXPECT_THAT(refusal_of(kForLab), HasSubstr(R"(did you mean "labs")"));
 }
 
 TEST_F(OffHostRouting, WorkLeavesByATagOnlyIfItAsksForOne) {
@@ -111,7 +111,7 @@ TEST_F(OffHostRouting, TasksWaitForAPeerThatIsUnreachable) {
   PeerHost lab = peer("lab");
   lab.unreachable = "connection refused";
   dispatchers().put_peer(lab, succeed);
-  const TaskId task = submit(kToLab);
+  const TaskId task = submit(kForLab);
   EXPECT_EQ(waiting_reason(task), "the peer lab cannot be reached: connection refused");
   lab.unreachable.reset();
   dispatchers().put_peer(lab, {});
@@ -124,7 +124,7 @@ TEST_F(OffHostRouting, AWorkerGetsNoOffHostTaskWhateverItSays) {
   enrol("lab", {}, kJoinedLab);
   const WorkerIdentity worker = enrol("greedy", host_of_everything());
   for (const TaskId& task :
-       {submit("agent = 'fn'"), submit(kToLab), submit("adapter_config.skill = 'x'\ntags = ['far']")}) {
+       {submit("agent = 'fn'"), submit(kForLab), submit("adapter_config.skill = 'x'\ntags = ['far']")}) {
     EXPECT_FALSE(claim(worker));
     EXPECT_THROW(lifecycle().confirm(worker, {session_, RunId::generate(), {a_, task}}, Clock::now()),
                  std::runtime_error);
@@ -143,7 +143,7 @@ TEST_F(OffHostRouting, APeerThatJoinedGetsNoWorkersTaskSecretOrRule) {
     EXPECT_THROW(lifecycle().confirm(lab, {session_, RunId::generate(), {a_, task}}, Clock::now()),
                  std::runtime_error);
   }
-  submit(kToLab);
+  submit(kForLab);
   const auto reply =
       lifecycle().confirm(lab, {session_, RunId::generate(), claim(lab).value()}, Clock::now());
   EXPECT_THAT(reply.secrets.for_worker, testing::IsEmpty());

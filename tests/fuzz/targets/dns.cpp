@@ -34,7 +34,7 @@ void check_query(const Query& query, std::string_view input) {
   require(answered && answered->addresses == std::vector{address}, "an answer reads as one");
 }
 
-void check_reply(std::string_view input, std::uint16_t type) {
+void check_dns_reply(std::string_view input, std::uint16_t type) {
   const auto reply = Reply::parse(input, {.id = 0x1234, .labels = {"example", "com"}, .type = type});
   if (!reply) return;
   require(input.starts_with("\x12\x34"), "a reply to another query is ignored");
@@ -66,8 +66,8 @@ void dns(std::string_view input) {
     require(refusal->size() <= input.size() && !reply_to_malformed(*refusal),
             "a refusal is no larger than its cause, and draws no other");
   }
-  check_reply(input, kTypeA);
-  check_reply(input, kTypeAaaa);
+  check_dns_reply(input, kTypeA);
+  check_dns_reply(input, kTypeAaaa);
   check_frames(input);
 }
 

@@ -19,7 +19,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using Uuids = std::vector<std::string>;
 
-GpuConfig config_of(const std::string& json) {
+GpuConfig gpu_config_of(const std::string& json) {
   const Json document = parse_json(json);
   return GpuConfig::read(Field(document, "gpus"));
 }
@@ -46,7 +46,8 @@ TEST(GpuConfig, NamesWhatIsWrong) {
       {R"({"wait_seconds": 0})", "from 1 s"},
   };
   for (const auto& entry : cases)
-    EXPECT_THAT(test::complaint_of([&] { config_of(entry.first); }), HasSubstr(entry.second)) << entry.first;
+    EXPECT_THAT(test::complaint_of([&] { gpu_config_of(entry.first); }), HasSubstr(entry.second))
+        << entry.first;
 }
 
 TEST(GpuReport, GivesTheMinorNumberAndTheCurrentMigMode) {
@@ -62,7 +63,7 @@ class Survey : public testing::Test {
  protected:
   GpuSurvey survey(const std::string& json = "{}", Environment environment = {}) const {
     environment["PATH"] = host_.search_path();
-    return survey_gpus(config_of(json), environment);
+    return survey_gpus(gpu_config_of(json), environment);
   }
 
   test::StandInGpus host_;
