@@ -1452,8 +1452,9 @@ components:
     Offset:
       name: offset
       in: query
-      description: The byte to start at.
-      schema: {type: integer, format: int64, minimum: 0, default: 0}
+      description: The byte to start at, or the first if it is left out.
+      # No `default`: a generated client would always send it, and `tail` cannot go with it.
+      schema: {type: integer, format: int64, minimum: 0}
     FileSize:
       name: size
       in: query
@@ -1940,7 +1941,7 @@ components:
       type: object
       required:
         [model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, denied_tools,
-         base_commit, resumable]
+         base_commit, resumable, incomplete]
       properties:
         model: {type: [string, 'null']}
         input_tokens: {type: [integer, 'null'], format: int64}
@@ -1952,6 +1953,19 @@ components:
         base_commit: {type: [string, 'null'], description: The commit that the patch applies to.}
         resumable: {type: boolean, description: Whether it can be replied to.}
         question: {type: string, description: What it needs to know before it can go on.}
+        incomplete:
+          type: array
+          description: What is missing from the log, the patch, the artifacts or this result.
+          items: {$ref: '#/components/schemas/Omission'}
+
+    Omission:
+      type: object
+      required: [part, reason, message]
+      properties:
+        part: {type: string, enum: [log, patch, artifacts, result]}
+        reason: {type: string, description: 'A stable word, such as `size_limit` or `secret`. Expect new ones.'}
+        message: {type: string}
+        path: {type: string, description: The file that it is about.}
 
     Result:
       allOf:

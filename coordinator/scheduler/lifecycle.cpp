@@ -174,7 +174,7 @@ Task Lifecycle::cancel(const CompanyId& company, const TaskId& id,
 protocol::ConfirmReply Lifecycle::confirm(const WorkerIdentity& worker, const protocol::Confirm& confirm,
                                           Deadline now) {
   const CompanyId& company = confirm.offer.company;
-  protocol::ConfirmReply reply;
+  protocol::ConfirmReply reply{.max_log_size = limits_.log_size};
   TaskContent content = store_.write([&](Transaction& db) {
     // Checked in the order of writes: once a new session has been told that this run is unknown, a late
     // confirm from the old one cannot create it.

@@ -13,16 +13,13 @@ namespace trimus {
 
 // The keys of `adapter_config` that steer an agent CLI. docs/adapters.md describes each.
 struct AgentOptions {
-  static constexpr std::array<std::string_view, 8> kKeys{"model",
-                                                         "effort",
-                                                         "instructions",
-                                                         "max_turns",
-                                                         "max_budget_usd",
-                                                         "allowed_tools",
-                                                         "dangerously_skip_permissions",
-                                                         "extra_args"};
+  static constexpr std::array<std::string_view, 9> kKeys{
+      "model",     "allowed_models", "effort",        "instructions",
+      "max_turns", "max_budget_usd", "allowed_tools", "dangerously_skip_permissions",
+      "extra_args"};
 
   std::optional<std::string> model;
+  std::vector<std::string> allowed_models;  // Further models that the run may ask. `*` matches any text.
   std::optional<std::string> effort;
   std::optional<std::string> instructions;
   std::optional<std::uint64_t> max_turns;

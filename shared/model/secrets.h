@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,8 +18,9 @@ std::vector<std::string> provider_secret_names(AgentCli cli);
 
 // The values that go with one run. They are never written to a worker's disk.
 struct RunSecrets {
-  Environment for_run;     // They become its variables.
-  Environment for_worker;  // Provider keys and git credentials, which never enter the run.
+  Environment for_run;                     // They become its variables.
+  Environment for_worker;                  // Provider keys and git credentials, which never enter the run.
+  std::set<std::string> allowed_in_files;  // Those that a patch or an artifact may carry out.
 };
 
 }  // namespace trimus

@@ -211,16 +211,25 @@ ConfirmReply ConfirmReply::read(const Field& object) {
     for (const auto& [name, value] : object.section(key).entries()) secrets.emplace(name, value.c_string());
     return secrets;
   };
-  return {object.at("spec").text(),
-          read_optional<Policy>(object, "policy"),
-          {values("run_secrets"), values("worker_secrets")}};
+  ConfirmReply reply{object.at("spec").text(),
+                     read_optional<Policy>(object, "policy"),
+                     {values("run_secrets"), values("worker_secrets")}};
+  if (const auto names = object.find("secrets_allowed_in_files")) {
+    for (const Field& name : names->items()) reply.secrets.allowed_in_files.insert(name.text());
+  }
+  if (const auto prices = object.find("prices")) reply.prices = prices->text();
+  if (const auto size = object.find("max_log_size")) reply.max_log_size = size->count();
+  return reply;
 }
 
 Json ConfirmReply::to_json() const {
   return {{"spec", spec},
           {"policy", optional_to_json(policy)},
           {"run_secrets", secrets.for_run},
-          {"worker_secrets", secrets.for_worker}};
+          {"worker_secrets", secrets.for_worker},
+          {"secrets_allowed_in_files", secrets.allowed_in_files},
+          {"prices", prices},
+          {"max_log_size", max_log_size ? Json(*max_log_size) : Json()}};
 }
 
 Report Report::read(const Field& object) {

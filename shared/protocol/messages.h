@@ -179,6 +179,8 @@ struct ConfirmReply {
   std::string spec;
   std::optional<Policy> policy;  // If the worker's is older, so that a run never starts on stale rules.
   RunSecrets secrets;            // One that has been removed since the submission is missing.
+  std::string prices;            // The price list as JSON text, for a task that may run claude or codex.
+  std::optional<std::uint64_t> max_log_size;  // How much of the run's output the coordinator will store.
 
   static ConfirmReply read(const Field& object);
   Json to_json() const;

@@ -37,10 +37,11 @@ add_dependencies(identity-tests trimus trimus-coordinator trimus-worker)
 trimus_test(outbox-tests SOURCES agent_world.cpp outbox_test.cpp published_agent_test.cpp PRIVATE trimus_test_instance)
 add_dependencies(outbox-tests trimus trimus-coordinator trimus-worker)
 
-add_subdirectory(lambda)
-
 add_subdirectory(a2a_wire)
-
 add_subdirectory(delegation)
-
+add_subdirectory(isolation)
+add_subdirectory(lambda)
+add_subdirectory(money)
 add_subdirectory(peering)
+add_subdirectory(results)
+add_subdirectory(secrets)

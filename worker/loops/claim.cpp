@@ -111,7 +111,8 @@ void ClaimLoop::confirm(const std::shared_ptr<Run>& run, const protocol::Offer& 
     return;
   }
   if (reply) {
-    runner_.start(run, {offer.task, std::move(reply->spec), std::move(reply->secrets)});
+    runner_.start(run, {offer.task, std::move(reply->spec), std::move(reply->secrets),
+                        std::move(reply->prices), reply->max_log_size});
   } else {
     runner_.abandon(run, offer.task, worker_stopped());
   }

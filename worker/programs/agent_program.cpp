@@ -296,7 +296,8 @@ class AgentProgram final : public Program {
 }  // namespace
 
 std::unique_ptr<Program> make_agent_program(const AgentFacilities& facilities, Run& run, const TaskSpec& spec,
-                                            const RunSecrets& secrets, Invocation base) {
+                                            const RunSecrets& secrets, std::string_view /*prices*/,
+                                            Invocation base) {
   return std::make_unique<AgentProgram>(facilities, run, spec, secrets, std::move(base));
 }
 

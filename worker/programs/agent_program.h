@@ -21,6 +21,7 @@ struct AgentFacilities {
 // The program of the claude and codex adapters. `base` is the task as it is written, with its secrets. Throws
 // RunRefused for all that can be known before a workspace is fetched. `facilities` and `run` must outlive it.
 std::unique_ptr<Program> make_agent_program(const AgentFacilities& facilities, Run& run, const TaskSpec& spec,
-                                            const RunSecrets& secrets, Invocation base);
+                                            const RunSecrets& secrets, std::string_view prices,
+                                            Invocation base);
 
 }  // namespace trimus::worker

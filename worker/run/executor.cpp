@@ -85,7 +85,7 @@ class Executor::Stages {
     name_full_disk(outcome);
     outcome = log_->redactor().redact(std::move(outcome));
     fit_to_journal(outcome, *log_);
-    log_->flush();
+    log_->finish(outcome);
     return outcome;
   }
 
@@ -130,7 +130,9 @@ class Executor::Stages {
   void open_log(const Environment& further_secrets) {
     RunSecrets secrets = assignment_.secrets;
     for (const auto& [name, value] : further_secrets) secrets.for_worker.emplace(name, value);
-    log_ = std::make_unique<RunLog>(run_.journal(), worker_.settings_.max_log_size, Redactor(secrets));
+    const std::uint64_t own_limit = worker_.settings_.max_log_size;
+    log_ = std::make_unique<RunLog>(
+        run_.journal(), std::min(own_limit, assignment_.max_log_size.value_or(own_limit)), Redactor(secrets));
   }
 
   std::unique_ptr<Program> make_program(TaskSpec& spec, const Equipment& equipment) const {
@@ -139,7 +141,8 @@ class Executor::Stages {
     invocation.environment.insert(assignment_.secrets.for_run.begin(), assignment_.secrets.for_run.end());
     equipment.add_volumes(invocation);
     if (!cli_of(spec.adapter)) return std::make_unique<CommandProgram>(spec, std::move(invocation));
-    return make_agent_program(worker_.agents_, run_, spec, assignment_.secrets, std::move(invocation));
+    return make_agent_program(worker_.agents_, run_, spec, assignment_.secrets, assignment_.prices,
+                              std::move(invocation));
   }
 
   std::unique_ptr<Workspace> open_workspace(const TaskSpec& spec) {

@@ -19,6 +19,8 @@ struct Assignment {
   TaskId task;
   std::string spec;  // JSON.
   RunSecrets secrets;
+  std::string prices;  // JSON.
+  std::optional<std::uint64_t> max_log_size;
 };
 
 // Takes a run through its stages: admission, program, workspace, supervision, and the collecting of results.

@@ -20,6 +20,19 @@ void RunLog::flush() {
   for (auto& [stream, redacting] : streams_) append(stream, redacting.finish());
 }
 
+void RunLog::omit(Omission omission) {
+  omission.message = redactor_.redact(omission.message);
+  if (omission.path) omission.path = redactor_.redact(*omission.path);
+  omissions_.push_back(std::move(omission));
+}
+
+void RunLog::finish(Outcome& outcome) {
+  flush();
+  if (omissions_.empty()) return;
+  if (!outcome.result) outcome.result.emplace();
+  outcome.result->incomplete = std::move(omissions_);
+}
+
 void RunLog::append(Stream stream, std::string_view redacted) {
   if (cut_ || redacted.empty()) return;
   if (journal_.unsaved_bytes() >= kMaxUnsavedBytes) {

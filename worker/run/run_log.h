@@ -21,6 +21,10 @@ class RunLog {
   void notice(std::string_view line);
   // Writes what was held back as the possible start of a secret. Call it before the outcome is journalled.
   void flush();
+  // Notes for `result.incomplete` that something is missing. It writes no notice.
+  void omit(Omission omission);
+  // Flushes, and adds to the outcome's result all that is missing.
+  void finish(Outcome& outcome);
   // For what reaches the journal by another way: the outcome, and the names of denials.
   const Redactor& redactor() const { return redactor_; }
 
@@ -34,6 +38,7 @@ class RunLog {
   std::map<Stream, RedactingStream> streams_;
   std::uint64_t output_size_ = 0;
   bool cut_ = false;
+  std::vector<Omission> omissions_;
 };
 
 }  // namespace trimus::worker
