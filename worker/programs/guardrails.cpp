@@ -146,15 +146,16 @@ class Vetting {
   }
 
   void settle_permissions() {
-    std::optional<bool> asked = options_.dangerously_skip_permissions;
-    if (asked == true && drops(Power::bypass, "dangerously_skip_permissions")) asked.reset();
-    if ((bypass_argument_ && asked == false) || ((bypass_argument_ || asked == true) && vetted_.mode)) {
+    const bool keeps = !options_.dangerously_skip_permissions.value_or(true);
+    const bool skips = (options_.dangerously_skip_permissions.value_or(false) &&
+                        !drops(Power::bypass, "dangerously_skip_permissions")) ||
+                       bypass_argument_;
+    if (skips && (keeps || vetted_.mode)) {
       refuse_setting("extra_args", "the task asks both to skip permissions and to keep them; choose one");
     }
-    if (bypass_argument_) asked = true;
 
     if (needs_bypass()) {
-      if (asked == false || vetted_.mode) {
+      if (keeps || vetted_.mode) {
         refuse_setting(
             vetted_.mode ? "extra_args" : "dangerously_skip_permissions",
             "codex's own sandbox cannot be nested in the worker's, which takes its place; leave it out");
@@ -162,9 +163,9 @@ class Vetting {
       vetted_.bypass = true;
       return;
     }
-    const bool by_default = confined_ && !asked && !vetted_.mode && !options_.allowed_tools;
+    const bool by_default = confined_ && !skips && !keeps && !vetted_.mode && !options_.allowed_tools;
     vetted_.bypass =
-        by_default ? !drops(Power::bypass, "the sandbox's default of skipping permissions") : asked == true;
+        by_default ? !drops(Power::bypass, "the sandbox's default of skipping permissions") : skips;
     if (options_.allowed_tools && !options_.allowed_tools->empty())
       vetted_.may_preapprove = !drops(Power::grant, "the advance approval of allowed_tools");
   }
