@@ -6,21 +6,15 @@
 
 #include <memory>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "shared/invalid_input.h"
 #include "shared/json/outline.h"
+#include "shared/json/toml_values.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 
 namespace trimus {
 namespace {
-
-constexpr std::size_t kMaxFileDepth = 64;
-
-void require_depth(std::size_t depth) {
-  if (depth > kMaxFileDepth) throw InvalidInput("the file is nested deeper than the depth limit of 64");
-}
 
 // Windows PowerShell writes this when output is redirected to a file.
 std::string from_utf16(std::string bytes) {
@@ -36,27 +30,6 @@ std::string from_utf16(std::string bytes) {
   if (in_left != 0) throw InvalidInput("this is damaged UTF-16; save it as UTF-8");
   text.resize(text.size() - out_left);
   return text;
-}
-
-Json from_toml(const toml::node& node, std::size_t depth) {
-  require_depth(depth);
-  if (const auto* table = node.as_table()) {
-    Json object = Json::object();
-    for (const auto& [key, value] : *table) object[std::string(key.str())] = from_toml(value, depth + 1);
-    return object;
-  }
-  if (const auto* array = node.as_array()) {
-    Json items = Json::array();
-    for (const toml::node& item : *array) items.push_back(from_toml(item, depth + 1));
-    return items;
-  }
-  if (const auto* text = node.as_string()) return text->get();
-  if (const auto* integer = node.as_integer()) return integer->get();
-  if (const auto* number = node.as_floating_point()) return number->get();
-  if (const auto* flag = node.as_boolean()) return flag->get();
-  std::ostringstream date_or_time;
-  date_or_time << toml::node_view(node);
-  return date_or_time.str();
 }
 
 // Counts from 1.
@@ -117,7 +90,7 @@ const char* hint_for_toml(std::string_view line, std::string_view complaint) {
 
 Json parse_toml(const std::string& text) {
   try {
-    return from_toml(toml::parse(text), 0);
+    return toml_values(text);
   } catch (const toml::parse_error& error) {
     const std::size_t line = error.source().begin.line;
     throw InvalidInput(fmt::format("not valid TOML at line {}: {}{}", line, printable(error.description()),
@@ -162,7 +135,7 @@ Json parse_document(std::string_view bytes) {
   const bool is_json = trim(text).starts_with('{');
   // The TOML library recurses once for each part of a dotted key, however many there are.
   const Outline outline = is_json ? Outline::of_json(text) : Outline::of_toml(text);
-  require_depth(outline.depth);
+  require_file_depth(outline.depth);
   if (outline.values > kMaxValues)
     throw InvalidInput(fmt::format("the file is over the limit of {} values", kMaxValues));
   return is_json ? parse_json_with_hint(text) : parse_toml(text);

@@ -7,6 +7,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "shared/json/written_number.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -15,13 +16,19 @@ namespace {
 
 std::string kind_of(const Json& value) {
   if (value.is_null()) return "null";
+  if (is_written_number(value)) return "a number";
   return (value.is_structured() ? "an " : "a ") + std::string(value.type_name());
 }
 
+// Where a quantity is wanted, 1_000 and 1e3 count for their value.
+std::string quantity_text(const Field& field) {
+  return is_written_number(field.json()) ? to_text(plain_number(field.json())) : field.scalar_text();
+}
+
 // Editors and generators write 10.0 for 10.
-std::string numeric_text(const Field& field) {
-  std::string text = field.scalar_text();
-  if (field.json().is_number_float() && text.ends_with(".0")) text.resize(text.size() - 2);
+std::string integer_text(const Field& field) {
+  std::string text = quantity_text(field);
+  if (!field.json().is_string() && text.ends_with(".0")) text.resize(text.size() - 2);
   return text;
 }
 
@@ -89,7 +96,7 @@ std::string Field::text() const {
 std::string Field::scalar_text() const {
   if (value_->is_string()) return text();
   if (value_->is_structured() || value_->is_null()) fail("expected a single value, not " + kind_of(*value_));
-  return to_text(*value_);
+  return is_written_number(*value_) ? spelling_of(*value_) : to_text(*value_);
 }
 
 std::string Field::c_string() const {
@@ -106,12 +113,12 @@ std::vector<std::string> Field::words() const {
 }
 
 bool Field::boolean() const {
-  const std::string raw = scalar_text();
+  const std::string raw = quantity_text(*this);
   return blamed([&] { return parse_boolean(raw); });
 }
 
 std::int64_t Field::integer(std::int64_t min, std::int64_t max) const {
-  const std::string raw = numeric_text(*this);
+  const std::string raw = integer_text(*this);
   return blamed([&] { return parse_integer(raw, min, max); });
 }
 
@@ -121,19 +128,19 @@ std::uint64_t Field::count() const {
 }
 
 double Field::number(double min, double max) const {
-  const std::string raw = scalar_text();
+  const std::string raw = quantity_text(*this);
   const double value = blamed([&] { return parse_number(raw); });
   if (value < min || value > max) fail(fmt::format("{} is not from {} to {}", value, min, max));
   return value;
 }
 
 std::uint64_t Field::size() const {
-  const std::string raw = scalar_text();
+  const std::string raw = quantity_text(*this);
   return blamed([&] { return parse_size(raw); });
 }
 
 std::chrono::seconds Field::duration() const {
-  const std::string raw = scalar_text();
+  const std::string raw = quantity_text(*this);
   return blamed([&] { return parse_duration(raw); });
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shared/invalid_input.h"
+#include "shared/json/written_number.h"
 #include "shared/text/strings.h"
 
 namespace trimus {
@@ -60,14 +61,17 @@ std::string without(const BulkStrings& bulk, std::string_view text) {
   return rest.append(from, text.data() + text.size());
 }
 
-bool holds_bulk(const Json& json) {
+bool holds_bulk_or_written_number(const Json& json) {
   if (json.is_string()) return is_bulk(json.get_ref<const std::string&>());
-  return json.is_structured() && std::any_of(json.begin(), json.end(), holds_bulk);
+  if (!json.is_structured()) return is_written_number(json);
+  return std::any_of(json.begin(), json.end(), holds_bulk_or_written_number);
 }
 
 void append_text(const Json& json, std::string& text) {
-  if (!holds_bulk(json)) {
+  if (!holds_bulk_or_written_number(json)) {
     text += json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  } else if (is_written_number(json)) {
+    text += json_text_of(json);
   } else if (json.is_string()) {
     text.append("\"").append(json.get_ref<const std::string&>()).append("\"");
   } else {
@@ -81,6 +85,19 @@ void append_text(const Json& json, std::string& text) {
   }
 }
 
+// In the library's layout. `line` is a line end, and the indent of the line that the value starts on.
+void append_pretty_text(const Json& json, const std::string& line, std::string& text) {
+  if (!json.is_structured() || json.empty()) return append_text(json, text);
+  const std::string inner = line + "  ";
+  text += json.is_object() ? '{' : '[';
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    text.append(item == json.begin() ? "" : ",").append(inner);
+    if (json.is_object()) text.append(to_text(item.key())).append(": ");
+    append_pretty_text(*item, inner, text);
+  }
+  text.append(line).append(json.is_object() ? "}" : "]");
+}
+
 // Builds the value as the library would, but stops at excess depth and at a repeated key, which it would
 // silently overwrite. Its callback parser could do both, in time quadratic in an array's length.
 class StrictBuilder final : public nlohmann::json_sax<Json> {
@@ -89,9 +106,14 @@ class StrictBuilder final : public nlohmann::json_sax<Json> {
 
   bool null() override { return add(nullptr); }
   bool boolean(bool value) override { return add(value); }
-  bool number_integer(number_integer_t value) override { return add(value); }
+  // The library gives only numbers with a minus sign to this one.
+  bool number_integer(number_integer_t value) override {
+    return add(value == 0 ? with_spelling(0, "-0") : Json(value));
+  }
   bool number_unsigned(number_unsigned_t value) override { return add(value); }
-  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& text) override {
+    return add(with_spelling(value, text));
+  }
   bool string(string_t& value) override { return add(std::move(restored(value))); }
   bool binary(binary_t& /*value*/) override { return false; }
   bool start_object(std::size_t /*size*/) override { return open(Json::object()); }
@@ -175,7 +197,10 @@ std::string to_text(const Json& json) {
 }
 
 std::string to_pretty_text(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+  if (!holds_bulk_or_written_number(json)) return json.dump(2, ' ', false, Json::error_handler_t::replace);
+  std::string text;
+  append_pretty_text(json, "\n", text);
+  return text;
 }
 
 Json null_if_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }

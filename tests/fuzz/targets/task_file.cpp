@@ -58,8 +58,11 @@ void task_file(std::string_view input) {
   const std::string text = normalise_text(bytes);
   check_as_saved_on_windows(*document, text);
   if (trim(text).starts_with('{')) {
-    require(*document == Json::parse(text) && to_text(*document) == document->dump(),
+    const std::string written = to_text(*document);
+    require(Json::parse(written).dump() == Json::parse(text).dump(),
             "JSON is read and written as the plain library would");
+    require(parse_json(written) == *document && parse_json(to_pretty_text(*document)) == *document,
+            "a number keeps its spelling");
     require(Outline::of_json(text + std::string(99, '[')).depth >= 99, "the outline ends outside a string");
   } else {
     require(Outline::of_toml(text + "\n" + std::string(99, '.')).depth == 99,

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "shared/json/json.h"
+
+namespace trimus {
+
+// Throws InvalidInput past 64.
+void require_file_depth(std::size_t depth);
+
+// A TOML text as JSON. Numbers keep their spelling, and a date or time becomes a string as it was written.
+// Throws toml::parse_error, or InvalidInput if it is too deep.
+Json toml_values(std::string_view text);
+
+}  // namespace trimus
