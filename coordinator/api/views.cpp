@@ -6,6 +6,7 @@
 #include "coordinator/scheduler/grants.h"
 #include "coordinator/store/denials.h"
 #include "coordinator/store/files.h"
+#include "coordinator/store/logs.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -85,7 +86,8 @@ Json view_without_runs(const Call& call, const Task& task, std::string_view spec
   return view;
 }
 
-Json brief_result_view(const std::optional<RunResult>& result) {
+Json brief_result_view(const Task& task) {
+  const auto result = task.attempts > 0 ? with_unreported_end(task.result, task.status) : task.result;
   if (!result) return nullptr;
   Json view = result->to_json();
   view.erase("text");
@@ -240,7 +242,7 @@ Json task_summary_view(const Task& task, Scheduler& scheduler) {
                {"max_attempts", task.max_attempts},
                {"agent", or_null(task.agent)},
                {"program", task.runs_agent_cli ? "agent" : "command"},
-               {"result", brief_result_view(task.result)},
+               {"result", brief_result_view(task)},
                {"reply_to", or_null(task.reply_to)},
                {"worker", or_null(task.worker_name)},
                {"waiting_reason", or_null(waiting_reason)},
@@ -269,7 +271,7 @@ Json task_view(const Call& call, const TaskId& id) {
     if (task->attempts == 0) return view;
     for (const Run& run : list_runs(db, *task)) {
       Json& shown = view["runs"].emplace_back(run_view(run));
-      const auto result = find_result(db, run);
+      const auto result = run.reported ? find_result(db, run) : with_unreported_end(std::nullopt, run.status);
       shown["result"] = result ? result->to_json() : Json();
       view["files"] = shown["files"] = files_view(db, run);
     }

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "shared/text/printable_lines.h"
+#include "shared/model/omission_list.h"
+#include "shared/text/shorten.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -22,14 +23,8 @@ constexpr std::size_t kQuestionBytes = 32 * kKiB;  // It is in every list of tas
 constexpr int kMaxDataDepth = 32;
 constexpr std::size_t kLabelBytes = 200;
 constexpr std::size_t kMaxDeniedTools = 50;
-
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
-
-std::string shortened(std::string_view text, std::size_t max_bytes) {
-  if (text.size() <= max_bytes) return std::string(text);
-  while (max_bytes > 0 && continues_character(text[max_bytes])) --max_bytes;
-  return std::string(text.substr(0, max_bytes)) + "...";
-}
+// More than a worker of ours sends. These too are in every list of tasks.
+constexpr std::size_t kOmissionBytesPerPart = 8 * kKiB;
 
 bool is_deeper(const Json& value, int depth) {
   if (!value.is_structured()) return false;
@@ -42,17 +37,45 @@ void tame_data(Outcome& outcome) {
   std::optional<std::string>& data = outcome.result->data;
   if (!data || (data->size() <= kResultTextBytes && !is_deeper(parse_json(*data), kMaxDataDepth))) return;
   data.reset();
+  const std::string why =
+      fmt::format("larger than {} or nested more than {} deep", format_size(kResultTextBytes), kMaxDataDepth);
+  add_omission(outcome.result,
+               {Omission::Part::result, Omission::kSizeLimit, "result.data is missing: it is " + why});
   if (outcome.state != State::succeeded) return;
   outcome.state = State::failed;
-  outcome.failure = {reason::kBadResult, fmt::format("its data is larger than {} or nested more than {} deep",
-                                                     format_size(kResultTextBytes), kMaxDataDepth)};
+  outcome.failure = {reason::kBadResult, "its data is " + why};
+}
+
+// It is the run's answer, so it is kept exactly, and whoever shows it escapes it.
+void bound_text(std::optional<std::string>& text, std::size_t max_bytes, std::string_view field,
+                std::vector<Omission>& incomplete) {
+  if (!text) return;
+  if (text->size() > max_bytes) {
+    incomplete.push_back(
+        {Omission::Part::result, Omission::kSizeLimit,
+         fmt::format("{} holds only the first {} of {} bytes", field, format_size(max_bytes), text->size())});
+    text = shortened(*text, max_bytes);
+  }
+  if (!is_utf8(*text)) {
+    incomplete.push_back({Omission::Part::result, Omission::kUnsupported,
+                          fmt::format("{} has U+FFFD in place of bytes that are not UTF-8", field)});
+  }
 }
 
 void tame(RunResult& result) {
-  if (result.question) result.question = printable_lines(shortened(*result.question, kQuestionBytes));
-  if (result.text) result.text = printable_lines(shortened(*result.text, kResultTextBytes));
+  bound_text(result.question, kQuestionBytes, "result.question", result.incomplete);
+  bound_text(result.text, kResultTextBytes, "result.text", result.incomplete);
+  if (result.denied_tools.size() > kMaxDeniedTools) {
+    result.incomplete.push_back({Omission::Part::result, Omission::kSizeLimit,
+                                 fmt::format("result.denied_tools holds only the first {} of {}",
+                                             kMaxDeniedTools, result.denied_tools.size())});
+    result.denied_tools.resize(kMaxDeniedTools);
+  }
+  OmissionList omissions(kOmissionBytesPerPart);
+  for (Omission& omission : result.incomplete) omissions.add(std::move(omission));
+  result.incomplete = omissions.entries();
+
   if (result.base_commit) result.base_commit = tamed(*result.base_commit, kWordBytes);
-  result.denied_tools.resize(std::min(result.denied_tools.size(), kMaxDeniedTools));
   for (std::string& tool : result.denied_tools) tool = tamed(tool, kLabelBytes);
   if (auto& usage = result.usage) {
     usage->model = tamed(usage->model, kLabelBytes);
@@ -84,8 +107,8 @@ void tame(protocol::Report& report, Timestamp now) {
   }
   if (report.outcome && report.outcome->result) {
     tame_data(*report.outcome);
-    tame(*report.outcome->result);
     if (report.outcome->state != State::succeeded) report.outcome->result->question.reset();
+    tame(*report.outcome->result);
   }
   if (report.outcome && report.outcome->failure) {
     Failure& failure = *report.outcome->failure;

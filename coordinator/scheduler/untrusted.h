@@ -5,8 +5,9 @@
 
 #include "shared/protocol/messages.h"
 
-// What a worker says is shown to people and kept for weeks, so it is made printable and bounded. It is not
-// refused: the worker could then never deliver that run's outcome.
+// What a worker says is shown to people and kept for weeks, so it is bounded, and made printable but for a
+// result's text, question and data. It is not refused: the worker could then never deliver that run's
+// outcome.
 namespace trimus::coordinator {
 
 // Printable, and made from at most `max_bytes` of the text.

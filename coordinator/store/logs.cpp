@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "shared/model/log_limiter.h"
+#include "shared/model/omission_list.h"
+
 namespace trimus::coordinator {
 namespace {
 
 // A row costs about a hundred bytes, so a limit on bytes alone would not bound a log of tiny pieces.
 constexpr std::uint64_t kMaxChunks = 4'000'000;
+constexpr std::uint64_t kChunksForNotices = 10'000;
 constexpr std::uint64_t kPageBytes = kMiB;
 constexpr int kPageChunks = 4096;
 static_assert(kPageBytes >= LogChunk::kMaxBytes, "a page must hold at least one chunk");
@@ -22,6 +26,18 @@ void insert_chunk(Transaction& db, Run& run, Stream stream, std::string_view dat
 void cut_log(Transaction& db, Run& run, std::string_view cause) {
   run.log.cut = true;
   insert_chunk(db, run, Stream::notice, fmt::format("the log was cut at {}; the run goes on\n", cause));
+}
+
+// How much more of the stream may be stored.
+std::uint64_t room_in_log(const LogExtent& log, Stream stream, std::uint64_t max_bytes) {
+  std::uint64_t limit = max_bytes + LogLimiter::kRoomForNotices;
+  if (stream == Stream::notice) {
+    if (log.chunks >= kMaxChunks + kChunksForNotices) return 0;
+    limit += LogLimiter::kRoomForNotices;
+  } else if (log.cut || log.chunks >= kMaxChunks) {
+    return 0;
+  }
+  return limit - std::min(limit, log.size);
 }
 
 // Those that end within `reach` bytes of `offset`.
@@ -48,17 +64,32 @@ bool append_log(Transaction& db, Run& run, const std::vector<LogChunk>& chunks, 
     if (chunk.end() <= run.log.received) continue;
     const std::string_view fresh = std::string_view(chunk.data).substr(run.log.received - chunk.offset);
     run.log.received = chunk.end();
-    if (run.log.cut) continue;
-
-    const std::uint64_t room = max_bytes - std::min(max_bytes, run.log.size);
+    const std::uint64_t room = room_in_log(run.log, chunk.stream, max_bytes);
+    const bool has_most_chunks = run.log.chunks >= kMaxChunks;
     insert_chunk(db, run, chunk.stream, fresh.substr(0, room));
-    if (fresh.size() > room) {
-      cut_log(db, run, format_size(max_bytes) + " (the coordinator's limits.log_size)");
-    } else if (run.log.chunks >= kMaxChunks) {
-      cut_log(db, run, fmt::format("{} pieces", kMaxChunks));
-    }
+    if (fresh.size() <= room || run.log.cut) continue;
+    cut_log(db, run,
+            has_most_chunks ? fmt::format("{} pieces", kMaxChunks)
+                            : format_size(max_bytes) + " (the coordinator's limits.log_size)");
   }
   return true;
+}
+
+void note_cut_log(const Run& run, Outcome& outcome) {
+  if (!run.log.cut) return;
+  add_omission(outcome.result,
+               {Omission::Part::log, Omission::kSizeLimit,
+                "the log lacks its end: more was sent than the coordinator stores (limits.log_size)"});
+}
+
+std::optional<RunResult> with_unreported_end(std::optional<RunResult> result, const Status& status) {
+  const bool was_given_up =
+      status.state == State::lost || (status.failure && status.failure->reason == "restored");
+  if (was_given_up && !result) {
+    add_omission(result, {Omission::Part::log, Omission::kInterrupted,
+                          "the log may stop short: the run was given up before it reported its end"});
+  }
+  return result;
 }
 
 std::vector<LogChunk> read_log(Snapshot& db, const Run& run, std::uint64_t offset) {

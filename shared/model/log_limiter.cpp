@@ -43,7 +43,8 @@ void LogLimiter::add(Stream stream, std::string_view bytes) {
     bytes.remove_prefix(start.size());
     if (bytes.empty()) return;
     end_start(Omission::kSizeLimit,
-              fmt::format("the log has reached its limit of {}", format_size(max_bytes_)));
+              fmt::format("the log is limited to {} (limits.log_size, or a worker's max_log_size)",
+                          format_size(max_bytes_)));
   }
   hold(stream, bytes);
   drop_excess();

@@ -32,6 +32,8 @@ class LogLimiter {
   void add(Stream stream, std::string_view bytes);
   // Ends the start here, before the limit. `cause` is a clause such as "the worker's disk is full".
   void end_start(const char* reason, std::string cause);
+  // Whether further output would be held until finish().
+  bool is_start_full() const { return room_in_start_ == 0; }
   // Passes on the end, and returns an entry for each stream that has a gap. Only notices may follow.
   std::vector<Omission> finish();
 

@@ -89,6 +89,24 @@ TEST_F(Pages, UpdatesSurviveAnOutageAndEndOnLeaving) {
   EXPECT_THAT(page.take_problems(), Each(HasSubstr("net::ERR_")));
 }
 
+TEST_F(Pages, AResultIsExactAndSaysWhatIsMissing) {
+  instance().add_worker({.config = "max_log_size = '4k'"});
+  const std::string task =
+      instance().submit_script(R"(seq 10000; cd "$TRIMUS_OUTBOX"; printf 'a\033[2Jb' >text
+    printf %s '{"id": 123456789012345678901234567890, "n1": ["say \"3.10\"", 3.10, -1e-7]}' >data.json)",
+                               {"--artifact", "none"});
+  instance().await_end(task);
+  const Page page = world().sign_in();
+  page.visit(world().url_of("/tasks/" + task));
+  page.role("main").await_text("missing from the middle of stdout");
+  page.role("region", "Text").await_text("a\\x1b[2Jb");
+  page.role("region", "Data")
+      .await_text(R"("id": 123456789012345678901234567890, "n1": [ "say \"3.10\"", 3.10, -1e-7 ])");
+  page.link("Tasks").click();
+  page.role("row").having("seq").await_text("Incomplete");
+  EXPECT_THAT(page.take_problems(), IsEmpty());
+}
+
 TEST_F(Pages, MarkupStaysTextAndArtifactsOnlyDownload) {
   SKIP_UNLESS_AGENT_CLIS();
   MockModel model;

@@ -95,6 +95,19 @@ TEST_F(AgentOutput, AnUnknownCostIsNotShownAsZero) {
               ContainsRegex("opus +2 +200 +20 +10 +2 +.0.5000 . unknown for 1 run\n"));
 }
 
+TEST_F(AgentOutput, WhatAWorkerSaysIsMissingIsBoundedAndPrintable) {
+  const std::string id = coordinator_.submit();
+  RunResult result;
+  result.incomplete.assign(100, {Omission::Part::patch, "a\x1b" + std::string(500, 'r'),
+                                 "\x1b[2J" + std::string(2000, 'm'), std::string(2000, 'p')});
+  worker_.report(worker_.start_next(), {}, Outcome{.exit_code = 0, .result = result});
+
+  const std::string listed = to_text(coordinator_.show(id).at("result").at("incomplete"));
+  EXPECT_LT(listed.size(), 10 * kKiB);
+  EXPECT_THAT(listed, Not(HasSubstr("\\u001b")));
+  EXPECT_THAT(listed, HasSubstr("further entries"));
+}
+
 TEST(PrintableLines, GivesTheSameTextWhereverItIsSplit) {
   const std::string text = "a\r\n\t€\xF0\x9F\x99\x82\rb\xC2\x9B\xE2\x82";
   for (std::size_t cut = 0; cut <= text.size(); ++cut) {

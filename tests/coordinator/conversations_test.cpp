@@ -75,10 +75,12 @@ TEST_F(Conversations, AWorkersResultIsTamedAndBounded) {
   finish_next(outcome);
 
   const Json result = coordinator_.show(id).at("result");
-  EXPECT_THAT(result.at("text").get<std::string>().substr(0, 40), StartsWith("one\n\ttwo\\x1b]0;x\\x07x"));
+  EXPECT_THAT(result.at("text").get<std::string>().substr(0, 40), StartsWith("one\r\n\ttwo\x1b]0;x\ax"));
   EXPECT_EQ(result.at("cost_usd"), nullptr);
   EXPECT_LT(to_text(result).size(), kMiB + 16 * kKiB);
-  EXPECT_EQ(to_text(result).find("\\u001b"), std::string::npos);
+  EXPECT_EQ(to_text({result.at("model"), result.at("denied_tools")}).find("\\u001b"), std::string::npos);
+  EXPECT_THAT(to_text(result.at("incomplete")),
+              testing::AllOf(testing::HasSubstr("result.text"), testing::HasSubstr("result.denied_tools")));
 }
 
 TEST_F(Conversations, SoAreItsQuestionAndItsData) {
@@ -93,7 +95,7 @@ TEST_F(Conversations, SoAreItsQuestionAndItsData) {
   const auto nested = [](std::size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
   const Json result = ended_with(nested(32)).at("result");
   EXPECT_EQ(to_text(result.at("data")), nested(32));
-  EXPECT_THAT(result.at("question").get<std::string>().substr(0, 20), StartsWith("Why\\x1b?"));
+  EXPECT_THAT(result.at("question").get<std::string>().substr(0, 20), StartsWith("Why\x1b?"));
   EXPECT_LT(to_text(result).size(), 40 * kKiB);
   EXPECT_FALSE(coordinator_.list(kTasks).at(0).at("result").contains("data"));
 

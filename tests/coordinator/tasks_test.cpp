@@ -216,12 +216,12 @@ TEST_F(Tasks, ALongLogComesInPagesAndIsCutWithAMarkerWhileTheRunGoesOn) {
   const std::string task = coordinator_.submit();
   const RunId run = worker.start_next();
   std::string sent;
-  for (char letter = 'a'; letter < 'a' + 18; ++letter) {
+  for (char letter = 'a'; letter < 'a' + 22; ++letter) {
     const LogChunk chunk{sent.size(), Stream::out, std::string(250'000, letter)};
     sent += chunk.data;
     EXPECT_EQ(worker.report(run, {chunk}), sent.size());
   }
-  worker.report(run, {}, exited(0));
+  worker.report(run, {{sent.size(), Stream::notice, "later\n"}}, exited(0));
 
   std::string received;
   int pages = 0;
@@ -231,9 +231,9 @@ TEST_F(Tasks, ALongLogComesInPagesAndIsCutWithAMarkerWhileTheRunGoesOn) {
     complete = page["complete"].get<bool>();
   }
   EXPECT_GT(pages, 3);
-  EXPECT_TRUE(received.starts_with(sent.substr(0, 4 * kMiB)));
-  EXPECT_EQ(received.substr(4 * kMiB),
-            "the log was cut at 4 MiB (the coordinator's limits.log_size); the run goes on\n");
+  EXPECT_TRUE(received.starts_with(sent.substr(0, 5 * kMiB))) << "a mebibyte is allowed for notices";
+  EXPECT_EQ(received.substr(5 * kMiB),
+            "the log was cut at 4 MiB (the coordinator's limits.log_size); the run goes on\nlater\n");
   EXPECT_EQ(coordinator_.show(task)["state"], "succeeded");
 }
 

@@ -153,7 +153,9 @@ TEST_F(FullDisk, AnOutcomeSurvivesARestartOnIt) {
 
   instance_.start_coordinator();
   host_.start();
-  EXPECT_EQ(instance_.await_end(id)["exit_code"], 7);
+  const Json task = instance_.await_end(id);
+  EXPECT_EQ(task["exit_code"], 7);
+  EXPECT_EQ(task.at("result").at("incomplete").at(0).at("reason"), "disk_full") << task;
 }
 
 TEST_F(FullDisk, ARunThatFillsItIsToldSoAndTheWorkerGoesOn) {

@@ -132,6 +132,8 @@ TEST_F(Outbox, WhatCannotBeUsedFailsTheRunByName) {
       {"echo >question", "question is empty"},
       {"printf '\\377' >text", "text is not UTF-8"},
       {"echo '{} {}' >data.json", "data.json is not one JSON value"},
+      {R"(echo '{"a": 1, "a": 2}' >data.json)", "has the same key twice"},
+      {R"(printf '1\0002' >data.json)", "a NUL byte follows it"},
       {"echo 1e999 >data.json", "number that is too large"},
       {nested(33), "nested more than 32 deep"},
       {filled(16385, "question"), "question is over the limit of 16"},
@@ -176,6 +178,7 @@ TEST_F(Outbox, SecretsAreRedactedFromAllThree) {
 
   const Json grown = run_in_outbox("echo \"[$(yes $PIN, | head -20000)1]\" >data.json", secrets);
   EXPECT_THAT(to_text(grown["failure"]), HasSubstr("with its secrets redacted"));
+  EXPECT_THAT(to_text(grown["result"]["incomplete"]), HasSubstr("result.data is missing"));
 }
 
 TEST_F(Outbox, AFailedRunReturnsItsResultsButAsksNothing) {

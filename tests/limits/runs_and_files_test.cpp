@@ -29,9 +29,9 @@ class Runs : public CappedInstance {
   }
 };
 
-TEST_F(Runs, ALogPastItsLimitIsCutAndTheRunGoesOn) {
+TEST_F(Runs, ALogPastItsLimitKeepsItsEndAndTheRunGoesOn) {
   start_with_worker();
-  const std::string id = instance().submit_script("head -c 400M /dev/zero; exit 7");
+  const std::string id = instance().submit_script("head -c 400M /dev/zero; echo the end; exit 7");
   const Json task = instance().await_end(id);
   EXPECT_EQ(task.at("exit_code"), 7);
   const auto size = task.at("runs").at(0).at("log_size").get<std::uint64_t>();
@@ -41,7 +41,8 @@ TEST_F(Runs, ALogPastItsLimitIsCutAndTheRunGoesOn) {
   http::Client client(instance().api_options());
   const Json tail = client.get("/v1/companies/default/tasks/" + id + "/log", {{"tail", "200"}});
   EXPECT_THAT(from_base64(tail.at("chunks").back().at("data").get<std::string>()),
-              HasSubstr("the log was cut at 256 MiB"));
+              testing::EndsWith("the end\n"));
+  EXPECT_THAT(to_text(task.at("result").at("incomplete")), HasSubstr("limited to 256 MiB"));
 }
 
 TEST_F(Runs, DenialsPastTheirLimitAreCountedAndTheRunGoesOn) {

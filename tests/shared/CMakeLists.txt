@@ -1,5 +1,6 @@
 trimus_test(shared-tests
-  SOURCES documents_test.cpp http_test.cpp model_test.cpp names_test.cpp os_test.cpp placement_test.cpp text_test.cpp
+  SOURCES documents_test.cpp http_test.cpp log_limiter_test.cpp model_test.cpp names_test.cpp os_test.cpp
+    placement_test.cpp text_test.cpp written_number_test.cpp
   PRIVATE trimus_certs httplib)
 
 trimus_test(archive-tests SOURCES archive_test.cpp PRIVATE trimus_archive PkgConfig::archive)

@@ -126,11 +126,12 @@ TEST_F(Agent, DeliversBytesAndTheExitCodeAndFeedsThePrompt) {
   EXPECT_EQ(run(spec).verdict(), "succeeded") << "a task need not read its prompt";
 }
 
-TEST_F(Agent, CutsALogAtItsLimitAndLetsTheRunFinish) {
+TEST_F(Agent, KeepsALogWithinItsLimitAndLetsTheRunFinish) {
   start("max_log_size = '4k'");
   const HeardRun heard = run(shell("head -c 1000000 /dev/zero"));
   EXPECT_THAT(heard.text(Stream::out), SizeIs(4096));
   EXPECT_THAT(heard.text(Stream::notice), HasSubstr("max_log_size"));
+  EXPECT_THAT(heard.outcome->result.value().incomplete, SizeIs(1));
   EXPECT_EQ(heard.verdict(), "succeeded");
 }
 

@@ -8,11 +8,13 @@
 #include "shared/os/files.h"
 #include "tests/support/expectations.h"
 #include "worker/run/denial_counter.h"
+#include "worker/run/outcome_size.h"
 #include "worker/run/run_log.h"
 
 namespace trimus::worker {
 namespace {
 
+using testing::ElementsAre;
 using testing::EndsWith;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -157,30 +159,81 @@ TEST_F(JournalTest, WhatMissedAFullDiskIsWrittenOnceThereIsRoom) {
   EXPECT_EQ(deliver(*recover()).log, "before, during, after");
 }
 
-TEST_F(JournalTest, AFullDiskCutsTheLogButLosesNeitherItsStartNorTheOutcome) {
+// Each entry's part and reason.
+std::vector<std::string> missing_from(const Delivered& delivered) {
+  std::vector<std::string> entries;
+  for (const Omission& omission : delivered.outcome.value().result.value_or(RunResult{}).incomplete)
+    entries.push_back(std::string(to_string(omission.part)) + " " + omission.reason);
+  return entries;
+}
+
+TEST_F(JournalTest, AFullDiskCostsTheMiddleOfTheLogButNotItsEndsOrTheOutcome) {
   RunLog log(*run_, kGiB);
   {
     const FullDisk full(kMiB);
     for (int i = 0; i < 200; ++i) log.output(Stream::out, std::string(64 * kKiB, 'x'));
-    run_->end(success_);
+    log.output(Stream::out, "the end");
+    Outcome outcome = success_;
+    log.finish(outcome);
+    run_->end(outcome);
   }
   const Delivered delivered = deliver(*run_);
   const std::size_t kept = delivered.log.find_first_not_of('x');
   EXPECT_GT(kept, 4 * kMiB);
   EXPECT_LT(kept, 6 * kMiB);
-  EXPECT_THAT(delivered.log.substr(kept), HasSubstr("cannot write to its disk"));
-  EXPECT_EQ(delivered.outcome, success_);
+  EXPECT_THAT(delivered.log.substr(kept, 100), HasSubstr("cannot write to its disk"));
+  EXPECT_TRUE(delivered.log.ends_with("xthe end"));
+  EXPECT_EQ(delivered.outcome.value().state, State::succeeded);
+  EXPECT_THAT(missing_from(delivered), ElementsAre("log disk_full"));
 }
 
-TEST_F(JournalTest, TheLogIsMarkedOnlyWhenOutputIsDropped) {
+TEST_F(JournalTest, ALogThatJustFitsIsWhole) {
   RunLog log(*run_, 4);
   log.output(Stream::out, "1234");
-  const Delivered at_limit = deliver(*run_);
-  EXPECT_EQ(at_limit.log, "1234");
-  log.output(Stream::out, "5");
-  log.output(Stream::out, "6");
   log.notice("one\nline");
-  EXPECT_THAT(deliver(*run_, at_limit).log, EndsWith("output is dropped\none\\x0aline\n"));
+  Outcome outcome = success_;
+  log.finish(outcome);
+  EXPECT_EQ(outcome, success_);
+  EXPECT_THAT(deliver(*run_).log, testing::AllOf(testing::StartsWith("123"), EndsWith("one\\x0aline\n4")));
+}
+
+TEST_F(JournalTest, TheLargestOutcomeFitsItsRecord) {
+  RunLog log(*run_, kGiB);
+  for (int i = 0; i < 10'000; ++i)
+    log.omit({static_cast<Omission::Part>(i % 4), Omission::kSecret, std::string(50, '\1'),
+              std::string(50, '\1')});
+  Outcome outcome{.state = State::failed,
+                  .failure = Failure{reason::kAgentError, std::string(kMiB, '\1')},
+                  .result = RunResult{.text = std::string(kMiB, 'x'), .question = std::string(kMiB, 'x')}};
+  fit_to_journal(outcome, log);
+  log.finish(outcome);
+  run_->end(outcome);
+  EXPECT_TRUE(deliver(*recover()).outcome == outcome);
+}
+
+TEST_F(JournalTest, AFileThatCannotBeKeptOrDeliveredIsMissingAlsoAfterARestart) {
+  const TemporaryDirectory files;
+  replace_file(files.path() / "artifacts", "bytes");
+  run_->attach_file(FileKind::patch, files.path() / "absent");
+  run_->attach_file(FileKind::artifacts, files.path() / "artifacts");
+  run_->end(success_);
+  run_->abandon_file(Omission::kSizeLimit, "too large");
+  EXPECT_THAT(missing_from(deliver(*run_)), ElementsAre("patch error", "artifacts size_limit"));
+
+  const auto recovered = recover();
+  ASSERT_NE(recovered->next_file(), nullptr);
+  const fs::path kept = recovered->next_file()->path;
+  recovered->abandon_file(Omission::kSizeLimit, "too large");
+  EXPECT_THAT(missing_from(deliver(*recovered)), ElementsAre("patch error", "artifacts size_limit"));
+  recovered->discard();
+  EXPECT_FALSE(fs::exists(kept));
+}
+
+TEST_F(JournalTest, AnOutcomeThatGoesAloneSaysThatTheLogIsMissing) {
+  run_->append_log(Stream::out, "refused");
+  run_->end(success_);
+  run_->report_outcome_only();
+  EXPECT_THAT(missing_from(deliver(*run_)), ElementsAre("log error"));
 }
 
 TEST(DenialCounter, CountsNamesPastItsCapTogetherAndBoundsItsNotices) {

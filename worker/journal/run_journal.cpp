@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <nlohmann/json.hpp>
 #include <system_error>
 #include <utility>
 
 #include "shared/log.h"
+#include "shared/model/omission_list.h"
 #include "shared/os/files.h"
 
 namespace trimus::worker {
@@ -15,6 +17,8 @@ namespace {
 // A log record's kind is its Stream. These values are stored too.
 constexpr std::uint8_t kDenialRecord = 16;
 constexpr std::uint8_t kOutcomeRecord = 17;
+// A key of the outcome's record, which is written even if the end of the log was not.
+constexpr const char* kWholeLogSize = "log_size";
 
 constexpr std::size_t kReportLogBytes = protocol::Report::kMaxLogBytes / 2;
 constexpr std::size_t kReportChunks = 1024;
@@ -22,6 +26,12 @@ constexpr std::size_t kReportDenials = 256;
 static_assert(RecordFile::kMaxPayload == LogChunk::kMaxBytes);
 
 bool is_log_record(std::uint8_t kind) { return kind < kDenialRecord; }
+
+Omission missing_file(FileKind kind, const char* reason, std::string_view why) {
+  const bool is_patch = kind == FileKind::patch;
+  return {is_patch ? Omission::Part::patch : Omission::Part::artifacts, reason,
+          fmt::format("{} missing: {}", is_patch ? "the patch is" : "the artifacts are", why)};
+}
 
 // Adds the next bytes of the log to a report, unless it is full.
 bool add_to(std::vector<LogChunk>& chunks, std::uint64_t offset, Stream stream, std::string_view bytes) {
@@ -46,6 +56,8 @@ RunJournal::RunJournal(Open open, const fs::path& path, CompanyId company, RunId
       file_(open == Open::create ? RecordFile::create(path) : recover(path)) {
   if (open == Open::recover) attached_ = find_attached(path);
   if (open == Open::recover && !outcome_) {
+    omissions_.push_back({Omission::Part::log, Omission::kInterrupted,
+                          "the log may stop short: the worker restarted during the run"});
     end({.state = State::lost,
          .failure = Failure{reason::kWorkerRestarted,
                             "the worker was killed, or its host went down, during this run"}});
@@ -59,7 +71,15 @@ RecordFile RunJournal::recover(const fs::path& path) {
       return true;
     }
     const Json json = parse_json(payload);
-    if (kind == kOutcomeRecord) outcome_ = Outcome::read(Field(json));
+    if (kind == kOutcomeRecord) {
+      outcome_ = Outcome::read(Field(json));
+      if (const auto whole = Field(json).find(kWholeLogSize); whole && whole->count() > log_size_) {
+        omissions_.push_back({Omission::Part::log, Omission::kDiskFull,
+                              fmt::format("the log may lack its last {} bytes: the worker could not write "
+                                          "them to its disk, and then restarted",
+                                          whole->count() - log_size_)});
+      }
+    }
     if (kind == kDenialRecord) {
       const auto tally = DenialTally::read(Field(json));
       denials_[tally.denial] = tally;
@@ -136,6 +156,10 @@ void RunJournal::attach_file(FileKind kind, const fs::path& path) {
     log::error("run {}: {}", run_.str(), error.what());
     append_log(Stream::notice, fmt::format("the worker could not keep the {}: {}\n", to_string(kind),
                                            error.code().message()));
+    const bool is_full = error.code().value() == ENOSPC || error.code().value() == EDQUOT;
+    const std::lock_guard lock(mutex_);
+    omissions_.push_back(missing_file(kind, is_full ? Omission::kDiskFull : Omission::kError,
+                                      "the worker could not write to its disk"));
   }
 }
 
@@ -147,6 +171,15 @@ AttachedFile* RunJournal::next_file() {
 void RunJournal::drop_file() {
   const std::lock_guard lock(mutex_);
   drop_files(1);
+}
+
+// The file stays on disk until the outcome is acknowledged. A worker that restarts before then tries it
+// again, and so learns again that it is missing.
+void RunJournal::abandon_file(const char* reason, std::string_view why) {
+  const std::lock_guard lock(mutex_);
+  if (attached_.empty()) return;
+  omissions_.push_back(missing_file(attached_.front().kind, reason, why));
+  abandoned_.splice(abandoned_.end(), attached_, attached_.begin());
 }
 
 void RunJournal::drop_files(std::size_t count) {
@@ -161,8 +194,21 @@ void RunJournal::end(const Outcome& outcome) {
   const std::lock_guard lock(mutex_);
   catch_up();
   for (const Denial& denial : std::exchange(unsaved_denials_, {})) save_denial(denials_.at(denial));
-  save(kOutcomeRecord, to_text(outcome.to_json()));
   outcome_ = outcome;
+  Json record = outcome_to_report().value_or(outcome).to_json();
+  record[kWholeLogSize] = log_size_;
+  save(kOutcomeRecord, to_text(record));
+}
+
+std::optional<Outcome> RunJournal::outcome_to_report() const {
+  std::optional<Outcome> outcome = outcome_;
+  if (!outcome) return outcome;
+  for (const Omission& omission : omissions_) {
+    // A recovered outcome has those that were known when the run ended.
+    if (!outcome->result || std::ranges::count(outcome->result->incomplete, omission) == 0)
+      add_omission(outcome->result, omission);
+  }
+  return outcome;
 }
 
 void RunJournal::sync() const {
@@ -199,7 +245,13 @@ std::optional<protocol::Report> RunJournal::next_report() {
   std::unique_lock lock(mutex_);
   if (closed_) return std::nullopt;
   if (outcome_only_) {
-    report.outcome = outcome_;
+    report.outcome = outcome_to_report();
+    if (report.outcome && acknowledged_ < log_size_) {
+      add_omission(report.outcome->result,
+                   {Omission::Part::log, Omission::kError,
+                    fmt::format("the log may lack its last {} bytes: the worker could not deliver them",
+                                log_size_ - acknowledged_)});
+    }
     return outcome_ && attached_.empty() ? std::optional(std::move(report)) : std::nullopt;
   }
 
@@ -220,7 +272,7 @@ std::optional<protocol::Report> RunJournal::next_report() {
     report.denials.push_back(denials_.at(denial));
   }
   if (covered >= log_size_ && report.denials.size() == unreported_denials_.size() && attached_.empty())
-    report.outcome = outcome_;
+    report.outcome = outcome_to_report();
 
   if (report.chunks.empty() && report.denials.empty() && !report.outcome) return std::nullopt;
   return report;
@@ -250,6 +302,7 @@ bool RunJournal::report_outcome_only() {
 void RunJournal::discard() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
+  attached_.splice(attached_.end(), abandoned_);
   drop_files(attached_.size());
   // Not synced: if a power cut brings the file back, the run is reported twice, which does no harm.
   std::error_code error;

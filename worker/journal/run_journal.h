@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <list>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -33,7 +34,7 @@ class RunJournal {
   void append_log(Stream stream, std::string_view bytes);
   void update_denial(const DenialTally& tally);
   // Takes over the regular file at `path`, which only the worker may have written. Call it before end(), once
-  // for each kind. If the file cannot be kept, the log says so.
+  // for each kind. If the file cannot be kept, the log and the outcome say so.
   void attach_file(FileKind kind, const std::filesystem::path& path);
   // The outcome can be delivered at once. It survives a power cut only after sync().
   void end(const Outcome& outcome);
@@ -48,6 +49,8 @@ class RunJournal {
   AttachedFile* next_file();
   // Deletes what next_file() gave.
   void drop_file();
+  // Gives up on it instead, and says in the outcome why it is missing.
+  void abandon_file(const char* reason, std::string_view why);
 
   enum class Receipt {
     partial,       // There may be more to report.
@@ -57,7 +60,8 @@ class RunJournal {
   // Takes the reply to what next_report() last gave.
   Receipt acknowledge(const protocol::Report& report, std::uint64_t stored_log_size);
 
-  // From now on reports hold the outcome alone. False if that was already so.
+  // From now on reports hold the outcome alone, which says that the log is incomplete. False if that was
+  // already so.
   bool report_outcome_only();
 
   // Each ends reporting. The first deletes the file, and the second keeps it where no worker will read it.
@@ -75,6 +79,7 @@ class RunJournal {
   bool save(std::uint8_t kind, std::string_view payload);
   void catch_up();
   void drop_files(std::size_t count);
+  std::optional<Outcome> outcome_to_report() const;
   void save_denial(const DenialTally& tally);
   void read_saved_log(std::uint64_t end_position, std::vector<LogChunk>& chunks);
 
@@ -89,7 +94,9 @@ class RunJournal {
   std::set<Denial> unsaved_denials_;
   std::set<Denial> unreported_denials_;
   std::optional<Outcome> outcome_;
+  std::vector<Omission> omissions_;  // What went missing here or on the way, and is not in `outcome_`.
   std::list<AttachedFile> attached_;
+  std::list<AttachedFile> abandoned_;
   bool write_failed_ = false;
   bool outcome_only_ = false;
   bool closed_ = false;

@@ -108,6 +108,14 @@ bool Delivery::send_file(Run& run, const std::stop_token& stop) {
         fmt::format("the {} could not be stored: {}", to_string(file->kind), printable(error.what()));
     log::warn("run {}: {}", run.id().str(), notice);
     run.journal().append_log(Stream::notice, notice + "\n");
+    const auto* refusal = dynamic_cast<const http::Error*>(&error);
+    if (refusal != nullptr && refusal->status() == 413) {
+      run.journal().abandon_file(Omission::kSizeLimit,
+                                 "over the coordinator's limit (limits.artifacts_size)");
+    } else {
+      run.journal().abandon_file(Omission::kError, "the delivery to the coordinator failed");
+    }
+    return true;
   }
   run.journal().drop_file();
   return true;

@@ -14,14 +14,21 @@ constexpr std::size_t kMaxMessage = 4000;
 constexpr std::size_t kQuotes = 2;
 
 // `limit` is for the text as JSON.
-void shorten(std::string& text, std::size_t limit, std::string_view field, RunLog& log) {
-  const std::size_t whole = text.size();
+void cut_to(std::string& text, std::size_t limit) {
   text.resize(start_of(text, limit).size());
   while (to_text(Json(text)).size() > limit + kQuotes)
     text.resize(start_of(text, text.size() / 8 * 7).size());
+}
+
+void shorten(std::string& text, std::size_t limit, std::string_view field, RunLog& log) {
+  const std::size_t whole = text.size();
+  cut_to(text, limit);
   if (text.size() == whole) return;
   text += "\n[cut here; the log has the rest]";
-  log.notice(fmt::format("{} holds only the start of an answer of {}", field, format_size(whole)));
+  const std::string message =
+      fmt::format("{} holds only the start of an answer of {}", field, format_size(whole));
+  log.notice(message);
+  log.omit({Omission::Part::result, Omission::kSizeLimit, message});
 }
 
 void drop_data(Outcome& outcome, RunLog& log) {
@@ -29,6 +36,7 @@ void drop_data(Outcome& outcome, RunLog& log) {
   const std::string why =
       fmt::format("with its secrets redacted, $TRIMUS_OUTBOX/data.json is over the limit of {}",
                   format_size(Outbox::kMaxTextAndData));
+  log.omit({Omission::Part::result, Omission::kSizeLimit, "result.data is missing: " + why});
   if (outcome.state != State::succeeded) return log.notice(why);
   outcome.state = State::failed;
   outcome.failure = {reason::kBadResult, why};
@@ -38,8 +46,7 @@ void drop_data(Outcome& outcome, RunLog& log) {
 }  // namespace
 
 void fit_to_journal(Outcome& outcome, RunLog& log) {
-  if (outcome.failure)
-    outcome.failure->message.resize(start_of(outcome.failure->message, kMaxMessage).size());
+  if (outcome.failure) cut_to(outcome.failure->message, kMaxMessage);
   if (!outcome.result) return;
   RunResult& result = *outcome.result;
   if (result.data && result.data->size() > Outbox::kMaxTextAndData) drop_data(outcome, log);

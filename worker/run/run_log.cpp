@@ -1,7 +1,5 @@
 #include "worker/run/run_log.h"
 
-#include <fmt/core.h>
-
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -9,50 +7,45 @@ namespace trimus::worker {
 namespace {
 
 constexpr std::size_t kMaxUnsavedBytes = 4 * kMiB;
+// Four of these fit in the outcome's record, beside the longest text, data and question.
+constexpr std::size_t kOmissionBytesPerPart = 6 * kKiB;
 
 }  // namespace
 
+RunLog::RunLog(RunJournal& journal, std::uint64_t max_output, Redactor redactor)
+    : journal_(journal),
+      redactor_(std::move(redactor)),
+      limiter_(max_output,
+               [&journal](Stream stream, std::string_view bytes) { journal.append_log(stream, bytes); }),
+      omissions_(kOmissionBytesPerPart) {}
+
 void RunLog::output(Stream stream, std::string_view bytes) {
-  if (!cut_) append(stream, streams_.try_emplace(stream, redactor_).first->second.feed(bytes));
+  if (journal_.unsaved_bytes() >= kMaxUnsavedBytes)
+    limiter_.end_start(Omission::kDiskFull, "the worker cannot write to its disk");
+  limiter_.add(stream, streams_.try_emplace(stream, redactor_).first->second.feed(bytes));
+}
+
+void RunLog::notice(std::string_view line) {
+  limiter_.add(Stream::notice, printable(redactor_.redact(line)) + "\n");
 }
 
 void RunLog::flush() {
-  for (auto& [stream, redacting] : streams_) append(stream, redacting.finish());
+  for (auto& [stream, redacting] : streams_) limiter_.add(stream, redacting.finish());
+  for (Omission& gap : limiter_.finish()) omissions_.add(std::move(gap));
 }
 
 void RunLog::omit(Omission omission) {
   omission.message = redactor_.redact(omission.message);
   if (omission.path) omission.path = redactor_.redact(*omission.path);
-  omissions_.push_back(std::move(omission));
+  omissions_.add(std::move(omission));
 }
 
 void RunLog::finish(Outcome& outcome) {
-  flush();
-  if (omissions_.empty()) return;
-  if (!outcome.result) outcome.result.emplace();
-  outcome.result->incomplete = std::move(omissions_);
-}
-
-void RunLog::append(Stream stream, std::string_view redacted) {
-  if (cut_ || redacted.empty()) return;
-  if (journal_.unsaved_bytes() >= kMaxUnsavedBytes) {
-    cut("because the worker cannot write to its disk");
-    return;
+  if (outcome.result) {
+    for (Omission& omission : std::exchange(outcome.result->incomplete, {})) omit(std::move(omission));
   }
-  const std::string_view kept = redacted.substr(0, max_output_ - output_size_);
-  journal_.append_log(stream, kept);
-  output_size_ += kept.size();
-  if (kept.size() < redacted.size())
-    cut(fmt::format("at {} (max_log_size in worker.toml)", format_size(max_output_)));
-}
-
-void RunLog::notice(std::string_view line) {
-  journal_.append_log(Stream::notice, printable(redactor_.redact(line)) + "\n");
-}
-
-void RunLog::cut(std::string_view why) {
-  cut_ = true;
-  notice(fmt::format("the log is cut here, {}; the run goes on, and its further output is dropped", why));
+  flush();
+  for (Omission& omission : omissions_.entries()) add_omission(outcome.result, std::move(omission));
 }
 
 }  // namespace trimus::worker

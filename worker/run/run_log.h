@@ -4,41 +4,40 @@
 #include <map>
 #include <string_view>
 
+#include "shared/model/log_limiter.h"
+#include "shared/model/omission_list.h"
 #include "shared/model/redactor.h"
 #include "worker/journal/run_journal.h"
 
 namespace trimus::worker {
 
-// The one way into a run's log, used by the run's thread. It redacts secrets, and cuts the task's output,
-// with a notice, at the size limit or when too much of it has missed the disk.
+// The one way into a run's log, used by the run's thread. It redacts secrets, and leaves out the middle of
+// the task's output at the size limit, or when too much of it has missed the disk.
 class RunLog {
  public:
-  RunLog(RunJournal& journal, std::uint64_t max_output, Redactor redactor = {})
-      : journal_(journal), max_output_(max_output), redactor_(std::move(redactor)) {}
+  RunLog(RunJournal& journal, std::uint64_t max_output, Redactor redactor = {});
 
   void output(Stream stream, std::string_view bytes);
-  // One line of Trimus's own. Notices are never cut, so the caller bounds how many it writes.
+  // One line of Trimus's own. The caller bounds how many it writes.
   void notice(std::string_view line);
-  // Writes what was held back as the possible start of a secret. Call it before the outcome is journalled.
+  // Writes all that was held back: the possible start of a secret, and the end of a long log. No output may
+  // follow.
   void flush();
   // Notes for `result.incomplete` that something is missing. It writes no notice.
   void omit(Omission omission);
-  // Flushes, and adds to the outcome's result all that is missing.
+  // Flushes, and adds to the outcome's result all that is missing. Call it before the outcome is journalled.
   void finish(Outcome& outcome);
+  // Only before any output.
+  void set_redactor(Redactor redactor) { redactor_ = std::move(redactor); }
   // For what reaches the journal by another way: the outcome, and the names of denials.
   const Redactor& redactor() const { return redactor_; }
 
  private:
-  void append(Stream stream, std::string_view redacted);
-  void cut(std::string_view why);
-
   RunJournal& journal_;
-  std::uint64_t max_output_;
   Redactor redactor_;
   std::map<Stream, RedactingStream> streams_;
-  std::uint64_t output_size_ = 0;
-  bool cut_ = false;
-  std::vector<Omission> omissions_;
+  LogLimiter limiter_;
+  OmissionList omissions_;
 };
 
 }  // namespace trimus::worker

@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "shared/invalid_input.h"
 #include "shared/json/json.h"
+#include "shared/json/outline.h"
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
@@ -21,7 +23,7 @@ constexpr const char* kQuestion = "question";
 constexpr const char* kText = "text";
 constexpr const char* kData = "data.json";
 // Half of what any reader takes, since a report or a reply wraps it.
-constexpr int kMaxDataDepth = 32;
+constexpr std::size_t kMaxDataDepth = 32;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 [[noreturn]] void refuse(std::string_view name, std::string_view why) {
@@ -38,20 +40,25 @@ std::size_t size_in_json(const std::optional<std::string>& text) {
 }
 
 // The parser's own message would quote the file, and could cut a secret past recognition.
-std::string compact_json(const std::string& text) {
-  const auto check_depth = [](int depth, Json::parse_event_t event, Json& /*value*/) {
-    const bool opens =
-        event == Json::parse_event_t::object_start || event == Json::parse_event_t::array_start;
-    if (opens && depth >= kMaxDataDepth)
-      refuse(kData, fmt::format("is nested more than {} deep; flatten it", kMaxDataDepth));
-    return true;
-  };
+[[noreturn]] void refuse_data(const std::string& text) {
   try {
-    return to_text(Json::parse(text, check_depth));
+    std::ignore = Json::parse(text);
   } catch (const Json::parse_error& error) {
     refuse(kData, fmt::format("is not one JSON value: it goes wrong at byte {}", error.byte));
   } catch (const Json::out_of_range&) {
     refuse(kData, "holds a number that is too large; write it as a string");
+  }
+  if (text.find('\0') != text.npos) refuse(kData, "is not one JSON value: a NUL byte follows it");
+  refuse(kData, "has the same key twice in one object; keep one");
+}
+
+std::string compact_json(const std::string& text) {
+  if (Outline::of_json(text).depth > kMaxDataDepth)
+    refuse(kData, fmt::format("is nested more than {} deep; flatten it", kMaxDataDepth));
+  try {
+    return to_text(parse_json(text));
+  } catch (const InvalidInput&) {
+    refuse_data(text);
   }
 }
 
@@ -77,7 +84,9 @@ std::optional<std::string> Outbox::read(const char* name, std::size_t limit) con
     if (size > limit) refuse_size(name, limit);
   }
   content.resize(size);
-  if (content.starts_with(kByteOrderMark)) content.erase(0, kByteOrderMark.size());
+  // The text is returned exactly, and may be a file whose reader wants the mark.
+  if (name != std::string_view(kText) && content.starts_with(kByteOrderMark))
+    content.erase(0, kByteOrderMark.size());
   if (!is_utf8(content))
     refuse(name, fmt::format("is not UTF-8; convert it, or put it in $TRIMUS_OUTBOX/{}/", kFiles));
   return content;

@@ -68,9 +68,10 @@ export async function request(method, path, { query, body, signal }) {
  * @param {string} path
  * @param {Query} [query]
  * @param {AbortSignal} [signal]
+ * @param {(text: string) => unknown} [parse]
  * @returns {Promise<any>}
  */
-export async function get(path, query, signal) {
+export async function get(path, query, signal, parse = JSON.parse) {
   signal?.throwIfAborted();
   // A connection that died in silence would otherwise stop a page's updates for good.
   const attempt = new AbortController();
@@ -78,7 +79,7 @@ export async function get(path, query, signal) {
   const timer = setTimeout(giveUp, PATIENCE_MS);
   signal?.addEventListener('abort', giveUp);
   try {
-    return await (await request('GET', path, { query, signal: attempt.signal })).json();
+    return parse(await (await request('GET', path, { query, signal: attempt.signal })).text());
   } catch (error) {
     throw error instanceof ApiError || signal?.aborted ? error : unreachable();
   } finally {

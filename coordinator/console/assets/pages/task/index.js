@@ -9,10 +9,10 @@ import { header } from '../../ui/layout.js';
 import { actions } from './actions.js';
 import { denialsCard } from './denials.js';
 import { detailsCard, runsCard, usageCard } from './details.js';
-import { hasEnded, statusBadge, titleOf } from './model.js';
+import { hasEnded, parseTask, statusBadge, titleOf } from './model.js';
 import { outputCard } from './output.js';
 import { replyBox } from './reply.js';
-import { resultCard, statusNotice, waitingCard } from './status.js';
+import { incompleteNotice, resultCard, statusNotice, waitingCard } from './status.js';
 
 /** @typedef {import('./model.js').Task} Task */
 
@@ -23,7 +23,7 @@ const MOST_DENIED_NAMES = 8;
 
 /** @param {import('./model.js').Page} page */
 export async function render(page) {
-  const find = (/** @type {string} */ id) => get(`${page.api}/tasks/${encodeURIComponent(id)}`, {}, page.signal);
+  const find = (/** @type {string} */ id) => get(`${page.api}/tasks/${encodeURIComponent(id)}`, {}, page.signal, parseTask);
   /** @type {[Task, void]} */
   let [task] = await Promise.all([find(page.item ?? ''), stylesheet(new URL('./task.css', import.meta.url))]);
   const path = `${page.api}/tasks/${task.id}`;
@@ -52,6 +52,7 @@ export async function render(page) {
       h('div', { class: 'task-layout' },
         h('div', { class: 'stack' },
           statusNotice(page, task),
+          incompleteNotice(task),
           explanation?.state === 'queued' && waitingCard(page, explanation),
           denied?.items.length > 0 && denialsCard(page, denied, () => refresh()),
           resultCard(task, reply(task)),

@@ -1,6 +1,7 @@
 // A task as the API gives it, and what follows from its fields.
 import { shortId } from '../../lib/format.js';
 import { h } from '../../lib/dom.js';
+import { exactJson } from '../../lib/json.js';
 import { badge, stateBadge } from '../../ui/badge.js';
 
 /** @typedef {{reason: string, message: string}} Failure */
@@ -8,7 +9,8 @@ import { badge, stateBadge } from '../../ui/badge.js';
 /**
  * @typedef {object} Result
  * @property {string} [text]
- * @property {unknown} [data]
+ * @property {string} [data] As indented JSON, from parseTask().
+ * @property {{part: string, reason: string, message: string}[]} [incomplete]
  * @property {string} [question]
  * @property {string | null} [model]
  * @property {number} [input_tokens]
@@ -59,6 +61,16 @@ import { badge, stateBadge } from '../../ui/badge.js';
  */
 /** @typedef {Summary & {runs: Run[], denials: unknown[], spec: Record<string, any>}} Task */
 /** @typedef {import('../../app/router.js').Page} Page */
+
+/**
+ * @param {string} text
+ * @returns {Task}
+ */
+export function parseTask(text) {
+  const task = JSON.parse(text);
+  if (task.result?.data !== undefined) task.result.data = exactJson(text, ['result', 'data']);
+  return task;
+}
 
 /** @param {Summary} task */
 export const hasEnded = (task) => task.state !== 'queued' && task.state !== 'running';

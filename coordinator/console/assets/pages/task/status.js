@@ -1,4 +1,4 @@
-// Why a task waits, why it failed, and what it answered.
+// Why a task waits, why it failed, what it answered, and what is missing from that.
 import { h } from '../../lib/dom.js';
 import { plural, words } from '../../lib/format.js';
 import { clip, sentence } from '../../lib/text.js';
@@ -27,6 +27,13 @@ export function statusNotice(page, task) {
   const { reason, message } = task.failure;
   return notice(task.state === 'failed' ? 'bad' : 'warn',
     reason !== 'exit_code' && h('strong', null, `${words(reason)}. `), prose(sentence(message)));
+}
+
+/** @param {Task} task */
+export function incompleteNotice({ result }) {
+  const omissions = result?.incomplete ?? [];
+  return omissions.length > 0 && notice('warn', h('strong', null, 'Incomplete'),
+    omissions.map(({ message }) => h('p', null, sentence(message))));
 }
 
 /**
@@ -69,7 +76,7 @@ export function resultCard({ result }, replyBox) {
   const passage = (label, content, kind) => h('div', { class: `passage ${kind}`, role: 'region', 'aria-label': label, tabindex: 0 }, content);
   return card({ title: 'Result' }, h('div', { class: 'stack' },
     text && text !== question && passage('Text', text, ''),
-    data !== undefined && passage('Data', clip(JSON.stringify(data, null, 2), LONGEST_DATA), 'mono inset'),
+    data !== undefined && passage('Data', clip(data, LONGEST_DATA), 'mono inset'),
     refused.length > 0 && h('p', null, h('span', { class: 'muted' }, 'Tools that it was refused: '), tags(refused)),
     question && notice('busy', h('strong', null, 'It asks'), passage('Question', question, '')),
     replyBox));

@@ -16,6 +16,7 @@ const MOST_TAGS = 3;
  */
 function remark(task) {
   if (task.result?.question) return `Asks: ${task.result.question}`;
+  if (!task.failure && task.result?.incomplete?.length) return `Incomplete: ${task.result.incomplete[0].message}`;
   return task.waiting_reason ?? (task.state === 'cancelled' ? null : task.failure?.message);
 }
 
