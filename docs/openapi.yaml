@@ -132,12 +132,17 @@ paths:
       operationId: revokeToken
       tags: [Access]
       summary: Revoke a token
-      description: The invitations that it made end with it.
+      description: The invitations that it made end with it, and its unfinished tasks are cancelled.
       x-access: admin
+      parameters:
+        - name: keep_tasks
+          in: query
+          description: Lets its queued and running tasks go on.
+          schema: {type: boolean, default: false}
       responses:
         '200':
           description: The token.
-          content: {application/json: {schema: {$ref: '#/components/schemas/Token'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/RevokedToken'}}}
         default: {$ref: '#/components/responses/Refusal'}
 
   /v1/audit:
@@ -1586,6 +1591,14 @@ components:
       type: object
       properties: {}
 
+    RevokedToken:
+      allOf:
+        - {$ref: '#/components/schemas/Token'}
+        - type: object
+          required: [cancelled_tasks]
+          properties:
+            cancelled_tasks: {type: integer, description: How many tasks this request cancelled.}
+
     Token:
       type: object
       required: [id, name, role, company, agents, created_at, expires_at, revoked_at]
@@ -1599,7 +1612,7 @@ components:
         agents:
           type: [array, 'null']
           items: {type: string}
-          description: The only agents whose tasks it can run. Null if it has no such limit.
+          description: The only agents whose tasks it can run and read. Null if it has no such limit.
         created_at: {type: string, format: date-time}
         expires_at: {type: [string, 'null'], format: date-time}
         revoked_at: {type: [string, 'null'], format: date-time}
@@ -2184,10 +2197,11 @@ components:
     Secret:
       description: Never with its value.
       type: object
-      required: [name, any_task, agents, created_at, updated_at]
+      required: [name, any_task, allow_in_files, agents, created_at, updated_at]
       properties:
         name: {$ref: '#/components/schemas/SecretName'}
         any_task: {type: boolean}
+        allow_in_files: {type: boolean}
         agents: {type: array, items: {type: string}, description: Those that hold it.}
         created_at: {type: string, format: date-time}
         updated_at: {type: string, format: date-time}
@@ -2200,6 +2214,7 @@ components:
         name: {$ref: '#/components/schemas/SecretName'}
         value: {type: string, minLength: 1}
         any_task: {type: boolean, default: false, description: Whether a member's task may name it.}
+        allow_in_files: {type: boolean, default: false, description: Whether patches and artifacts may hold it.}
 
     SecretPage:
       type: object
@@ -2223,6 +2238,7 @@ components:
         accepts_workspaces:
           type: [boolean, 'null']
           description: Whether a member's task may bring files and take artifacts. Null for the default.
+        max_timeout_seconds: {type: integer, minimum: 1, maximum: 31536000, description: The longest timeout that its tasks can have.}
       examples: [{name: reviewer, adapter: claude_sandbox}]
 
     AgentUpdate:
@@ -2239,6 +2255,7 @@ components:
         accepts_workspaces:
           type: [boolean, 'null']
           description: Whether a member's task may bring files and take artifacts. Null for the default.
+        max_timeout_seconds: {type: integer, minimum: 1, maximum: 31536000, description: The longest timeout that its tasks can have.}
       examples: [{adapter: claude_sandbox, adapter_config: {max_turns: 20}}]
 
     Agent:
@@ -2255,6 +2272,7 @@ components:
         gpus: {type: integer}
         volumes: {type: array, items: {type: string}}
         accepts_workspaces: {type: [boolean, 'null'], description: Null for the default.}
+        max_timeout_seconds: {type: integer}
         effective: {$ref: '#/components/schemas/EffectiveSettings'}
         published: {$ref: '#/components/schemas/Publication'}
         created_at: {type: string, format: date-time}

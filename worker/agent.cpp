@@ -90,7 +90,8 @@ class Agent {
                    prove_isolations(std::move(doctor), config, host, signals)),
         workspaces_(config, host, *isolations_.sandbox, admission_.profile()),
         policies_(egress_),
-        link_(LinkSettings::of(identity, state, config.urls, host.environment), first_profile(), policies_,
+        link_(LinkSettings::of(identity, state, config.urls, host.environment), first_profile(),
+              std::bind_front(&Admission::restrict, &admission_), policies_,
               [name = identity.name] { std::cout << "online as " << printable(name) << '\n'
                                                  << std::flush; }),
         journal_(state.journal_directory()),

@@ -77,7 +77,8 @@ http::Response answer_rpc(const Exchange& exchange, std::string version, const J
 
   Json params = request["params"].is_null() ? Json::object() : std::move(request["params"]);
   if (is_old) params = old_dialect::upgrade_params(method, std::move(params));
-  Answer answer = invoke(exchange, method, params);
+  request = nullptr;  // Or whatever else it held would stay in memory through a long wait.
+  Answer answer = invoke(exchange, method, std::move(params));
   if (!answer.stream) {
     if (is_old) answer.result = old_dialect::downgrade_result(method, std::move(answer.result));
     return http::json_response(rpc_reply(id, "result", std::move(answer.result)));

@@ -22,8 +22,8 @@ struct Caller {
 
   bool may_run(const std::string& agent) const { return agents.empty() || agents.contains(agent); }
   // What its tasks are drafted with.
-  coordinator::Token as_member() const {
-    return {.id = id, .role = coordinator::Role::member, .company = company, .agents = agents};
+  coordinator::Token as_token() const {
+    return {.id = id, .role = coordinator::Role::caller, .company = company, .agents = agents};
   }
 };
 

@@ -81,7 +81,7 @@ bool found_no_conversation(const Task& task) {
 // Its conflicts advise a new task, which a caller would otherwise try in the same context.
 Draft draft_next_turn(Store& store, const Task& earlier, const Caller& caller, const Json& request) {
   try {
-    return draft_reply(store, earlier, caller.as_member(), Field(request));
+    return draft_reply(store, earlier, caller.as_token(), Field(request));
   } catch (const http::Error& error) {
     if (error.status() != 409) throw;
     throw unsupported(fmt::format("{} (over A2A, send neither taskId nor contextId)", error.what()));
@@ -157,8 +157,7 @@ class Intake {
     // A model refuses an empty prompt.
     const bool needs_words = !placing.runs_command && !input_.files.empty() && trim(input_.prompt).empty();
     request["prompt"] = needs_words ? "The sender has put files in your working directory." : input_.prompt;
-    if (!input_.files.empty())
-      request["workspace"]["upload"] = upload_files(services_, caller_.company, input_);
+    if (!input_.files.empty()) request["workspace"]["upload"] = upload_files(services_, caller_, input_);
     if (const auto earlier = task_to_continue(placing)) {
       // A conversation keeps these from its first turn.
       for (const char* key : {"artifacts", "issue"}) request.erase(key);
@@ -167,7 +166,7 @@ class Intake {
     }
     request["agent"] = placing.skill;
     request["interactive"] = true;
-    return draft_request(services_.store, caller_.company, caller_.as_member(), Field(request));
+    return draft_request(services_.store, caller_.company, caller_.as_token(), Field(request));
   }
 
   Turn record(Transaction& db, const Placing& placing, const Task& task, const std::string& message) const {

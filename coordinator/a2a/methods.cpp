@@ -35,9 +35,15 @@ Task await_rest(const Exchange& exchange, const std::string& task_id) {
   }
 }
 
-Answer send(const Exchange& exchange, const SendRequest& request) {
+Answer send(const Exchange& exchange, Json& params) {
+  SendRequest request = read_send_request(Field(params));
   Task task = exchange.operations->send(exchange.caller, request);
-  if (!request.return_immediately) task = await_rest(exchange, task.id);
+  if (!request.return_immediately) {
+    params = nullptr;
+    request = {.history_length = request.history_length};
+    exchange.on_params_freed();
+    task = await_rest(exchange, task.id);
+  }
   cut_history(task, request.history_length);
   return answer_with(encode_event(std::move(task)));
 }
@@ -73,11 +79,12 @@ Answer subscribe_to_task(const Exchange& exchange, const Field& params) {
   return {.stream = std::move(subscription)};
 }
 
-Answer dispatch(const Exchange& exchange, Method method, const Field& params) {
+Answer dispatch(const Exchange& exchange, Method method, Json& json) {
+  const Field params(json);
   Operations& operations = *exchange.operations;
   switch (method) {
     case Method::send:
-      return send(exchange, read_send_request(params));
+      return send(exchange, json);
     case Method::send_streaming:
       return send_streaming(exchange, read_send_request(params));
     case Method::get:
@@ -100,9 +107,9 @@ Answer dispatch(const Exchange& exchange, Method method, const Field& params) {
 
 }  // namespace
 
-Answer invoke(const Exchange& exchange, Method method, const Json& params) {
+Answer invoke(const Exchange& exchange, Method method, Json params) {
   try {
-    return dispatch(exchange, method, Field(params));
+    return dispatch(exchange, method, params);
   } catch (const InvalidInput& error) {
     throw Error(Fault::invalid_params, error.what());
   }

@@ -14,7 +14,8 @@ struct Exchange {
   std::shared_ptr<Operations> operations;
   Caller caller;
   std::function<bool()> client_is_gone;
-  bool takes_certificates = true;  // Whether its listener asks for one.
+  bool takes_certificates = true;                 // Whether its listener asks for one.
+  std::function<void()> on_params_freed = [] {};  // Called before a wait that may last for hours.
 };
 
 struct Answer {
@@ -23,6 +24,6 @@ struct Answer {
 };
 
 // Throws Error, or http::Error for what A2A has no name for.
-Answer invoke(const Exchange& exchange, Method method, const Json& params);
+Answer invoke(const Exchange& exchange, Method method, Json params);
 
 }  // namespace trimus::a2a

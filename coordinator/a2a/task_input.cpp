@@ -195,10 +195,11 @@ a2a::Message abridged(const a2a::Message& message) {
   return kept;
 }
 
-std::string upload_files(const Services& services, const CompanyId& company, const TaskInput& input) {
+std::string upload_files(const Services& services, const Caller& caller, const TaskInput& input) {
   const UniqueFd packed =
       pack_files(input, services.dispatchers.scratch_directory(), services.limits.workspace_size);
-  Part part{.company = company, .identity = protocol::FileIdentity::of(packed.get())};
+  Part part{
+      .company = caller.company, .owner = caller.id, .identity = protocol::FileIdentity::of(packed.get())};
   for (; part.offset < part.identity.size; part.offset += part.bytes.size()) {
     part.bytes = protocol::read_part(packed.get(), part.offset);
     receive_part(services.store, part);

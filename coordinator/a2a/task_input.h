@@ -26,6 +26,6 @@ std::string message_key(const a2a::Message& message, const TaskInput& input);
 a2a::Message abridged(const a2a::Message& message);
 
 // Stores the files as an upload of the company's, and gives its SHA-256.
-std::string upload_files(const Services& services, const CompanyId& company, const TaskInput& input);
+std::string upload_files(const Services& services, const Caller& caller, const TaskInput& input);
 
 }  // namespace trimus::coordinator

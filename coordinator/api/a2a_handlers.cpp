@@ -51,7 +51,8 @@ http::Response serve_card(const Call& call, const std::string& version) {
 
 a2a::Exchange exchange_of(const Call& call) {
   return {std::make_shared<TaskOperations>(call.services), call.caller(),
-          [&call] { return call.request.client_is_gone(); }, takes_certificates(call)};
+          [&call] { return call.request.client_is_gone(); }, takes_certificates(call),
+          [&call] { call.request.give_back_memory(); }};
 }
 
 // Ours is active whether or not it was asked for, and any other is ignored.

@@ -123,20 +123,30 @@ http::Response get_tokens(Call& call) {
 
 http::Response delete_token(Call& call) {
   const std::string prefix = parse_id_prefix("id", call.request.parameter("id"));
-  const Token revoked = call.services.store.write([&](Transaction& db) {
+  const auto keep = call.query().find("keep_tasks");
+  const bool keeps_tasks = keep && keep->boolean();
+  const Json view = call.services.store.write([&](Transaction& db) {
     std::vector<Token> tokens = list_tokens(db, call.token().company);
     std::erase_if(tokens, [&](const Token& token) { return !token.id.str().starts_with(prefix); });
     if (tokens.empty()) throw not_found("no token " + prefix + "; see `trimus token list`");
     if (tokens.size() > 1)
       throw InvalidInput("id: several tokens start with " + prefix + "; give more digits");
     Token token = std::move(tokens.front());
-    if (token.revoked_at) return token;
-    token.revoked_at = wall_now();
-    revoke_token(db, token, *token.revoked_at);
-    audit(db, call, change_of(token, "token.revoke"));
-    return token;
+    // Also for one that was revoked before, whose tasks were kept then.
+    const std::size_t cancelled = keeps_tasks ? 0 : call.services.lifecycle.cancel_tasks_of(db, token);
+    if (!token.revoked_at || cancelled > 0) {
+      Change change = change_of(token, "token.revoke");
+      if (keeps_tasks) change.detail += "; its tasks were kept";
+      if (cancelled > 0) change.detail += fmt::format("; tasks cancelled: {}", cancelled);
+      audit(db, call, change);  // First, since a token may revoke itself.
+      token.revoked_at = token.revoked_at.value_or(wall_now());
+      revoke_token(db, token, *token.revoked_at);
+    }
+    Json revoked = token_view(token);
+    revoked["cancelled_tasks"] = cancelled;
+    return revoked;
   });
-  return http::json_response(token_view(revoked));
+  return http::json_response(view);
 }
 
 }  // namespace trimus::coordinator::handlers

@@ -59,6 +59,7 @@ Json record_view(const AuditRecord& record) {
 }  // namespace
 
 void audit(Transaction& db, const Call& call, const Change& change) {
+  call.confirm_token(db);
   const Token& token = call.token();
   record(db, {std::string(to_string(token.role)), token.id.str(), token.name, call.request.remote_address()},
          change);

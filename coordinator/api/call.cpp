@@ -12,6 +12,21 @@
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
+namespace {
+
+// The most that a request takes in memory, with the copies that handling it makes.
+constexpr std::size_t kMemoryForValue = 256;
+constexpr std::size_t kMemoryForByte = 5;
+
+void require_valid(const std::optional<Token>& token) {
+  if (token && token->is_valid(wall_now())) return;
+  const char* fault = "is not one of this coordinator's";
+  if (token) fault = token->revoked_at ? "was revoked" : "has expired";
+  throw unauthenticated(
+      fmt::format("the token {}; an admin can make another with `trimus token create`", fault));
+}
+
+}  // namespace
 
 Call::Call(const Services& services, http::Request& request)
     : services(services), request(request), query_(std::make_unique<Json>(Json::object())) {}
@@ -22,14 +37,11 @@ void Call::authenticate_token() {
   const auto secret = request.bearer_token();
   if (!secret) throw unauthenticated("this route needs a token; send `Authorization: Bearer TOKEN`");
   auto token = services.store.read([&](Snapshot& db) { return find_token(db, *secret); });
-  if (!token || !token->is_valid(wall_now())) {
-    const char* fault = "is not one of this coordinator's";
-    if (token) fault = token->revoked_at ? "was revoked" : "has expired";
-    throw unauthenticated(
-        fmt::format("the token {}; an admin can make another with `trimus token create`", fault));
-  }
+  require_valid(token);
   accept_token(*std::move(token));
 }
+
+void Call::confirm_token(Snapshot& db) const { require_valid(find_token(db, token().id)); }
 
 void Call::authenticate_token_or_session(bool is_write) {
   if (request.bearer_token() || request.header(kSessionKeyHeader).empty()) return authenticate_token();
@@ -113,17 +125,15 @@ void Call::accept_query(const std::vector<std::string>& keys) {
 Json Call::parse(std::string_view text) const {
   // A worker reports what its runs gave, and must be heard whatever submitters are held to.
   const std::size_t max_depth = worker_ ? Limits{}.json_depth : services.limits.json_depth;
-  // A value and its comma take two bytes.
-  if (text.size() > 2 * kMaxValues || !worker_) {
-    const Outline outline = Outline::of_json(text);
-    if (outline.depth > max_depth) {
-      throw InvalidInput(fmt::format(
-          "the JSON is nested deeper than the depth limit of {} (the coordinator's limits.json_depth)",
-          max_depth));
-    }
-    if (outline.values > kMaxValues)
-      throw InvalidInput(fmt::format("the request body is over the limit of {} JSON values", kMaxValues));
+  const Outline outline = Outline::of_json(text);
+  if (outline.depth > max_depth) {
+    throw InvalidInput(fmt::format(
+        "the JSON is nested deeper than the depth limit of {} (the coordinator's limits.json_depth)",
+        max_depth));
   }
+  if (outline.values > kMaxValues)
+    throw InvalidInput(fmt::format("the request body is over the limit of {} JSON values", kMaxValues));
+  request.reserve_memory(outline.values * kMemoryForValue + text.size() * kMemoryForByte + stored_memory_);
   return trim(text).empty() ? Json::object() : parse_json(text);
 }
 
@@ -149,6 +159,17 @@ Field Call::keep_as_body(Json json) {
   body_ = std::make_unique<Json>(std::move(json));
   if (!body_->is_object()) throw InvalidInput("the request body must be a JSON object");
   return Field(*body_);
+}
+
+void Call::drop_body() {
+  body_.reset();
+  request.give_back_memory();
+}
+
+void Call::expect_stored(const Task& task) {
+  constexpr std::size_t kLeastBytesOfValue = 3;  // As in `"",`.
+  const ContentSize size = services.store.read([&](Snapshot& db) { return content_size(db, task); });
+  stored_memory_ = size.spec / kLeastBytesOfValue * kMemoryForValue + size.prompt * kMemoryForByte;
 }
 
 CompanyId Call::visible_company(const CompanyId& company) const {
@@ -199,8 +220,8 @@ std::string parse_id_prefix(std::string_view field, std::string_view text) {
 
 Task find_by_prefix(const Call& call, std::string_view field, std::string_view prefix) {
   const std::string start = parse_id_prefix(field, prefix);
-  std::vector<Task> tasks =
-      call.services.store.read([&](Snapshot& db) { return find_tasks_by_prefix(db, call.company(), start); });
+  std::vector<Task> tasks = call.services.store.read(
+      [&](Snapshot& db) { return find_tasks_by_prefix(db, call.company(), start, call.token().agents); });
   if (tasks.empty())
     throw not_found(fmt::format("no task {} in the company {}", start, call.company().str()));
   if (tasks.size() > 1)

@@ -58,6 +58,8 @@ class Call {
   const CompanyId& company() const { return company_.value(); }
   // Set if the token came by way of a session.
   const std::optional<Timestamp>& session_end() const { return session_end_; }
+  // For a write. A body can take long to arrive, so the token may have been revoked since. Throws a 401.
+  void confirm_token(Snapshot& db) const;
   // A 403 for a session, which must not make a credential that outlasts it.
   void refuse_session() const;
 
@@ -72,6 +74,11 @@ class Call {
   Field body_within(std::size_t content_bytes, const std::string& complaint);
   // In place of `body`: any JSON value.
   Json read_json(std::size_t max_bytes);
+
+  // For a handler that has taken what it needs from the body, and will now wait.
+  void drop_body();
+  // Before the body is read: the handler will also load a stored task, of which a tiny request can make much.
+  void expect_stored(const Task& task);
 
   // A 404 unless the company exists and the token can see it.
   CompanyId visible_company(const CompanyId& company) const;
@@ -99,6 +106,7 @@ class Call {
   std::optional<CompanyId> company_;
   std::unique_ptr<Json> query_;
   std::unique_ptr<Json> body_;
+  std::size_t stored_memory_ = 0;
 };
 
 // The start of an id, in lowercase. Throws InvalidInput, which names `field`.
@@ -107,7 +115,7 @@ std::string parse_id_prefix(std::string_view field, std::string_view text);
 // The worker that the path's `:worker` names, among those that the token can see.
 Worker worker_in_path(const Call& call);
 
-// The one task of the call's company whose id starts so.
+// The one task of the call's company whose id starts so, among those that its token can read.
 Task find_by_prefix(const Call& call, std::string_view field, std::string_view prefix);
 
 }  // namespace trimus::coordinator

@@ -123,7 +123,7 @@ http::Response remove_rule(Call& call) {
 
 DenialFilter read_denial_filter(const Call& call) {
   const Field query = call.query();
-  DenialFilter filter;
+  DenialFilter filter{.among_agents = call.token().agents};
   if (const auto task = query.find("task")) filter.task = find_by_prefix(call, "task", task->text()).id;
   if (const auto name = query.find("name")) filter.name = to_lower(trim(name->text()));
   if (const auto since = query.find("since")) filter.since = since->timestamp();

@@ -22,9 +22,11 @@ std::uint64_t size_within(const Call& call, std::uint64_t limit, std::string_vie
   return size;
 }
 
-http::Response receive_upload(const Call& call, const CompanyId& company, std::string bytes) {
+http::Response receive_upload(const Call& call, const CompanyId& company, const TokenId& sender,
+                              std::string bytes) {
   const Part part{
       .company = company,
+      .owner = sender,
       .identity = {parse_sha256(call.request.parameter("sha256")),
                    size_within(call, call.services.limits.workspace_size, "limits.workspace_size")},
       .offset = call.offset(),
@@ -59,7 +61,8 @@ http::Response get_limits(Call& call) {
 
 http::Response upload_part(Call& call) {
   // Read first: a client that is still sending may miss a refusal.
-  return receive_upload(call, call.company(), call.request.read_body(protocol::kMaxPartBytes));
+  return receive_upload(call, call.company(), call.token().id,
+                        call.request.read_body(protocol::kMaxPartBytes));
 }
 
 http::Response caller_upload_part(Call& call) {
@@ -68,7 +71,7 @@ http::Response caller_upload_part(Call& call) {
     throw forbidden(
         "no agent is published to this caller; an admin can publish one with `trimus agent publish NAME`");
   }
-  return receive_upload(call, call.caller().company, std::move(bytes));
+  return receive_upload(call, call.caller().company, call.caller().id, std::move(bytes));
 }
 
 http::Response get_patch(Call& call) { return get_run_file(call, FileKind::patch); }
@@ -89,7 +92,7 @@ http::Response run_file_part(Call& call) {
   if (run.reported) throw conflict("run " + run.id.str() + " has reported its outcome, which comes last");
   const Part part{
       .company = run.company,
-      .name = RunFileName{run.id, call.query().at("kind").parsed(parse_file_kind)},
+      .owner = RunFileName{run.id, call.query().at("kind").parsed(parse_file_kind)},
       .identity = {parse_sha256(call.query().at("sha256").text()),
                    size_within(call, call.services.limits.artifacts_size, "limits.artifacts_size")},
       .offset = call.offset(),

@@ -94,10 +94,11 @@ http::Response set_secret(Call& call) {
       call.body_within(max_bytes + kSpareBytes,
                        fmt::format("value: is over the limit of {} (the coordinator's limits.value_size)",
                                    format_size(max_bytes)));
-  body.allow_only({"name", "value", "any_task"});
+  body.allow_only({"name", "value", "any_task", "allow_in_files"});
   const Timestamp now = wall_now();
   Secret secret{.name = body.at("name").parsed(parse_secret_name), .created_at = now, .updated_at = now};
   if (const auto flag = body.find("any_task")) secret.any_task = flag->boolean();
+  if (const auto flag = body.find("allow_in_files")) secret.allow_in_files = flag->boolean();
   const std::string value = read_secret_value(body.at("value"), max_bytes);
 
   return call.services.store.write([&](Transaction& db) {
@@ -110,12 +111,14 @@ http::Response set_secret(Call& call) {
     }
     const bool keeps_value =
         earlier && open_secret(db, call.services.key, call.company(), secret.name) == value;
-    if (keeps_value && earlier->any_task == secret.any_task) {
+    if (keeps_value && earlier->any_task == secret.any_task &&
+        earlier->allow_in_files == secret.allow_in_files) {
       secret = *earlier;
     } else {
       save_secret(db, call.services.key, call.company(), secret, value);
-      const std::string detail = fmt::format("{} value, for {}", keeps_value ? "same" : "new",
-                                             secret.any_task ? "any task" : "admins and agents");
+      const std::string detail = fmt::format("{} value, for {}{}", keeps_value ? "same" : "new",
+                                             secret.any_task ? "any task" : "admins and agents",
+                                             secret.allow_in_files ? ", allowed in files" : "");
       audit(db, call, {"secret.set", secret.name, {call.company()}, detail});
     }
     return http::json_response(secret_view(secret, holders_of_secrets(db, call.company())[secret.name]),

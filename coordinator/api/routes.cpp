@@ -97,7 +97,7 @@ std::vector<Route> client_routes() {
       {"POST", kCompany, instance_operator, update_company},
       {"POST", "/v1/tokens", admin, for_tokens_alone<create_token>},
       {"GET", "/v1/tokens", admin, get_tokens, {"company", "cursor", "limit"}},
-      {"DELETE", "/v1/tokens/:id", admin, delete_token},
+      {"DELETE", "/v1/tokens/:id", admin, delete_token, {"keep_tasks"}},
       {"GET",
        "/v1/audit",
        admin,

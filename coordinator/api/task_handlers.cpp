@@ -35,7 +35,8 @@ Field task_body(Call& call) {
 http::Response submit(const Call& call, Draft draft) {
   refuse_too_many_tags(draft.spec, call.services.limits);
   const auto [task, is_new, spec] =
-      call.services.lifecycle.submit(call.company(), std::move(draft), Clock::now());
+      call.services.lifecycle.submit(call.company(), std::move(draft), Clock::now(),
+                                     [&](Transaction& db, const Task& /*task*/) { call.confirm_token(db); });
   if (!is_new) return http::json_response(task_view(call, task.id));
   return http::json_response(new_task_view(call, task, spec), 201);
 }
@@ -113,7 +114,8 @@ http::Response get_tasks(Call& call) {
                     .worker_name = text_to_match(query, "worker"),
                     .text = text_to_match(query, "search"),
                     .before_seq = paging.after_number(),
-                    .limit = paging.fetch_count()};
+                    .limit = paging.fetch_count(),
+                    .among_agents = call.token().agents};
   if (const auto state = query.find("state")) filter.state = state->parsed(parse_state);
   if (const auto tags = query.find("tag")) filter.tags = read_wanted_tags(*tags);
   return paging.reply(
@@ -147,12 +149,14 @@ http::Response cancel_task(Call& call) {
 
 http::Response retry_task(Call& call) {
   const Task old = task_in_path(call);
+  call.expect_stored(old);
   refuse_fields(call.body());
   return submit(call, draft_retry(call.services.store, old, call.token()));
 }
 
 http::Response reply_to_task(Call& call) {
   const Task earlier = task_in_path(call);
+  call.expect_stored(earlier);
   return submit(call, draft_reply(call.services.store, earlier, call.token(), task_body(call)));
 }
 

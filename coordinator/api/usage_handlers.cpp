@@ -27,7 +27,7 @@ void read_grouping(const Field& field, UsageQuery& query) {
 
 http::Response get_usage(Call& call) {
   const Paging paging(call.query());
-  UsageQuery query{.company = call.company_to_list()};
+  UsageQuery query{.company = call.company_to_list(), .among_agents = call.token().agents};
   if (const auto since = call.query().find("since")) query.since = since->timestamp();
   if (const auto keys = call.query().find("by")) read_grouping(*keys, query);
   return paging.reply_sorted(

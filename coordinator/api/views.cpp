@@ -7,6 +7,7 @@
 #include "coordinator/store/denials.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/logs.h"
+#include "shared/http/web_url.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -52,8 +53,10 @@ void hide_private_values(Json& holder) {
     if (!config.contains(table)) continue;
     for (Json& value : config[table]) value = nullptr;
   }
-  if (const std::string url = config.value("endpoint_url", ""); url.find('?') != url.npos)
-    config["endpoint_url"] = url.substr(0, url.find('?') + 1) + "...";
+  if (const auto field = Field(config).find("endpoint_url")) {
+    const http::WebUrl url = field->parsed(http::WebUrl::parse);
+    if (url.target != "/") config["endpoint_url"] = url.origin() + "/...";
+  }
 }
 
 Json files_view(Snapshot& db, const Run& run) {
@@ -73,7 +76,7 @@ Json spec_view(std::string_view text, const Task& task, const Token& viewer) {
   // Whoever retries another's task has not written it.
   const bool is_author = viewer.id == task.author;
   if (!is_author || task.agent) hide_private_values(spec);
-  // The hash is all that a task needs to start with those files.
+  // The hash would confirm a guess at the files.
   if (!is_author && spec.contains("workspace") && spec["workspace"].contains("upload"))
     spec["workspace"]["upload"] = nullptr;
   return spec;
@@ -163,6 +166,7 @@ Json token_view(const Token& token) {
 Json secret_view(const Secret& secret, const std::vector<std::string>& holders) {
   return {{"name", secret.name},
           {"any_task", secret.any_task},
+          {"allow_in_files", secret.allow_in_files},
           {"agents", holders},
           {"created_at", format_timestamp(secret.created_at)},
           {"updated_at", format_timestamp(secret.updated_at)}};

@@ -37,6 +37,7 @@ http::Response hello(Call& call) {
 
 http::Response claim(Call& call) {
   const auto request = protocol::Claim::read(call.body());
+  call.drop_body();
   return http::json_response(protocol::ClaimReply{next_offer(call, request.session, request.wait)}.to_json());
 }
 
@@ -59,6 +60,7 @@ http::Response report(Call& call) {
 
 http::Response heartbeat(Call& call) {
   const auto request = protocol::Heartbeat::read(call.body(kLargestHeartbeat));
+  call.drop_body();
   call.services.lifecycle.note_caller(call.worker().id, request.session, call.request.remote_address());
   const Clock::duration lease = call.services.scheduler.terms().lease;
   const LongPoll poll = call.long_poll(std::min(lease / 3, kLongestHeartbeat));

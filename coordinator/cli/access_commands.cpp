@@ -18,6 +18,10 @@ struct SubjectFlags : CommonFlags {
   std::string subject;
 };
 
+struct RevokeFlags : SubjectFlags {
+  bool keep_tasks = false;
+};
+
 struct TokenFlags : CommonFlags {
   std::optional<std::string> role;
   std::vector<std::string> agents;
@@ -116,13 +120,17 @@ void list_tokens(const CommonFlags& flags) {
              "no tokens. Make one with: trimus token create");
 }
 
-void revoke_token(const SubjectFlags& flags) {
+void revoke_token(const RevokeFlags& flags) {
   // The complaint must not repeat what may be a secret, pasted by mistake.
   if (trim(flags.subject).size() > 32)
     throw InvalidInput("give the token's id, which `trimus token list` shows");
-  const Json token = Api::open({}).http().remove("/v1/tokens/" + parse_short_id(flags.subject));
+  http::Query query;
+  if (flags.keep_tasks) query["keep_tasks"] = "true";
+  const Json token = Api::open({}).http().remove("/v1/tokens/" + parse_short_id(flags.subject), query);
   if (flags.json) return print_json(token);
   print(align({{text_at(token, "id"), "revoked"}}));
+  if (token.value("cancelled_tasks", 0) > 0)
+    say("its unfinished tasks are cancelled: " + text_at(token, "cancelled_tasks"));
 }
 
 void add_filtered_list(const Subcommand& command, void (*action)(const CommonFlags&)) {
@@ -159,16 +167,18 @@ void add_token_commands(const Subcommand& group) {
   command.option(
       "--role", "ROLE", flags.role,
       "caller (A2A only), monitor (/metrics only), viewer, member (the default), admin or operator");
-  command.repeated("--agent", "NAME", flags.agents, "Let it run only this agent's tasks");
+  command.repeated("--agent", "NAME", flags.agents, "Let it run and read only this agent's tasks");
   command.option("--name", "TEXT", flags.name, "Whom or what it is for");
   command.option("--expires", "DURATION", flags.expires, "How long it lasts (default: until it is revoked)");
   flags.add_common(command);
 
   add_filtered_list(group.add("list", "List tokens", "trimus token list --company research"), list_tokens);
 
-  command = group.add("revoke", "Revoke a token", "trimus token revoke 81c2");
-  SubjectFlags& revoke_flags = command.runs(revoke_token);
+  command =
+      group.add("revoke", "Revoke a token, and cancel its unfinished tasks", "trimus token revoke 81c2");
+  RevokeFlags& revoke_flags = command.runs(revoke_token);
   command.required("ID", "", revoke_flags.subject, "The token's id, or its start");
+  command.flag("--keep-tasks", revoke_flags.keep_tasks, "Let its queued and running tasks go on");
   revoke_flags.add_json(command);
 }
 

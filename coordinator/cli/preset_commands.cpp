@@ -21,6 +21,7 @@ struct NameFlags : CommonFlags {
 
 struct SecretFlags : NameFlags {
   bool any_task = false;
+  bool allow_in_files = false;
   std::vector<std::string> stray_words;
 };
 
@@ -63,7 +64,11 @@ void set_secret(const SecretFlags& flags) {
   Api api = Api::open(flags.company);
   const std::string path = api.company_path("/secrets");
   const std::string value = read_secret_value(name);
-  const Json secret = api.http().post(path, {{"name", name}, {"value", value}, {"any_task", flags.any_task}});
+  Json request{{"name", name}, {"value", value}, {"any_task", flags.any_task}};
+  if (flags.allow_in_files) request["allow_in_files"] = true;
+  const Json secret = api.http().post(path, request);
+  if (flags.allow_in_files)
+    say("patches and artifacts may hold it, and everyone in the company can read those");
   if (trim(value).size() < kShortestRedacted) say("the value is too short to be redacted from logs");
   if (flags.json) return print_json(secret);
   print(name + (flags.any_task ? " is set; every member can use it, and so read it\n"
@@ -75,6 +80,7 @@ void list_secrets(const CommonFlags& flags) {
   print_list(api.list(api.company_path("/secrets")), flags.json,
              {{"NAME", "name"},
               {"ANY TASK", "any_task"},
+              {"IN FILES", "allow_in_files"},
               {"UPDATED", "updated_at", Style::time},
               {"AGENTS", "agents"}},
              "no secrets that you can name. An admin makes one with: trimus secret set NAME");
@@ -205,6 +211,7 @@ void add_secret_commands(const Subcommand& group) {
   SecretFlags& flags = takes_name(command, set_secret, "The variable that will carry it");
   command.repeated("EXTRA", "", flags.stray_words, "Refused: the value is never an argument");
   command.flag("--any-task", flags.any_task, "Let every member use it, and so read it");
+  command.flag("--allow-in-files", flags.allow_in_files, "Let patches and artifacts carry it out of a run");
 
   command = group.add("list", "List secrets, never their values", "trimus secret list --json");
   command.runs(list_secrets).add_common(command);

@@ -289,7 +289,7 @@ std::string format_agent(const Json& agent, Timestamp now) {
       rows.push_back({key, value.is_array() ? command_line(value) : text_of(value)});
     }
   }
-  for (const char* key : {"tags", "gpus", "volumes", "secrets"}) {
+  for (const char* key : {"tags", "gpus", "volumes", "secrets", "max_timeout_seconds"}) {
     if (!value_at(agent, key).empty()) rows.push_back({key, text_at(agent, key)});
   }
   if (text_at(agent, "adapter") != "lambda") {

@@ -1,5 +1,7 @@
 #include "coordinator/instance/instance.h"
 
+#include <nlohmann/json.hpp>
+
 #include "certs/server_issuer.h"
 #include "coordinator/api/routes.h"
 #include "coordinator/dispatch/lambda.h"
@@ -65,7 +67,7 @@ Instance::Instance(const Settings& settings)
       key_(directory_.open_key(store_, settings.encryption_key)),
       authority_(directory_.open_authority(store_, key_)),
       scheduler_(settings.terms),
-      lifecycle_(store_, scheduler_, key_, settings.limits, Clock::now()),
+      lifecycle_(store_, scheduler_, key_, settings.limits, Clock::now(), settings.guardrails),
       roster_(store_, settings.terms, Clock::now()),
       dispatchers_(
           store_, scheduler_, lifecycle_, settings.limits, settings.directory,
@@ -102,6 +104,8 @@ Instance::Instance(const Settings& settings)
   services_.a2a_url = services_.advertised_url;
   directory_.publish(store_, services_.trust_bundle, {{local_host(listen_host_), server_->port()}});
 
+  if (const Json guardrails = settings.guardrails.to_json(); !guardrails.empty())
+    log::info("every worker is held to {}", to_text(guardrails));
   peering_.start();
   follow_duty();
   lifecycle_.call_the_roll();

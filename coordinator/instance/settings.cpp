@@ -260,6 +260,7 @@ Settings load_settings(const ServeFlags& flags, const Environment& environment) 
   if (flags.lease) settings.terms.lease = read_flag("--lease-seconds", *flags.lease, read_period);
   if (flags.lost_after)
     settings.terms.lost_after = read_flag("--lost-after-seconds", *flags.lost_after, read_period);
+  settings.guardrails = Guardrails::of(environment);
   override_outbound(flags, environment, settings);
   if (flags.console_listen) {
     read_flag("--console-listen", *flags.console_listen,

@@ -10,6 +10,7 @@
 #include "coordinator/scheduler/retention.h"
 #include "shared/http/server.h"
 #include "shared/http/url.h"
+#include "shared/model/guardrails.h"
 #include "shared/net/endpoint.h"
 #include "shared/net/outbound_consent.h"
 #include "shared/os/environment.h"
@@ -39,6 +40,7 @@ struct Settings {
   certs::Terms certificates;
   RetentionPeriods retention;
   Limits limits;
+  Guardrails guardrails;
   http::StrangerLimits stranger_limits;
   OutboundConsent outbound;
   std::string outbound_ca_pem;  // Trusted for endpoints and third-party peers, beside the system's.

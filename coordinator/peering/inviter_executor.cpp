@@ -44,8 +44,11 @@ class InProcessLink final : public TrimusLink {
   protocol::PartReply upload(const protocol::FileIdentity& file, std::uint64_t offset, std::string bytes,
                              const std::stop_token& /*stop*/) override {
     require_size_within(file.size, services_.limits.workspace_size, "limits.workspace_size");
-    const Part part{
-        .company = caller_.company, .identity = file, .offset = offset, .bytes = std::move(bytes)};
+    const Part part{.company = caller_.company,
+                    .owner = caller_.id,
+                    .identity = file,
+                    .offset = offset,
+                    .bytes = std::move(bytes)};
     return as_if_remote([&] { return receive_part(services_.store, part); });
   }
 

@@ -22,7 +22,9 @@ void forget_peer(Transaction& db, const Services& services, Peer peer) {
 }
 
 void cancel_tasks_from(const Services& services, const Peer& peer) {
-  const auto list = [&](Snapshot& db) { return list_unfinished_tasks_from(db, peer); };
+  const auto list = [&](Snapshot& db) {
+    return list_unfinished_tasks(db, peer.company, TokenId::parse(peer.id.str()));
+  };
   for (const TaskId& task : services.store.read(list)) services.lifecycle.cancel(peer.company, task);
 }
 

@@ -10,6 +10,7 @@
 #include "coordinator/scheduler/off_host.h"
 #include "coordinator/store/agents.h"
 #include "shared/text/strings.h"
+#include "shared/text/units.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -39,27 +40,57 @@ void refuse_members_files(Store& store, const Draft& draft) {
                   has_source ? "workspace" : "artifacts", spec.agent.value()));
 }
 
+// A token that is limited to agents has only what those agents have.
+void require_devices_of_agent(const TaskSpec& spec, const Json& definition) {
+  const auto refuse = [&](std::string_view field, const std::string& what) {
+    throw forbidden(fmt::format(
+        "{}: this token can have only what its agent has, and the agent {} has {}; leave this out, or ask an "
+        "admin to change the agent",
+        field, spec.agent.value(), what));
+  };
+  if (const int gpus = definition.value("gpus", 0); spec.gpus > gpus)
+    refuse("gpus", fmt::format("{} GPUs", gpus));
+  const auto volumes = definition.value("volumes", std::set<std::string>());
+  for (const std::string& name : spec.volumes) {
+    if (!volumes.contains(name)) refuse("volumes", "no volume " + name);
+  }
+}
+
+// A timeout that the submitter has just chosen is refused. The default, an earlier turn's, and a caller's,
+// who cannot look the cap up, are shortened.
+void cap_timeout(TaskSpec& spec, const Json& definition, bool is_chosen) {
+  const auto field = Field(definition).find("max_timeout_seconds");
+  if (!field || spec.timeout <= field->duration()) return;
+  if (is_chosen) {
+    throw forbidden(fmt::format("timeout_seconds: the agent {} allows at most {} (its max_timeout_seconds)",
+                                spec.agent.value(), format_duration(field->duration())));
+  }
+  spec.timeout = field->duration();
+}
+
 // Reads a task's JSON, with what its agent defines put in.
 Draft draft_from(Store& store, const CompanyId& company, const Token& submitter, const TokenId& author,
-                 Json task) {
+                 Json task, bool chose_timeout) {
   std::optional<std::string> name;
   if (const auto field = Field(task).find("agent")) name = field->parsed(parse_agent_name);
   require_agent_of_token(submitter, name);
   if (!name) refuse_own_endpoint(Field(task));
+  const bool is_caller = submitter.role == Role::caller;
 
   TagSet agent_tags;
   std::vector<std::string> agent_defaults;
-  bool accepts_files = true;
+  Json definition;
   if (name) {
-    const Agent agent = store.read([&](Snapshot& db) { return existing_agent(db, company, *name); });
-    const Json definition = parse_json(agent.definition);
+    definition =
+        parse_json(store.read([&](Snapshot& db) { return existing_agent(db, company, *name); }).definition);
     for (const char* key : kFixedByAgent) task[key] = definition.at(key);
     for (const char* key : kDefaultedByAgent) {
+      // A caller chooses neither, so an earlier turn's were the agent's, and give way to today's.
+      if (is_caller) task.erase(key);
       if (Field(task).find(key) || !definition.contains(key)) continue;
       task[key] = definition.at(key);
       agent_defaults.emplace_back(key);
     }
-    accepts_files = accepts_workspaces(definition);
     const auto own_tags = Field(task).find("tags");
     TagSet tags = own_tags ? read_wanted_tags(*own_tags) : TagSet{};
     for (const std::string& tag : read_wanted_tags(Field(definition).at("tags"))) {
@@ -67,9 +98,14 @@ Draft draft_from(Store& store, const CompanyId& company, const Token& submitter,
     }
     task["tags"] = tags;
   }
+
   Draft draft{TaskSpec::read(Field(task)), submitter.id, author, std::move(agent_tags)};
   draft.agent_defaults = std::move(agent_defaults);
-  if (!accepts_files) refuse_members_files(store, draft);
+  if (name) {
+    if (!accepts_workspaces(definition)) refuse_members_files(store, draft);
+    if (!submitter.agents.empty()) require_devices_of_agent(draft.spec, definition);
+    cap_timeout(draft.spec, definition, chose_timeout && !is_caller);
+  }
   AdapterConfig& config = draft.spec.config;
   if (config.container && config.container->writable && !name && submitter.role < Role::admin) {
     throw forbidden(
@@ -100,6 +136,19 @@ Json request_of(Store& store, const Task& task) {
 void require_own_conversation(const Task& task, const Token& token) {
   if (token.role >= Role::admin || (task.submitted_by == token.id && task.author == token.id)) return;
   throw forbidden("a member can continue only its own conversations; ask whoever began it, or an admin");
+}
+
+// What a member cannot see of another's task, it cannot use either. An agent's `env` is every member's to
+// use.
+void require_no_hidden_values(const Draft& draft, const Token& token) {
+  if (token.role >= Role::admin || token.id == draft.author) return;
+  const TaskSpec& spec = draft.spec;
+  const bool has_env = !spec.agent && !spec.config.env.empty();
+  if (!has_env && !(spec.workspace && spec.workspace->upload)) return;
+  throw forbidden(fmt::format(
+      "this task has {} that only its author and admins can see, so only they can retry it; ask one of them, "
+      "or submit a task of your own",
+      has_env ? "`env` values" : "uploaded files"));
 }
 
 void require_ended(const Task& task) {
@@ -173,12 +222,14 @@ Draft draft_request(Store& store, const CompanyId& company, const Token& submitt
           "`trimus agent update`");
     }
   }
-  return draft_from(store, company, submitter, submitter.id, request.json());
+  return draft_from(store, company, submitter, submitter.id, request.json(),
+                    request.find("timeout_seconds").has_value());
 }
 
 Draft draft_retry(Store& store, const Task& old, const Token& submitter) {
   if (old.reply_to) require_own_conversation(old, submitter);
-  Draft draft = draft_from(store, old.company, submitter, old.author, request_of(store, old));
+  Draft draft = draft_from(store, old.company, submitter, old.author, request_of(store, old), false);
+  require_no_hidden_values(draft, submitter);
   require_ended(old);
   if (old.reply_to) fit_to_conversation(store, draft, old);
   draft.retry_of = old.id;
@@ -198,7 +249,8 @@ Draft draft_reply(Store& store, const Task& earlier, const Token& submitter, con
   Json task = request_of(store, earlier);
   if (adds_files) check_added_files(request.at("workspace"), Field(task));
   for (const auto& [key, value] : request.entries()) task[key] = value.json();
-  Draft draft = draft_from(store, earlier.company, submitter, earlier.author, std::move(task));
+  Draft draft = draft_from(store, earlier.company, submitter, earlier.author, std::move(task),
+                           request.find("timeout_seconds").has_value());
   fit_to_conversation(store, draft, earlier);
   const auto run = store.read([&](Snapshot& db) { return find_attempt(db, earlier, earlier.attempts); });
   if (!run) throw not_found("no task " + earlier.id.str());
@@ -217,10 +269,11 @@ void require_latest_turn(Snapshot& db, const CompanyId& company, const TaskId& e
 }
 
 Json read_agent_definition(const Field& definition, const TaskSizeLimits& limits) {
-  definition.allow_only(
-      {"adapter", "adapter_config", "tags", "gpus", "volumes", "secrets", "accepts_workspaces"});
+  definition.allow_only({"adapter", "adapter_config", "tags", "gpus", "volumes", "secrets",
+                         "accepts_workspaces", "max_timeout_seconds"});
   Json task = definition.json();
   task.erase("accepts_workspaces");
+  task.erase("max_timeout_seconds");
   task["prompt"] = "?";  // Each task brings its own.
   const TaskSpec spec = TaskSpec::read(Field(task));
   spec.check_size(limits);
@@ -230,7 +283,11 @@ Json read_agent_definition(const Field& definition, const TaskSizeLimits& limits
                  {"secrets", spec.secrets}};
   if (spec.gpus > 0) canonical["gpus"] = spec.gpus;
   if (!spec.volumes.empty()) canonical["volumes"] = spec.volumes;
-  // The default is not stored, so that it follows later changes to the command and the secrets.
+  if (const auto cap = definition.find("max_timeout_seconds")) {
+    if (cap->duration().count() < 1) cap->fail("must be at least 1 s");
+    canonical["max_timeout_seconds"] = cap->duration().count();
+  }
+  // The default is not stored, so that it follows later changes to the adapter and the command.
   if (const auto chosen = definition.find("accepts_workspaces"))
     canonical["accepts_workspaces"] = chosen->boolean();
   return canonical;

@@ -30,8 +30,8 @@ class ChangedFiles {
 };
 
 std::optional<StoredFile> find_file(Snapshot& db, const Part& part) {
-  return part.name ? find_run_file(db, part.company, *part.name)
-                   : find_upload(db, part.company, part.identity.sha256);
+  if (const auto* name = std::get_if<RunFileName>(&part.owner)) return find_run_file(db, part.company, *name);
+  return find_upload(db, part.company, std::get<TokenId>(part.owner), part.identity.sha256);
 }
 
 StoredFile file_for(Transaction& db, const Part& part) {
@@ -40,7 +40,7 @@ StoredFile file_for(Transaction& db, const Part& part) {
     if (file->complete) throw conflict("this file is already stored, with another size or SHA-256");
     discard_file(db, *file);
   }
-  return insert_file(db, part.company, part.name, part.identity, wall_now());
+  return insert_file(db, part.company, part.owner, part.identity, wall_now());
 }
 
 // Gives the file as it then is, and whether the part has more for it.

@@ -8,7 +8,7 @@ namespace trimus::coordinator {
 
 struct Part {
   CompanyId company;
-  std::optional<RunFileName> name;  // Unset for an upload.
+  FileOwner owner;
   protocol::FileIdentity identity;
   std::uint64_t offset = 0;
   std::string bytes;

@@ -133,12 +133,12 @@ bool accepts_workspaces(const Json& definition) {
   const Adapter adapter = Field(definition).at("adapter").parsed(parse_adapter);
   if (adapter == Adapter::lambda) return false;
   if (const auto chosen = Field(definition).find("accepts_workspaces")) return chosen->boolean();
-  // Many a fixed command loads code from the directory that it starts in, and that code would have its
-  // secrets.
+  // Many a fixed command loads code from the directory that it starts in, and that code would have all that
+  // the agent has: its secrets, variables, volumes and tags.
   TaskSpec spec;
   spec.adapter = adapter;
   spec.config.command = definition.at("adapter_config").value("command", std::vector<std::string>());
-  return runs_agent_cli(spec) || definition.at("secrets").empty();
+  return runs_agent_cli(spec);
 }
 
 void require_grants(Snapshot& db, const Task& task, const TaskSpec& spec) {
@@ -170,7 +170,10 @@ RunSecrets granted_secrets(Snapshot& db, const EncryptionKey& key, const Task& t
   const Grants grants(db, task);
   RunSecrets secrets;
   const auto add = [&](Environment& values, const std::string& name) {
-    if (auto value = open_secret(db, key, task.company, name)) values.emplace(name, std::move(*value));
+    auto value = open_secret(db, key, task.company, name);
+    if (!value) return;
+    values.emplace(name, std::move(*value));
+    if (find_secret(db, task.company, name).value().allow_in_files) secrets.allowed_in_files.insert(name);
   };
   for (const std::string& name : listed) {
     if (name == for_git || !grants.cover_listed(name)) continue;

@@ -19,6 +19,7 @@ protocol::HelloReply Lifecycle::hello(const WorkerIdentity& worker, protocol::He
       save_seat(db, worker.id, hello.seat);
       protocol::HelloReply reply{.lease = scheduler_.terms().lease};
       if (scheduler_.kind_of(worker.id) == HostKind::worker) {
+        reply.guardrails = guardrails_;
         for (const CompanyId& company : worker.companies) reply.policies.push_back(load_policy(db, company));
       }
       // Old renewals that were caught up for this write must not pass for the holder's answer to it.

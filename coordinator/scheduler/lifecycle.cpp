@@ -35,6 +35,9 @@ http::Error offer_gone() {
 
 bool deserves_retry(State state) { return state != State::succeeded && state != State::cancelled; }
 
+// Whether guardrails bear on its tasks. A worker may give a `remote` one to any adapter.
+bool is_guarded(Adapter adapter) { return adapter != Adapter::sandbox && adapter != Adapter::docker; }
+
 std::string summary_of(const TaskSpec& spec) {
   if (runs_agent_cli(spec) || spec.adapter == Adapter::lambda) {
     std::string start(trim(spec.prompt).substr(0, kSummaryBytes + 1));
@@ -88,17 +91,23 @@ void account_for(Transaction& db, const Task& task, const Run& run, const Outcom
 }  // namespace
 
 Lifecycle::Lifecycle(Store& store, Scheduler& scheduler, EncryptionKey key, const Limits& limits,
-                     Deadline now)
+                     Deadline now, Guardrails guardrails)
     : store_(store),
       scheduler_(scheduler),
       key_(std::move(key)),
       limits_(limits),
+      guardrails_(std::move(guardrails)),
       bulletin_(store, scheduler, now) {}
 
 Lifecycle::Submission Lifecycle::submit(const CompanyId& company, Draft draft, Deadline now,
                                         const std::function<void(Transaction&, const Task&)>& also) {
   TaskSpec& spec = draft.spec;
   spec.check_size(limits_.task);
+  if (isolation_of(spec.adapter) == Adapter::local && guardrails_.local_adapters == LocalAdapters::deny) {
+    throw forbidden(
+        fmt::format("adapter: the coordinator has {}=deny, so no worker runs {}; use a sandbox adapter",
+                    Guardrails::kLocalAdapters, to_string(spec.adapter)));
+  }
   std::string summary = tamed(summary_of(spec), kSummaryBytes);
   TaskContent content{.prompt = std::exchange(spec.prompt, {})};
   content.spec = to_text(spec.to_json());
@@ -157,24 +166,28 @@ Task Lifecycle::cancel(const CompanyId& company, const TaskId& id,
     Task task = existing_task(db, company, id);
     if (has_ended(task.status.state) || task.cancel_requested) return task;
     if (also) also(db);
-    task.cancel_requested = true;
-    if (task.status.state == State::running) {
-      bulletin_.announce(db, news::CancelRequested{find_attempt(db, task, task.attempts).value()});
-    } else {
-      task.status = Status::ended(
-          {.state = State::cancelled, .failure = Failure{reason::kCancelled, "cancelled while queued"}},
-          wall_now());
-      bulletin_.announce(db, news::TaskEndedInQueue{task});
-    }
-    update_task(db, task);
+    request_cancel(db, task, "cancelled while queued");
     return task;
   });
+}
+
+void Lifecycle::request_cancel(Transaction& db, Task& task, const std::string& why_if_queued) {
+  task.cancel_requested = true;
+  if (task.status.state == State::running) {
+    bulletin_.announce(db, news::CancelRequested{find_attempt(db, task, task.attempts).value()});
+  } else {
+    task.status = Status::ended(
+        {.state = State::cancelled, .failure = Failure{reason::kCancelled, why_if_queued}}, wall_now());
+    bulletin_.announce(db, news::TaskEndedInQueue{task});
+  }
+  update_task(db, task);
 }
 
 protocol::ConfirmReply Lifecycle::confirm(const WorkerIdentity& worker, const protocol::Confirm& confirm,
                                           Deadline now) {
   const CompanyId& company = confirm.offer.company;
   protocol::ConfirmReply reply{.max_log_size = limits_.log_size};
+  Json guardrails = Json::object();
   TaskContent content = store_.write([&](Transaction& db) {
     // Checked in the order of writes: once a new session has been told that this run is unknown, a late
     // confirm from the old one cannot create it.
@@ -196,6 +209,7 @@ protocol::ConfirmReply Lifecycle::confirm(const WorkerIdentity& worker, const pr
         confirm.policy_version < find_company(db, company).value().policy_version) {
       reply.policy = load_policy(db, company);
     }
+    if (kind == HostKind::worker && is_guarded(task->adapter)) guardrails = guardrails_.to_json();
     TaskContent stored = load_content(db, *task);
     // Not even the provider key that a worker would get for the same task.
     if (kind != HostKind::peer) reply.secrets = granted_secrets(db, key_, *task, stored.spec);
@@ -203,8 +217,9 @@ protocol::ConfirmReply Lifecycle::confirm(const WorkerIdentity& worker, const pr
   });
 
   reply.spec = std::move(content.spec);
-  if (!content.prompt.empty()) {
+  if (!content.prompt.empty() || !guardrails.empty()) {
     Json spec = parse_json(reply.spec);
+    if (!guardrails.empty()) spec["guardrails"] = std::move(guardrails);
     spec["prompt"] = std::move(content.prompt);
     reply.spec = to_text(spec);
   }

@@ -19,7 +19,8 @@ class Lifecycle {
   };
 
   // Fills the scheduler from the store. Each running task starts with a whole lease.
-  Lifecycle(Store& store, Scheduler& scheduler, EncryptionKey key, const Limits& limits, Deadline now);
+  Lifecycle(Store& store, Scheduler& scheduler, EncryptionKey key, const Limits& limits, Deadline now,
+            Guardrails guardrails = {});
 
   // If the task is new, `also` joins the write that adds it, and may throw to undo that.
   Submission submit(const CompanyId& company, Draft draft, Deadline now,
@@ -27,6 +28,8 @@ class Lifecycle {
   // A task that has ended, or is being cancelled, is left as it is. Otherwise `also` joins the write.
   Task cancel(const CompanyId& company, const TaskId& id, const std::function<void(Transaction&)>& also = {});
 
+  // For the write that revokes a token: cancels its unfinished tasks, and says how many.
+  std::size_t cancel_tasks_of(Transaction& db, const Token& token);
   // Gives up its runs and ends its polls. False, and nothing changes, if it was revoked already.
   bool revoke_worker(Transaction& db, const WorkerId& worker, Deadline now);
   // For the write that removes a worker or a peer: fails the queued replies that only it could have run.
@@ -63,6 +66,7 @@ class Lifecycle {
  private:
   void tell_others(const news::News& news);
   void enqueue(Transaction& db, Task& task, const TaskContent& content, Deadline now);
+  void request_cancel(Transaction& db, Task& task, const std::string& why_if_queued);
   void start_run(Transaction& db, const WorkerIdentity& worker, const protocol::Confirm& confirm, Task& task,
                  Deadline now);
   bool is_removed(Snapshot& db, const WorkerId& holder) const;
@@ -74,6 +78,7 @@ class Lifecycle {
   Scheduler& scheduler_;
   const EncryptionKey key_;
   const Limits limits_;
+  const Guardrails guardrails_;
   std::function<void(const CompanyId&)> before_lambda_task_;
   Bulletin bulletin_;
 };

@@ -1,10 +1,24 @@
-// The part of Lifecycle that shuts a worker out.
+// The part of Lifecycle that shuts a worker or a token out.
 #include <fmt/core.h>
 
 #include "coordinator/refusals.h"
 #include "coordinator/scheduler/lifecycle.h"
 
 namespace trimus::coordinator {
+
+std::size_t Lifecycle::cancel_tasks_of(Transaction& db, const Token& token) {
+  std::size_t count = 0;
+  for (const Company& company : list_companies(db)) {
+    if (!token.can_see(company.id)) continue;
+    for (const TaskId& id : list_unfinished_tasks(db, company.id, token.id)) {
+      Task task = find_task(db, company.id, id).value();
+      if (task.cancel_requested) continue;
+      request_cancel(db, task, "cancelled while queued, because the token that submitted it was revoked");
+      ++count;
+    }
+  }
+  return count;
+}
 
 bool Lifecycle::revoke_worker(Transaction& db, const WorkerId& worker, Deadline now) {
   if (!mark_revoked(db, worker, wall_now())) return false;

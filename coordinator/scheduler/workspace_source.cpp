@@ -23,6 +23,16 @@ void require_allowed(Snapshot& db, const CompanyId& company, const GitSource& gi
       rule.str()));
 }
 
+// The right to retry or continue a task has been checked, and covers that task's upload.
+std::optional<StoredFile> usable_upload(Transaction& db, const Task& task, const std::string& sha256) {
+  if (const auto& earlier = task.retry_of ? task.retry_of : task.reply_to) {
+    auto upload = find_task_upload(db, task.company, *earlier);
+    if (upload && upload->identity.sha256 == sha256) return upload;
+  }
+  auto upload = find_upload(db, task.company, task.submitted_by, sha256);
+  return upload ? upload : adopt_upload(db, task.company, task.submitted_by, sha256);
+}
+
 }  // namespace
 
 void admit_workspace_source(Transaction& db, const Task& task, const TaskContent& content) {
@@ -33,11 +43,12 @@ void admit_workspace_source(Transaction& db, const Task& task, const TaskContent
   // A reply goes on in the files that are there, and clones nothing.
   if (workspace.git && !spec.contains("continues")) require_allowed(db, task.company, *workspace.git);
   if (!workspace.upload) return;
-  const auto upload = find_upload(db, task.company, *workspace.upload);
+  const auto upload = usable_upload(db, task, *workspace.upload);
   if (!upload || !upload->complete) {
-    throw InvalidInput(fmt::format(
-        "workspace.upload: the company has no finished upload {}; send it first, as `--workspace DIR` does",
-        *workspace.upload));
+    throw InvalidInput(
+        fmt::format("workspace.upload: you have no finished upload {}; send it first with the same token, as "
+                    "`--workspace DIR` does",
+                    *workspace.upload));
   }
   link_upload(db, task, *upload);
 }

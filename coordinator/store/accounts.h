@@ -44,7 +44,7 @@ struct Token {
   Timestamp created_at;
   std::optional<Timestamp> expires_at;
   std::optional<Timestamp> revoked_at;
-  std::set<std::string> agents;  // If there are any, it can run only their tasks.
+  std::set<std::string> agents;  // If there are any, it can run and read only their tasks.
 
   bool is_valid(Timestamp now) const { return !revoked_at && (!expires_at || now < *expires_at); }
   bool can_see(const CompanyId& other) const { return role == Role::instance_operator || company == other; }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/store/name_lists.h"
+
 namespace trimus::coordinator {
 namespace {
 
@@ -31,6 +33,12 @@ std::string from_events(const CompanyId& company, const DenialFilter& filter, Pa
   if (filter.task) sql += " AND task_id = " + parameters.add(*filter.task);
   if (filter.name) sql += " AND name = " + parameters.add(*filter.name);
   if (filter.since) sql += " AND last_at >= " + parameters.add(*filter.since);
+  if (!filter.among_agents.empty()) {
+    sql +=
+        " AND EXISTS (SELECT 1 FROM tasks WHERE tasks.company = egress_anomaly_events.company "
+        "AND tasks.id = task_id" +
+        and_agent_among(filter.among_agents, parameters) + ")";
+  }
   return sql;
 }
 

@@ -42,6 +42,7 @@ struct DenialFilter {
   std::optional<TaskId> task;
   std::optional<std::string> name;
   std::optional<Timestamp> since;
+  std::set<std::string> among_agents;  // If there are any, only those of their tasks.
 };
 
 // Counts are totals, so a repeat changes nothing. Past `max_rows` for the run, the rest share one row.

@@ -36,9 +36,11 @@ StoredFile read_stored_file(Row& row) {
 
 }  // namespace
 
-std::optional<StoredFile> find_upload(Snapshot& db, const CompanyId& company, std::string_view sha256) {
-  return read_first(db.query(kSelectFiles + "AND kind = 'upload' AND sha256 = $2", company, sha256),
-                    read_stored_file);
+std::optional<StoredFile> find_upload(Snapshot& db, const CompanyId& company, const TokenId& sender,
+                                      std::string_view sha256) {
+  return read_first(
+      db.query(kSelectFiles + "AND kind = 'upload' AND sender = $2 AND sha256 = $3", company, sender, sha256),
+      read_stored_file);
 }
 
 std::optional<StoredFile> find_run_file(Snapshot& db, const CompanyId& company, const RunFileName& name) {
@@ -61,18 +63,24 @@ std::vector<StoredFile> list_run_files(Snapshot& db, const Run& run) {
                    read_stored_file);
 }
 
-StoredFile insert_file(Transaction& db, const CompanyId& company, const std::optional<RunFileName>& name,
+StoredFile insert_file(Transaction& db, const CompanyId& company, const FileOwner& owner,
                        const protocol::FileIdentity& identity, Timestamp now) {
   StoredFile file{.company = company, .id = to_hex(random_bytes(16)), .identity = identity};
   std::optional<RunId> run;
-  if (name) {
+  std::string sender;
+  const auto* name = std::get_if<RunFileName>(&owner);
+  if (name != nullptr) {
     file.kind = name->kind;
     run = name->run;
+  } else {
+    sender = std::get<TokenId>(owner).str();
   }
   db.execute(
-      "INSERT INTO files (id, company, kind, run_id, sha256, size, received, state, files_changed, used_at) "
-      "VALUES ($1, $2, $3, $4, $5, $6, 0, 'receiving', 0, $7)",
-      file.id, company, name ? to_string(name->kind) : "upload", run, identity.sha256, identity.size, now);
+      "INSERT INTO files (id, company, kind, run_id, sha256, size, received, state, files_changed, used_at, "
+      "sender) "
+      "VALUES ($1, $2, $3, $4, $5, $6, 0, 'receiving', 0, $7, $8)",
+      file.id, company, name != nullptr ? to_string(name->kind) : "upload", run, identity.sha256,
+      identity.size, now, sender);
   return file;
 }
 
@@ -109,6 +117,15 @@ std::string read_file_piece(Snapshot& db, const StoredFile& file, std::uint64_t 
   if (wanted > data.size()) return {};
   data.erase(0, data.size() - wanted);
   return data;
+}
+
+std::optional<StoredFile> adopt_upload(Transaction& db, const CompanyId& company, const TokenId& sender,
+                                       std::string_view sha256) {
+  db.execute(
+      "UPDATE files SET sender = $2 WHERE company = $1 AND sender = '' AND sha256 = $3 "
+      "AND kind = 'upload' AND state <> 'discarded'",
+      company, sender, sha256);
+  return find_upload(db, company, sender, sha256);
 }
 
 void link_upload(Transaction& db, const Task& task, const StoredFile& upload) {

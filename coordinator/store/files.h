@@ -1,5 +1,7 @@
 #pragma once
 
+#include <variant>
+
 #include "coordinator/store/tasks.h"
 #include "shared/protocol/files.h"
 
@@ -10,6 +12,9 @@ struct RunFileName {
   RunId run;
   FileKind kind = FileKind::patch;
 };
+
+// Whose a file is: the token or peer that uploaded it, or the run that left it.
+using FileOwner = std::variant<TokenId, RunFileName>;
 
 struct StoredFile {
   CompanyId company;
@@ -22,14 +27,15 @@ struct StoredFile {
 };
 
 // None of these finds a file that was discarded.
-std::optional<StoredFile> find_upload(Snapshot& db, const CompanyId& company, std::string_view sha256);
+std::optional<StoredFile> find_upload(Snapshot& db, const CompanyId& company, const TokenId& sender,
+                                      std::string_view sha256);
 std::optional<StoredFile> find_run_file(Snapshot& db, const CompanyId& company, const RunFileName& name);
 std::optional<StoredFile> find_task_upload(Snapshot& db, const CompanyId& company, const TaskId& task);
 // The complete ones.
 std::vector<StoredFile> list_run_files(Snapshot& db, const Run& run);
 
-// An empty file: a run's if it has a `name`, else an upload.
-StoredFile insert_file(Transaction& db, const CompanyId& company, const std::optional<RunFileName>& name,
+// An empty file.
+StoredFile insert_file(Transaction& db, const CompanyId& company, const FileOwner& owner,
                        const protocol::FileIdentity& identity, Timestamp now);
 // Adds bytes at the end. The caller saves the file.
 void append_to_file(Transaction& db, StoredFile& file, std::string_view bytes);
@@ -40,6 +46,10 @@ void discard_file(Transaction& db, const StoredFile& file);
 // A bounded piece from `offset` on. Empty at the end, or if it has been deleted.
 std::string read_file_piece(Snapshot& db, const StoredFile& file, std::uint64_t offset);
 
+// An upload that was stored without its sender, and that no task has named, goes to the first who names it.
+// Such an upload is deleted after a day, like any other.
+std::optional<StoredFile> adopt_upload(Transaction& db, const CompanyId& company, const TokenId& sender,
+                                       std::string_view sha256);
 // Keeps the upload for as long as the task is kept.
 void link_upload(Transaction& db, const Task& task, const StoredFile& upload);
 

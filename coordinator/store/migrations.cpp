@@ -389,11 +389,36 @@ ALTER TABLE peers ADD COLUMN problem TEXT;
 ALTER TABLE peers ADD COLUMN last_seen_at BIGINT
 )sql";
 
+// An upload goes to whoever wrote the first task that names it. One that no task names has no known sender.
+constexpr std::string_view kOwners = R"sql(
+ALTER TABLE secrets ADD COLUMN in_files BIGINT NOT NULL DEFAULT 0;
+
+ALTER TABLE files ADD COLUMN sender TEXT NOT NULL DEFAULT '';
+UPDATE files SET sender = (
+  SELECT tasks.author FROM task_uploads
+  JOIN tasks ON tasks.company = task_uploads.company AND tasks.id = task_uploads.task_id
+  WHERE task_uploads.file_id = files.id ORDER BY tasks.seq LIMIT 1)
+  WHERE id IN (SELECT file_id FROM task_uploads);
+DROP INDEX uploads_by_digest;
+CREATE UNIQUE INDEX uploads_by_sender ON files (company, sender, sha256)
+  WHERE kind = 'upload' AND state <> 'discarded'
+)sql";
+
 // A migration's number is its place here, from 1. Append new ones; never edit one that has been released.
-constexpr std::array kMigrations{
-    kFirstSchema,        kAgentsAndSecrets, kFiles, kIdentity,        kRouting,   kAudit,
-    kServingA2a,         kDispatchJournal,  kPeers, kConsoleSessions, kReadiness, kHistory,
-    kSeveralCoordinators};
+constexpr std::array kMigrations{kFirstSchema,
+                                 kAgentsAndSecrets,
+                                 kFiles,
+                                 kIdentity,
+                                 kRouting,
+                                 kAudit,
+                                 kServingA2a,
+                                 kDispatchJournal,
+                                 kPeers,
+                                 kConsoleSessions,
+                                 kReadiness,
+                                 kHistory,
+                                 kSeveralCoordinators,
+                                 kOwners};
 
 std::string in_words_of(const Engine& engine, std::string statement) {
   constexpr std::string_view kText = " TEXT";

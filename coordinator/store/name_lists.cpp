@@ -23,4 +23,12 @@ std::set<std::string> take_names(Row& row) {
   return {names.begin(), names.end()};
 }
 
+std::string and_agent_among(const std::set<std::string>& agents, Parameters& parameters) {
+  if (agents.empty()) return {};
+  std::vector<std::string> placeholders;
+  placeholders.reserve(agents.size());
+  for (const std::string& agent : agents) placeholders.push_back(parameters.add(agent));
+  return " AND agent IN (" + join(placeholders, ", ") + ")";
+}
+
 }  // namespace trimus::coordinator

@@ -95,14 +95,6 @@ std::optional<Peer> load_peer(Snapshot& db, const WorkerId& id) {
   return read_first(db.query(kSelectPeers + "WHERE id = $1", id), read_peer);
 }
 
-std::vector<TaskId> list_unfinished_tasks_from(Snapshot& db, const Peer& peer) {
-  return read_each(
-      db.query(
-          "SELECT id FROM tasks WHERE company = $1 AND state IN ('queued', 'running') AND submitted_by = $2",
-          peer.company, peer.id),
-      [](Row& row) { return row.take<TaskId>(); });
-}
-
 void save_peer_health(Transaction& db, const Peer& peer, const PeerHealth& health) {
   db.execute("UPDATE peers SET problem = $3, last_seen_at = $4 WHERE company = $1 AND id = $2", peer.company,
              peer.id, health.problem, health.last_seen_at);

@@ -55,9 +55,6 @@ std::vector<Peer> list_peers(Snapshot& db, const CompanyId& company);
 // For an id that came from a certificate or from the store. It tells which company the peer belongs to.
 std::optional<Peer> load_peer(Snapshot& db, const WorkerId& id);
 
-// What it asked of us, and is queued or running.
-std::vector<TaskId> list_unfinished_tasks_from(Snapshot& db, const Peer& peer);
-
 struct PeerHealth {
   std::optional<std::string> problem;
   std::optional<Timestamp> last_seen_at;

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "coordinator/store/name_lists.h"
+
 namespace trimus::coordinator {
 namespace {
 
@@ -63,6 +65,7 @@ std::vector<UsageTotal> total_usage(Snapshot& db, const UsageQuery& query) {
       "WHERE ended_at >= " +
       parameters.add(query.since.value_or(Timestamp()));
   if (query.company) sql += " AND company = " + parameters.add(*query.company);
+  sql += and_agent_among(query.among_agents, parameters);
   return read_each(db.query(sql + " GROUP BY 1, 2, 3", parameters), read_total);
 }
 

@@ -18,6 +18,7 @@ struct UsageQuery {
   bool by_company = true;
   bool by_agent = true;
   bool by_model = true;
+  std::set<std::string> among_agents;  // If there are any, only their runs.
 };
 
 // A key that was not grouped by is empty, as is the agent of a task that named none.

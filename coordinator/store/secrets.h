@@ -13,6 +13,7 @@ struct Secret {
   bool any_task = false;  // Every member may name it.
   Timestamp created_at;
   Timestamp updated_at;
+  bool allow_in_files = false;  // A patch or an artifact may carry it out of a run.
 };
 
 // Makes it, or replaces all but its `created_at`.

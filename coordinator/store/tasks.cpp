@@ -137,11 +137,14 @@ void update_task(Transaction& db, const Task& task) {
       task.result ? std::optional(to_text(task.result->to_json())) : std::nullopt, task.requeued_at);
 }
 
-std::vector<Task> find_tasks_by_prefix(Snapshot& db, const CompanyId& company, std::string_view prefix) {
-  // No hex digit sorts after "g".
-  return read_each(db.query(kSelectTasks + "WHERE company = $1 AND id >= $2 AND id < $3 LIMIT 2", company,
-                            prefix, std::string(prefix) + "g"),
-                   read_task);
+std::vector<Task> find_tasks_by_prefix(Snapshot& db, const CompanyId& company, std::string_view prefix,
+                                       const std::set<std::string>& agents) {
+  Parameters parameters;
+  std::string sql = kSelectTasks + "WHERE company = " + parameters.add(company);
+  sql += " AND id >= " + parameters.add(prefix);
+  sql += " AND id < " + parameters.add(std::string(prefix) + "g");  // No hex digit sorts after "g".
+  sql += and_agent_among(agents, parameters) + " LIMIT 2";
+  return read_each(db.query(sql, parameters), read_task);
 }
 
 std::optional<Task> find_task(Snapshot& db, const CompanyId& company, const TaskId& id) {
@@ -165,6 +168,7 @@ std::vector<Task> list_tasks(Snapshot& db, const CompanyId& company, const TaskF
   if (filter.state) sql += " AND state = " + parameters.add(to_string(*filter.state));
   if (filter.before_seq) sql += " AND seq < " + parameters.add(*filter.before_seq);
   if (filter.agent) sql += " AND agent = " + parameters.add(*filter.agent);
+  sql += and_agent_among(filter.among_agents, parameters);
   if (filter.worker_name) sql += " AND worker_name = " + parameters.add(*filter.worker_name);
   if (filter.text) sql += " AND " + matching_text(*filter.text, parameters);
   // Unlike LIKE, this gives no character of the tag a meaning.
@@ -173,6 +177,14 @@ std::vector<Task> list_tasks(Snapshot& db, const CompanyId& company, const TaskF
   }
   sql += " ORDER BY seq DESC LIMIT " + parameters.add(filter.limit);
   return read_each(db.query(sql, parameters), read_task);
+}
+
+std::vector<TaskId> list_unfinished_tasks(Snapshot& db, const CompanyId& company, const TokenId& submitter) {
+  return read_each(
+      db.query(
+          "SELECT id FROM tasks WHERE company = $1 AND state IN ('queued', 'running') AND submitted_by = $2",
+          company, submitter),
+      [](Row& row) { return row.take<TaskId>(); });
 }
 
 void for_each_task(Snapshot& db, const CompanyId& company, State state,
@@ -194,6 +206,15 @@ TaskContent load_content(Snapshot& db, const Task& task) {
   Rows rows = db.query("SELECT spec, prompt FROM task_contents WHERE company = $1 AND task_id = $2",
                        task.company, task.id);
   return {rows.at(0).text(), rows.at(0).text()};
+}
+
+ContentSize content_size(Snapshot& db, const Task& task) {
+  const auto read = [](Row& row) { return ContentSize{row.take<std::size_t>(), row.take<std::size_t>()}; };
+  return read_first(db.query("SELECT CAST(LENGTH(spec) AS BIGINT), CAST(LENGTH(prompt) AS BIGINT) "
+                             "FROM task_contents WHERE company = $1 AND task_id = $2",
+                             task.company, task.id),
+                    read)
+      .value_or(ContentSize{});
 }
 
 bool delete_ended_tasks(Transaction& db, Timestamp cutoff) {

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <cstddef>
+#include <limits>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -31,17 +32,23 @@ class CallerShares {
     std::size_t amount_;
   };
 
-  explicit CallerShares(std::size_t share) : share_(share) {}
+  // Past `total` for all callers together, each can still have `floor`, so that a few cannot starve the rest.
+  explicit CallerShares(std::size_t share, std::size_t total = std::numeric_limits<std::size_t>::max(),
+                        std::size_t floor = 0)
+      : share_(share), total_(total), floor_(floor) {}
 
-  // Nothing if there is no room by the deadline. A caller who holds nothing can take any amount.
+  // Nothing if there is no room by the deadline. More than a share goes only to a caller who holds nothing.
   std::unique_ptr<Holding> take(const std::string& caller, std::size_t amount, Deadline deadline);
   std::size_t share() const { return share_; }
 
  private:
   const std::size_t share_;
+  const std::size_t total_;
+  const std::size_t floor_;
   std::mutex mutex_;
   std::condition_variable given_back_;
   std::map<std::string, std::size_t> held_;
+  std::size_t held_by_all_ = 0;
 };
 
 }  // namespace trimus::http

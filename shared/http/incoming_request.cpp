@@ -1,6 +1,7 @@
 #include "shared/http/incoming_request.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
@@ -11,6 +12,19 @@ namespace {
 constexpr std::chrono::seconds kReadTimeout{60};
 // Larger bodies take their turn within their caller's share, or they could fill memory.
 constexpr std::size_t kSmallBodyBytes = 64 * kKiB;
+constexpr std::size_t kWorthTrimming = 16 * kMiB;
+
+// Both are for the process, whatever its listeners. They are apart so that a request which holds the first
+// and waits for the second never waits for one that needs the first. A floor has room for a worker's report.
+CallerShares& body_shares() {
+  static CallerShares shares(128 * kMiB, 256 * kMiB, 4 * kMiB);
+  return shares;
+}
+
+CallerShares& memory_shares() {
+  static CallerShares shares(128 * kMiB, 384 * kMiB, 16 * kMiB);
+  return shares;
+}
 
 Error too_large(std::size_t limit, std::string_view which = {}) {
   return {413, "too_large",
@@ -95,15 +109,28 @@ std::string IncomingRequest::read_body(std::size_t max_bytes) {
 
 bool IncomingRequest::make_room(std::string& body, std::size_t bytes) {
   if (!caller_ || room_ || bytes <= kSmallBodyBytes) return true;
-  room_ = connection_.body_shares.take(*caller_, bytes, Clock::now() + kReadTimeout);
+  room_ = body_shares().take(*caller_, bytes, Clock::now() + kReadTimeout);
   if (room_) body.reserve(bytes);  // Growing would need up to three times as much.
   return room_ != nullptr;
 }
 
-Error IncomingRequest::no_room() const {
+Error IncomingRequest::no_room() {
   return {503, "unavailable",
-          fmt::format("{} is at the limit of {} for the request bodies under way; try again",
-                      caller_.value_or(""), format_size(connection_.body_shares.share()))};
+          "too many large requests are under way, of this caller or of all together; try again"};
+}
+
+void IncomingRequest::reserve_memory(std::size_t bytes) {
+  if (bytes <= kSmallBodyBytes) return;
+  // All who have not authenticated count as one caller.
+  memory_ = memory_shares().take(caller_.value_or(""), bytes, Clock::now() + kReadTimeout);
+  if (!memory_) throw no_room();
+  memory_bytes_ = bytes;
+}
+
+void IncomingRequest::give_back_memory() {
+  // The allocator keeps small blocks for the thread that freed them, and the next request has another thread.
+  if (std::exchange(memory_bytes_, 0) > kWorthTrimming) ::malloc_trim(0);
+  memory_.reset();
 }
 
 Error IncomingRequest::unfinished_body() const {

@@ -11,7 +11,6 @@ namespace trimus::http {
 struct ServerConnection {
   ServerStream stream;
   const StrangerLimits& stranger_limits;
-  CallerShares& body_shares;
   std::function<void(const std::string& caller)> admit;
   bool admitted = false;
   bool must_close = false;
@@ -30,6 +29,9 @@ class IncomingRequest final : public Request {
   IncomingRequest(ServerConnection& connection, const httplib::Request& head,
                   const httplib::ContentReader* reader)
       : connection_(connection), head_(head), reader_(reader) {}
+  IncomingRequest(const IncomingRequest&) = delete;
+  IncomingRequest& operator=(const IncomingRequest&) = delete;
+  ~IncomingRequest() override { give_back_memory(); }
 
   void set_parameters(PathParameters parameters) { parameters_ = std::move(parameters); }
   bool is_authenticated() const { return caller_.has_value(); }
@@ -45,6 +47,8 @@ class IncomingRequest final : public Request {
   std::string remote_address() const override { return head_.remote_addr; }
   void mark_authenticated(const std::string& caller) override;
   std::string read_body(std::size_t max_bytes) override;
+  void reserve_memory(std::size_t bytes) override;
+  void give_back_memory() override;
   bool client_is_gone() const override { return connection_.stream.peer_has_closed(); }
 
  private:
@@ -52,7 +56,7 @@ class IncomingRequest final : public Request {
   std::size_t declared_length() const { return head_.get_header_value_u64("Content-Length"); }
   // Waits until `body` may grow to `bytes`. False if its turn did not come.
   bool make_room(std::string& body, std::size_t bytes);
-  Error no_room() const;
+  static Error no_room();
   Error unfinished_body() const;
 
   ServerConnection& connection_;
@@ -61,6 +65,8 @@ class IncomingRequest final : public Request {
   PathParameters parameters_;
   std::optional<std::string> caller_;
   std::unique_ptr<CallerShares::Holding> room_;
+  std::unique_ptr<CallerShares::Holding> memory_;
+  std::size_t memory_bytes_ = 0;
   bool body_was_read_ = false;
 };
 

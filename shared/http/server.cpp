@@ -21,7 +21,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kIdleTimeout = 1h;
-constexpr std::size_t kBodyBytesPerCaller = 128 * kMiB;
 
 // The library's handlers are told nothing of their connection, but each has a thread to itself.
 thread_local ServerConnection* current_connection = nullptr;
@@ -166,7 +165,7 @@ class Server::Implementation final : private httplib::Server {
   void serve(int socket, const std::function<void()>& admit) {
     std::unique_ptr<CallerShares::Holding> share;
     ServerConnection connection{ServerStream(context_.current().get(), socket), stranger_limits_,
-                                body_shares_, [&](const std::string& caller) {
+                                [&](const std::string& caller) {
                                   share = count_connection(caller);
                                   admit();
                                 }};
@@ -247,7 +246,6 @@ class Server::Implementation final : private httplib::Server {
   const StrangerLimits stranger_limits_;
   ServerContext context_;
   CallerShares connection_shares_;
-  CallerShares body_shares_{kBodyBytesPerCaller};
   Acceptor acceptor_;  // Last, so that its threads end before the rest goes.
 };
 

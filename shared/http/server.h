@@ -47,6 +47,13 @@ class Request {
   // Call at most once. Throws Error (413) past `max_bytes`, before reading if the length was declared. It
   // first waits for its turn if the caller has many large bodies under way.
   virtual std::string read_body(std::size_t max_bytes) = 0;
+  // Waits for its turn to build so much in memory, as by parsing the body, which can take thirty times its
+  // size. That counts against the caller until the request ends or gives it back. Call at most once. Throws
+  // Error (503) if the turn does not come.
+  virtual void reserve_memory(std::size_t bytes) = 0;
+  // For a handler that has freed all that, and will now wait.
+  virtual void give_back_memory() = 0;
+
   // For long polls. Does not block.
   virtual bool client_is_gone() const = 0;
 };

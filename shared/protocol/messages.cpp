@@ -163,6 +163,7 @@ HelloReply HelloReply::read(const Field& object) {
                    read_list<Policy>(object, "policies")};
   if (const auto field = object.find("renew_in_ms")) reply.renew_in = read_delay(*field);
   if (const auto field = object.find("time")) reply.time = field->timestamp();
+  reply.guardrails = Guardrails::read(object.section("guardrails"));
   return reply;
 }
 
@@ -171,7 +172,8 @@ Json HelloReply::to_json() const {
           {"lease_seconds", lease.count()},
           {"policies", list_to_json(policies)},
           {"renew_in_ms", renew_in ? Json(renew_in->count()) : Json()},
-          {"time", time ? Json(format_timestamp(*time)) : Json()}};
+          {"time", time ? Json(format_timestamp(*time)) : Json()},
+          {"guardrails", guardrails.to_json()}};
 }
 
 Claim Claim::read(const Field& object) {

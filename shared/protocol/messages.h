@@ -10,6 +10,7 @@
 
 #include "shared/json/field.h"
 #include "shared/model/denial.h"
+#include "shared/model/guardrails.h"
 #include "shared/model/ids.h"
 #include "shared/model/log_chunk.h"
 #include "shared/model/outcome.h"
@@ -128,6 +129,7 @@ struct HelloReply {
   std::vector<Policy> policies;  // One for each company served. They replace whatever the worker held.
   std::optional<std::chrono::milliseconds> renew_in;  // For the certificate that came with the Hello.
   std::optional<Timestamp> time;                      // By the coordinator's clock.
+  Guardrails guardrails;  // The coordinator's, so that the worker offers nothing that they forbid.
 
   static HelloReply read(const Field& object);
   Json to_json() const;
@@ -175,7 +177,8 @@ struct Confirm {
 
 struct ConfirmReply {
   // The TaskSpec as JSON text. The worker parses it itself, so that it can refuse one that it does not
-  // understand as that run's outcome.
+  // understand as that run's outcome. The coordinator's guardrails that bear on the task are in it too, as
+  // `guardrails`, so a worker either keeps them or refuses it.
   std::string spec;
   std::optional<Policy> policy;  // If the worker's is older, so that a run never starts on stale rules.
   RunSecrets secrets;            // One that has been removed since the submission is missing.

@@ -393,7 +393,7 @@ TEST(Roles, AMemberCancelsAndSeesTheVariablesOfItsOwnTasksOnly) {
   EXPECT_THAT(to_text(colleague.get(path)), HasSubstr(R"("KEY":null)"));
   EXPECT_EQ(verdict_of([&] { colleague.post(path + "/cancel", Json::object()); }).status, 403);
   EXPECT_EQ(admin.post(path + "/cancel", Json::object())["state"], "cancelled");
-  EXPECT_THAT(to_text(colleague.post(path + "/retry", Json::object())), Not(HasSubstr("hush")));
+  EXPECT_EQ(verdict_of([&] { colleague.post(path + "/retry", Json::object()); }).status, 403);
 }
 
 TEST(Roles, AnAdminCannotReachPastItself) {

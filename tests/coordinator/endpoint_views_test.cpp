@@ -3,7 +3,7 @@
 namespace trimus::coordinator {
 namespace {
 
-TEST(EndpointViews, OnlyAdminsSeeHeaderValuesAndTheQuery) {
+TEST(EndpointViews, OnlyAdminsSeeHeaderValuesAndTheUrlsPathAndQuery) {
   TestCoordinator coordinator;
   const std::string agents = "/v1/companies/default/agents";
   // The operator has not consented to loopback, so no call is made.
@@ -15,7 +15,7 @@ TEST(EndpointViews, OnlyAdminsSeeHeaderValuesAndTheQuery) {
   for (const std::string& path : {agents + "/fn", task}) {
     EXPECT_THAT(to_text(coordinator.as_operator().get(path)), testing::HasSubstr("?code=hush"));
     const std::string shown = to_text(member.get(path));
-    EXPECT_THAT(shown, testing::HasSubstr("/run?..."));
+    EXPECT_THAT(shown, testing::HasSubstr("https://127.0.0.1:1/..."));
     EXPECT_THAT(shown, testing::Not(testing::HasSubstr("hush")));
   }
 }

@@ -168,17 +168,18 @@ TEST_F(Files, AnUploadsHashIsShownOnlyToTheTasksAuthorAndAdmins) {
   http::Client admin = coordinator_.connect_as("admin");
   const std::string hash = sha256_hex("private");
   upload(author, "private");
-  admin.post("/v1/companies/default/agents", task_with({{"name", "builder"}}));
+  admin.post("/v1/companies/default/agents", task_with({{"name", "builder"}, {"accepts_workspaces", true}}));
   Json through_agent = naming_upload("private");
   through_agent["agent"] = "builder";
 
   for (const Json& request : {task_with(naming_upload("private")), through_agent}) {
     const std::string first = kTasks + "/" + id_of(author.post(kTasks, request));
     worker_.report(worker_.start_next(), {}, exited(0));
-    const Json retried = other.post(first + "/retry", Json::object());
-    EXPECT_EQ(retried.at("spec").at("workspace"), (Json{{"upload", nullptr}}));
+    EXPECT_EQ(other.get(first).at("spec").at("workspace"), (Json{{"upload", nullptr}}));
+    EXPECT_EQ(verdict_of([&] { other.post(first + "/retry", Json::object()); }).status, 403);
+    const Json retried = admin.post(first + "/retry", Json::object());
     const RunId run = worker_.start_next();
-    EXPECT_EQ(fetch(worker_, run), "private") << "a retry runs with what it does not show";
+    EXPECT_EQ(fetch(worker_, run), "private") << "an admin's retry runs with the author's files";
     worker_.report(run, {}, exited(0));
 
     for (const std::string& path : {first, kTasks + "/" + id_of(retried)}) {

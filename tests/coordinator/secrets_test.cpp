@@ -237,7 +237,8 @@ TEST_F(Agents, AcceptWorkspacesUnlessTheyRunACommandWithSecretsOrSayOtherwise) {
   set("KEY");
   admin_.post(kAgents, {{"name", "a"}});
   const std::pair<Json, bool> cases[] = {
-      {task_with(), true},
+      {task_with(), false},
+      {{{"adapter_config", {{"image", "debian"}}}}, false},
       {naming("KEY"), false},
       {task_with({{"secrets", "KEY"}, {"adapter", "remote"}}), false},
       {{{"secrets", "KEY"}, {"adapter_config", {{"image", "debian"}}}}, false},
@@ -258,7 +259,8 @@ TEST_F(Agents, OneThatAcceptsNoWorkspacesTakesFilesFromAdminsAlone) {
   allow_git();
   set("KEY");
   admin_.post(kAgents, task_with({{"name", "closed"}, {"secrets", "KEY"}}));
-  member_.send("POST", "/v1/companies/default/uploads/" + sha256_hex("files") + "?size=5", "files");
+  for (http::Client* sender : {&member_, &admin_})
+    sender->send("POST", "/v1/companies/default/uploads/" + sha256_hex("files") + "?size=5", "files");
   const std::pair<std::string, Json> cases[] = {{"workspace", {{"upload", sha256_hex("files")}}},
                                                 {"workspace", {{"git", "https://git.example/a.git"}}},
                                                 {"artifacts", "out/*"}};
@@ -277,7 +279,7 @@ TEST_F(Agents, OneThatAcceptsNoWorkspacesTakesFilesFromAdminsAlone) {
 TEST_F(Agents, ARetryBringsNoMembersWorkspaceToOneThatHasStoppedAcceptingThem) {
   allow_git();
   set("KEY");
-  admin_.post(kAgents, task_with({{"name", "a"}}));
+  admin_.post(kAgents, task_with({{"name", "a"}, {"accepts_workspaces", true}}));
   const std::string members = kTasks + "/" + id_of(member_.post(kTasks, cloning_for("a"))) + "/retry";
   const std::string admins = kTasks + "/" + id_of(admin_.post(kTasks, cloning_for("a"))) + "/retry";
   run_next();
@@ -345,7 +347,7 @@ TEST_F(Agents, ALimitedTokenRunsNoOthersTasks) {
     const std::string path = kTasks + "/" + id_of(admin_.post(kTasks, task));
     run_next();
     EXPECT_EQ(post(limited, kTasks, task).status, expected) << task;
-    EXPECT_EQ(post(limited, path + "/retry").status, expected) << task;
+    EXPECT_EQ(post(limited, path + "/retry").status, expected == 200 ? 200 : 404) << task;
   }
 }
 

@@ -38,6 +38,7 @@ trimus_test(outbox-tests SOURCES agent_world.cpp outbox_test.cpp published_agent
 add_dependencies(outbox-tests trimus trimus-coordinator trimus-worker)
 
 add_subdirectory(a2a_wire)
+add_subdirectory(access)
 add_subdirectory(delegation)
 add_subdirectory(isolation)
 add_subdirectory(lambda)

@@ -47,11 +47,12 @@ OwnNetwork::OwnNetwork() : original_(open_file("/proc/thread-self/ns/net", O_RDO
 
 OwnNetwork::~OwnNetwork() { EXPECT_EQ(::setns(original_.get(), CLONE_NEWNET), 0); }
 
-AgentWorld::AgentWorld(AgentSetup setup)
+AgentWorld::AgentWorld(AgentSetup setup, InstanceOptions options)
     : setup_(setup),
       network_(isolation_of(setup.adapter) == Adapter::local ? std::make_unique<OwnNetwork>() : nullptr),
       image_(setup.in_docker ? std::make_unique<TestImage>(Libc::agent) : nullptr),
-      subnet_(setup.in_docker ? std::make_unique<EgressSubnet>() : nullptr) {
+      subnet_(setup.in_docker ? std::make_unique<EgressSubnet>() : nullptr),
+      instance_(std::move(options)) {
   git({"init", "--quiet"});
   write("notes.txt", "first\n");
   git({"add", "notes.txt"});

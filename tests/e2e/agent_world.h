@@ -51,7 +51,7 @@ std::ostream& operator<<(std::ostream& stream, const AgentRun& run);
 // A coordinator, a worker with the real CLIs, the mock provider, and a git repository that holds notes.txt.
 class AgentWorld {
  public:
-  explicit AgentWorld(AgentSetup setup);
+  explicit AgentWorld(AgentSetup setup, InstanceOptions options = {});
 
   // `options.config` may hold dotted keys, and no table. Unless `lends_key` is false it has kProviderKey.
   WorkerHost& start_worker(WorkerOptions options = {}, bool lends_key = true);

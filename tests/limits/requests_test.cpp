@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 #include <poll.h>
 
+#include <future>
+
 #include "tests/limits/capped_instance.h"
 #include "tests/limits/raw_connection.h"
 
@@ -61,6 +63,16 @@ class Requests : public CappedInstance {
     RawConnection connection = connect();
     connection.send(request);
     return connection.await_reply();
+  }
+
+  // Each request has a connection and a thread of its own.
+  std::vector<RawReply> exchange_at_once(const std::string& request, std::size_t count) {
+    std::vector<std::future<RawReply>> pending(count);
+    for (auto& reply : pending) reply = std::async(std::launch::async, [&] { return exchange(request); });
+    std::vector<RawReply> replies;
+    replies.reserve(count);
+    for (auto& reply : pending) replies.push_back(reply.get());
+    return replies;
   }
 
   void expect_each(const std::vector<Case>& cases) {
@@ -269,6 +281,49 @@ TEST_F(Requests, ManyLargeBodiesOfOneCallerTakeTurns) {
   }
   for (Sender& sender : senders)
     EXPECT_THAT(sender.connection.await_reply().body, HasSubstr("limits.prompt_size"));
+}
+
+TEST_F(Requests, BodiesTakeTurnsByWhatTheyBecome) {
+  start(kCap);
+  const auto objects = [](std::size_t count) { return R"({"issue":[)" + repeated("{},", count) + "{}]}"; };
+  const std::string large = objects(490'000);
+  const std::string small = objects(20'000);  // Below what anybody may send.
+  const std::pair<std::string, std::size_t> cases[] = {
+      {signed_post(kTasks, length(large.size())) + large, 12},
+      {signed_post("/a2a/message:send?A2A-Version=1.0", length(large.size())) + large, 12},
+      {signed_post(kTasks, length(small.size())) + small, 200},
+      {head("POST /v1/join", length(small.size())) + small, 200}};
+  for (const auto& [request, count] : cases) {
+    for (const RawReply& reply : exchange_at_once(request, count))
+      EXPECT_EQ(reply.status, 400) << request.substr(0, 40) << reply.body.substr(0, 200);
+  }
+}
+
+TEST_F(Requests, RetriesTakeTurnsByTheTaskThatTheyLoad) {
+  start(2 * kCap);
+  const std::string id = instance()
+                             .must({"submit", "--prompt-file", "-", "--", "true"}, std::string(8 * kMiB, 'x'))
+                             .substr(0, 32);
+  instance().must({"cancel", id});
+  for (const RawReply& reply :
+       exchange_at_once(signed_post(fmt::format("{}/{}/retry", kTasks, id), length(0)), 24))
+    EXPECT_EQ(reply.status, 201) << reply.body;
+}
+
+TEST_F(Requests, ABodyThatEndsAfterItsTokenWasRevokedChangesNothing) {
+  start(kCap);
+  for (const auto& [path, body] : {std::pair<std::string, std::string>(kTasks, task(R"("priority": 1)")),
+                                   {"/v1/tokens", R"({"role": "admin"})"}}) {
+    const Json token = instance().json({"token", "create", "--role", "admin"});
+    RawConnection connection = connect();
+    connection.send(
+        head("POST " + path, fmt::format("Authorization: Bearer {}\r\n{}",
+                                         token.at("secret").get<std::string>(), length(body.size()))));
+    instance().must({"token", "revoke", token.at("id")});
+    connection.send(body);
+    EXPECT_EQ(connection.await_reply().status, 401) << path;
+  }
+  EXPECT_TRUE(instance().json({"list"}).empty());
 }
 
 }  // namespace

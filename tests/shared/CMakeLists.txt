@@ -3,4 +3,4 @@ trimus_test(shared-tests
     placement_test.cpp text_test.cpp written_number_test.cpp
   PRIVATE trimus_certs httplib)
 
-trimus_test(archive-tests SOURCES archive_test.cpp PRIVATE trimus_archive PkgConfig::archive)
+trimus_test(archive-tests SOURCES archive_test.cpp caller_shares_test.cpp PRIVATE trimus_archive PkgConfig::archive)

@@ -98,6 +98,9 @@ Admission::Admission(const WorkerConfig& config, const HostContext& host, std::s
       docker_defaults_(config.docker_defaults),
       spare_memory_(config.ceilings.memory.value_or(0) / 4 * 3),
       local_adapters_(config.local_adapters),
+      clis_(config.clis),
+      environment_(host.environment),
+      chosen_default_(config.default_adapter),
       profile_{.tags = config.tags,
                .slots = config.slots,
                .adapters = {{Adapter::local, local_support(config, companies_.size(), *isolations.host)},
@@ -122,35 +125,59 @@ Admission::Admission(const WorkerConfig& config, const HostContext& host, std::s
 
 HostProfile Admission::advertisement() const { return devices_.advertised_in(profile_); }
 
-Terms Admission::admit(const CompanyId& company, TaskSpec& spec) const {
+void Admission::restrict(HostProfile& profile, const Guardrails& guardrails) const {
+  for (auto& [adapter, support] : profile.adapters) {
+    if (support.unavailable) continue;
+    if (isolation_of(adapter) == Adapter::local && guardrails.local_adapters == LocalAdapters::deny) {
+      support.unavailable =
+          fmt::format("the coordinator has {}=deny; use a sandbox adapter", Guardrails::kLocalAdapters);
+    } else if (cli_of(adapter) == AgentCli::claude && guardrails.claude_allowlist) {
+      CliConfig claude = clis_.claude;
+      claude.binary_allowlist = guardrails.claude_allowlist;
+      try {
+        find_installation(AgentCli::claude, claude, environment_);
+      } catch (const RunRefused& refusal) {
+        support.unavailable = fmt::format("by the coordinator's guardrails, {}", refusal.what());
+      }
+    }
+  }
+  if (!chosen_default_) profile.default_adapter = likeliest_default(profile);
+}
+
+Terms Admission::admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails) const {
   if (!companies_.contains(company)) {
     throw RunRefused(
         {reason::kRefusedByHost, "this worker was not enrolled for the company " + company.str()});
   }
-  const HostProfile equipped = devices_.added_to(profile_);
+  HostProfile equipped = devices_.added_to(profile_);
+  restrict(equipped, guardrails);
+  const bool forbids_bypass = clis_.forbids_bypass || guardrails.forbids_bypass;
   if (const auto why = host_refusal(equipped, company, Requirements::of(spec))) {
     throw RunRefused({reason::kRefusedByHost, "this worker " + *why});
   }
-  if (spec.adapter == Adapter::remote) spec = resolved(spec, profile_.default_adapter.value());
+  if (spec.adapter == Adapter::remote) spec = resolved(spec, equipped.default_adapter.value());
   const auto confined = [&](Isolation& isolation, const ResourceLimits& defaults) {
-    Terms terms{.isolation = isolation, .limits = spec.config.limits.or_else(defaults)};
+    Terms terms{.isolation = isolation,
+                .limits = spec.config.limits.or_else(defaults),
+                .forbids_bypass = forbids_bypass};
     if (!terms.limits.memory && isolation.support().limits_memory) terms.limits.memory = spare_memory_;
     return terms;
   };
   const Adapter isolation = isolation_of(spec.adapter);
   if (isolation == Adapter::docker) return confined(*isolations_.docker, docker_defaults_);
   if (isolation != Adapter::local) return confined(*isolations_.sandbox, defaults_);
-  Terms terms{.isolation = *isolations_.host, .limits = spec.config.limits};
+  Terms terms{.isolation = *isolations_.host, .limits = spec.config.limits, .forbids_bypass = forbids_bypass};
   for (const std::string& name : spec.volumes) {
     if (!equipped.volumes.at(name).writable)
       terms.notices.push_back("the volume " + name + " is read-only, but nothing holds a local run to that");
   }
-  if (local_adapters_ == LocalAdapters::warn) {
+  if (local_adapters_ == LocalAdapters::warn || guardrails.local_adapters == LocalAdapters::warn) {
     const auto cli = cli_of(spec.adapter);
     terms.notices.push_back(fmt::format(
         "the {} adapter runs this task unconfined, with the worker's files and network; move to the "
-        "{}sandbox adapter (this worker has TRIMUS_LOCAL_ADAPTERS=warn)",
-        to_string(spec.adapter), cli ? fmt::format("{}_", to_string(*cli)) : ""));
+        "{}sandbox adapter ({} has TRIMUS_LOCAL_ADAPTERS=warn)",
+        to_string(spec.adapter), cli ? fmt::format("{}_", to_string(*cli)) : "",
+        local_adapters_ == LocalAdapters::warn ? "this worker" : "the coordinator"));
   }
   return terms;
 }

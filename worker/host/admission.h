@@ -16,6 +16,7 @@ struct Terms {
   Isolation& isolation;
   ResourceLimits limits;
   std::vector<std::string> notices;  // For the submitter.
+  bool forbids_bypass = false;       // By this host's guardrails, or the coordinator's.
 };
 
 // The host's last word: what it advertises, and what it lets through. Any thread may call it.
@@ -29,11 +30,13 @@ class Admission {
   const HostProfile& profile() const { return profile_; }
   // With them, as they are now.
   HostProfile advertisement() const;
+  // Takes from a profile the adapters that the coordinator's guardrails forbid.
+  void restrict(HostProfile& profile, const Guardrails& guardrails) const;
   const Devices& devices() const { return devices_; }
 
   // Throws RunRefused for a task that the profile does not cover, whatever the coordinator thought. A
   // `remote` task becomes one of the default adapter.
-  Terms admit(const CompanyId& company, TaskSpec& spec) const;
+  Terms admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails = {}) const;
 
  private:
   const Isolations& isolations_;
@@ -45,6 +48,9 @@ class Admission {
   // ceiling, which then is the default too, the ceiling is the machine's memory.
   std::uint64_t spare_memory_;
   LocalAdapters local_adapters_;
+  ClisConfig clis_;
+  Environment environment_;
+  std::optional<Adapter> chosen_default_;
   HostProfile profile_;
 };
 

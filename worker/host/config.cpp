@@ -45,14 +45,6 @@ std::optional<fs::path> find_file(const RunFlags& flags, const Environment& envi
 
 int read_slots(const Field& field) { return static_cast<int>(field.integer(1, kMaxSlots)); }
 
-LocalAdapters read_local_adapters(const Field& field) {
-  const std::string word = to_lower(field.text());
-  if (word == "deny") return LocalAdapters::deny;
-  if (word == "warn") return LocalAdapters::warn;
-  if (word == "allow") return LocalAdapters::allow;
-  field.fail("must be deny, warn or allow, not " + quote(word));
-}
-
 std::set<Adapter> read_adapters(const Field& field) {
   std::set<Adapter> adapters;
   for (const std::string& word : field.words())
@@ -138,13 +130,10 @@ void apply_overrides(const RunFlags& flags, const Environment& environment, Work
   from_variable("TRIMUS_WORKER_TAGS", tags);
   from_variable("TRIMUS_WORKER_SLOTS", slots);
   from_variable("TRIMUS_WORKER_URL", url);
-  from_variable("TRIMUS_LOCAL_ADAPTERS",
-                [&](const Field& field) { config.local_adapters = read_local_adapters(field); });
-  from_variable("TRIMUS_FORBID_DANGEROUS_CLAUDE_PERMISSIONS",
-                [&](const Field& field) { config.clis.forbids_bypass = field.boolean(); });
-  from_variable("TRIMUS_CLAUDE_BINARY_ALLOWLIST", [&](const Field& field) {
-    config.clis.claude.binary_allowlist = read_binary_allowlist(field);
-  });
+  const Guardrails guardrails = Guardrails::of(environment);
+  config.local_adapters = guardrails.local_adapters.value_or(LocalAdapters::deny);
+  config.clis.forbids_bypass = guardrails.forbids_bypass;
+  config.clis.claude.binary_allowlist = guardrails.claude_allowlist;
   const auto pids_limit = [&](ResourceLimits& defaults) {
     return [&](const Field& field) {
       defaults.pids_limit = static_cast<std::uint64_t>(field.integer(1, kKernelMaxPids));

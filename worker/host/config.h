@@ -11,6 +11,7 @@
 
 #include "shared/http/url.h"
 #include "shared/model/adapter.h"
+#include "shared/model/guardrails.h"
 #include "shared/model/resource_limits.h"
 #include "shared/model/tags.h"
 #include "shared/os/environment.h"
@@ -41,9 +42,6 @@ struct RunFlags {
   std::optional<std::string> url;
   std::vector<std::string> tools;
 };
-
-// TRIMUS_LOCAL_ADAPTERS.
-enum class LocalAdapters { deny, warn, allow };
 
 // worker.toml, with the environment and the flags laid over it. docs/worker.md describes each key.
 struct WorkerConfig {

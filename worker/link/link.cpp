@@ -50,7 +50,7 @@ Reply ask(ConnectionPool& connections, const Request& request, const std::stop_t
 
 }  // namespace
 
-Link::Link(const LinkSettings& settings, HostProfile profile, Policies& policies,
+Link::Link(const LinkSettings& settings, HostProfile profile, Restrict restrict, Policies& policies,
            std::function<void()> on_online)
     : connections_(settings.coordinators, kLongestSpare),
       renewal_(settings.identity, settings.identity_file, connections_),
@@ -58,6 +58,7 @@ Link::Link(const LinkSettings& settings, HostProfile profile, Policies& policies
              .version = std::string(version()),
              .profile = std::move(profile),
              .seat = settings.seat},
+      restrict_(std::move(restrict)),
       policies_(policies),
       on_online_(std::move(on_online)),
       longest_pause_(kLongestPause),
@@ -223,9 +224,20 @@ std::optional<std::uint64_t> Link::ensure_session(const std::stop_token& stop) {
   return hellos_;
 }
 
+// No claim is made until this returns, so none is made with a profile that the guardrails forbid.
 protocol::HelloReply Link::say_hello(const std::stop_token& stop) {
+  protocol::HelloReply reply = post_hello(stop);
+  if (reply.guardrails == guardrails_) return reply;
+  guardrails_ = reply.guardrails;
+  log::info("the coordinator's guardrails are {}", to_text(guardrails_.to_json()));
+  return post_hello(stop);
+}
+
+protocol::HelloReply Link::post_hello(const std::stop_token& stop) {
+  protocol::Hello hello = hello_;
+  restrict_(hello.profile, guardrails_);
   const protocol::PolicyVersions held = policies_.versions();
-  const Json answer = connections_.post(protocol::Hello::kPath, hello_.to_json(), stop);
+  const Json answer = connections_.post(protocol::Hello::kPath, hello.to_json(), stop);
   // Before the rest is read, since another version may spell that differently.
   if (const std::uint64_t theirs = Field(answer).at("protocol").count(); theirs != protocol::kVersion) {
     throw http::Error(400, protocol::code::kProtocolMismatch,

@@ -30,8 +30,11 @@ namespace trimus::worker {
 // carries are in force when the call returns. A thread of its own renews the certificate.
 class Link {
  public:
+  // Takes from a profile what the coordinator's guardrails forbid.
+  using Restrict = std::function<void(HostProfile&, const Guardrails&)>;
+
   // `policies` must outlive it. `on_online` is called once, when the first hello has been accepted.
-  Link(const LinkSettings& settings, HostProfile profile, Policies& policies,
+  Link(const LinkSettings& settings, HostProfile profile, Restrict restrict, Policies& policies,
        std::function<void()> on_online);
 
   // Says hello again if these differ from the profile's. False if there was no answer.
@@ -69,6 +72,7 @@ class Link {
   // Gives the number of hellos accepted so far, or nothing if the call is not to be made.
   std::optional<std::uint64_t> ensure_session(const std::stop_token& stop);
   protocol::HelloReply say_hello(const std::stop_token& stop);
+  protocol::HelloReply post_hello(const std::stop_token& stop);
   void forget_session(std::uint64_t hellos_before_call);
   void dismiss(const http::Error& refusal);
   void note_answer();
@@ -77,6 +81,8 @@ class Link {
   ConnectionPool connections_;
   Renewal renewal_;
   protocol::Hello hello_;  // Its profile changes under the mutex, and not while the session is opening.
+  const Restrict restrict_;
+  Guardrails guardrails_;  // Of the latest hello. Only the thread that opens the session uses them.
   Policies& policies_;
   const std::function<void()> on_online_;
   const Event dismissed_;

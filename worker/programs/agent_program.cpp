@@ -48,7 +48,7 @@ bool accounts_for(const Usage& reported, const Usage& counted) {
 class AgentProgram final : public Program {
  public:
   AgentProgram(const AgentFacilities& facilities, Run& run, const TaskSpec& spec, const RunSecrets& secrets,
-               Invocation base)
+               bool forbids_bypass, Invocation base)
       : facilities_(facilities),
         run_(run),
         cli_(cli_of(spec.adapter).value()),
@@ -57,7 +57,8 @@ class AgentProgram final : public Program {
         is_reply_(spec.continues.has_value()),
         may_ask_(spec.interactive),
         options_(spec.config.agent),
-        vetted_(vet(spec, variables_of(spec, secrets), facilities.clis)),
+        vetted_(vet(spec, variables_of(spec, secrets),
+                    {facilities.clis.claude, facilities.clis.codex, forbids_bypass})),
         installation_(find_installation(cli_, facilities.clis.of(cli_), facilities.environment)),
         invocation_(std::move(base)),
         events_(dialect_) {
@@ -297,8 +298,8 @@ class AgentProgram final : public Program {
 
 std::unique_ptr<Program> make_agent_program(const AgentFacilities& facilities, Run& run, const TaskSpec& spec,
                                             const RunSecrets& secrets, std::string_view /*prices*/,
-                                            Invocation base) {
-  return std::make_unique<AgentProgram>(facilities, run, spec, secrets, std::move(base));
+                                            bool forbids_bypass, Invocation base) {
+  return std::make_unique<AgentProgram>(facilities, run, spec, secrets, forbids_bypass, std::move(base));
 }
 
 }  // namespace trimus::worker

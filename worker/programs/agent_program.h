@@ -22,6 +22,6 @@ struct AgentFacilities {
 // RunRefused for all that can be known before a workspace is fetched. `facilities` and `run` must outlive it.
 std::unique_ptr<Program> make_agent_program(const AgentFacilities& facilities, Run& run, const TaskSpec& spec,
                                             const RunSecrets& secrets, std::string_view prices,
-                                            Invocation base);
+                                            bool forbids_bypass, Invocation base);
 
 }  // namespace trimus::worker

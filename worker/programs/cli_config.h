@@ -28,7 +28,4 @@ struct ClisConfig {
   const CliConfig& of(AgentCli cli) const { return cli == AgentCli::claude ? claude : codex; }
 };
 
-// An array, or comma-separated, of basenames and absolute paths.
-std::vector<std::string> read_binary_allowlist(const Field& field);
-
 }  // namespace trimus::worker

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "shared/model/guardrails.h"
 #include "shared/text/strings.h"
 #include "worker/isolation/isolation.h"
 #include "worker/programs/allowlists.h"
@@ -11,7 +12,7 @@
 namespace trimus::worker {
 namespace {
 
-constexpr const char* kGuard = "TRIMUS_FORBID_DANGEROUS_CLAUDE_PERMISSIONS";
+constexpr const char* kGuard = Guardrails::kForbidBypass;
 
 struct Mode {
   AgentCli cli;
@@ -47,10 +48,9 @@ class Vetting {
 
   Vetted run(const std::set<std::string>& variables) {
     if (guarded_ && !confined_ && !spec_.config.setup.empty()) {
-      refuse_setting("setup",
-                     fmt::format("it would run on the host with no permission check, and this worker has "
-                                 "{} set; use {}_sandbox",
-                                 kGuard, to_string(cli_)));
+      refuse_setting("setup", fmt::format("it would run on the host with no permission check, and "
+                                          "{} is set; use {}_sandbox",
+                                          kGuard, to_string(cli_)));
     }
     try {
       for (const Argument& argument : parse_arguments(cli_, options_.extra_args)) take(argument);
@@ -60,8 +60,8 @@ class Vetting {
     for (const std::string& name : variables) take_variable(name);
     settle_permissions();
     if (!dropped_.empty()) {
-      vetted_.notices.push_back(fmt::format("this worker has {} set, so it dropped {}; the run goes on",
-                                            kGuard, join({dropped_.begin(), dropped_.end()}, ", ")));
+      vetted_.notices.push_back(fmt::format("{} is set, so the worker dropped {}; the run goes on", kGuard,
+                                            join({dropped_.begin(), dropped_.end()}, ", ")));
     }
     return std::move(vetted_);
   }

@@ -16,10 +16,13 @@
 namespace trimus::worker {
 namespace {
 
-TaskSpec read_spec(const std::string& text) {
+// The task, and the coordinator's guardrails that came with it.
+std::pair<TaskSpec, Guardrails> read_spec(const std::string& text) {
   try {
-    const Json document = parse_json(text);
-    return TaskSpec::read(Field(document));
+    Json document = parse_json(text);
+    Guardrails guardrails = Guardrails::read(Field(document).section("guardrails"));
+    document.erase("guardrails");
+    return {TaskSpec::read(Field(document)), std::move(guardrails)};
   } catch (const InvalidInput& error) {
     throw RunRefused(
         {reason::kRefusedByHost,
@@ -92,15 +95,15 @@ class Executor::Stages {
  private:
   Outcome run_program() {
     // The text holds a second copy of the prompt, and the run may last for hours.
-    TaskSpec spec = read_spec(std::exchange(assignment_.spec, {}));
-    const Terms terms = worker_.admission_.admit(run_.journal().company(), spec);
+    auto [spec, guardrails] = read_spec(std::exchange(assignment_.spec, {}));
+    const Terms terms = worker_.admission_.admit(run_.journal().company(), spec, guardrails);
     check_secrets(spec, assignment_.secrets);
     if (spec.interactive && !spec.workspace) spec.workspace.emplace();
     Equipment equipment(worker_.admission_.devices(), run_, spec, [this](const std::string& line) {
       log_->notice(line);
       on_news_();
     });
-    const std::unique_ptr<Program> program = make_program(spec, equipment);
+    const std::unique_ptr<Program> program = make_program(spec, terms, equipment);
     if (const Environment held = program->credentials(); !held.empty()) open_log(held);
     for (const std::string& line : terms.notices) log_->notice(line);
 
@@ -135,14 +138,15 @@ class Executor::Stages {
         run_.journal(), std::min(own_limit, assignment_.max_log_size.value_or(own_limit)), Redactor(secrets));
   }
 
-  std::unique_ptr<Program> make_program(TaskSpec& spec, const Equipment& equipment) const {
+  std::unique_ptr<Program> make_program(TaskSpec& spec, const Terms& terms,
+                                        const Equipment& equipment) const {
     Invocation invocation = invocation_of(
         spec, {.company = run_.journal().company(), .task = assignment_.task, .run = run_.id()});
     invocation.environment.insert(assignment_.secrets.for_run.begin(), assignment_.secrets.for_run.end());
     equipment.add_volumes(invocation);
     if (!cli_of(spec.adapter)) return std::make_unique<CommandProgram>(spec, std::move(invocation));
     return make_agent_program(worker_.agents_, run_, spec, assignment_.secrets, assignment_.prices,
-                              std::move(invocation));
+                              terms.forbids_bypass, std::move(invocation));
   }
 
   std::unique_ptr<Workspace> open_workspace(const TaskSpec& spec) {

@@ -204,7 +204,9 @@ TEST_F(Dispatch, AWholeLogMayEndLikeTheStartOfASecret) {
 TEST_F(Dispatch, AWorkspaceGoesOutAndFilesComeBack) {
   const std::string archive(5 * kMiB, 'w');
   const auto identity = protocol::FileIdentity::of(memory_file("upload", archive).get());
-  ASSERT_TRUE(receive_part(store_, {.company = a_, .identity = identity, .bytes = archive}).complete);
+  ASSERT_TRUE(
+      receive_part(store_, {.company = a_, .owner = admin_.id, .identity = identity, .bytes = archive})
+          .complete);
   limits_.artifacts_size = archive.size();
   start();
   dispatchers().put_peer(peer("lab"), [&](Job& job) {

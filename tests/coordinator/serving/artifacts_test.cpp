@@ -130,7 +130,7 @@ TEST_F(ReturnedArtifacts, GiveAnotherInstanceTheWholeOutcomeAndTheArchiveItself)
 TEST(PublishedCommand, TakesFilesAsksAndReturnsItsWorkFromASandbox) {
   test::Instance instance;
   instance.add_worker();
-  instance.must({"agent", "create", "painter", "--", "sh", "-c", R"sh(
+  instance.must({"agent", "create", "painter", "--set", "accepts_workspaces=true", "--", "sh", "-c", R"sh(
       if [ $TRIMUS_TURN = 1 ]; then echo "Which colour?" >$TRIMUS_OUTBOX/question; exit; fi
       mkdir -p $TRIMUS_OUTBOX/files; painted="$(cat) $(cat thing)"
       echo "$painted" | tee thing $TRIMUS_OUTBOX/files/copy)sh"});

@@ -82,6 +82,7 @@ void Serving::publish(const std::string& name, const Json& definition, const Jso
   const std::string agents = "/v1/companies/" + company + "/agents";
   Json agent = task_with(definition);
   agent["name"] = name;
+  agent.emplace("accepts_workspaces", true);
   api().post(agents, agent);
   api().post(agents + "/" + name + "/publish", publication);
 }

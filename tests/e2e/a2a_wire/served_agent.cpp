@@ -41,7 +41,7 @@ std::ostream& operator<<(std::ostream& stream, Binding binding) {
 }
 
 ServedAgent::ServedAgent() {
-  instance.must({"agent", "create", "helper", "--", "sh", "-c", kScript});
+  instance.must({"agent", "create", "helper", "--set", "accepts_workspaces=true", "--", "sh", "-c", kScript});
   instance.must({"agent", "publish", "helper", "--description", "Does as it is told"});
   token = make_token("caller");
 }

@@ -17,7 +17,8 @@ inline void make_peers(const Instance& inviter, const Instance& joiner) {
 
 inline void publish(const Instance& instance, const std::string& skill, const std::string& script,
                     const Arguments& flags = kLocal) {
-  instance.must(Arguments{"agent", "create", skill} + flags + Arguments{"--", "sh", "-c", script});
+  instance.must(Arguments{"agent", "create", skill, "--set", "accepts_workspaces=true"} + flags +
+                Arguments{"--", "sh", "-c", script});
   instance.must({"agent", "publish", skill});
 }
 

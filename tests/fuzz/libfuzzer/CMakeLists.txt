@@ -8,7 +8,8 @@ set(fuzzed_sources
   shared/http/server.cpp shared/http/server_context.cpp shared/http/server_stream.cpp shared/version.cpp
   shared/json/document.cpp shared/json/field.cpp shared/json/json.cpp shared/json/outline.cpp
   shared/model/adapter.cpp shared/model/agent_options.cpp shared/model/container_spec.cpp shared/model/denial.cpp
-  shared/model/endpoint_spec.cpp shared/model/ids.cpp shared/model/omission.cpp shared/model/outcome.cpp shared/model/redactor.cpp
+  shared/model/endpoint_spec.cpp shared/model/ids.cpp shared/model/omission.cpp shared/model/outcome.cpp
+  shared/model/guardrails.cpp shared/model/redactor.cpp
   shared/model/resource_limits.cpp shared/model/run_result.cpp shared/model/secret_spellings.cpp
   shared/model/secrets.cpp shared/model/tags.cpp shared/model/task_spec.cpp shared/model/workspace_spec.cpp
   shared/net/egress_rule.cpp shared/net/endpoint.cpp shared/net/hostname.cpp shared/net/ip_address.cpp
