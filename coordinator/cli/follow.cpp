@@ -12,6 +12,7 @@
 #include "shared/json/field.h"
 #include "shared/model/ids.h"
 #include "shared/model/outcome.h"
+#include "shared/text/printable_lines.h"
 #include "shared/text/strings.h"
 
 namespace trimus::cli {
@@ -125,25 +126,44 @@ Json read_log(LogRequest request, const LogEnds& ends) {
   }
 }
 
+LogPrinter::LogPrinter(bool raw)
+    : raw_(raw),
+      out_{.fd = STDOUT_FILENO, .is_terminal = ::isatty(STDOUT_FILENO) == 1},
+      err_{.fd = STDERR_FILENO, .is_terminal = ::isatty(STDERR_FILENO) == 1} {}
+
+LogPrinter::~LogPrinter() {
+  try {
+    finish();
+  } catch (const std::exception&) {
+    // Ignored: an earlier error is on its way out, or the terminal has gone.
+  }
+}
+
 void LogPrinter::set_task(const Json& task) { is_agent_ = text_at(task, "program") == "agent"; }
 
 bool LogPrinter::shows(Stream stream) const {
   return stream != (raw_ && is_agent_ ? Stream::out : Stream::event);
 }
 
-std::string LogPrinter::safe_bytes(const LogChunk& chunk) {
-  // Escaping would spoil the events' JSON for a program that reads it.
-  const bool exact = !is_agent_ || (chunk.stream == Stream::event && ::isatty(STDOUT_FILENO) == 0);
-  return exact ? chunk.data : printable_[chunk.stream].feed(chunk.data);
+bool LogPrinter::put(const Output& output, std::string_view bytes) {
+  if (!bytes.empty() && (&output == &err_ || (out_.is_terminal && err_.is_terminal))) {
+    // A line's colour is often ended after its newline.
+    const std::size_t tail = bytes.rfind('\n') + 1;
+    const std::string_view rest = bytes.substr(tail);
+    if (tail > 0) mid_line_ = false;
+    if (!rest.empty() && rest != "\x1b[0m" && rest != "\x1b[m") mid_line_ = true;
+  }
+  return write_unless_closed(output.fd, bytes);
 }
 
 bool LogPrinter::write(const LogChunk& chunk) {
+  has_events_ = has_events_ || chunk.stream == Stream::event;
+  has_hidden_output_ = has_hidden_output_ || (chunk.stream == Stream::out && !shows(Stream::out));
   if (!shows(chunk.stream)) return true;
-  if (chunk.stream == Stream::err) {
-    if (!chunk.data.empty()) mid_line_ = !chunk.data.ends_with('\n');
-    return write_unless_closed(STDERR_FILENO, safe_bytes(chunk));
+  if (chunk.stream != Stream::notice) {
+    Output& output = chunk.stream == Stream::err ? err_ : out_;
+    return output.is_terminal ? put(output, output.filter.feed(chunk.data)) : put(output, chunk.data);
   }
-  if (chunk.stream != Stream::notice) return write_unless_closed(STDOUT_FILENO, safe_bytes(chunk));
   partial_notice_ += chunk.data;
   for (std::size_t end = 0; (end = partial_notice_.find('\n')) != std::string::npos;) {
     remark(std::string_view(partial_notice_).substr(0, end));
@@ -152,7 +172,14 @@ bool LogPrinter::write(const LogChunk& chunk) {
   return true;
 }
 
+void LogPrinter::finish() {
+  for (Output* output : {&out_, &err_}) put(*output, output->filter.finish());
+  if (std::exchange(has_hidden_output_, false) && !has_events_)
+    remark("--raw: there are no events here, and a peer sends none; without --raw, the output is printed");
+}
+
 void LogPrinter::end_line() {
+  for (Output* output : {&out_, &err_}) put(*output, output->filter.restore());
   if (std::exchange(mid_line_, false)) write_unless_closed(STDERR_FILENO, "\n");
 }
 

@@ -3,15 +3,14 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "coordinator/cli/terminal_filter.h"
 #include "shared/http/url.h"
 #include "shared/json/json.h"
 #include "shared/model/log_chunk.h"
-#include "shared/text/printable_lines.h"
 
 // Watching a task until it ends. Tasks are JSON, as the API gives them.
 namespace trimus::cli {
@@ -20,7 +19,7 @@ inline constexpr int kTimedOut = 124;
 inline constexpr int kCouldNotRun = 125;
 
 bool task_has_ended(const Json& task);
-// What `run` and `wait` exit with for an ended task. Only success gives 0.
+// The exit status that stands for how a task ended. Only success gives 0.
 int exit_status(const Json& task);
 // One line on why an ended task did not succeed. Nothing if it did.
 std::optional<std::string> describe_failure(const Json& task);
@@ -60,29 +59,44 @@ struct LogEnds {
 // a whole reply, so `fetch` may repeat a request as often as it needs to.
 Json read_log(LogRequest request, const LogEnds& ends);
 
-// Puts a log's streams on stdout and stderr, and Trimus's words on lines of their own. A command's bytes pass
-// as they are. An agent's are made printable, since a model repeats whatever it has read.
+// Puts a log's streams on stdout and stderr, and Trimus's words on lines of their own. A pipe or file gets
+// the bytes as they are, and a terminal gets them through a TerminalFilter.
 class LogPrinter {
  public:
   // With `raw`, an agent's events take the place of its readable output.
-  explicit LogPrinter(bool raw = false) : raw_(raw) {}
+  explicit LogPrinter(bool raw = false);
+  LogPrinter(const LogPrinter&) = delete;
+  LogPrinter& operator=(const LogPrinter&) = delete;
+  ~LogPrinter();
 
   void set_task(const Json& task);
   bool shows(Stream stream) const;
   // False if the reader of the chunk's stream has gone.
   bool write(const LogChunk& chunk);
   void remark(std::string_view message);
-  // Ends a line that the task left unfinished on stderr.
+  // Once the log has ended: writes what was held back, and leaves a terminal's colours as they were.
+  void finish();
+  // Makes way for Trimus's words, by ending the task's colours and a line that it left unfinished.
   void end_line();
 
  private:
-  std::string safe_bytes(const LogChunk& chunk);
+  // Stdout or stderr.
+  struct Output {
+    int fd;
+    bool is_terminal;
+    TerminalFilter filter;
+  };
+
+  bool put(const Output& output, std::string_view bytes);
 
   bool raw_;
   bool is_agent_ = false;
-  std::map<Stream, PrintableLines> printable_;
+  bool has_hidden_output_ = false;
+  bool has_events_ = false;
+  Output out_;
+  Output err_;
   std::string partial_notice_;
-  bool mid_line_ = false;  // On stderr.
+  bool mid_line_ = false;  // Where stderr is shown.
 };
 
 }  // namespace trimus::cli

@@ -14,8 +14,9 @@ namespace trimus::cli {
 // Whether the process was started under nohup. A SignalQueue receives even a signal that is ignored.
 bool ignores_hangup();
 
-// What signals mean to `trimus run`: SIGINT and SIGTERM cancel the task, and a second one or SIGHUP ends the
-// process at once. It works on threads of its own, since the main one may be held by a poll or a full pipe.
+// What signals mean to `trimus run`: SIGINT, SIGTERM and SIGQUIT cancel the task, and a second one or SIGHUP
+// ends the process. However it ends, a cancellation that was asked for first gets a few seconds to arrive.
+// It works on threads of its own, since the main one may be held by a poll or a full pipe.
 // Make it before any other thread. The other methods belong to the thread that made it.
 class Interrupts {
  public:
@@ -29,23 +30,28 @@ class Interrupts {
   void attach(const std::string& task);
   // The signal that asked for cancellation.
   std::optional<int> cause() const;
+  // For leaving early: says what becomes of the task, and how to get back to it.
+  void say_farewell() const;
 
  private:
   void watch();
   void cancel(int signal);
   [[noreturn]] void leave(int signal) const;
   void start_cancelling();  // With mutex_ held.
-  void send_cancellation(const std::string& task);
+  // Whether the task is sure to end.
+  bool send_cancellation(const std::string& task);
 
   const CompanyId company_;
   const Profile profile_;
   const std::string authority_pem_;
   SignalQueue signals_;
   Event done_;
+  Event answered_;  // The cancellation has been taken or refused.
 
   mutable std::mutex mutex_;
   std::optional<std::string> task_;
   std::optional<int> cause_;
+  bool is_cancelled_ = false;
   std::optional<Api> second_connection_;
   std::thread canceller_;
 

@@ -30,10 +30,7 @@ bool is_locked(const UniqueFd& file) {
 
 // The one announced last, if there are several.
 std::optional<fs::path> announced_profile(const Environment& environment) {
-  if (!variable(environment, "TRIMUS_HOME") && !variable(environment, "XDG_STATE_HOME") &&
-      !variable(environment, "HOME")) {
-    return std::nullopt;
-  }
+  if (!has_trimus_home(environment)) return std::nullopt;
   std::optional<fs::path> found;
   auto newest = fs::file_time_type::min();
   std::error_code vanished;
@@ -109,6 +106,11 @@ std::string Profile::to_toml() const {
                      "\ntoken = " + toml_string(token) + "\n";
   if (company) text += "company = " + toml_string(company->str()) + "\n";
   return text;
+}
+
+bool has_trimus_home(const Environment& environment) {
+  return variable(environment, "TRIMUS_HOME") || variable(environment, "XDG_STATE_HOME") ||
+         variable(environment, "HOME");
 }
 
 std::optional<fs::path> own_profile_path(const Environment& environment) {

@@ -20,6 +20,9 @@ struct Profile {
   std::string to_toml() const;
 };
 
+// Whether any variable that trimus_home() goes by is set.
+bool has_trimus_home(const Environment& environment);
+
 // $XDG_CONFIG_HOME/trimus/client.toml, or the same under ~/.config. Nothing if neither variable is set.
 std::optional<fs::path> own_profile_path(const Environment& environment);
 

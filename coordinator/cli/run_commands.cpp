@@ -6,6 +6,7 @@
 #include "coordinator/cli/file_commands.h"
 #include "coordinator/cli/follow.h"
 #include "coordinator/cli/interrupts.h"
+#include "coordinator/cli/missing_parts.h"
 #include "coordinator/cli/table.h"
 #include "coordinator/cli/task_request.h"
 #include "coordinator/cli/terminal.h"
@@ -87,10 +88,16 @@ void announce(const Json& task, Interrupts& interrupts) {
   say("task " + text_at(task, "id"));
 }
 
-void follow(const SubmitFlags& flags, Api& api, Interrupts& interrupts, const Json& submitted,
-            std::string_view apply_command) {
-  const std::string id = text_at(submitted, "id");
-  LogPrinter printer(flags.raw);
+// The exit status of a command that has delivered these parts of an ended task, and its files if `out` is
+// set.
+int delivery_status(const Json& task, MissingParts::Parts delivered, const std::optional<std::string>& out) {
+  if (out) delivered.insert({Omission::Part::patch, Omission::Part::artifacts});
+  const int status = exit_status(task);
+  return status == 0 && MissingParts(task).any_of(delivered) ? kCouldNotRun : status;
+}
+
+// Prints the log of each attempt, and returns the task once it has ended.
+Json stream_log(const SubmitFlags& flags, Api& api, const std::string& id, LogPrinter& printer) {
   const std::string path = api.task_path(id, "/log");
   const LogEnds ends{
       .fetch = [&](const http::Query& query) { return persist([&] { return api.poll(path, query); }); },
@@ -102,9 +109,25 @@ void follow(const SubmitFlags& flags, Api& api, Interrupts& interrupts, const Js
           },
       .on_news = [&](const std::string& line) { printer.remark(line); },
       .on_task = [&](const Json& seen) { printer.set_task(seen); }};
-  const Json task = read_log({.attempt = 1, .follow = true, .later_attempts = true}, ends);
+  return read_log({.attempt = 1, .follow = true, .later_attempts = true}, ends);
+}
+
+void follow(const SubmitFlags& flags, Api& api, Interrupts& interrupts, const Json& submitted,
+            std::string_view apply_command) {
+  const std::string id = text_at(submitted, "id");
+  LogPrinter printer(flags.raw);
+  Json task;
+  try {
+    task = stream_log(flags, api, id, printer);
+  } catch (const std::runtime_error&) {
+    interrupts.say_farewell();  // As when the disk under stdout is full.
+    throw;
+  }
+  printer.finish();
 
   if (const auto failure = describe_failure(task)) printer.remark(*failure);
+  if (!text_at(task, "result.incomplete").empty()) printer.end_line();
+  MissingParts(task).say_all();
   if (const Field spec = Field(submitted).section("spec");
       flags.out || spec.find("workspace") || spec.find("interactive")) {
     printer.end_line();
@@ -113,7 +136,9 @@ void follow(const SubmitFlags& flags, Api& api, Interrupts& interrupts, const Js
   for (const std::string& line : describe_question(task)) printer.remark(line);
   const std::optional<int> signal = interrupts.cause();
   flags.invocation->task_status =
-      signal && text_at(task, "state") == "cancelled" ? 128 + *signal : exit_status(task);
+      signal && text_at(task, "state") == "cancelled"
+          ? 128 + *signal
+          : delivery_status(task, {Omission::Part::log, Omission::Part::patch}, flags.out);
 }
 
 void run(const SubmitFlags& flags) {
@@ -164,10 +189,13 @@ void wait(const WaitFlags& flags) {
     task = persist([&] { return poll(text_at(task, "id")); });
   }
   if (const auto failure = describe_failure(task)) say(*failure);
+  MissingParts(task).say_all();
   if (flags.out) bring_files_home(api, text_at(task, "id"), flags.out);
   for (const std::string& line : describe_question(task)) say(line);
   if (flags.json) print_json(task);
-  flags.invocation->task_status = exit_status(task);
+  MissingParts::Parts delivered;
+  if (flags.json) delivered.insert(Omission::Part::result);
+  flags.invocation->task_status = delivery_status(task, std::move(delivered), flags.out);
 }
 
 void add_task_flags(const Subcommand& command, SubmitFlags& flags) {
@@ -179,7 +207,10 @@ void add_task_flags(const Subcommand& command, SubmitFlags& flags) {
   add_preset_flags(command, task);
   command.option("--prompt", "TEXT", task.prompt, "What an agent should do, or a command reads on stdin");
   command.option("--prompt-file", "FILE", task.prompt_file, "The same from a file, or - for stdin");
-  command.option("--workspace", "DIR", task.workspace, "Upload this directory, less what .gitignore lists");
+  command.option("--workspace", "DIR", task.workspace,
+                 "Upload this directory, less what .gitignore lists and credentials");
+  command.repeated("--include", "FILE", task.included,
+                   "Upload this file of it, though it is ignored or may hold credentials");
   command.option("--git", "URL", task.git, "Clone this repository on the worker as the workspace");
   command.option("--ref", "REF", task.ref, "Its branch, tag or commit");
   command.option("--git-secret", "NAME", task.git_secret, "The secret that holds its credential");

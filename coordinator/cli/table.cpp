@@ -176,6 +176,8 @@ std::vector<Row> task_facts(const Json& task, Timestamp now) {
     add(text_at(file, "kind").c_str(), format_size(file.at("size").get<std::uint64_t>()) +
                                            (changed.empty() ? "" : ", files changed: " + changed));
   }
+  for (const Json& omission : value_at(task, "result.incomplete"))
+    add("incomplete", text_at(omission, "part") + ": " + text_at(omission, "message"));
   add("adapter", text_at(task, "adapter"));
   const bool is_agent = text_at(task, "program") == "agent";
   if (is_agent) add("prompt", text_at(task, "summary"));

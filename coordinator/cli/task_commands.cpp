@@ -5,6 +5,7 @@
 #include "coordinator/cli/api.h"
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/follow.h"
+#include "coordinator/cli/missing_parts.h"
 #include "coordinator/cli/table.h"
 #include "coordinator/cli/terminal.h"
 #include "shared/text/strings.h"
@@ -89,13 +90,13 @@ void logs(const LogFlags& flags) {
   LogPrinter printer(flags.raw);
   Json chunks = Json::array();
   const auto on_chunk = [&](const LogChunk& chunk) {
-    if (!printer.shows(chunk.stream)) return;
-    if (flags.json) return chunks.push_back(chunk.to_json());
-    if (!printer.write(chunk)) throw ExitWith{128 + SIGPIPE};
+    if (!flags.json && !printer.write(chunk)) throw ExitWith{128 + SIGPIPE};
+    if (flags.json && printer.shows(chunk.stream)) chunks.push_back(chunk.to_json());
   };
   const Json task =
       read_log(request, {fetch, on_chunk, [&](const std::string& line) { printer.remark(line); },
                          [&](const Json& seen) { printer.set_task(seen); }});
+  printer.finish();
 
   const std::int64_t started = task.at("attempts").get<std::int64_t>();
   if (request.attempt > started) {
@@ -103,7 +104,16 @@ void logs(const LogFlags& flags) {
                        std::to_string(started));
   }
   if (flags.json) print_json(chunks);
-  if (started == 0) say("there is no log: the task is " + text_at(task, "state") + " and has not started");
+  if (started == 0)
+    return say("there is no log: the task is " + text_at(task, "state") + " and has not started");
+  // A log's pages carry the result of an ended task's last attempt, and no other.
+  const std::int64_t attempt = request.attempt.value_or(started);
+  const MissingParts missing =
+      task_has_ended(task) && attempt == started
+          ? MissingParts(task)
+          : MissingParts(persist([&] { return api.http().get(api.task_path(id)); }, 5s), attempt);
+  if (missing.any_of({Omission::Part::log})) printer.end_line();
+  missing.fail_if_in(Omission::Part::log);
 }
 
 void cancel(const OneTaskFlags& flags) {

@@ -93,6 +93,12 @@ void settle_workspace_path(Json& task, const std::filesystem::path& base) {
   (*workspace)["path"] = (base / path.c_string()).string();
 }
 
+// The list that a field holds, which may have been written as a single word.
+Json& as_list(Json& field) {
+  if (!field.is_array() && !field.is_null()) field = Json::array({field});
+  return field;
+}
+
 void add_workspace(Json& task, const TaskFlags& flags) {
   if (flags.workspace && flags.git) throw InvalidInput("give --workspace or --git, not both");
   settle_workspace_path(task, std::filesystem::path(flags.file.value_or("")).parent_path());
@@ -102,11 +108,8 @@ void add_workspace(Json& task, const TaskFlags& flags) {
     throw InvalidInput("--ref and --git-secret need --git, the repository's URL");
   if (flags.ref) task["workspace"]["ref"] = blame("--ref", [&] { return utf8(*flags.ref); });
   if (flags.git_secret) task["workspace"]["secret"] = *flags.git_secret;
-  for (const std::string& pattern : flags.artifacts) {
-    Json& patterns = task["artifacts"];
-    if (!patterns.is_array() && !patterns.is_null()) patterns = Json::array({patterns});
-    patterns.push_back(blame("--artifact", [&] { return utf8(pattern); }));
-  }
+  for (const std::string& pattern : flags.artifacts)
+    as_list(task["artifacts"]).push_back(blame("--artifact", [&] { return utf8(pattern); }));
 }
 
 void add_secrets(Json& task, const std::vector<std::string>& lists) {
@@ -192,6 +195,9 @@ Json apply_flags(const TaskFlags& flags, const Environment& environment, Json ba
   for (const std::string& setting : flags.settings)
     blame("--set", [&] { apply_setting(task, utf8(setting)); });
   settle_workspace_path(task, {});
+  if (!flags.included.empty() && !Field(task).section("workspace").find("path"))
+    throw InvalidInput("--include needs --workspace, the directory that the file is in");
+  for (const std::string& path : flags.included) as_list(task["workspace"]["include"]).push_back(path);
   return task;
 }
 

@@ -26,6 +26,7 @@ struct TaskFlags {
   std::optional<std::string> git;
   std::optional<std::string> ref;
   std::optional<std::string> git_secret;
+  std::vector<std::string> included;
   std::vector<std::string> artifacts;
   std::vector<std::string> tags;
   std::vector<std::string> volumes;

@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "coordinator/cli/credential_filter.h"
 #include "coordinator/cli/progress_bar.h"
 #include "coordinator/cli/table.h"
 #include "coordinator/cli/terminal.h"
@@ -37,11 +38,30 @@ UniqueFd nameless_file() {
       printable(tree.directory.native()), cause, tree.largest_entries()));
 }
 
-UniqueFd pack(const WorkingTree& tree, std::uint64_t limit) {
-  const std::string over =
-      fmt::format("over the limit of {} (the coordinator's limits.workspace_size)", format_size(limit));
-  if (tree.size() > limit) refuse_size(tree, format_size(tree.size()) + " is " + over);
+std::string over_limit(std::uint64_t limit) {
+  return fmt::format("over the limit of {} (the coordinator's limits.workspace_size)", format_size(limit));
+}
 
+// The files to send, having said which others are left out.
+WorkingTree choose_files(const Field& workspace, const Profile& profile, std::uint64_t limit) {
+  const Environment environment = current_environment();
+  const std::string directory = workspace.at("path").c_string();
+  WorkingTree tree = blame("workspace", [&] { return WorkingTree::scan(directory, environment); });
+  if (const std::optional<Field> included = workspace.find("include")) {
+    for (const Field& path : included->json().is_array() ? included->items() : std::vector{*included}) {
+      const std::string text = path.c_string();
+      blame("--include", [&] { tree.include(text); });
+    }
+  }
+  CredentialFilter filter(profile, environment);
+  filter.remove_state(tree);
+  if (tree.size() > limit) refuse_size(tree, format_size(tree.size()) + " is " + over_limit(limit));
+  filter.remove_credentials(tree);
+  for (const std::string& line : filter.report()) say(line);
+  return tree;
+}
+
+UniqueFd pack(const WorkingTree& tree, std::uint64_t limit) {
   std::vector<std::string> paths;
   paths.reserve(tree.files.size());
   for (const WorkingTree::File& file : tree.files) paths.push_back(file.path);
@@ -58,7 +78,7 @@ UniqueFd pack(const WorkingTree& tree, std::uint64_t limit) {
   }
   bar.wipe();
   if (static_cast<std::uint64_t>(::lseek(out.get(), 0, SEEK_END)) > limit)
-    refuse_size(tree, "its archive is " + over);
+    refuse_size(tree, "its archive is " + over_limit(limit));
   if (const std::size_t count = packed.skipped.size(); count > 0) {
     say(fmt::format("left out of the workspace, as unreadable or not a file: {}{}",
                     quote(packed.skipped.front()), count > 1 ? fmt::format(" and {} more", count - 1) : ""));
@@ -111,13 +131,14 @@ std::uint64_t fetch_limit(Api& api, std::string_view name) {
 std::string upload_workspace(Api& api, Json& task) {
   const auto workspace = task.find("workspace");
   if (workspace == task.end() || !workspace->contains("path")) return "git apply";
-  if (workspace->size() > 1)
+  if (workspace->size() > 1 + workspace->count("include")) {
     throw InvalidInput(
-        "workspace: a directory to upload takes no other key, such as `git`, `ref` or `secret`");
-  const std::string directory = Field(*workspace, "workspace").at("path").c_string();
-  const WorkingTree tree =
-      blame("workspace", [&] { return WorkingTree::scan(directory, current_environment()); });
-  const UniqueFd archive = pack(tree, fetch_limit(api, "workspace_size"));
+        "workspace: a directory to upload takes `include`, and no other key, such as `git`, `ref` or "
+        "`secret`");
+  }
+  const std::uint64_t limit = fetch_limit(api, "workspace_size");
+  const WorkingTree tree = choose_files(Field(*workspace, "workspace"), api.profile(), limit);
+  const UniqueFd archive = pack(tree, limit);
   *workspace = {{"upload", upload(api, archive.get())}};
   return tree.apply_command();
 }

@@ -61,15 +61,20 @@ std::optional<std::string> prefix_in_repository(const Git& git, const fs::path& 
   return prefix;
 }
 
+// Each has git's tag in front: `? ` if it is untracked, and else a letter and a space.
 Words list_paths(const Git& git, const fs::path& directory, bool in_repository) {
   if (in_repository)
-    return split(git.run(directory, {"ls-files", "-z", "--cached", "--others", "--exclude-standard"}), '\0');
+    return split(git.run(directory, {"ls-files", "-zt", "--cached", "--others", "--exclude-standard"}), '\0');
   // An empty repository elsewhere lets git read the .gitignore files without touching the directory.
   const TemporaryDirectory scratch(fs::absolute(fs::temp_directory_path()));
   git.run(scratch.path(), {"init", "--quiet", "--bare", "--template=", ".git"});
   return split(git.run(directory, {"--git-dir=" + (scratch.path() / ".git").string(), "--work-tree=.",
-                                   "ls-files", "-z", "--others", "--exclude-standard"}),
+                                   "ls-files", "-zt", "--others", "--exclude-standard"}),
                '\0');
+}
+
+std::uint64_t content_size(const struct stat& status) {
+  return S_ISREG(status.st_mode) ? static_cast<std::uint64_t>(status.st_size) : 0;
 }
 
 // Returns the submodules and nested repositories, which git names without looking inside.
@@ -78,29 +83,17 @@ Words add_files(WorkingTree& tree, const std::string& base, Words paths) {
   // A file with a merge conflict is listed once for each side.
   paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
   for (const std::string& listed : paths) {
-    if (listed.empty() || listed == "./") continue;
-    std::string path = base + listed;
+    if (listed.empty() || listed.substr(2) == "./") continue;
+    std::string path = base + listed.substr(2);
     if (path.ends_with('/')) path.pop_back();
     struct stat status{};
     const bool examined = ::lstat((tree.directory / path).c_str(), &status) == 0;
     if (!examined && (errno == ENOENT || errno == ENOTDIR)) continue;  // Tracked, but deleted.
     if (S_ISDIR(status.st_mode) && fs::exists(tree.directory / path / ".git")) nested.push_back(path + "/");
     tree.files.push_back(
-        {std::move(path), S_ISREG(status.st_mode) ? static_cast<std::uint64_t>(status.st_size) : 0});
+        {.path = std::move(path), .size = content_size(status), .is_chosen = listed[0] != '?'});
   }
   return nested;
-}
-
-// As after `trimus dev --dir` inside a project. Its key and token would give the run the whole instance.
-void refuse_coordinator_state(const WorkingTree& tree) {
-  for (const WorkingTree::File& file : tree.files) {
-    const fs::path path = tree.directory / file.path;
-    const bool is_credential = path.filename() == "encryption.key" || path.filename() == "client.toml";
-    if (!is_credential || !fs::exists(path.parent_path() / "trimus.db")) continue;
-    throw InvalidInput(quote(path.parent_path().native()) +
-                       " holds a coordinator's keys, and would be uploaded; move it out of the workspace, or "
-                       "list it in .gitignore");
-  }
 }
 
 }  // namespace
@@ -123,8 +116,32 @@ WorkingTree WorkingTree::scan(const fs::path& directory, Environment environment
     const Words more = add_files(tree, base, list_paths(git, inner, prefix_in_repository(git, inner) == ""));
     nested.insert(nested.end(), more.begin(), more.end());
   }
-  refuse_coordinator_state(tree);
   return tree;
+}
+
+void WorkingTree::include(const std::string& path) {
+  fs::path whole = (directory / path).lexically_normal();
+  if (!whole.has_filename()) whole = whole.parent_path();
+  struct stat status{};
+  if (path.empty() || ::lstat(whole.c_str(), &status) != 0) {
+    throw InvalidInput(quote(path) + " is not in the workspace; give a path that starts at " +
+                       printable(directory.native()));
+  }
+  // The last name is not resolved, since a link is sent as a link.
+  whole = fs::canonical(whole.parent_path()) / whole.filename();
+  if (!contains(directory, whole)) throw InvalidInput(quote(path) + " lies outside the workspace");
+
+  const std::string relative = whole.lexically_relative(directory);
+  const std::string inside = relative == "." ? "" : relative + "/";
+  bool is_listed = false;
+  for (File& file : files) {
+    if (file.path != relative && !file.path.starts_with(inside)) continue;
+    file.is_chosen = is_listed = true;
+  }
+  if (is_listed) return;
+  if (S_ISDIR(status.st_mode))
+    throw InvalidInput(quote(path) + " is empty, or git ignores all of it; name each file to include");
+  files.push_back({.path = relative, .size = content_size(status), .is_chosen = true});
 }
 
 std::uint64_t WorkingTree::size() const {

@@ -46,6 +46,8 @@ Remedy remedy_for(const DeniedName& denied, const RuleSet& rules) {
   }
   // A rule for any port lets the name be looked up.
   if (lacks_lookup && remedy.rules.empty()) remedy.rules.insert(host->str());
+  // A script that hands these to `trimus egress allow` would pass an option of the run's choosing.
+  if (host->str().starts_with('-')) remedy.rules.clear();
   return remedy;
 }
 

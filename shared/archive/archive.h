@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -61,6 +62,10 @@ Packed pack(std::vector<Selection> selections, int out, const PackOptions& optio
 struct UnpackOptions {
   Limits limits;
   Progress progress;
+  // Other names for entries at the archive's top. A directory takes its content along.
+  std::map<std::string, std::string> renamed;
+  // If set, it is told the path of each file or link that was there and has been removed.
+  std::function<void(const std::string& path)> on_replace;
 };
 
 // Extracts, from the descriptor's position, into the existing directory `target`. Everything belongs to the

@@ -28,8 +28,9 @@ class Extractor {
 
   Totals extract_all() {
     std::vector<std::pair<std::string, std::time_t>> directories;
-    while (const auto header = reader_.next()) {
+    while (auto header = reader_.next()) {
       if (options_.progress) options_.progress(written_);
+      rename(*header);
       shown_ = quote(header->path);
       const int parent = parent_of(header->names);
       const char* name = header->names.back().c_str();
@@ -50,6 +51,13 @@ class Extractor {
   }
 
  private:
+  void rename(Reader::Header& header) const {
+    const auto other = options_.renamed.find(header.names.front());
+    if (other == options_.renamed.end()) return;
+    header.names.front() = other->second;
+    header.path = join(header.names, "/");
+  }
+
   bool make_directory(int parent, const char* name) const {
     if (::mkdirat(parent, name, 0755) == 0) return true;
     if (errno != EEXIST) throw_errno("make a directory for", shown_);
@@ -82,7 +90,9 @@ class Extractor {
 
   void replace(int parent, const char* name, const Reader::Header& header) {
     // Truncating instead would write through a link, hard or symbolic.
-    if (::unlinkat(parent, name, 0) != 0 && errno != ENOENT) {
+    if (::unlinkat(parent, name, 0) == 0) {
+      if (options_.on_replace) options_.on_replace(header.path);
+    } else if (errno != ENOENT) {
       if (errno == EISDIR) refuse_entry(header.path, "would replace a directory");
       throw_errno("replace", shown_);
     }

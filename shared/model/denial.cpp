@@ -4,20 +4,33 @@
 
 #include <nlohmann/json.hpp>
 
+#include "shared/invalid_input.h"
+#include "shared/net/egress_advice.h"
 #include "shared/text/strings.h"
 
 namespace trimus {
 namespace {
 
+// In backquotes. A name that is no hostname has no rule, and stays out of the command.
+std::string allowing_command(const Denial& denial, bool allow_private = false) {
+  const bool is_web = denial.port == 0 || denial.port == 80 || denial.port == 443;
+  try {
+    const EgressRule rule{.host = Hostname::parse(denial.name),
+                          .port = is_web ? std::nullopt : std::optional(denial.port),
+                          .allow_private = allow_private};
+    return "`" + allow_command(rule) + "`";
+  } catch (const InvalidInput&) {
+    return "`trimus egress allow HOST`";
+  }
+}
+
 std::string cause_and_remedy(const Denial& denial) {
   namespace why = denial_reason;
-  const bool is_web = denial.port == 0 || denial.port == 80 || denial.port == 443;
-  const std::string rule = is_web ? denial.name : fmt::format("{}:{}", denial.name, denial.port);
   const std::string& reason = denial.reason;
   if (reason == why::kNotAllowed)
-    return "it is not on the allowlist; an admin can run `trimus egress allow " + rule + "`";
+    return "it is not on the allowlist; an admin can run " + allowing_command(denial);
   if (reason == why::kPortNotAllowed)
-    return "that port is not allowed; an admin can run `trimus egress allow " + rule + "`";
+    return "that port is not allowed; an admin can run " + allowing_command(denial);
   if (reason == why::kInvalidName) return "it is not a valid hostname";
   if (reason == why::kRawAddress) return "a run cannot dial an address; use an allowed name";
   if (reason == why::kHostMismatch)
@@ -25,8 +38,8 @@ std::string cause_and_remedy(const Denial& denial) {
   if (reason == why::kUnreadableRequest)
     return "the TLS or HTTP request is malformed, ambiguous or too large to check";
   if (reason == why::kPrivateAddress) {
-    return "it resolves to a private address, which needs `trimus egress allow " + rule +
-           " --private` and the worker's egress.private_ranges";
+    return "it resolves to a private address, which needs " + allowing_command(denial, true) +
+           " and the worker's egress.private_ranges";
   }
   if (reason == why::kForbiddenAddress) {
     return "it resolves to the worker's own host or link, which only the worker's [egress.hosts] can allow";

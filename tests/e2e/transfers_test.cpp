@@ -1,13 +1,11 @@
 // A directory goes from the client to a worker, and its patch and artifacts come back.
-#include <fcntl.h>
-
 #include "coordinator/cli/working_tree.h"
-#include "shared/os/io.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 #include "tests/support/expectations.h"
 #include "tests/support/instance.h"
+#include "tests/support/pseudo_terminal.h"
 
 namespace trimus::test {
 namespace {
@@ -15,6 +13,7 @@ namespace {
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Not;
 
 // A directory on the laptop.
 class Project {
@@ -40,13 +39,6 @@ class Project {
  private:
   TemporaryDirectory directory_;
 };
-
-TEST(WorkingTree, RefusesACoordinatorsKeysUnlessTheyAreIgnored) {
-  const Project project("mkdir state; touch client.toml state/trimus.db state/encryption.key");
-  EXPECT_THAT(complaint_of([&] { project.listing(); }), HasSubstr("holds a coordinator's keys"));
-  project.sh("echo state/ >.gitignore");
-  EXPECT_THAT(project.listing(), ElementsAre(".gitignore", "client.toml"));
-}
 
 TEST(WorkingTree, HoldsWhatGitDoesNotIgnoreAsItIsOnDisk) {
   const Project project(
@@ -105,6 +97,90 @@ TEST(Transfers, ASubdirectoryGoesUpAndTheHintedCommandBringsTheChangeHome) {
   EXPECT_FALSE(fs::exists(project.path() / "app/removed"));
 }
 
+// The files that a run finds in that workspace, in order, and what the client said.
+CommandResult list_upload(const Instance& instance, const fs::path& directory, const Arguments& flags = {}) {
+  const CommandResult run =
+      instance.run_script("find . -type f ! -path './.git/*' | cut -c3- | sort | tr '\\n' ' '",
+                          Arguments{"--workspace", directory} + flags);
+  EXPECT_EQ(run.status, 0) << run.err;
+  return run;
+}
+
+TEST(Transfers, TrimusOwnCredentialsStayHomeWhateverTheirNamesAndTheFlags) {
+  Instance instance;
+  const WorkerHost& worker = instance.add_worker();
+  const Project project("git init -q; state=" + instance.state().string() +
+                        "; worker=" + worker.home().string() +
+                        R"(/worker; echo x >kept; sha256sum kept | cut -c-64 >kept.sha256; mkdir c w w/journal
+      cp $state/client.toml $state/encryption.key $state/trimus.db c; cp $worker/identity.json $worker/lock w
+      cp $state/client.toml profile; cp $state/encryption.key backup.txt; cp $worker/identity.json host
+      cp $state/trimus.db .; iconv -t utf-16 profile >windows; (head -c 131000 /dev/zero; cat profile) >late
+      commit; cp profile untracked)");
+  replace_file(project.path() / "join.sh", instance.must({"worker", "invite"}));
+  for (const Arguments& flags : {Arguments{}, Arguments{"--include", ".", "--include", "c/client.toml"}}) {
+    const CommandResult run = list_upload(instance, project.path(), flags);
+    EXPECT_EQ(run.out, "kept kept.sha256 ");
+    for (const std::string name : {"c/", "w/", "profile", "backup.txt", "host", "trimus.db", "windows",
+                                   "late", "untracked", "join.sh"}) {
+      EXPECT_THAT(run.err, HasSubstr("left out of the workspace: \"" + name + "\""));
+    }
+  }
+  EXPECT_EQ(list_upload(instance, project.path() / "c").out, "") << "the state directory itself";
+}
+
+TEST(Transfers, UntrackedCredentialsAreLeftOutAndNamedUnlessIncluded) {
+  Instance instance;
+  instance.add_worker();
+  const Project project(
+      "mkdir app; cd app; mkdir sub; for f in .env .env.example sub/.env.local main.c; do echo A=1 >$f; "
+      "done; "
+      "openssl genpkey -algorithm ed25519 -out deploy; chmod 644 deploy; openssl pkey -in deploy -pubout "
+      "-out deploy.pub");
+  const fs::path app = project.path() / "app";
+  const CommandResult plain = list_upload(instance, app);
+  EXPECT_EQ(plain.out, ".env.example deploy.pub main.c ") << "in no repository, nothing is tracked";
+  EXPECT_THAT(plain.err, AllOf(HasSubstr("\".env\" may hold"), HasSubstr("\"sub/.env.local\" may hold"),
+                               HasSubstr("\"deploy\" may hold"), HasSubstr("--include PATH")));
+  EXPECT_EQ(list_upload(instance, app, {"--include", "./deploy", "--include", app / "sub/"}).out,
+            ".env.example deploy deploy.pub main.c sub/.env.local ");
+
+  project.sh("git init -q; git add app/deploy; echo '.env*' >.gitignore");
+  const CommandResult tracked = list_upload(instance, app);
+  EXPECT_EQ(tracked.out, "deploy deploy.pub main.c ");
+  EXPECT_THAT(tracked.err, Not(HasSubstr("left out")));
+  project.sh("echo \"workspace = { path = 'app', include = ['.env'] }\" >task.toml");
+  EXPECT_EQ(instance.run_script("cat .env", {"-f", project.path() / "task.toml"}).out, "A=1\n");
+}
+
+TEST(Transfers, OutKeepsAnArtifactThatHasThePatchsNameAndNamesWhatItReplaces) {
+  Instance instance;
+  instance.add_worker();
+  const Project project(
+      "mkdir tree out; echo mine >out/notes; echo mine >out/other; echo mine >out/changes.patch");
+  const fs::path out = project.path() / "out";
+  const auto run = [&](const std::string& script) {
+    return instance.run_script("mkdir /outbox/files; echo x >edited; cd /outbox/files; " + script,
+                               {"--workspace", project.path() / "tree", "--out", out});
+  };
+  const CommandResult first = run("echo 1 >changes.patch; echo 2 >changes.patch.artifact; echo 3 >notes");
+  ASSERT_EQ(first.status, 0) << first.err;
+  EXPECT_EQ(read_file(out / "changes.patch"), instance.must({"patch", id_in(first)}));
+  EXPECT_EQ(project.sh("cd out; cat changes.patch.artifact-2 changes.patch.artifact notes other"),
+            "1\n2\n3\nmine\n");
+  EXPECT_THAT(first.err, AllOf(HasSubstr("is saved as " + out.string() + "/changes.patch.artifact-2"),
+                               HasSubstr("replaced " + out.string() + "/notes\n"),
+                               HasSubstr("replaced " + out.string() + "/changes.patch\n")));
+  EXPECT_THAT(instance.trimus({"artifacts", id_in(first), "--out", out}).err,
+              HasSubstr("replaced " + out.string() + "/notes\n"));
+  EXPECT_THAT(instance.run_script("true", {"--out", out}).err, HasSubstr("is not this task's patch"));
+
+  fs::remove_all(out);
+  const CommandResult second = run("mkdir changes.patch; echo 4 >changes.patch/a");
+  EXPECT_EQ(second.status, 0) << second.err;
+  EXPECT_EQ(read_file(out / "changes.patch.artifact/a"), "4\n");
+  EXPECT_THAT(second.err, Not(HasSubstr("replaced")));
+}
+
 TEST(Transfers, ArtifactsAreListedExtractedAndFetchedWithCurl) {
   Instance instance;
   instance.add_worker();
@@ -155,20 +231,10 @@ TEST(Transfers, AnEmptyPatchIsNotAMissingOneAndATerminalGetsNoControlCodes) {
   const std::string id =
       id_in(instance.run_script("printf '\\t\\033[2Jx\\n' >f", {"--workspace", project.path()}));
   EXPECT_THAT(instance.must({"patch", id}), HasSubstr("+\t\033[2Jx\n"));
-  const UniqueFd screen = open_file("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK);
-  ASSERT_EQ(::unlockpt(screen.get()), 0);
-  std::array<char, 4096> buffer{};
-  ASSERT_EQ(::ptsname_r(screen.get(), buffer.data(), buffer.size()), 0);
-  const UniqueFd terminal = open_file(buffer.data(), O_RDWR | O_NOCTTY);
-  Command command = instance.trimus_command({"patch", id});
-  command.descriptors = {{1, terminal.get()}, {2, terminal.get()}};
-  EXPECT_EQ(ChildProcess(command).wait(), 0);
-  std::string shown;
-  ASSERT_TRUE(eventually([&] {
-    shown.append(buffer.data(), read_some(screen.get(), buffer).value_or(0));
-    return shown.find("[2Jx") != std::string::npos;
-  }));
-  EXPECT_THAT(to_lower(shown), AllOf(HasSubstr("downloading ["), HasSubstr("+\t\\x1b[2jx")));
+  PseudoTerminal terminal;
+  ChildProcess client(terminal.attach(instance.trimus_command({"patch", id})));
+  EXPECT_EQ(terminal.await_end(client), 0);
+  EXPECT_THAT(to_lower(terminal.shown()), AllOf(HasSubstr("downloading ["), HasSubstr("+\t\\x1b[2jx")));
 }
 
 TEST(Transfers, ALimitIsNamedAndARefusedFileCostsOnlyANotice) {
@@ -194,6 +260,9 @@ TEST(Transfers, MistakenFlagsAreRefusedBeforeAnythingIsQueued) {
   const std::pair<Arguments, const char*> cases[] = {
       {{"--workspace", ".", "--git", "https://git.example/a"}, "not both"},
       {{"--ref", "main"}, "need --git"},
+      {{"--include", ".env"}, "needs --workspace"},
+      {{"--workspace", instance.state(), "--include", ".env"}, "is not in the workspace"},
+      {{"--workspace", instance.state(), "--include", ".."}, "lies outside"},
       {{"--workspace", ""}, "is empty"},
       {{"--workspace", instance.directory() / "absent"}, "is not a directory"},
       {{"--git", "https://git.example/a", "--ref", "main"}, "trimus egress allow git.example"},

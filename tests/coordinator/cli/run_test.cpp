@@ -6,6 +6,7 @@
 #include "shared/text/strings.h"
 #include "tests/support/expectations.h"
 #include "tests/support/instance.h"
+#include "tests/support/pseudo_terminal.h"
 
 namespace trimus::test {
 namespace {
@@ -116,7 +117,7 @@ TEST_F(Client, WhatTrimusCannotRunGives125AndQueuesNothing) {
 }
 
 TEST_F(Client, InterruptAndTerminateCancelTheTask) {
-  for (const int signal : {SIGINT, SIGTERM}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGQUIT}) {
     BackgroundProcess& client =
         start_run("trap 'echo farewell; exit' TERM; echo before; while :; do sleep 1; done");
     client.signal(signal);
@@ -172,16 +173,109 @@ TEST_F(Client, ACancellationWaitsForACoordinatorThatIsAway) {
   EXPECT_EQ(newest_task().at("state"), "cancelled");
 }
 
-TEST_F(Client, ASecondInterruptLeavesAtOnce) {
+TEST_F(Client, GnuTimeoutCancelsTheTaskThoughItSignalsTwice) {
+  for (const char* signal : {"TERM", "INT"}) {
+    Command command = instance().trimus_command(Arguments{"run"} + local({"--", "sh", "-c", gated_script()}));
+    command.argv = Arguments{"timeout", "--signal", signal, "600"} + command.argv;
+    BackgroundProcess timeout(command, instance().directory() / signal);
+    timeout.await_line("before");
+    timeout.signal(SIGALRM);  // Its time is up.
+    EXPECT_EQ(timeout.wait(), 124);
+    EXPECT_EQ(instance().await_end(newest_task().at("id")).at("state"), "cancelled");
+  }
+}
+
+TEST_F(Client, NoFurtherSignalLosesACancellation) {
+  for (const int second : {SIGTERM, SIGINT, SIGHUP}) {
+    BackgroundProcess& client = start_run(gated_script());
+    instance().coordinator().signal(SIGSTOP);
+    client.signal(SIGTERM);
+    EXPECT_TRUE(eventually([&] { return client.err().find("cancelling") != std::string::npos; }));
+    client.signal(second);
+    instance().coordinator().signal(SIGCONT);
+    EXPECT_GT(client.wait(), 128);
+    EXPECT_EQ(instance().await_end(newest_task().at("id")).at("state"), "cancelled") << second;
+  }
+}
+
+TEST_F(Client, AHangupThatArrivesWithATerminationDoesNotHideIt) {
   BackgroundProcess& client = start_run(gated_script());
+  for (const int signal : {SIGSTOP, SIGTERM, SIGHUP, SIGCONT}) client.signal(signal);
+  EXPECT_GT(client.wait(), 128);
+  EXPECT_EQ(instance().await_end(newest_task().at("id")).at("state"), "cancelled");
+}
+
+TEST_F(Client, SignalsDuringTheSubmissionCancelTheTaskOnceItIsQueued) {
   instance().coordinator().kill_and_wait();
-  client.signal(SIGINT);
+  BackgroundProcess& client = instance().start_trimus(Arguments{"run", "--company", "default"} +
+                                                      local({"--", "sh", "-c", gated_script()}));
+  ASSERT_TRUE(eventually([&] { return client.err().find("trying again") != std::string::npos; }));
+  client.signal(SIGTERM);
   ASSERT_TRUE(eventually([&] { return client.err().find("cancelling") != std::string::npos; }));
-  client.signal(SIGINT);
+  client.signal(SIGTERM);
+  instance().start_coordinator();
+  EXPECT_EQ(client.wait(), 128 + SIGTERM);
+  EXPECT_EQ(instance().await_end(newest_task().at("id")).at("state"), "cancelled");
+}
+
+TEST_F(Client, ASecondCtrlCLeavesATaskThatIsSlowToEnd) {
+  PseudoTerminal terminal;
+  ChildProcess client(terminal.attach(instance().trimus_command(
+      Arguments{"run"} + local({"--", "sh", "-c", "trap '' TERM; " + gated_script()}))));
+  ASSERT_TRUE(terminal.await("before"));
+  terminal.type("\x03");
+  ASSERT_TRUE(terminal.await("cancelling"));
+  terminal.type("\x03");
+  EXPECT_EQ(terminal.await_end(client), 130);
+  EXPECT_THAT(terminal.shown(), HasSubstr("detached, and the task is being cancelled"));
+  EXPECT_EQ(newest_task().at("cancel_requested"), true);
+  open_gate();
+}
+
+TEST_F(Client, LeavingBeforeTheCancellationHasArrivedSaysSo) {
+  BackgroundProcess& client = start_run(gated_script());
+  const std::string id = newest_task().at("id");
+  instance().coordinator().kill_and_wait();
+  ASSERT_TRUE(eventually([&] {
+    client.signal(SIGINT);
+    return client.has_ended();
+  }));
   EXPECT_EQ(client.wait(), 130);
-  EXPECT_THAT(client.err(), HasSubstr("detached"));
+  EXPECT_THAT(client.err(), HasSubstr("may run on; to stop it: trimus cancel --company default " + id));
   open_gate();
   instance().start_coordinator();
+}
+
+TEST_F(Client, OutputThatCannotBeWrittenSaysThatTheTaskGoesOn) {
+  Command command = instance().trimus_command(Arguments{"run"} + local({"--", "sh", "-c", gated_script()}));
+  command.argv = Arguments{"sh", "-c", "exec \"$@\" >/dev/full", "sh"} + command.argv;
+  const CommandResult result = run_command(command, Clock::now() + kPatience);
+  EXPECT_EQ(result.status, 125);
+  EXPECT_THAT(result.err, testing::AllOf(HasSubstr("the task goes on"), HasSubstr("No space left")));
+  open_gate();
+}
+
+TEST_F(Client, ATerminalGetsColoursAndProgressAndAPipeGetsEveryByte) {
+  const std::string out =
+      "\x1b[31mred\x1b[0m 1%\r\x1b[K2%\x1b]52;c;ZGVjb3k=\a\x1b[6n\xC2\x9D"
+      "0;T\xC2\x9C.\n\x1b[8m\x1b";
+  replace_file(instance().directory() / "out", out);
+  const Arguments script{"--", "sh", "-c", "cat $0; printf ']0;title\\n' >&2; exit 3",
+                         instance().directory() / "out"};
+  const CommandResult piped = instance().trimus(Arguments{"run"} + local(script));
+  EXPECT_EQ(piped.out, out);
+
+  for (const Arguments& arguments :
+       {Arguments{"run"} + local(script), Arguments{"logs", newest_task().at("id")}}) {
+    PseudoTerminal terminal;
+    ChildProcess client(terminal.attach(instance().trimus_command(arguments)));
+    terminal.await_end(client);
+    const std::string& shown = terminal.shown();
+    EXPECT_THAT(shown, HasSubstr("\x1b[31mred\x1b[0m 1%\r\x1b[K2%.\r\n"));
+    EXPECT_THAT(shown, HasSubstr("]0;title"));
+    EXPECT_THAT(shown, Not(HasSubstr("\x1b]"))) << "begun on stdout, and ended on stderr";
+    EXPECT_EQ(shown.substr(shown.rfind('\x1b'), 4), "\x1b[0m") << "what follows must not be concealed";
+  }
 }
 
 TEST_F(Client, AReaderThatLeavesCancelsTheTask) {
