@@ -11,6 +11,7 @@
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/denials.h"
 #include "coordinator/store/egress.h"
+#include "coordinator/store/history_key.h"
 #include "coordinator/store/leases.h"
 #include "coordinator/store/logs.h"
 #include "coordinator/store/results.h"
@@ -213,6 +214,7 @@ protocol::ConfirmReply Lifecycle::confirm(const WorkerIdentity& worker, const pr
     TaskContent stored = load_content(db, *task);
     // Not even the provider key that a worker would get for the same task.
     if (kind != HostKind::peer) reply.secrets = granted_secrets(db, key_, *task, stored.spec);
+    if (kind == HostKind::worker) add_history_key(reply.secrets, key_, *task, stored.spec, confirm.run);
     return stored;
   });
 

@@ -1,107 +1,53 @@
 #include "shared/model/redactor.h"
 
 #include <algorithm>
-#include <bitset>
-#include <cstdint>
-#include <cstring>
 #include <nlohmann/json.hpp>
 #include <utility>
 #include <vector>
 
+#include "shared/model/secret_patterns.h"
 #include "shared/model/secret_spellings.h"
 #include "shared/text/strings.h"
 
 namespace trimus {
 
-// A long spelling is looked for in pieces. That bounds what is held back and the work for each byte, and
-// catches most of a value that was printed cut short.
-class Redactor::Patterns {
- public:
-  struct Pattern {
-    std::string bytes;
-    std::size_t secret = 0;
-  };
+static_assert(Redactor::kShortestValue == SecretPatterns::kShortest);
 
-  explicit Patterns(const RunSecrets& secrets) {
-    for (const Environment* values : {&secrets.for_run, &secrets.for_worker}) {
-      for (const auto& [name, value] : *values) add_secret(name, value);
-    }
-    std::ranges::stable_sort(sorted_, {}, &Pattern::bytes);
-    const auto repeats = std::ranges::unique(sorted_, {}, &Pattern::bytes);
-    sorted_.erase(repeats.begin(), repeats.end());
-  }
-
-  // The first place from `from` on where a pattern may start, or the text's size.
-  std::size_t next_candidate(std::string_view text, std::size_t from) const {
-    while (from + kShortestValue <= text.size() && !starts_[hash_of_start(text.data() + from)]) ++from;
-    return from;
-  }
-
-  const Pattern* longest_at_start_of(std::string_view text) const {
-    text = text.substr(0, kPieceBytes);
-    while (text.size() >= kShortestValue) {
-      const auto next = first_after(text);
-      if (next == sorted_.begin()) break;
-      const Pattern& nearest = *std::prev(next);
-      if (text.starts_with(nearest.bytes)) return &nearest;
-      // Any other match sorts before this one, so it lies within what the two have in common.
-      text = {text.begin(), std::ranges::mismatch(text, nearest.bytes).in1};
-    }
-    return nullptr;
-  }
-
-  bool could_grow_into_one(std::string_view text) const {
-    if (text.size() >= kPieceBytes) return false;
-    const auto next = first_after(text);
-    return next != sorted_.end() && next->bytes.starts_with(text);
-  }
-
-  const std::string& mark_of(const Pattern& pattern) const { return marks_[pattern.secret]; }
-  const std::vector<std::string>& lowercase_values() const { return lowercase_values_; }
-
- private:
-  static constexpr std::size_t kPieceBytes = 64;
-  static constexpr unsigned kHashBits = 18;
-
-  static std::size_t hash_of_start(const char* bytes) {
-    std::uint32_t word = 0;
-    static_assert(sizeof word <= kShortestValue);
-    std::memcpy(&word, bytes, sizeof word);
-    return (word * 0x9E3779B1U) >> (32 - kHashBits);
-  }
-
-  std::vector<Pattern>::const_iterator first_after(std::string_view text) const {
-    return std::ranges::upper_bound(sorted_, text, {},
-                                    [](const Pattern& pattern) { return std::string_view(pattern.bytes); });
-  }
-
-  void add_secret(const std::string& name, std::string_view value) {
-    if (trim(value).size() < kShortestValue) return;
-    for (const std::string& spelling : spellings_of(value)) {
-      if (spelling.size() < kShortestValue) continue;
-      // Pieces overlap, which joins their matches under one mark.
-      const std::size_t last = spelling.size() - std::min(spelling.size(), kPieceBytes);
-      for (std::size_t at = 0; at < last; at += kPieceBytes - 1) add_piece(spelling.substr(at, kPieceBytes));
-      add_piece(spelling.substr(last));
-    }
-    marks_.push_back("[redacted " + name + "]");
-    lowercase_values_.push_back(to_lower(trim(value)));
-  }
-
-  void add_piece(std::string piece) {
-    starts_.set(hash_of_start(piece.data()));
-    sorted_.push_back({std::move(piece), marks_.size()});
-  }
-
-  std::vector<Pattern> sorted_;
-  std::bitset<std::size_t{1} << kHashBits> starts_;
-  std::vector<std::string> marks_;
-  std::vector<std::string> lowercase_values_;
+struct Redactor::Tables {
+  SecretPatterns patterns;
+  std::vector<std::string> lowercase_values;
 };
 
 Redactor::Redactor(const RunSecrets& secrets) {
-  if (!secrets.for_run.empty() || !secrets.for_worker.empty())
-    patterns_ = std::make_shared<const Patterns>(secrets);
+  std::vector<NamedValue> all;
+  for (const Environment* values : {&secrets.for_run, &secrets.for_worker}) {
+    for (const auto& [name, value] : *values) all.push_back({name, value});
+  }
+  *this = of(all);
+}
+
+Redactor Redactor::of(const std::vector<NamedValue>& values) {
+  std::vector<SecretPatterns::Secret> secrets;
+  std::vector<std::string> lowercase_values;
+  for (const auto& [name, value] : values) {
+    if (trim(value).size() < kShortestValue) continue;
+    secrets.push_back({name, spellings_of(value)});
+    lowercase_values.push_back(to_lower(trim(value)));
+    for (const Spelling& spelling : secrets.back().spellings) {
+      if (!spelling.is_ordinary) lowercase_values.push_back(to_lower(spelling.text));
+    }
+  }
+  Redactor redactor;
+  if (!secrets.empty())
+    redactor.tables_ =
+        std::make_shared<const Tables>(Tables{SecretPatterns(secrets), std::move(lowercase_values)});
+  return redactor;
+}
+
+Redactor Redactor::without_names() const {
+  Redactor redactor = *this;
+  redactor.names_secrets_ = false;
+  return redactor;
 }
 
 std::string Redactor::redact(std::string_view text) const {
@@ -115,7 +61,7 @@ namespace {
 // Value by value, since a mark in the text could break its syntax.
 Json redacted_json(const Redactor& redactor, const Json& value) {
   if (value.is_string()) return redactor.redact(value.get_ref<const std::string&>());
-  if (value.is_number()) {
+  if (value.is_number() || value.is_binary()) {  // The second is a number as it was written.
     const std::string digits = to_text(value);
     const std::string cleaned = redactor.redact(digits);
     return cleaned == digits ? value : Json(cleaned);
@@ -130,6 +76,12 @@ Json redacted_json(const Redactor& redactor, const Json& value) {
     }
   }
   return cleaned;
+}
+
+// Any line may end in a character or two with which some base64 begins, and must not wait for the next line
+// to be shown. So such a lead is never hidden.
+std::size_t lead_of(std::string_view match) {
+  return match.substr(0, SecretPatterns::kShortest - 1).rfind('\n') + 1;
 }
 
 }  // namespace
@@ -148,36 +100,45 @@ Outcome Redactor::redact(Outcome outcome) const {
 }
 
 bool Redactor::appears_in_name(std::string_view name) const {
-  if (!patterns_) return false;
+  if (!tables_) return false;
   const std::string lowercase = to_lower(name);
-  return std::ranges::any_of(patterns_->lowercase_values(), [&](const std::string& value) {
+  return std::ranges::any_of(tables_->lowercase_values, [&](const std::string& value) {
     return lowercase.find(value) != std::string::npos;
   });
 }
 
 std::string RedactingStream::feed(std::string_view bytes) {
-  if (!redactor_.patterns_) return std::string(bytes);
+  if (!redactor_.tables_) return std::string(bytes);
   held_ += bytes;
   return release(true);
 }
 
-std::string RedactingStream::finish() { return redactor_.patterns_ ? release(false) : std::string(); }
+std::string RedactingStream::finish() { return redactor_.tables_ ? release(false) : std::string(); }
 
 std::string RedactingStream::release(bool more_may_come) {
-  const Redactor::Patterns& patterns = *redactor_.patterns_;
+  const SecretPatterns& patterns = redactor_.tables_->patterns;
   const std::string_view text = held_;
   std::string shown;
-  std::size_t done = hidden_;  // All before it has been shown or hidden.
+  const auto show_up_to = [&](std::size_t end) {
+    if (end > done_) shown += text.substr(done_, end - done_);
+    done_ = std::max(done_, end);
+  };
   std::size_t at = patterns.next_candidate(text, 0);
   for (; at < text.size(); at = patterns.next_candidate(text, at + 1)) {
-    if (more_may_come && patterns.could_grow_into_one(text.substr(at))) break;
-    const auto* match = patterns.longest_at_start_of(text.substr(at));
-    if (match == nullptr) continue;
-    if (at >= done) shown.append(text.substr(done, at - done)).append(patterns.mark_of(*match));
-    done = std::max(done, at + match->bytes.size());
+    const SecretPatterns::Matches matches = patterns.at_start_of(text.substr(at));
+    if (more_may_come && matches.is_undecided) break;
+    if (matches.found.empty()) continue;
+    const auto longest = std::ranges::max(matches.found, {}, &SecretPatterns::Match::length);
+    if (const std::size_t start = at + lead_of(text.substr(at)); start >= hidden_) {
+      show_up_to(start);
+      shown +=
+          redactor_.names_secrets_ ? "[redacted " + patterns.name_of(*longest.pattern) + "]" : "[redacted]";
+    }
+    done_ = hidden_ = std::max(hidden_, at + longest.length);
   }
-  if (at > done) shown += text.substr(done, at - done);
-  hidden_ = std::max(done, at) - at;
+  show_up_to(at + lead_of(text.substr(at)));
+  done_ -= at;
+  hidden_ -= std::min(hidden_, at);
   held_.erase(0, at);
   return shown;
 }

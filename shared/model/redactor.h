@@ -4,15 +4,21 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "shared/model/outcome.h"
 #include "shared/model/secrets.h"
 
 namespace trimus {
 
-// Replaces the values of a run's secrets with "[redacted NAME]". It knows each value as it is, escaped for
-// JSON or a URL, in base64, and line by line. It guards against accidents: a run that wants to reveal a value
-// can. Copies are cheap and share their tables, and any thread may call.
+struct NamedValue {
+  std::string name;
+  std::string value;
+};
+
+// Replaces the values of a run's secrets with "[redacted NAME]", in each spelling that SecretPatterns finds.
+// It guards against accidents: a run that wants to reveal a value can. Copies are cheap and share their
+// tables, and any thread may call.
 class Redactor {
  public:
   // Shorter values and lines would match all over ordinary output, so they are left alone.
@@ -20,6 +26,10 @@ class Redactor {
 
   Redactor() = default;  // It changes nothing.
   explicit Redactor(const RunSecrets& secrets);
+  // A name may have several values.
+  static Redactor of(const std::vector<NamedValue>& values);
+  // One whose mark is "[redacted]", for readers who may not know the secrets' names.
+  Redactor without_names() const;
 
   std::string redact(std::string_view text) const;
   // Cleans the failure's message and every text of the result.
@@ -29,8 +39,9 @@ class Redactor {
 
  private:
   friend class RedactingStream;
-  class Patterns;
-  std::shared_ptr<const Patterns> patterns_;
+  struct Tables;
+  std::shared_ptr<const Tables> tables_;
+  bool names_secrets_ = true;
 };
 
 // Redacts bytes that arrive in pieces, however they are split. For one thread.
@@ -48,7 +59,8 @@ class RedactingStream {
 
   Redactor redactor_;
   std::string held_;
-  std::size_t hidden_ = 0;  // So many bytes at the start of `held_` lie under a mark that was given out.
+  std::size_t done_ = 0;    // So many bytes at the start of `held_` have been shown or hidden.
+  std::size_t hidden_ = 0;  // Where in `held_` the latest mark's text ends.
 };
 
 }  // namespace trimus

@@ -1,13 +1,21 @@
 #pragma once
 
-#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace trimus {
 
-// The ways in which programs commonly print a value: whole or a line at a time, within JSON, within a URL,
-// and in base64.
-std::set<std::string> spellings_of(std::string_view value);
+struct Spelling {
+  std::string text;
+  bool is_base64 = false;
+  // Innocent text may well hold it: it is a common word, or a routine part of the value such as a PEM header.
+  bool is_ordinary = false;
+};
+
+// The texts that give a value away: itself, each of its lines, its strings if it is JSON, and its content if
+// it is base64; as they are, within a shell's quotes, and in base64. Any character of these may be escaped as
+// well, which secret_escapes.h reads.
+std::vector<Spelling> spellings_of(std::string_view value);
 
 }  // namespace trimus

@@ -40,7 +40,8 @@ class Secrets : public testing::Test {
   // Runs the waiting task to its end, and gives what its worker was sent.
   RunSecrets run_next() {
     const RunId run = RunId::generate();
-    const protocol::ConfirmReply reply = worker_.confirm(worker_.claim().value(), run);
+    protocol::ConfirmReply reply = worker_.confirm(worker_.claim().value(), run);
+    reply.secrets.for_worker.erase("TRIMUS_HISTORY_KEY");
     EXPECT_THAT(reply.spec, Not(HasSubstr("value of")));
     worker_.report(run, {}, exited(0));
     return reply.secrets;

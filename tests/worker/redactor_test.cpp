@@ -48,6 +48,19 @@ TEST(Redactor, KnowsTheCommonSpellingsOfAValue) {
       {"a URL's path", "p%22a%20ss/w%5Crd%26%C3%A9%3F%3E"},
       {"a form", "p%22a+ss%2Fw%5Crd%26%C3%A9%3F%3E"},
       {"lowercase escapes", "p%22a%20ss%2fw%5crd%26%c3%a9%3f%3e"},
+      {"a URL within a URL", "p%2522a%2520ss%252Fw%255Crd%2526%25C3%25A9%253F%253E"},
+      {"printf %q", R"(p\"a\ ss/w\\rd\&é\?\>)"},
+      {"a shell in the C locale", R"(p"a ss/w\\rd&\303\251?>)"},
+      {"Python's bytes", R"(p"a ss/w\\rd&\xc3\xa9?>)"},
+      {"Python's ascii()", R"(p"a ss/w\\rd&\xe9?>)"},
+      {"Rust's escapes", R"(p\"a ss/w\\rd&\u{e9}?>)"},
+      {"XML's text", R"(p"a ss/w\rd&amp;é?&gt;)"},
+      {"HTML by name", R"(p&quot;a ss/w\rd&amp;&eacute;?&gt;)"},
+      {"HTML by number", R"(p&#034;a ss&#x2F;w&#92;rd&#38;&#xe9;?&#X3E;)"},
+      {"HTML twice", R"(p&amp;quot;a ss/w\rd&amp;amp;é?&amp;gt;)"},
+      {"HTML within JSON from Go", R"(p\u0026#34;a ss/w\\rd\u0026amp;é?\u0026gt;)"},
+      {"JSON within XML", R"(p\&quot;a ss/w\\rd&amp;é?&gt;)"},
+      {"CSV", R"(p""a ss/w\rd&é?>)"},
   };
   for (const auto& c : cases)
     EXPECT_EQ(redactor.redact(std::string("<") + c.spelling + "|"), "<" + kMark + "|") << c.why;
@@ -68,6 +81,36 @@ TEST(Redactor, FindsBase64AtEveryAlignmentAndAcrossWrappedLines) {
   EXPECT_EQ(redactor.redact(to_base64(value + "\n").insert(76, "\n") + "\n"), kMark + "\n");
 }
 
+TEST(Redactor, FindsAValueWithinAShellsQuotes) {
+  const Redactor redactor = redactor_of("it's $1 ''é");
+  for (const std::string spelling :
+       {R"(it'\''s $1 '\'''\''é)", R"(it'"'"'s $1 '"'"''"'"'é)", R"(it'"'"'s $1 '"''"'é)",
+        R"(it'\''s $1 '\'\''é)", R"(it's \$1 ''é)", R"(it\'s $1 \'\'\303\251)",
+        R"(it'\''s $1 '\'''\'''$'\303\251)", "it''s $1 ''''é", R"(it'\\''s $1 '\\'''\\''\u00e9)"}) {
+    EXPECT_EQ(redactor.redact("<" + spelling + "|"), "<" + kMark + "|") << spelling;
+  }
+}
+
+TEST(Redactor, HidesTheStringsOfAJsonValueButNotItsKeys) {
+  const Redactor redactor = redactor_of(
+      R"({"password": "p\u0040ss\"word", "more": [{"pem": "line one\nline two"}, "abc", 12345]})");
+  EXPECT_EQ(redactor.redact("password p@ss\"word; line two; abc 12345"),
+            "password " + kMark + "; " + kMark + "; abc 12345");
+  EXPECT_EQ(redactor.redact(to_base64("p@ss\"word")), kMark);
+  EXPECT_EQ(redactor_of(std::string(30'000, '[') + "\"deep\"" + std::string(30'000, ']')).redact("deep"),
+            kMark);
+}
+
+TEST(Redactor, HidesWhatAValueInBase64Holds) {
+  EXPECT_EQ(redactor_of(to_base64(R"({"password": "sesame"})")).redact("open sesame"), "open " + kMark);
+}
+
+TEST(Redactor, KnowsSeveralValuesOfOneNameAndCanKeepTheNameToItself) {
+  const Redactor redactor = Redactor::of({{"KEY", "first"}, {"KEY", "second"}});
+  EXPECT_EQ(redactor.redact("first second"), kMark + " " + kMark);
+  EXPECT_EQ(redactor.without_names().redact("first"), "[redacted]");
+}
+
 TEST(Redactor, HidesEachLineOfAValueButNotItsPunctuation) {
   const Redactor redactor = redactor_of("{\r\n  first line\r\n  second \"line\"\r\n}\r\n");
   EXPECT_EQ(redactor.redact("1: first line\n{ x }\n2: second \\\"line\\\"\n"),
@@ -79,6 +122,9 @@ TEST(Redactor, LeavesOtherOutputAlone) {
   EXPECT_EQ(Redactor().redact(binary), binary);
   EXPECT_EQ(redactor_of("abc").redact(binary), binary) << "too short to look for";
   EXPECT_EQ(redactor_of("abcd").redact(binary), binary);
+  EXPECT_EQ(redactor_of("1234").redact("1\n2\n3\n4 12 34"), "1\n2\n3\n4 12 34") << "only base64 is wrapped";
+  const std::string backslashes(300, '\\');
+  EXPECT_EQ(redactor_of(std::string(12, '\\') + "x").redact(backslashes), backslashes);
   EXPECT_EQ(redactor_of("abcd").redact(binary + "d"), binary.substr(0, 3) + kMark);
 }
 
@@ -103,6 +149,14 @@ TEST(RedactingStream, HoldsBackOnlyWhatCouldBeginAValue) {
   EXPECT_EQ(stream.feed("ret"), kMark);
   EXPECT_EQ(stream.feed(" sk-"), " ");
   EXPECT_EQ(stream.finish(), "sk-");
+}
+
+TEST(RedactingStream, ShowsALineAtOnceThoughItEndsAsBase64Begins) {
+  RedactingStream stream(redactor_of("sk-secret"));
+  ASSERT_EQ(to_base64("sk-secret"), "c2stc2VjcmV0");
+  EXPECT_EQ(stream.feed("100%"), "100%");
+  EXPECT_EQ(stream.feed(" in sync\n"), " in sync\n");
+  EXPECT_EQ(stream.feed("2stc2VjcmV0;"), kMark + ";");
 }
 
 // A tiny alphabet makes values overlap, nest and nearly match. Its letters are in no mark and no encoding.

@@ -12,6 +12,7 @@
 #include "worker/programs/command.h"
 #include "worker/run/outcome_size.h"
 #include "worker/run/supervisor.h"
+#include "worker/workspace/conversation_secrets.h"
 
 namespace trimus::worker {
 namespace {
@@ -72,9 +73,12 @@ std::jthread timeout_watch(Run& run, std::chrono::seconds timeout) {
 class Executor::Stages {
  public:
   Stages(const Executor& worker, Run& run, Assignment assignment, const std::function<void()>& on_news)
-      : worker_(worker), run_(run), assignment_(std::move(assignment)), on_news_(on_news) {
-    open_log({});
-  }
+      : worker_(worker),
+        run_(run),
+        assignment_(std::move(assignment)),
+        secrets_(assignment_.secrets),
+        on_news_(on_news),
+        log_(run.journal(), log_limit(), secrets_.redactor()) {}
 
   Outcome see_through() {
     Outcome outcome;
@@ -86,9 +90,9 @@ class Executor::Stages {
       outcome = outcome_of({.failure = Failure{reason::kWorkerError, error.what()}}, run_.stop_cause());
     }
     name_full_disk(outcome);
-    outcome = log_->redactor().redact(std::move(outcome));
-    fit_to_journal(outcome, *log_);
-    log_->finish(outcome);
+    outcome = log_.redactor().redact(std::move(outcome));
+    fit_to_journal(outcome, log_);
+    log_.finish(outcome);
     return outcome;
   }
 
@@ -100,16 +104,20 @@ class Executor::Stages {
     check_secrets(spec, assignment_.secrets);
     if (spec.interactive && !spec.workspace) spec.workspace.emplace();
     Equipment equipment(worker_.admission_.devices(), run_, spec, [this](const std::string& line) {
-      log_->notice(line);
+      log_.notice(line);
       on_news_();
     });
     const std::unique_ptr<Program> program = make_program(spec, terms, equipment);
-    if (const Environment held = program->credentials(); !held.empty()) open_log(held);
-    for (const std::string& line : terms.notices) log_->notice(line);
+    if (const Environment held = program->credentials(); !held.empty()) {
+      secrets_.add_workers_own(held);
+      log_.set_redactor(secrets_.redactor());
+    }
+    for (const std::string& line : terms.notices) log_.notice(line);
 
     const Deadline began = Clock::now();
     const std::unique_ptr<Workspace> workspace = open_workspace(spec);
-    RunPlan plan{.invocation = program->prepare(workspace.get(), *log_),
+    if (secrets_.has_earlier_values()) log_.set_redactor(secrets_.redactor());
+    RunPlan plan{.invocation = program->prepare(workspace.get(), log_),
                  .limits = terms.limits,
                  .container = spec.config.container,
                  .timeout = spec.timeout,
@@ -119,23 +127,19 @@ class Executor::Stages {
     equipment.add_gpus(plan.invocation, began + spec.timeout);
     plan.time_spent = Clock::now() - began;
 
-    Outcome outcome = supervise(run_, terms.isolation, *program, *log_, std::move(plan), on_news_);
+    Outcome outcome = supervise(run_, terms.isolation, *program, log_, std::move(plan), on_news_);
     equipment.give_back();
-    program->conclude(outcome, *log_);
+    program->conclude(outcome, log_);
     worker_.disks_.note_if_full(outcome);
     if (!workspace) return outcome;
-    workspace->collect(outcome);
-    settle_conversation(outcome, *workspace, program->can_continue(outcome), *log_);
+    workspace->collect(outcome, log_);
+    settle_conversation(outcome, *workspace, program->can_continue(outcome), log_);
     return outcome;
   }
 
-  // Only before anything is written.
-  void open_log(const Environment& further_secrets) {
-    RunSecrets secrets = assignment_.secrets;
-    for (const auto& [name, value] : further_secrets) secrets.for_worker.emplace(name, value);
+  std::uint64_t log_limit() const {
     const std::uint64_t own_limit = worker_.settings_.max_log_size;
-    log_ = std::make_unique<RunLog>(
-        run_.journal(), std::min(own_limit, assignment_.max_log_size.value_or(own_limit)), Redactor(secrets));
+    return std::min(own_limit, assignment_.max_log_size.value_or(own_limit));
   }
 
   std::unique_ptr<Program> make_program(TaskSpec& spec, const Terms& terms,
@@ -155,9 +159,10 @@ class Executor::Stages {
                                      .task = assignment_.task,
                                      .spec = spec,
                                      .secrets = assignment_.secrets.for_worker,
+                                     .conversation_secrets = secrets_,
                                      .notice =
                                          [this](const std::string& line) {
-                                           log_->notice(line);
+                                           log_.notice(line);
                                            on_news_();
                                          },
                                      .download =
@@ -177,8 +182,9 @@ class Executor::Stages {
   const Executor& worker_;
   Run& run_;
   Assignment assignment_;
+  ConversationSecrets secrets_;
   const std::function<void()>& on_news_;
-  std::unique_ptr<RunLog> log_;
+  RunLog log_;
 };
 
 Executor::Executor(const WorkerConfig& config, const HostContext& host, std::size_t companies_served,

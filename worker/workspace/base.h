@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "worker/workspace/repository.h"
 #include "worker/workspace/trees.h"
+#include "worker/workspace/withholding.h"
 
 namespace trimus::worker {
 
@@ -29,13 +31,21 @@ class Base {
   // Makes `files`, which no run has had yet, a repository whose one commit is the base.
   void make_repository_of(const std::filesystem::path& files) const;
 
-  // Writes the patch from the base to `files`, using the new directory `scratch`. Returns what it leaves out.
-  // Throws Oversize.
-  std::vector<std::string> write_patch(const Directory& files, const std::filesystem::path& scratch,
-                                       int out) const;
+  // It refers to this object.
+  Withholding::Originals originals() const;
+  bool is_empty() const;
+
+  // Writes the patch from the base to `files`, using the new directory `scratch`. Returns what it leaves out,
+  // which includes the files in which `scanner` finds a new secret. Throws Oversize.
+  std::vector<LeftOut> write_patch(const Directory& files, const SecretScanner& scanner,
+                                   const std::filesystem::path& scratch, int out) const;
 
  private:
   std::string commit() const;
+  std::filesystem::path stamps_file() const { return repository_.path() / "unrecorded"; }
+  // What the workspace had and git could not take, each with its size and time.
+  std::map<std::string, std::string> unrecorded() const;
+  void write_difference(const Repository& now, const std::string& base, int out) const;
 
   std::filesystem::path git_;
   Repository repository_;

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <iterator>
+#include <set>
 
 #include "shared/archive/archive.h"
 #include "shared/log.h"
@@ -10,8 +12,11 @@
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 #include "worker/isolation/sandbox_root.h"
+#include "worker/run/run_log.h"
 #include "worker/workspace/artifacts.h"
 #include "worker/workspace/clone.h"
+#include "worker/workspace/collection_failure.h"
+#include "worker/workspace/tree_reader.h"
 
 namespace trimus::worker {
 namespace {
@@ -39,19 +44,76 @@ bool wants_base(const TaskSpec& spec) {
          (spec.workspace->upload || spec.workspace->git || (spec.interactive && cli_of(spec.adapter)));
 }
 
+[[noreturn]] void refuse_artifacts(std::uint64_t limit) {
+  throw Oversize(fmt::format("together they are larger than {} (workspaces.max_result_size in worker.toml)",
+                             format_size(limit)));
+}
+
+// A sparse file can be of any size, so this comes before any is read.
+void check_total_size(const std::vector<archive::Selection>& selections, std::uint64_t limit) {
+  std::uint64_t total = 0;
+  for (const archive::Selection& selection : selections) {
+    const Directory root(selection.root);
+    TreeReader tree(root);
+    for (const std::string& path : selection.paths) {
+      const std::optional<Directory::Entry> entry = tree.find(path);
+      if (entry && entry->is_file()) total += static_cast<std::uint64_t>(entry->status.st_size);
+      if (total > limit) refuse_artifacts(limit);
+    }
+  }
+}
+
+// Returns the paths that could not be packed.
+std::vector<std::string> pack_artifacts(std::vector<archive::Selection> selections, const fs::path& file,
+                                        std::uint64_t limit, const Checkpoint& checkpoint) {
+  try {
+    return archive::pack(std::move(selections), create_file(file).get(),
+                         {.limits = {.bytes = limit}, .progress = [&](auto) { checkpoint(); }})
+        .skipped;
+  } catch (const archive::TooLarge&) {
+    refuse_artifacts(limit);
+  }
+}
+
+// An artifact with the very name of one that was `sent` is replaced on purpose. The others that clash are
+// lost.
+std::vector<LeftOut> give_way_to_outbox(std::vector<std::string>& paths, const std::vector<std::string>& sent,
+                                        RunLog& log) {
+  const std::vector<std::string> clashes = remove_clashes(paths, sent);
+  if (clashes.empty()) return {};
+  log.notice(fmt::format("the outbox's files take the place of {} of the workspace's artifacts, such as {}",
+                         clashes.size(), quote(log.redactor().redact(clashes.front()))));
+  const std::set<std::string_view> replaced(sent.begin(), sent.end());
+  std::vector<LeftOut> lost;
+  for (const std::string& path : clashes) {
+    if (!replaced.contains(path))
+      lost.push_back({path, Omission::kUnsupported, "a file or directory of the outbox is in its way"});
+  }
+  return lost;
+}
+
 }  // namespace
+
+// What the steps of collect() share.
+struct HeldWorkspace::Collection {
+  RunLog& log;
+  SecretScanner scanner;
+  Deadline deadline;
+  Checkpoint checkpoint;
+};
 
 HeldWorkspace::HeldWorkspace(const WorkspaceHost& host, Conversations& conversations,
                              const WorkspaceRequest& request)
     : host_(host),
       conversations_(conversations),
       run_(request.run),
+      secrets_(request.conversation_secrets),
       notice_(request.notice),
       key_{run_.journal().company(),
            request.spec.continues ? request.spec.continues->conversation : run_.id()},
       root_(conversations.path_of(key_)),
       has_files_(request.spec.workspace.has_value()),
-      has_base_(request.spec.continues ? fs::exists(root_ / "base.git") : wants_base(request.spec)),
+      has_base_(request.spec.continues ? fs::exists(base_path()) : wants_base(request.spec)),
       artifacts_(request.spec.artifacts),
       turn_{.run = run_.id(), .task = request.task, .adapter = request.spec.adapter} {
   if (request.spec.continues) {
@@ -105,6 +167,9 @@ void HeldWorkspace::check_stop() const {
 }
 
 void HeldWorkspace::take_up(const WorkspaceRequest& request) {
+  // Saved before the run starts, since the conversation outlives a reply that is cut off.
+  secrets_.recall(secrets_file());
+  secrets_.save(secrets_file());
   if (previous_->unfinished_reply) {
     notice_(
         fmt::format("an earlier reply, task {}, was cut off; the files and the agent's session may hold part "
@@ -115,11 +180,28 @@ void HeldWorkspace::take_up(const WorkspaceRequest& request) {
   turn_.base_commit = previous_->base_commit;
   remove_tree(scratch());  // A worker that was killed may have left it.
   turn_.number = previous_->number + 1;
-  if (!has_files_ || !request.spec.workspace->upload || !request.spec.continues->adds_files) return;
+  if (has_files_ && request.spec.workspace->upload && request.spec.continues->adds_files) add_files(request);
+}
+
+void HeldWorkspace::add_files(const WorkspaceRequest& request) {
   const Directory directory = open_files();
   // The new files will be the worker's. This has prepare() hand over the whole tree again, now or next turn.
   if (::geteuid() == 0) checked(::fchown(directory.fd(), 0, ::getegid()), "take back the workspace");
-  unpack(request, [this] { check_stop(); });
+  const UniqueFd upload = download(request);
+  unpack(upload, files());
+  if (has_base_ && (turn_.base_commit || !base_until_stopped(base_path()).is_empty())) return;
+
+  // These are the conversation's first files, so its patches must apply to them. They are recorded apart from
+  // what earlier turns wrote, which the sender does not have.
+  make_private_directory(scratch());
+  const TemporaryDirectory work(scratch());
+  make_private_directory(work.path() / "files");
+  unpack(upload, work.path() / "files");
+  base_until_stopped(work.path() / "base.git")
+      .record(Directory(work.path() / "files"), Repository::Hash::sha1);
+  remove_tree(base_path());
+  fs::rename(work.path() / "base.git", base_path());
+  has_base_ = true;
 }
 
 std::optional<Outbox> HeldWorkspace::open_outbox() const {
@@ -135,36 +217,43 @@ Directory HeldWorkspace::open_files() const {
   return std::move(*directory);
 }
 
-Base HeldWorkspace::base(Deadline deadline, const Checkpoint& checkpoint) const {
-  return {host_.git, root_ / "base.git", {host_.config.max_result_size, deadline, checkpoint}};
+Base HeldWorkspace::base_at(const fs::path& path, Deadline deadline, const Checkpoint& checkpoint) const {
+  return {host_.git, path, {host_.config.max_result_size, deadline, checkpoint}};
 }
 
-void HeldWorkspace::fill(const WorkspaceRequest& request) {
-  const Checkpoint until_stopped = [this] { check_stop(); };
-  const bool is_upload = request.spec.workspace->upload.has_value();
-  if (is_upload) {
-    unpack(request, until_stopped);
-  } else if (request.spec.workspace->git) {
-    clone(request);
-  }
+Base HeldWorkspace::base_until_stopped(const fs::path& path) const {
   const Deadline deadline = Clock::now() + kTimeToRead;
-  const Base first = base(deadline, [&] {
+  return base_at(path, deadline, [this, deadline] {
     check_stop();
     check_time(deadline);
   });
-  first.record(open_files(), Repository::hash_of(turn_.base_commit.value_or("")));
-  if (is_upload) first.make_repository_of(files());
-  measure_tree(root_, host_.config.max_size, Directory::Access::borrow, until_stopped);
 }
 
-void HeldWorkspace::unpack(const WorkspaceRequest& request, const Checkpoint& checkpoint) const {
-  const UniqueFd upload = create_file(root_ / "upload");
+void HeldWorkspace::fill(const WorkspaceRequest& request) {
+  const bool is_upload = request.spec.workspace->upload.has_value();
+  if (is_upload) {
+    unpack(download(request), files());
+  } else if (request.spec.workspace->git) {
+    clone(request);
+  }
+  const Base first = base_until_stopped(base_path());
+  first.record(open_files(), Repository::hash_of(turn_.base_commit.value_or("")));
+  if (is_upload) first.make_repository_of(files());
+  measure_tree(root_, host_.config.max_size, Directory::Access::borrow, [this] { check_stop(); });
+}
+
+UniqueFd HeldWorkspace::download(const WorkspaceRequest& request) const {
+  UniqueFd upload = create_file(root_ / "upload");
   fs::remove(root_ / "upload");
   request.download(*request.spec.workspace->upload, upload.get());
+  return upload;
+}
+
+void HeldWorkspace::unpack(const UniqueFd& upload, const fs::path& target) const {
   checked(::lseek(upload.get(), 0, SEEK_SET), "rewind the upload");
   try {
-    archive::unpack(upload.get(), files(),
-                    {.limits = {.bytes = host_.config.max_size}, .progress = [&](auto) { checkpoint(); }});
+    archive::unpack(upload.get(), target,
+                    {.limits = {.bytes = host_.config.max_size}, .progress = [this](auto) { check_stop(); }});
   } catch (const archive::TooLarge& error) {
     throw Oversize(
         fmt::format("the upload does not fit: {} (workspaces.max_size in worker.toml)", error.what()));
@@ -233,89 +322,79 @@ Environment HeldWorkspace::environment() const {
           {"NPM_CONFIG_PREFIX", fmt::format("{}/.local", kWorkspaceHome)}};
 }
 
-void HeldWorkspace::collect(Outcome& outcome) {
+void HeldWorkspace::collect(Outcome& outcome, RunLog& log) {
   watcher_ = {};
   const Deadline deadline = Clock::now() + kTimeToRead;
-  const Checkpoint checkpoint = [deadline] { check_time(deadline); };
-  const auto attempt = [&](const std::string& lead, const auto& step) {
-    Failure failure;
-    try {
-      step();
-      return true;
-    } catch (const BadResult& error) {
-      failure = {reason::kBadResult, lead + error.what()};
-    } catch (const Oversize& error) {
-      failure = {reason::kWorkspaceSize, lead + error.what()};
-    } catch (const std::exception& error) {
-      failure = {reason::kWorkspaceUnavailable, lead + printable(error.what())};
-    }
-    if (outcome.state == State::succeeded) {
-      outcome.state = State::failed;
-      outcome.failure = failure;
-    } else if (outcome.failure != failure) {
-      notice_(failure.message);
-    }
-    return false;
-  };
-
-  may_be_kept_ = attempt("", [&] {
-    turn_.size = measure_tree(root_, host_.config.max_size, Directory::Access::take, checkpoint);
+  const Collection collection{log, SecretScanner(secrets_.kept_from_files()), deadline,
+                              [deadline] { check_time(deadline); }};
+  may_be_kept_ = try_to_collect(std::nullopt, outcome, log, [&] {
+    turn_.size = measure_tree(root_, host_.config.max_size, Directory::Access::take, collection.checkpoint);
   });
   if (!may_be_kept_) conversations_.forget(key_);
-  if (has_base_) attempt("there is no patch: ", [&] { collect_patch(deadline, checkpoint); });
-  if (has_files_) attempt("there are no artifacts: ", [&] { collect_artifacts(checkpoint); });
-  attempt("", [&] { collect_outbox(outcome); });
+  if (has_base_) try_to_collect(Omission::Part::patch, outcome, log, [&] { collect_patch(collection); });
+  if (has_files_)
+    try_to_collect(Omission::Part::artifacts, outcome, log, [&] { collect_artifacts(collection); });
+  try_to_collect(Omission::Part::result, outcome, log, [&] { collect_outbox(outcome, log); });
   if (!turn_.base_commit) return;
   if (!outcome.result) outcome.result.emplace();
   outcome.result->base_commit = turn_.base_commit;
 }
 
-void HeldWorkspace::collect_patch(Deadline deadline, const Checkpoint& checkpoint) {
+void HeldWorkspace::collect_patch(const Collection& collection) {
   make_private_directory(scratch());
   const TemporaryDirectory work(scratch());
   const fs::path patch = work.path() / "patch";
-  const Base first = base(deadline, checkpoint);
-  for (const std::string& omitted : first.write_patch(open_files(), work.path(), create_file(patch).get())) {
-    notice_("the patch leaves out " + omitted);
-  }
+  const Base first = base_at(base_path(), collection.deadline, collection.checkpoint);
+  report_left_out(Omission::Part::patch,
+                  first.write_patch(open_files(), collection.scanner, work.path(), create_file(patch).get()),
+                  collection.log);
   turn_.had_changes = fs::file_size(patch) > 0;
   run_.journal().attach_file(FileKind::patch, patch);
   // It names no task, since a peer that copies this log knows that task by another id.
-  if (previous_ && previous_->had_changes) notice_("this patch holds every turn");
+  if (previous_ && previous_->had_changes) collection.log.notice("this patch holds every turn");
 }
 
-void HeldWorkspace::collect_artifacts(const Checkpoint& checkpoint) const {
+void HeldWorkspace::collect_artifacts(const Collection& collection) const {
+  const Checkpoint& checkpoint = collection.checkpoint;
   Artifacts found = artifacts_.empty() ? Artifacts() : find_artifacts(open_files(), artifacts_, checkpoint);
   for (const std::string& pattern : found.unmatched)
-    notice_("no file matches the artifact " + quote(pattern));
+    collection.log.notice("no file matches the artifact " + quote(pattern));
   const std::optional<Outbox> box = open_outbox();
   std::vector<std::string> sent = box ? box->files(checkpoint) : std::vector<std::string>();
-  if (const std::vector<std::string> lost = remove_clashes(found.paths, sent); !lost.empty()) {
-    notice_(fmt::format("the outbox's files take the place of {} of the workspace's artifacts, such as {}",
-                        lost.size(), quote(lost.front())));
-  }
+  std::vector<LeftOut> left_out = give_way_to_outbox(found.paths, sent, collection.log);
   std::vector<archive::Selection> selections;
   if (!found.paths.empty()) selections.push_back({files(), std::move(found.paths)});
   if (!sent.empty()) selections.push_back({outbox() / Outbox::kFiles, std::move(sent)});
-  if (selections.empty()) return;
-  make_private_directory(scratch());
-  const TemporaryDirectory work(scratch());
-  const fs::path packed = work.path() / "artifacts";
-  try {
-    archive::pack(
-        std::move(selections), create_file(packed).get(),
-        {.limits = {.bytes = host_.config.max_result_size}, .progress = [&](auto) { checkpoint(); }});
-  } catch (const archive::TooLarge&) {
-    throw Oversize(fmt::format("together they are larger than {} (workspaces.max_result_size in worker.toml)",
-                               format_size(host_.config.max_result_size)));
+
+  if (collection.scanner.has_secrets()) {
+    check_total_size(selections, host_.config.max_result_size);
+    const Base first = base_at(base_path(), collection.deadline, checkpoint);
+    for (archive::Selection& selection : selections) {
+      const Directory root(selection.root);
+      const bool has_originals = has_base_ && selection.root == files();
+      Withholding withholding(collection.scanner, root,
+                              has_originals ? first.originals() : Withholding::Originals(), checkpoint);
+      std::ranges::move(withholding.from_list(selection.paths), std::back_inserter(left_out));
+    }
+    std::erase_if(selections, [](const archive::Selection& selection) { return selection.paths.empty(); });
   }
-  run_.journal().attach_file(FileKind::artifacts, packed);
+  if (!selections.empty()) {
+    make_private_directory(scratch());
+    const TemporaryDirectory work(scratch());
+    const fs::path packed = work.path() / "artifacts";
+    for (std::string& path :
+         pack_artifacts(std::move(selections), packed, host_.config.max_result_size, checkpoint))
+      left_out.push_back(
+          {std::move(path), Omission::kUnsupported, "its path is too long, or it cannot be read"});
+    run_.journal().attach_file(FileKind::artifacts, packed);
+  }
+  report_left_out(Omission::Part::artifacts, std::move(left_out), collection.log);
 }
 
-void HeldWorkspace::collect_outbox(Outcome& outcome) const {
+void HeldWorkspace::collect_outbox(Outcome& outcome, RunLog& log) const {
   const std::optional<Outbox> box = open_outbox();
   if (!box) return;
-  if (const auto stray = box->stray_entry()) notice_(*stray);
+  if (const auto stray = box->stray_entry()) log.notice(*stray);
   Outbox::Messages left = box->messages();
   if (!left.question && !left.text && !left.data) return;
   RunResult& result = outcome.result ? *outcome.result : outcome.result.emplace();
@@ -328,6 +407,7 @@ bool HeldWorkspace::keep() {
   if (!may_be_kept_) return false;
   turn_.ended_at = wall_now();
   try {
+    secrets_.save(secrets_file());
     if (conversations_.keep(key_, turn_)) return true;
   } catch (const std::exception& error) {
     log::warn("cannot keep the conversation of run {}: {}", run_.id().str(), error.what());

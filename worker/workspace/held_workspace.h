@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "worker/workspace/base.h"
+#include "worker/workspace/conversation_secrets.h"
 #include "worker/workspace/conversations.h"
 #include "worker/workspace/outbox.h"
 #include "worker/workspace/workspaces.h"
@@ -37,38 +38,46 @@ class HeldWorkspace final : public Workspace {
   Environment environment() const override;
   std::filesystem::path session_directory() const override { return root_ / "session"; }
   std::filesystem::path private_directory() const override { return root_ / "private"; }
-  void collect(Outcome& outcome) override;
+  void collect(Outcome& outcome, RunLog& log) override;
   bool keep() override;
 
  private:
+  struct Collection;
+
   std::filesystem::path files() const { return root_ / "files"; }
   std::filesystem::path home() const { return root_ / "home"; }
   std::filesystem::path outbox() const { return root_ / "outbox"; }
   std::filesystem::path scratch() const { return root_ / "scratch"; }
+  std::filesystem::path base_path() const { return root_ / "base.git"; }
+  std::filesystem::path secrets_file() const { return private_directory() / "secrets.sealed"; }
   bool is_confined() const { return isolation_of(turn_.adapter) != Adapter::local; }
   bool is_mounted() const { return has_files_ && is_confined(); }
   Directory open_files() const;
   std::optional<Outbox> open_outbox() const;
-  Base base(Deadline deadline, const Checkpoint& checkpoint) const;
+  Base base_at(const std::filesystem::path& path, Deadline deadline, const Checkpoint& checkpoint) const;
+  Base base_until_stopped(const std::filesystem::path& path) const;
 
   void check_stop() const;
   void take_up(const WorkspaceRequest& request);
+  void add_files(const WorkspaceRequest& request);
   void fill(const WorkspaceRequest& request);
-  void unpack(const WorkspaceRequest& request, const Checkpoint& checkpoint) const;
+  UniqueFd download(const WorkspaceRequest& request) const;
+  void unpack(const UniqueFd& upload, const std::filesystem::path& target) const;
   void clone(const WorkspaceRequest& request);
   void watch_size(const std::stop_token& stop) const;
-  void collect_patch(Deadline deadline, const Checkpoint& checkpoint);
-  void collect_artifacts(const Checkpoint& checkpoint) const;
-  void collect_outbox(Outcome& outcome) const;
+  void collect_patch(const Collection& collection);
+  void collect_artifacts(const Collection& collection) const;
+  void collect_outbox(Outcome& outcome, RunLog& log) const;
 
   const WorkspaceHost& host_;
   Conversations& conversations_;
   Run& run_;
+  ConversationSecrets& secrets_;
   const std::function<void(const std::string&)> notice_;
   const Conversations::Key key_;
   const std::filesystem::path root_;
   const bool has_files_;
-  const bool has_base_;
+  bool has_base_;
   const std::vector<std::string> artifacts_;
   KeptTurn turn_;
   std::optional<KeptTurn> previous_;

@@ -10,6 +10,7 @@
 #include "shared/os/io.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "worker/workspace/tree_reader.h"
 
 namespace trimus::worker {
 namespace {
@@ -17,7 +18,6 @@ namespace {
 using Entry = Directory::Entry;
 
 constexpr std::size_t kMostEntries = 1'000'000;
-constexpr std::size_t kMostRemarks = 10;
 // Leaves room for a directory in front, here and where the patch is applied.
 constexpr std::size_t kLongestPath = 2048;
 constexpr std::uint64_t kLargestIgnoreFile = kMiB;
@@ -42,6 +42,23 @@ std::string c_quoted(std::string_view path) {
   return text + '"';
 }
 
+// These three are in the language of `git fast-import`.
+std::string start_of_commit(std::string_view branch) {
+  return fmt::format(
+      "feature done\ncommit {}\ncommitter {} <{}> now\ndata <<END\nWorkspace as received\nEND\n", branch,
+      kCommitterName, kCommitterEmail);
+}
+
+std::string line_for(const std::string& path, const TrackedFile& file) {
+  return fmt::format("M {} {} {}\n", file.mode, file.id, c_quoted(path));
+}
+
+constexpr const char* kEndOfCommit = "\ndone\n";
+
+void import_commit(const Repository& repository, const std::function<void(int fd)>& write) {
+  repository.feed({"fast-import", "--quiet", "--date-format=now", "--depth=0"}, write);
+}
+
 struct Found {
   std::string parent;  // Empty, or ending in a slash.
   Entry entry;
@@ -56,11 +73,8 @@ class Snapshot {
   Snapshot(const Directory& tree, const Repository& repository, const SnapshotRules& rules, int out)
       : tree_(tree), repository_(repository), rules_(rules), out_(out) {}
 
-  std::vector<std::string> write() {
-    pending_ = fmt::format(
-        "feature done\ncommit refs/heads/main\ncommitter {} <{}> now\ndata <<END\nWorkspace as "
-        "received\nEND\n",
-        kCommitterName, kCommitterEmail);
+  std::vector<LeftOut> write() {
+    pending_ = start_of_commit(kSnapshotBranch);
     for (std::vector<std::string> directories{""}; !directories.empty();) {
       std::vector<Found> level;
       for (const std::string& directory : directories) list(directory, level);
@@ -68,37 +82,23 @@ class Snapshot {
       directories.clear();
       for (const Found& found : level) add(found, directories);
     }
-    write_all(out_, pending_ + "\ndone\n");
-    if (omissions_ > kMostRemarks) remarks_.push_back(fmt::format("{} more", omissions_ - kMostRemarks));
-    return std::move(remarks_);
+    write_all(out_, pending_ + kEndOfCommit);
+    return std::move(left_out_);
   }
 
  private:
-  const Directory& open(const std::string& path) {
-    if (path.empty()) return tree_;
-    if (path == open_path_) return *open_;
-    open_.reset();
-    for (const std::string& name : split(path.substr(0, path.size() - 1), '/')) {
-      std::optional<Directory> child = (open_ ? *open_ : tree_).enter(name, Directory::Access::take);
-      if (!child) throw std::runtime_error(quote(path) + " changed while it was read");
-      open_.emplace(std::move(*child));
-    }
-    open_path_ = path;
-    return *open_;
-  }
-
   void list(const std::string& parent, std::vector<Found>& level) {
-    const Directory& directory = open(parent);
+    const Directory& directory = tree_.open(parent);
     directory.for_each([&](const Entry& entry) {
       rules_.checkpoint();
       if (++entries_ > kMostEntries) {
         throw Oversize(
             fmt::format("the workspace holds more than {} files; name some in .gitignore", kMostEntries));
       }
-      if (entry.name == ".git") return;
       const Found found{parent, entry};
+      if (entry.name == ".git" || rules_.skipped.contains(found.path())) return;
       if (is_reserved(entry) || found.path().size() > kLongestPath) {
-        omit(found, "git would refuse its name");
+        left_out_.push_back({found.path(), Omission::kUnsupported, "git would refuse its name"});
         return;
       }
       level.push_back(found);
@@ -130,10 +130,8 @@ class Snapshot {
   }
 
   bool is_tracked(const Found& found) const {
-    if (!found.entry.is_directory()) return rules_.tracked.contains(found.path());
-    const std::string prefix = found.path() + '/';
-    const auto next = rules_.tracked.lower_bound(prefix);
-    return next != rules_.tracked.end() && next->first.starts_with(prefix);
+    return found.entry.is_directory() ? has_directory(rules_.tracked, found.path() + '/')
+                                      : rules_.tracked.contains(found.path());
   }
 
   static std::uint64_t size_of(const Found& found) {
@@ -146,23 +144,22 @@ class Snapshot {
     if (entry.is_directory()) {
       directories.push_back(found.path() + '/');
     } else if (entry.is_link()) {
-      const std::string target = open(found.parent).read_link(entry.name);
+      const std::string target = tree_.open(found.parent).read_link(entry.name);
       put(fmt::format("M 120000 inline {}\ndata {}\n{}\n", c_quoted(found.path()), target.size(), target));
     } else if (!entry.is_file()) {
-      omit(found, "it is a pipe, socket or device");
+      left_out_.push_back({.path = found.path(), .why = "it is a pipe, socket or device"});
     } else if (size_of(found) > rules_.largest_file) {
-      omit(found, fmt::format("it is larger than {}, the worker's workspaces.max_result_size",
-                              format_size(rules_.largest_file)));
-      if (is_tracked(found)) {
-        put(fmt::format("M {} {}\n", rules_.tracked.at(found.path()), c_quoted(found.path())));
-      }
+      left_out_.push_back({found.path(), Omission::kSizeLimit,
+                           fmt::format("it is larger than {}, the worker's workspaces.max_result_size",
+                                       format_size(rules_.largest_file))});
+      if (is_tracked(found)) put(line_for(found.path(), rules_.tracked.at(found.path())));
     } else {
       add_file(found);
     }
   }
 
   void add_file(const Found& found) {
-    const UniqueFd file = open(found.parent).open_file(found.entry.name);
+    const UniqueFd file = tree_.open(found.parent).open_file(found.entry.name);
     const bool is_executable = (found.entry.status.st_mode & S_IXUSR) != 0;
     put(fmt::format("M {} inline {}\ndata {}\n", is_executable ? "100755" : "100644", c_quoted(found.path()),
                     size_of(found)));
@@ -184,32 +181,47 @@ class Snapshot {
     pending_.clear();
   }
 
-  void omit(const Found& found, std::string_view why) {
-    if (++omissions_ <= kMostRemarks) remarks_.push_back(fmt::format("{}: {}", quote(found.path()), why));
-  }
-
-  const Directory& tree_;
+  TreeReader tree_;
   const Repository& repository_;
   const SnapshotRules& rules_;
   const int out_;
   std::string pending_;
   std::vector<char> buffer_ = std::vector<char>(kBufferSize);
-  std::string open_path_;
-  std::optional<Directory> open_;
   bool has_ignore_file_ = false;
   std::size_t entries_ = 0;
-  std::size_t omissions_ = 0;
-  std::vector<std::string> remarks_;
+  std::vector<LeftOut> left_out_;
 };
 
 }  // namespace
 
-std::vector<std::string> take_snapshot(const Directory& tree, const Repository& repository,
-                                       const SnapshotRules& rules) {
-  std::vector<std::string> remarks;
-  repository.feed({"fast-import", "--quiet", "--date-format=now", "--depth=0"},
-                  [&](int fd) { remarks = Snapshot(tree, repository, rules, fd).write(); });
-  return remarks;
+bool has_directory(const TrackedFiles& files, const std::string& path) {
+  const auto next = files.lower_bound(path);
+  return next != files.end() && next->first.starts_with(path);
+}
+
+std::vector<LeftOut> take_snapshot(const Directory& tree, const Repository& repository,
+                                   const SnapshotRules& rules) {
+  std::vector<LeftOut> left_out;
+  import_commit(repository, [&](int fd) { left_out = Snapshot(tree, repository, rules, fd).write(); });
+  return left_out;
+}
+
+void amend_commit(const Repository& repository, const std::string& parent, const Amendments& amendments,
+                  const std::string& branch) {
+  // Removals come first, since one may name the directory in which a file is put back.
+  std::string removals;
+  std::string files;
+  for (const auto& [path, file] : amendments) {
+    if (file) {
+      files += line_for(path, *file);
+    } else {
+      removals += fmt::format("D {}\n", c_quoted(path));
+    }
+  }
+  import_commit(repository, [&](int fd) {
+    write_all(fd, fmt::format("{}from {}^0\n{}{}{}", start_of_commit(branch), parent, removals, files,
+                              kEndOfCommit));
+  });
 }
 
 }  // namespace trimus::worker

@@ -15,6 +15,9 @@
 
 namespace trimus::worker {
 
+class ConversationSecrets;
+class RunLog;
+
 // For HostProfile::no_workspaces: the cause and the remedy, if this host cannot give a run a workspace.
 std::optional<std::string> workspace_obstacle(const HostContext& host);
 
@@ -23,7 +26,9 @@ struct WorkspaceRequest {
   TaskId task;
   const TaskSpec& spec;        // Not `remote`. It and `secrets` are read only during open().
   const Environment& secrets;  // RunSecrets::for_worker.
-  // Both are called on the run's thread: the first from open() and collect(), the second from open().
+  // Must outlive the Workspace, which adds the earlier turns' values to it, and saves them for the next.
+  ConversationSecrets& conversation_secrets;
+  // Both are called from open(), on the run's thread.
   std::function<void(const std::string& line)> notice;
   std::function<void(const std::string& upload, int fd)> download;  // Throws if it fails or is stopped.
 };
@@ -49,8 +54,9 @@ class Workspace {
 
   // Call once, when none of the run's processes remain, however it ended. Attaches the patch and the
   // artifacts to its journal, and adds base_commit and the outbox's content to the result. If they cannot be
-  // had, or the cap was passed, a success becomes a failure. Does not throw.
-  virtual void collect(Outcome& outcome) = 0;
+  // had, or the cap was passed, a success becomes a failure. `log` is told of all that is missing. Does not
+  // throw.
+  virtual void collect(Outcome& outcome, RunLog& log) = 0;
 
   // Call after collect(), to make this run the conversation's latest turn. False if it cannot be kept.
   [[nodiscard]] virtual bool keep() = 0;

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "shared/os/files.h"
@@ -22,16 +23,18 @@ using testing::ThrowsMessage;
 using testing::UnorderedElementsAreArray;
 
 const Checkpoint kGoOn = [] {};
+const std::string kToken = "tk_4f9a1c2d3e5b";  // Scripts have it as $T.
 
 // A workspace as a first run finds it, beside the submitter's copy and a directory of the host's.
 class Project {
  public:
-  Project() {
+  explicit Project(const std::string& further_files = ":") {
     std::signal(SIGPIPE, SIG_IGN);
     in(".", R"(mkdir host files; echo host-secret >host/secret; cd files; mkdir src empty-later built
                seq 100 >src/main.c; echo one >a.txt; echo x >empty-later/x; printf '\0\1\2' >logo.bin
                printf 'dos\r\n' >dos.txt; ln -s a.txt link; echo kept >built/tracked
-               printf '*.log\n!keep.log\nbuilt/\n' >.gitignore; cp -a . ../home)");
+               printf '*.log\n!keep.log\nbuilt/\n' >.gitignore; )" +
+                further_files + "; cp -a . ../home");
     base_.record(Directory(path() / "files"), Repository::Hash::sha1);
     base_.make_repository_of(path() / "files");
   }
@@ -39,26 +42,37 @@ class Project {
   const fs::path& path() const { return root_.path(); }
 
   std::string in(const std::string& directory, const std::string& script) const {
-    return must_run({"sh", "-ec", "cd \"$0\"; " + script, path() / directory});
+    return must_run({"sh", "-ec", "cd \"$0\"; T=$1; " + script, path() / directory, kToken});
   }
 
   std::string patch() {
     measure_tree(path(), kGiB, Directory::Access::take, kGoOn);
     const TemporaryDirectory scratch(path());
     const fs::path file = path() / "patch";
-    omitted_ = base_.write_patch(Directory(path() / "files"), scratch.path(),
-                                 open_file(file, O_WRONLY | O_CREAT | O_TRUNC).get());
+    omitted_ = base_.write_patch(Directory(path() / "files"), SecretScanner({NamedValue{"TOKEN", kToken}}),
+                                 scratch.path(), open_file(file, O_WRONLY | O_CREAT | O_TRUNC).get());
     return read_file(file);
   }
 
-  std::string omitted() const { return join(omitted_, "\n"); }
+  std::string omitted() const {
+    std::string lines;
+    for (const LeftOut& file : omitted_) lines += quote(file.path) + ": " + file.why + "\n";
+    return lines;
+  }
+
+  std::string omitted_paths() const {
+    std::vector<std::string> paths(omitted_.size());
+    std::ranges::transform(omitted_, paths.begin(), &LeftOut::path);
+    std::ranges::sort(paths);
+    return join(paths, " ");
+  }
 
  private:
   TemporaryDirectory root_;
   Base base_{*find_program("git", test::bare_environment()),
              path() / "base.git",
              {.max_patch_size = kMiB, .deadline = Clock::now() + test::kPatience, .checkpoint = kGoOn}};
-  std::vector<std::string> omitted_;
+  std::vector<LeftOut> omitted_;
 };
 
 struct Leftover {
@@ -145,6 +159,58 @@ TEST(Patch, IsEmptyWithoutChangesAndBoundedWithMany) {
   project.in("files", "seq 100000 >one; seq 100000 >two");
   EXPECT_THAT([&] { project.patch(); }, ThrowsMessage<Oversize>(HasSubstr("workspaces.max_result_size")));
 }
+
+TEST(Patch, MissesAFileThatTheBaseCouldNotHoldOnlyIfItChanged) {
+  Project project("truncate -s 2M read grown shrunk removed ignored.log");
+  project.in("files", "cksum read; echo x >>grown; echo x >shrunk; rm removed");
+  EXPECT_THAT(project.patch(), IsEmpty());
+  EXPECT_EQ(project.omitted_paths(), "grown removed shrunk");
+}
+
+struct Spill {
+  const char* name;
+  const char* base;      // Adds to the first files.
+  const char* run;       // It also edits dos.txt.
+  const char* withheld;  // The paths.
+  const char* check;     // In the submitter's copy, with the patch applied.
+};
+
+std::ostream& operator<<(std::ostream& stream, const Spill& spill) { return stream << spill.name; }
+
+const Spill kSpills[] = {
+    {"NewAndChangedFiles", ":", "echo $T >new; echo $T >>a.txt; rm src/main.c", "a.txt new",
+     "test ! -e new -a ! -e src/main.c; test $(cat a.txt) = one"},
+    {"BinaryAndEncoded", ":", R"(printf '\0%s\0' $T >logo.bin; echo user:$T | base64 -w 7 >encoded)",
+     "encoded logo.bin", "test $(wc -c <logo.bin) = 3"},
+    {"AcrossTwoReads", ":", "{ head -c 65530 /dev/zero; printf $T; } >long", "long", "test ! -e long"},
+    {"NamesAndLinks", ":", "mkdir $T; touch $T/x; ln -sfn $T link", "link tk_4f9a1c2d3e5b/x",
+     "test ! -e $T -a $(readlink link) = a.txt"},
+    {"Ignored", ":", "echo $T >debug.log", "", ":"},
+    {"Renamed", ":", "mv a.txt b.txt; echo token=$T >>b.txt; mv src/main.c src/moved.c", "a.txt b.txt",
+     "test -f a.txt -a ! -e b.txt -a -f src/moved.c -a ! -e src/main.c"},
+    {"RenamedToIt", ":", "mv a.txt $T", "a.txt tk_4f9a1c2d3e5b", "test -f a.txt"},
+    {"MovedOverAnother", ":", "mv src/main.c a.txt; echo $T >>a.txt", "a.txt src/main.c",
+     "test -f src/main.c -a $(cat a.txt) = one"},
+    {"MovedIntoADirectoryOfItsName", ":",
+     "mv a.txt x; mkdir a.txt; mv x a.txt; echo $T >>a.txt/x; echo y >a.txt/y", "a.txt a.txt/x a.txt/y",
+     "test $(cat a.txt) = one"},
+    {"AlreadyThere", "echo $T | tee edited >copied; (seq 9; echo $T) >moved; mkdir $T; touch $T/old",
+     "echo again $T >>edited; mv moved renamed; touch $T/new; cp copied copy", "copy",
+     "grep -q again edited; test -f renamed -a ! -e moved -a -f $T/new -a ! -e copy"},
+};
+
+class Spills : public testing::TestWithParam<Spill> {};
+
+TEST_P(Spills, AreWithheldAndLeftAsTheyAreWhileTheRestApplies) {
+  Project project(GetParam().base);
+  project.in("files", std::string("echo edited >dos.txt; ") + GetParam().run + "; cp -a . ../left");
+  project.patch();
+  EXPECT_EQ(project.omitted_paths(), GetParam().withheld);
+  project.in("home", std::string("git apply ../patch; grep -q edited dos.txt; ") + GetParam().check);
+  project.in(".", "diff -r --no-dereference files left");
+}
+
+INSTANTIATE_TEST_SUITE_P(, Spills, testing::ValuesIn(kSpills), testing::PrintToStringParamName());
 
 TEST(Artifacts, FollowTheirPatternsAndNoLinks) {
   const Project project;

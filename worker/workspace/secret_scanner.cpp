@@ -1,0 +1,57 @@
+#include "worker/workspace/secret_scanner.h"
+
+#include "shared/model/secret_spellings.h"
+
+namespace trimus::worker {
+namespace {
+
+std::vector<SecretPatterns::Secret> distinctive_spellings(const std::vector<NamedValue>& values) {
+  std::vector<SecretPatterns::Secret> secrets;
+  for (const auto& [name, value] : values) {
+    secrets.push_back({name, spellings_of(value)});
+    std::erase_if(secrets.back().spellings, [](const Spelling& spelling) { return spelling.is_ordinary; });
+  }
+  return secrets;
+}
+
+}  // namespace
+
+SecretScanner::SecretScanner(const std::vector<NamedValue>& secrets)
+    : patterns_(distinctive_spellings(secrets)) {}
+
+// Returns how much of the text is done with.
+std::size_t SecretScanner::search(std::string_view text, bool more_may_come, Findings& findings) const {
+  std::size_t at = patterns_.next_candidate(text, 0);
+  for (; at < text.size(); at = patterns_.next_candidate(text, at + 1)) {
+    const SecretPatterns::Matches matches = patterns_.at_start_of(text.substr(at));
+    if (more_may_come && matches.is_undecided) break;
+    for (const SecretPatterns::Match& match : matches.found) findings.insert(match.pattern);
+  }
+  return at;
+}
+
+SecretScanner::Findings SecretScanner::scan(std::string_view text) const {
+  Findings findings;
+  search(text, false, findings);
+  return findings;
+}
+
+SecretScanner::Findings SecretScanner::scan_stream(const std::function<void(const Sink&)>& read) const {
+  Findings findings;
+  std::string held;
+  read([&](std::string_view bytes) {
+    held += bytes;
+    held.erase(0, search(held, true, findings));
+  });
+  search(held, false, findings);
+  return findings;
+}
+
+std::optional<std::string> SecretScanner::new_secret(const Findings& now, const Findings& before) const {
+  for (const SecretPatterns::Pattern* pattern : now) {
+    if (!before.contains(pattern)) return patterns_.name_of(*pattern);
+  }
+  return std::nullopt;
+}
+
+}  // namespace trimus::worker

@@ -1,0 +1,64 @@
+#include "worker/workspace/tree_reader.h"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <stdexcept>
+
+#include "shared/os/io.h"
+#include "shared/os/system_error.h"
+#include "shared/text/strings.h"
+#include "shared/text/units.h"
+
+namespace trimus::worker {
+namespace {
+
+std::string parent_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+[[noreturn]] void throw_changed(const std::string& path) {
+  throw std::runtime_error(quote(path) + " changed while it was read");
+}
+
+}  // namespace
+
+const Directory* TreeReader::try_to_open(const std::string& path) {
+  if (path.empty()) return &root_;
+  if (path == open_path_) return &*open_;
+  open_path_.clear();
+  open_.reset();
+  for (const std::string& name : split(path.substr(0, path.size() - 1), '/')) {
+    std::optional<Directory> child = (open_ ? *open_ : root_).enter(name, Directory::Access::take);
+    if (!child) return nullptr;
+    open_.emplace(std::move(*child));
+  }
+  open_path_ = path;
+  return &*open_;
+}
+
+const Directory& TreeReader::open(const std::string& path) {
+  const Directory* directory = try_to_open(path);
+  if (directory == nullptr) throw_changed(path);
+  return *directory;
+}
+
+std::optional<Directory::Entry> TreeReader::find(const std::string& path) {
+  const std::string parent = parent_of(path);
+  const Directory* directory = try_to_open(parent);
+  if (directory == nullptr) return std::nullopt;
+  Directory::Entry entry{.name = path.substr(parent.size())};
+  if (::fstatat(directory->fd(), entry.name.c_str(), &entry.status, AT_SYMLINK_NOFOLLOW) == 0) return entry;
+  if (errno != ENOENT) throw_errno("examine", entry.name);
+  return std::nullopt;
+}
+
+void TreeReader::read(const std::string& path, const std::function<void(std::string_view)>& take) {
+  const std::optional<Directory::Entry> entry = find(path);
+  if (!entry) throw_changed(path);
+  const Directory& directory = open(parent_of(path));
+  if (entry->is_link()) return take(directory.read_link(entry->name));
+  const UniqueFd file = directory.open_file(entry->name);
+  buffer_.resize(64 * kKiB);
+  while (const std::size_t count = read_some(file.get(), buffer_).value_or(0)) take({buffer_.data(), count});
+}
+
+}  // namespace trimus::worker

@@ -1,0 +1,139 @@
+#include "worker/workspace/withholding.h"
+
+#include <algorithm>
+#include <map>
+
+#include "shared/text/strings.h"
+#include "worker/workspace/artifacts.h"
+
+namespace trimus::worker {
+namespace {
+
+struct Change {
+  char kind = 0;  // As git has it: A, D, M, R or T.
+  std::string original;
+  std::string path;
+};
+
+std::vector<Change> changes_since(const Repository& repository, const std::string& commit,
+                                  std::vector<std::string> options) {
+  options.insert(options.begin(), {"diff-tree", "-r", "-z", "--name-status"});
+  options.insert(options.end(), {commit, kSnapshotBranch});
+  const std::vector<std::string> words = split(repository.run(options), '\0');
+  std::vector<Change> changes;
+  for (std::size_t at = 0; at + 1 < words.size();) {
+    const char kind = words[at].at(0);
+    const std::size_t paths = kind == 'R' ? 2 : 1;
+    changes.push_back({kind, words.at(at + 1), words.at(at + paths)});
+    at += 1 + paths;
+  }
+  return changes;
+}
+
+// The deleted file from which each of `suspects` may have been made. The faintest likeness counts, since a
+// secret can outweigh the rest of a small file, and a deletion without its other half loses work.
+std::map<std::string, std::string> origins_of(const std::map<std::string, LeftOut>& suspects,
+                                              const Repository& repository, const std::string& base) {
+  // Without them in the base, git also finds a file that was moved over another.
+  constexpr const char* kBefore = "refs/heads/before";
+  Amendments without;
+  for (const auto& entry : suspects) without[entry.first] = std::nullopt;
+  amend_commit(repository, base, without, kBefore);
+  std::map<std::string, std::string> origins;
+  for (Change& change : changes_since(repository, kBefore, {"--find-renames=1%", "-l0", "--diff-filter=R"})) {
+    if (suspects.contains(change.path)) origins[change.path] = std::move(change.original);
+  }
+  return origins;
+}
+
+}  // namespace
+
+std::optional<std::string> Withholding::new_secret_in_name(const std::string& path,
+                                                           const std::string& original) const {
+  const SecretScanner::Findings now = scanner_.scan(path);
+  if (now.empty()) return std::nullopt;
+  SecretScanner::Findings before;
+  if (originals_.files.contains(original)) before = scanner_.scan(original);
+  for (std::size_t end = path.find('/'); end != path.npos; end = path.find('/', end + 1)) {
+    const std::string directory = path.substr(0, end + 1);
+    if (has_directory(originals_.files, directory)) before.merge(scanner_.scan(directory));
+  }
+  return scanner_.new_secret(now, before);
+}
+
+std::optional<std::string> Withholding::new_secret_in_content(const std::string& path,
+                                                              const std::string& original) {
+  const SecretScanner::Findings now = scanner_.scan_stream([&](const SecretScanner::Sink& take) {
+    tree_.read(path, [&](std::string_view bytes) {
+      checkpoint_();
+      take(bytes);
+    });
+  });
+  const auto tracked = originals_.files.find(original);
+  if (now.empty() || tracked == originals_.files.end()) return scanner_.new_secret(now, {});
+  return scanner_.new_secret(now, scanner_.scan_stream([&](const SecretScanner::Sink& take) {
+    originals_.repository->drain({"cat-file", "blob", tracked->second.id}, take);
+  }));
+}
+
+std::optional<LeftOut> Withholding::judge(const std::string& path, const std::string& original) {
+  checkpoint_();
+  if (auto secret = new_secret_in_name(path, original))
+    return LeftOut{path, Omission::kSecret, "its name holds a secret", std::move(secret)};
+  if (auto secret = new_secret_in_content(path, original))
+    return LeftOut{path, Omission::kSecret, "it holds a secret", std::move(secret)};
+  return std::nullopt;
+}
+
+std::vector<LeftOut> Withholding::from_list(std::vector<std::string>& paths) {
+  std::vector<LeftOut> withheld;
+  std::erase_if(paths, [&](const std::string& path) {
+    std::optional<LeftOut> verdict = judge(path, path);
+    if (verdict) withheld.push_back(std::move(*verdict));
+    return verdict.has_value();
+  });
+  return withheld;
+}
+
+std::vector<LeftOut> Withholding::from_snapshot(const Repository& repository, const std::string& base) {
+  std::map<std::string, LeftOut> suspects;
+  std::vector<std::string> added;
+  bool has_deletions = false;
+  for (const Change& change : changes_since(repository, base, {"--no-renames"})) {
+    if (change.kind == 'D') {
+      has_deletions = true;
+    } else if (auto verdict = judge(change.path, change.path)) {
+      suspects.emplace(change.path, std::move(*verdict));
+    } else if (change.kind == 'A') {
+      added.push_back(change.path);
+    }
+  }
+  if (suspects.empty()) return {};
+
+  std::vector<LeftOut> withheld;
+  std::vector<std::string> restored;
+  if (has_deletions) {
+    for (const auto& [path, origin] : origins_of(suspects, repository, base)) {
+      if (judge(path, origin)) {
+        restored.push_back(origin);
+        withheld.push_back({origin, Omission::kSecret,
+                            "it may have been renamed to a file that holds a secret, so it is not deleted"});
+      } else {
+        suspects.erase(path);
+      }
+    }
+  }
+  for (std::string& path : remove_clashes(added, restored))
+    withheld.push_back({std::move(path), Omission::kSecret, "a file that is not deleted is in its way"});
+  for (auto& entry : suspects) withheld.push_back(std::move(entry.second));
+
+  Amendments undone;
+  for (const LeftOut& file : withheld) {
+    const auto tracked = originals_.files.find(file.path);
+    undone[file.path] = tracked == originals_.files.end() ? std::nullopt : std::optional(tracked->second);
+  }
+  amend_commit(repository, kSnapshotBranch, undone, kSnapshotBranch);
+  return withheld;
+}
+
+}  // namespace trimus::worker
