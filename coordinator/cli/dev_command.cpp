@@ -10,6 +10,7 @@
 #include "coordinator/cli/machine_limits.h"
 #include "coordinator/cli/table.h"
 #include "coordinator/cli/terminal.h"
+#include "shared/model/finding.h"
 #include "shared/os/signals.h"
 #include "shared/text/strings.h"
 
@@ -35,6 +36,20 @@ UniqueFd lock_directory(const fs::path& directory) {
   if (lock) return *std::move(lock);
   throw InvalidInput("`trimus dev` is already running in " + directory.string() +
                      ". For a second one, give it its own --dir and --listen");
+}
+
+void name_missing_limits(const Json& worker) {
+  std::vector<std::string> missing;
+  for (const Finding& row : read_findings(Field(worker).at("doctor"))) {
+    if (row.adapter == "sandbox" && row.status == Finding::Status::not_applicable &&
+        (row.clause == "memory" || row.clause == "cpus")) {
+      missing.push_back("`" + row.clause + "`");
+    }
+  }
+  if (missing.empty()) return;
+  say("sandboxes work, but with no limit on " + join(missing, " or ") +
+      ", because the worker has no cgroup of its own here. A task that asks for such a limit will wait. "
+      "The limits on processes, /tmp and /dev/shm hold");
 }
 
 // A coordinator and a worker in one directory. However it is left, both are stopped.
@@ -85,7 +100,7 @@ class DevCluster {
     const std::optional<std::string> name = await(*worker_, "online as ");
     if (!name) return;
 
-    warn_if_no_sandbox(api, *name);
+    describe_sandbox(api, *name);
     const Json link = request_console_link(api);
     publish(api.profile());
     greet(api.profile(), text_at(link, "url"));
@@ -146,11 +161,14 @@ class DevCluster {
     replace_file(note, fingerprint);
   }
 
-  static void warn_if_no_sandbox(Api& api, const std::string& name) {
+  static void describe_sandbox(Api& api, const std::string& name) {
     for (const Json& worker : api.list("/v1/workers")) {
-      const std::string cause = text_at(worker, "unavailable.sandbox");
-      if (text_at(worker, "name") != name || text_at(worker, "state") != "online" || cause.empty()) continue;
-      say("the sandbox does not work on this machine, so sandboxed tasks will wait: " + cause);
+      if (text_at(worker, "name") != name || text_at(worker, "state") != "online") continue;
+      if (const std::string cause = text_at(worker, "unavailable.sandbox"); !cause.empty()) {
+        say("the sandbox does not work on this machine, so sandboxed tasks will wait: " + cause);
+      } else {
+        name_missing_limits(api.http().get("/v1/workers/" + text_at(worker, "id")));
+      }
     }
   }
 

@@ -32,16 +32,14 @@ tmp_size = "{1}m"
 shm_size = "{1}m"
 
 [ceilings]
-memory = "{2}m"
-cpus = {3}
 pids_limit = 16384
-tmp_size = "{4}m"
-shm_size = "{4}m"
+tmp_size = "{2}m"
+shm_size = "{2}m"
 
 [docker]
 images = ["*"]
 )",
-      slots, scratch, memory, machine.cores, memory / 2);
+      slots, scratch, memory / 2);
 }
 
 }  // namespace trimus::cli

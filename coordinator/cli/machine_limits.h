@@ -13,7 +13,8 @@ struct Machine {
 };
 
 // The worker.toml that `trimus dev` uses when it is given none: any image, roomy defaults, and the machine as
-// the ceiling. No default needs a cgroup, which an ordinary user may not have.
+// the ceiling. It leaves `memory` and `cpus` to the worker: once stated, even as ceilings, they need a
+// cgroup, which an ordinary user may not have.
 std::string worker_config_for(const Machine& machine);
 
 }  // namespace trimus::cli
