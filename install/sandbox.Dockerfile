@@ -11,10 +11,7 @@ RUN apt-get update \
         python3-pip python3-venv ripgrep unzip xz-utils \
     && rm -rf /var/lib/apt/lists/*
 
-# A sandbox has the uid of its worker, or of sandbox.user if the worker is root. Node and ssh fail for a uid
-# with no name, so pass `--build-arg SANDBOX_UID=...` for any but this one and nobody's.
-ARG SANDBOX_UID=1000
-RUN useradd --non-unique --uid "$SANDBOX_UID" --no-create-home --home-dir /tmp --shell /bin/bash sandbox \
-    && usermod --home /tmp nobody
+# The worker chooses a sandbox's user, and adds it to /etc/passwd. This one is for `docker run`.
+RUN useradd --no-create-home --home-dir /tmp --shell /bin/bash sandbox
 
 USER sandbox

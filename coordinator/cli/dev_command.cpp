@@ -40,8 +40,8 @@ UniqueFd lock_directory(const fs::path& directory) {
 
 void name_missing_limits(const Json& worker) {
   std::vector<std::string> missing;
-  for (const Finding& row : read_findings(Field(worker).at("doctor"))) {
-    if (row.adapter == "sandbox" && row.status == Finding::Status::not_applicable &&
+  for (const trimus::Finding& row : read_findings(Field(worker).at("doctor"))) {
+    if (row.adapter == "sandbox" && row.status == trimus::Finding::Status::not_applicable &&
         (row.clause == "memory" || row.clause == "cpus")) {
       missing.push_back("`" + row.clause + "`");
     }

@@ -8,7 +8,7 @@
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "worker/devices/permissions.h"
-#include "worker/isolation/sandbox_root.h"
+#include "worker/isolation/sandbox_account.h"
 
 namespace trimus::worker {
 namespace {
@@ -28,6 +28,8 @@ VolumeSurroundings surroundings_of(const WorkerConfig& config, const HostContext
                                   .trusted = config.sandbox.read_only_paths,
                                   .companies = std::move(companies),
                                   .account = confined_account(config)};
+  if (surroundings.account && config.sandbox.user.empty())
+    surroundings.former_account = find_account("nobody");
   if (config.file) surroundings.secret.push_back(fs::absolute(*config.file));
   // Logins are kept in these.
   for (const char* name : {"HOME", "DOCKER_CONFIG", "CLAUDE_CONFIG_DIR", "CODEX_HOME"}) {

@@ -143,8 +143,9 @@ void Gpus::add_native_files(const std::vector<Gpu>& gpus, GpuAccess& access) con
                      fmt::format("run `{}` as root before the worker starts", how_to_make));
     }
     if (!confined_runs_may(R_OK | W_OK, node, account_)) {
-      throw Unusable(quote(node.native()) + " is closed to the account that sandboxes run as",
-                     "put the worker's user in its group, or for a root worker make that sandbox.user's own");
+      throw Unusable(
+          quote(node.native()) + " is closed to the account that sandboxes run as",
+          "put the worker's user in its group, or give a root worker a sandbox.user whose own group that is");
     }
     access.nodes.push_back({fs::canonical(node), fs::path("/dev") / name, true});
   };

@@ -5,8 +5,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <functional>
 #include <utility>
 
+#include "shared/os/files.h"
 #include "shared/os/system_error.h"
 #include "worker/workspace/directory.h"
 
@@ -25,19 +27,23 @@ bool is_roots_since(const UniqueFd& handle, const timespec& since) {
          Time(file.stx_btime.tv_sec, file.stx_btime.tv_nsec) >= Time(since.tv_sec, since.tv_nsec);
 }
 
-void hand_over(const Directory& directory, const timespec& since, const Account& account, int depth) {
+using Candidate = std::function<bool(const struct stat& file)>;
+using Give = std::function<void(const UniqueFd& handle, const std::string& name)>;
+
+// Another run may be changing the volume, so `give` gets each candidate held open, and must judge it again.
+void hand_over(const Directory& directory, const Candidate& is_candidate, const Give& give, int depth = 0) {
   directory.for_each([&](const Directory::Entry& entry) {
-    if (entry.status.st_uid == 0 && entry.status.st_ctim.tv_sec >= since.tv_sec) {
-      // Another run may be changing the volume, so the file that is judged is held until it is given.
+    if (is_candidate(entry.status)) {
       const UniqueFd handle(::openat(directory.fd(), entry.name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-      if (handle && is_roots_since(handle, since)) {
-        checked(::fchownat(handle.get(), "", account.user, account.group, AT_EMPTY_PATH), "hand over",
-                entry.name);
-      }
+      if (handle) give(handle, entry.name);
     }
     if (!entry.is_directory() || depth == kDeepest) return;
-    if (const auto inner = directory.enter(entry.name)) hand_over(*inner, since, account, depth + 1);
+    if (const auto inner = directory.enter(entry.name)) hand_over(*inner, is_candidate, give, depth + 1);
   });
+}
+
+void change_owner(const UniqueFd& handle, const std::string& name, const Account& owner) {
+  checked(::fchownat(handle.get(), "", owner.user, owner.group, AT_EMPTY_PATH), "hand over", name);
 }
 
 }  // namespace
@@ -65,7 +71,25 @@ timespec file_clock_now() {
 
 void hand_over_new_files(const std::filesystem::path& directory, const timespec& since,
                          const Account& account) {
-  hand_over(Directory(directory), since, account, 0);
+  hand_over(
+      Directory(directory),
+      [&](const struct stat& file) { return file.st_uid == 0 && file.st_ctim.tv_sec >= since.tv_sec; },
+      [&](const UniqueFd& handle, const std::string& name) {
+        if (is_roots_since(handle, since)) change_owner(handle, name, account);
+      });
+}
+
+void hand_over_files_of(const std::filesystem::path& directory, const Account& former,
+                        const Account& account) {
+  const Candidate is_formers = [&](const struct stat& file) { return file.st_uid == former.user; };
+  const Give give = [&](const UniqueFd& handle, const std::string& name) {
+    struct stat file{};
+    checked(::fstat(handle.get(), &file), "examine", name);
+    if (!is_formers(file)) return;
+    change_owner(handle, name, {account.user, file.st_gid == former.group ? account.group : file.st_gid});
+  };
+  hand_over(Directory(directory), is_formers, give);
+  give(open_file(directory, O_PATH), directory.native());
 }
 
 }  // namespace trimus::worker

@@ -9,6 +9,7 @@
 
 #include "shared/log.h"
 #include "shared/os/files.h"
+#include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 #include "worker/devices/permissions.h"
 #include "worker/isolation/container/nested_mounts.h"
@@ -120,11 +121,7 @@ std::vector<Finding> Volumes::findings() const {
 fs::path Volumes::open(const std::string& name) const {
   try {
     fs::path source = examine(name);
-    if (is_unclaimed(config_.at(name), source)) {
-      if (::chown(source.c_str(), surroundings_.account->user, surroundings_.account->group) != 0)
-        throw Unfit("cannot be given to sandbox.user", "make it writable for that user");
-      log::info("the empty volume {} now belongs to sandbox.user", name);
-    }
+    claim(name, source);
     return source;
   } catch (const Unfit& unfit) {
     record(name, {.finding = broken_row(name, config_.at(name), unfit)});
@@ -132,6 +129,27 @@ fs::path Volumes::open(const std::string& name) const {
         {reason::kVolumeUnavailable, fmt::format("the directory of the volume {} {}; on the worker, {}",
                                                  quote(name), unfit.what(), unfit.remedy)});
   }
+}
+
+void Volumes::claim(const std::string& name, const fs::path& source) const {
+  if (!surroundings_.account) return;
+  const Account& account = *surroundings_.account;
+  try {
+    if (is_unclaimed(config_.at(name), source)) {
+      checked(::chown(source.c_str(), account.user, account.group), "hand over", source.native());
+    } else if (surroundings_.former_account && is_formers(config_.at(name), source)) {
+      hand_over_files_of(source, *surroundings_.former_account, account);
+    } else {
+      return;
+    }
+  } catch (const std::system_error& error) {
+    const std::lock_guard lock(mutex_);
+    unclaimable_.insert(source);
+    throw Unfit(fmt::format("cannot be given to uid {}, which tasks run as: {}", account.user,
+                            error.code().message()),
+                fmt::format("run `chown -R {}:{}` on it", account.user, account.group));
+  }
+  log::info("the volume {} now belongs to uid {}, which tasks run as", name, account.user);
 }
 
 std::set<CompanyId> Volumes::companies_of(const VolumeConfig& volume) const {
@@ -157,7 +175,9 @@ fs::path Volumes::examine(const std::string& name) const {
 
   const std::optional<Account>& account = surroundings_.account;
   const int rights = R_OK | X_OK | (volume.writable ? W_OK : 0);
-  if (confined_runs_may(rights, source, account) || is_unclaimed(volume, source)) return source;
+  if (confined_runs_may(rights, source, account) || is_unclaimed(volume, source) ||
+      is_formers(volume, source))
+    return source;
   const Account user = account.value_or(Account{::geteuid(), ::getegid()});
   if (!volume.writable) {
     throw Unfit(fmt::format("cannot be read by uid {}, which tasks run as", user.user),
@@ -215,6 +235,16 @@ void Volumes::check_channels(const fs::path& source) const {
                     ", through which a task could reach the host",
                 "remove that");
   }
+}
+
+// The directory was given to the worker's runs, and so goes with them. One that anyone may write has other
+// users too, whose files must stay theirs.
+bool Volumes::is_formers(const VolumeConfig& volume, const fs::path& source) const {
+  if (const std::lock_guard lock(mutex_); unclaimable_.contains(source)) return false;
+  struct stat directory{};
+  return volume.writable && surroundings_.former_account && ::stat(source.c_str(), &directory) == 0 &&
+         directory.st_uid == surroundings_.former_account->user && (directory.st_mode & S_IWOTH) == 0 &&
+         ::access(source.c_str(), W_OK) == 0;
 }
 
 // As root's `mkdir` leaves it. Nothing can be lost by giving such a directory away.

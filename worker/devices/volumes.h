@@ -25,6 +25,8 @@ struct VolumeSurroundings {
       trusted;                     // The worker runs or mounts these. No writable volume holds one.
   std::set<CompanyId> companies;   // Empty if they are not known.
   std::optional<Account> account;  // Whom a root worker's confined runs are.
+  // Whom they were by default in the first release. Unset if worker.toml chooses.
+  std::optional<Account> former_account;
 };
 
 // The directories that worker.toml grants to tasks. Any thread may call it.
@@ -56,12 +58,15 @@ class Volumes {
   std::filesystem::path examine(const std::string& name) const;
   void check_exposure(const VolumeConfig& volume, const std::filesystem::path& source) const;
   void check_channels(const std::filesystem::path& source) const;
+  void claim(const std::string& name, const std::filesystem::path& source) const;
+  bool is_formers(const VolumeConfig& volume, const std::filesystem::path& source) const;
   bool is_unclaimed(const VolumeConfig& volume, const std::filesystem::path& source) const;
 
   VolumesConfig config_;
   VolumeSurroundings surroundings_;
   mutable std::mutex mutex_;
-  mutable std::map<std::string, Verdict> verdicts_;  // Guarded by mutex_.
+  mutable std::map<std::string, Verdict> verdicts_;      // Guarded by mutex_.
+  mutable std::set<std::filesystem::path> unclaimable_;  // Likewise. Root may not give these away, as on NFS.
 };
 
 }  // namespace trimus::worker

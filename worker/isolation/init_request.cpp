@@ -2,7 +2,20 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace trimus::worker {
+
+init::ModeGuard mode_guard_for(const Launch& launch) {
+  // A read-only volume counts: over a socket in it, another run can pass a writable directory.
+  if (!launch.volumes.empty()) return init::ModeGuard::files_and_volumes;
+  return std::ranges::any_of(launch.mounts, &Mount::writable) ? init::ModeGuard::files
+                                                              : init::ModeGuard::none;
+}
+
+unsigned init_threads(const Launch& launch) {
+  return mode_guard_for(launch) == init::ModeGuard::none ? 1 : 2;
+}
 
 std::string request_strings(const Launch& launch, const std::filesystem::path& directory) {
   std::string strings;

@@ -21,7 +21,7 @@ enum class SandboxRuntime { native, docker };
 struct SandboxConfig {
   std::vector<std::filesystem::path> read_only_paths;
   std::vector<std::filesystem::path> path;  // Goes in front of the sandbox's PATH.
-  std::string user = "nobody";              // Whom a root worker's sandboxes run as.
+  std::string user;  // Whom a root worker's sandboxes run as. Empty for ids that no account has.
   SandboxRuntime runtime = SandboxRuntime::native;
   std::optional<std::string>
       image;  // For the docker runtime. Unset, the one from install/sandbox.Dockerfile.

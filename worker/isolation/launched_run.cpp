@@ -111,12 +111,14 @@ void LaunchedRun::await_confinement() {
   throw RunRefused({reason::kRefusedByHost, ready ? complaints() : "the run's init did not start in time"});
 }
 
-void LaunchedRun::begin(const Launch& launch, const fs::path& directory, std::uint64_t max_processes) {
+void LaunchedRun::begin(const Launch& launch, const fs::path& directory, std::uint64_t max_processes,
+                        init::ModeGuard mode_guard) {
   const UniqueFd strings = memory_file("trimus-request", request_strings(launch, directory));
   await_confinement();
   const init::Request request{.setup_words = launch.setup.size(),
                               .command_words = launch.command.size(),
-                              .max_processes = max_processes};
+                              .max_processes = max_processes,
+                              .mode_guard = mode_guard};
   if (!send_message(init_channel_.get(), request,
                     {strings.get(), launch.in.get(), launch.out.get(), launch.err.get()})) {
     throw_errno("hand the task to its init");

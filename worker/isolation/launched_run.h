@@ -9,6 +9,7 @@
 
 #include "shared/os/child_process.h"
 #include "worker/isolation/cgroup.h"
+#include "worker/isolation/init/protocol.h"
 #include "worker/isolation/isolation.h"
 #include "worker/isolation/isolations.h"
 #include "worker/isolation/launcher.h"
@@ -52,7 +53,8 @@ class LaunchedRun {
   // Waits for the confinement to be complete, and throws RunRefused with the cause if it never is.
   void await_confinement();
   // Starts the task with exactly `launch.environment`.
-  void begin(const Launch& launch, const std::filesystem::path& directory, std::uint64_t max_processes = 0);
+  void begin(const Launch& launch, const std::filesystem::path& directory, std::uint64_t max_processes = 0,
+             init::ModeGuard mode_guard = init::ModeGuard::none);
 
   int ended_fd() const { return launcher_->ended_fd(); }
   pid_t launcher_pid() const { return launcher_->pid(); }

@@ -14,7 +14,9 @@
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 #include "worker/egress/egress.h"
+#include "worker/isolation/init_request.h"
 #include "worker/isolation/kernel_file.h"
+#include "worker/isolation/sandbox_account.h"
 #include "worker/isolation/sandbox_root.h"
 #include "worker/isolation/seccomp_filter.h"
 
@@ -67,7 +69,8 @@ class SandboxExecution final : public Execution {
       run_.await_confinement();  // If the launcher failed, that is the cause to report.
       throw;
     }
-    run_.begin(launch, launch.directory.empty() ? kSandboxHome : launch.directory, max_processes);
+    run_.begin(launch, launch.directory.empty() ? kSandboxHome : launch.directory, max_processes,
+               mode_guard_for(launch));
   }
 
   int ended_fd() const override { return run_.ended_fd(); }
@@ -98,8 +101,9 @@ class NativeSandbox final : public Isolation {
     for (Mount& mount : extra_mounts(config.read_only_paths, facilities_->context.home)) {
       if (account_ && !seems_readable(mount.source, *account_)) {
         log::warn(
-            "sandbox.read_only_paths: sandbox.user ({}) may be unable to read {}; try `chmod -R o+rX` on it",
-            config.user, quote(mount.source.native()));
+            "sandbox.read_only_paths: uid {}, which sandboxes run as, may be unable to read {}; try "
+            "`chmod -R o+rX` on it",
+            account_->user, quote(mount.source.native()));
       }
       policy_.mounts.push_back(reachable(std::move(mount), staged_));
     }
@@ -127,7 +131,8 @@ class NativeSandbox final : public Isolation {
       std::uint64_t max_processes = 0;
       if (!facilities_->cgroups.has(Controller::pids)) {
         confinement.cgroup_limits.pids_limit.reset();
-        max_processes = *limits.pids_limit + 1;  // The init is the only supervisor in the user namespace.
+        // The init is the only supervisor in the user namespace.
+        max_processes = *limits.pids_limit + init_threads(launch);
       }
       return std::make_unique<SandboxExecution>(*facilities_, egress_, launch, std::move(confinement),
                                                 max_processes);
@@ -174,7 +179,7 @@ class NativeSandbox final : public Isolation {
     Confinement confinement{
         .cgroup_name = kSandboxCgroupPrefix + launch.run.str(),
         .cgroup_limits = launch.limits,
-        .supervisors = 2,  // bubblewrap and the init.
+        .supervisors = 1 + init_threads(launch),  // With bubblewrap.
         .plan = {.private_network = true,
                  .account = account_,
                  .staged = std::move(staged),

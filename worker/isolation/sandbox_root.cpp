@@ -1,10 +1,8 @@
 #include "worker/isolation/sandbox_root.h"
 
 #include <fmt/core.h>
-#include <pwd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "shared/invalid_input.h"
 #include "shared/os/files.h"
@@ -110,20 +108,6 @@ SandboxConfig SandboxConfig::read(const Field& table) {
   }
   if (const auto user = table.find("user")) config.user = trim(user->scalar_text());
   return config;
-}
-
-std::optional<Account> sandbox_account(const std::string& name) {
-  if (::geteuid() != 0) return std::nullopt;
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 16384> strings{};
-  ::getpwnam_r(name.c_str(), &entry, strings.data(), strings.size(), &found);
-  if (found == nullptr) throw InvalidInput("sandbox.user: this host has no user " + quote(name));
-  if (entry.pw_uid == 0 || entry.pw_gid == 0) {
-    throw InvalidInput("sandbox.user: " + quote(name) +
-                       " has root's user or group; name an unprivileged one");
-  }
-  return Account{entry.pw_uid, entry.pw_gid};
 }
 
 SandboxPolicy system_root(const fs::path& home) {

@@ -52,6 +52,22 @@ Failure start_failure(const RunTerms& terms, const init::Report& report) {
   return {report.in_setup ? reason::kSetupFailed : reason::kCommandNotFound, message};
 }
 
+void add_mode_notices(const init::ModeGuardReport& modes, std::vector<std::string>& notices) {
+  if (modes.dropped_set_id) {
+    notices.emplace_back("a file's mode was set without its setuid or setgid bit, which a run may not set");
+  }
+  if (modes.kept_mount_point) {
+    notices.emplace_back(
+        "a change to the mode, owner or ACL of a mount point, such as a volume's own directory, was left "
+        "out");
+  }
+  if (modes.could_not_look) {
+    notices.emplace_back(
+        "this host did not let Trimus check changes to a file's mode, owner or attributes, so they were "
+        "refused");
+  }
+}
+
 }  // namespace
 
 Exit judge(const RunTerms& terms, const std::optional<init::Report>& report, const CgroupEvents& events) {
@@ -75,6 +91,7 @@ Exit judge(const RunTerms& terms, const std::optional<init::Report>& report, con
   }
 
   for (const Failure& limit : met) exit.notices.push_back(limit.message);
+  add_mode_notices(end.modes, exit.notices);
   if (terms.limits.cpus && events.throttled >= kNotableThrottling) {
     exit.notices.push_back(fmt::format("the run was held back for {:.1f}s by its CPU limit (cpus = {})",
                                        std::chrono::duration<double>(events.throttled).count(),

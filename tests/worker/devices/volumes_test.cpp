@@ -152,6 +152,31 @@ TEST_F(HostVolumes, OfRootAreGivenAwayOnlyWhileEmpty) {
   EXPECT_EQ(owner_of(volumes.open("v")), kSandboxUser.user);
 }
 
+TEST_F(HostVolumes, OfTheFormerAccountAreTakenOverUnlessOthersUseThem) {
+  SKIP_UNLESS_ROOT();
+  constexpr Account kFormer{65'102, 65'102};
+  constexpr gid_t kTeam = 65'103;
+  surroundings_.account = kSandboxUser;
+  replace_file(at("data/inner/file"), "");
+  fs::create_directory_symlink(at("empty"), at("data/link"));
+  for (const char* name : {"data", "data/inner/file", "data/link", "empty"})
+    ASSERT_EQ(::lchown(at(name).c_str(), kFormer.user, kTeam), 0);
+  fs::permissions(at("data"), fs::perms{02770});
+  fs::permissions(at("empty"), fs::perms::all);
+  EXPECT_THAT(verdict({at("data"), true}), HasSubstr("cannot be written"));
+
+  surroundings_.former_account = kFormer;
+  const Volumes volumes({{"own", {at("data"), true}}, {"shared", {at("empty"), true}}}, surroundings_);
+  EXPECT_EQ(owner_of(at("data")), kFormer.user);
+  EXPECT_EQ(owner_of(volumes.open("own") / "inner/file"), kSandboxUser.user);
+  EXPECT_EQ(owner_of(volumes.open("shared")), kFormer.user);
+  EXPECT_EQ(owner_of(at("data/inner")), 0U);
+  struct stat root{};
+  ASSERT_EQ(::stat(at("data").c_str(), &root), 0);
+  EXPECT_EQ(std::tuple(root.st_uid, root.st_gid, root.st_mode & ALLPERMS),
+            std::tuple(kSandboxUser.user, kTeam, 02770U));
+}
+
 TEST_F(HostVolumes, HandOverOnlyWhatIsNewAndFollowNoLink) {
   SKIP_UNLESS_ROOT();
   replace_file(at("data/old"), "");

@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
-#include <pwd.h>
 #include <sched.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -16,6 +15,7 @@
 #include "shared/text/units.h"
 #include "tests/support/loopback.h"
 #include "tests/worker/isolation/test_worker.h"
+#include "worker/isolation/sandbox_account.h"
 
 namespace trimus::worker {
 namespace {
@@ -170,7 +170,7 @@ TEST_P(ConfinedContract, HasTheMountsThatItIsGiven) {
   EXPECT_EQ(read_file(scratch() / "out/copy"), "text");
   struct stat copy{};
   ASSERT_EQ(::stat((scratch() / "out/copy").c_str(), &copy), 0);
-  EXPECT_EQ(copy.st_uid, GetParam().as_root ? ::getpwnam("nobody")->pw_uid : ::geteuid());
+  EXPECT_EQ(copy.st_uid, GetParam().as_root ? unassigned_account().user : ::geteuid());
 }
 
 TEST_P(NativeSandbox, SeesOnlyTheAllowedPartsOfTheHost) {
@@ -188,7 +188,7 @@ TEST_P(NativeSandbox, IsNeverTheHostsRoot) {
   ASSERT_EQ(started.line(), "1000");
   struct stat process{};
   ASSERT_EQ(::stat(fmt::format("/proc/{}", processes_showing(word).at(0)).c_str(), &process), 0);
-  EXPECT_EQ(process.st_uid, GetParam().as_root ? ::getpwnam("nobody")->pw_uid : ::geteuid());
+  EXPECT_EQ(process.st_uid, GetParam().as_root ? unassigned_account().user : ::geteuid());
   EXPECT_NE(process.st_gid, 0U);
 
   if (!GetParam().as_root) return;

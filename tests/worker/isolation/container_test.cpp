@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <pwd.h>
 
 #include <nlohmann/json.hpp>
 
@@ -13,6 +12,7 @@
 #include "tests/worker/isolation/test_worker.h"
 #include "worker/isolation/container/container_policy.h"
 #include "worker/isolation/container/registry_login.h"
+#include "worker/isolation/sandbox_account.h"
 
 namespace trimus::worker {
 namespace {
@@ -88,7 +88,7 @@ class DockerSandbox : public Containers {};
 INSTANTIATE_TEST_SUITE_P(, DockerSandbox, testing::ValuesIn(subjects({Kind::docker_sandbox})),
                          testing::PrintToStringParamName());
 
-TEST_P(Containers, TheEngineHoldsNoHostPathNoVariableAndNoOutput) {
+TEST_P(Containers, TheEngineHoldsNoHostFileNoVariableAndNoOutput) {
   Launch launch = shell("echo up; sleep 300");
   launch.environment = {{"TOKEN", "a-value-to-keep"}};
   TestRun started(isolation(), std::move(launch));
@@ -97,7 +97,10 @@ TEST_P(Containers, TheEngineHoldsNoHostPathNoVariableAndNoOutput) {
   EXPECT_THAT(container.dump(), Not(HasSubstr("a-value-to-keep")));
   EXPECT_EQ(container.at("LogPath"), "");
   for (const Json& mount : container.at("Mounts")) {
-    EXPECT_EQ(mount.at("Type"), "volume");
+    if (mount.at("Type") != "volume") {
+      EXPECT_THAT(mount.at("Destination").get<std::string>(), testing::AnyOf("/etc/passwd", "/etc/group"));
+      EXPECT_THAT(read_file(mount.at("Source").get<std::string>()), testing::StartsWith("sandbox:"));
+    }
     EXPECT_EQ(mount.at("RW"), false);
   }
 }
@@ -127,10 +130,26 @@ TEST_P(DockerAdapter, RunsTheImageAsDockerRunWould) {
   EXPECT_EQ(run(std::move(launch)).out, "setup\ngiven image task /data 1000 127.0.0.1\n");
 }
 
+TEST_P(DockerAdapter, KeepsTheImagesUserAndGroupsBehindAGroupOfItsOwn) {
+  const std::string own = std::to_string(unassigned_account().group);
+  const std::pair<const char*, std::string> cases[] = {{"USER app", "1000 " + own + " 1000\n"},
+                                                       {"USER 1000:50", "1000 " + own + " 50\n"},
+                                                       {"USER 2000", "2000 " + own + " 0\n"},
+                                                       {"USER root", "0 0\n"}};
+  for (const auto& [user, ids] : cases) {
+    use_image({user});
+    EXPECT_EQ(output_of("echo $(id -u) $(id -G)"), ids) << user;
+  }
+}
+
+TEST_P(Containers, NoImageCanKnowWhereItsInitWillBe) {
+  EXPECT_NE(output_of("ls -d /.trimus*"), output_of("ls -d /.trimus*"));
+}
+
 TEST_P(DockerAdapter, OnlyWritableOpensTheRootAndTheImagesVolumes) {
   use_image({R"(VOLUME ["/data/", "/tmp", "/dev/shm"])"});
   const char* script = R"(cat /data/seed; df -k /tmp /dev/shm | grep -c 65536
-    for place in / /data /tmp /dev/shm /.trimus; do if touch $place/new; then echo $place; fi; done)";
+    for place in / /data /tmp /dev/shm /.trimus-*; do if touch $place/new; then echo $place; fi; done)";
   EXPECT_EQ(output_of(script), "seed\n2\n/tmp\n/dev/shm\n");
   Launch launch = shell(script);
   launch.container->writable = true;
@@ -175,7 +194,7 @@ TEST_P(DockerSandbox, IsNeverRootAndIgnoresTheImagesEntrypoint) {
   replace_file(scratch() / "tools/tool", "#!/bin/sh\nid -u; echo $PATH", 0755);
   config_.read_only_paths = config_.path = {scratch() / "tools"};
   EXPECT_EQ(output_of("cp $(which tool) . && ./tool"),
-            fmt::format("{}\n{}/tools:/bin\n", ::getpwnam("nobody")->pw_uid, scratch().native()));
+            fmt::format("{}\n{}/tools:/bin\n", unassigned_account().user, scratch().native()));
   config_.user = "root";
   restart();
   EXPECT_THAT(isolation().support().unavailable.value_or(""), HasSubstr("sandbox.user"));

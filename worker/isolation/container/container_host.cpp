@@ -4,8 +4,11 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/log.h"
+#include "shared/text/encoding.h"
 #include "worker/isolation/container/container.h"
 #include "worker/isolation/container/nested_mounts.h"
+#include "worker/isolation/init_request.h"
+#include "worker/isolation/sandbox_policy.h"
 
 namespace trimus::worker {
 namespace {
@@ -24,7 +27,8 @@ ContainerHost::ContainerHost(HostContext context, DockerConfig config, Egress& e
     : context_(std::move(context)),
       config_(std::move(config)),
       egress_(egress),
-      engine_(context_.environment) {
+      engine_(context_.environment),
+      accounts_(engine_, context_) {
   const Json facts = engine_facts(engine_);
   if (!facts.value("PidsLimit", false)) {
     throw std::runtime_error(
@@ -99,6 +103,10 @@ std::unique_ptr<Execution> ContainerHost::start(Launch launch, const Image& imag
   policy.image = image.id;
   policy.image_volumes = image.volumes;
   policy.init_volume = from_init(&InitVolume::name);
+  // An image that knew the name could put a program of its own there, with a link and a VOLUME.
+  policy.init_directory = fmt::format("{}-{}", kInitDirectory, to_hex(random_bytes(8)));
+  policy.init_threads = init_threads(launch);
+  accounts_.apply(image, has_workspace_home(launch.environment) ? kWorkspaceHome : kSandboxHome, policy);
   policy.labels = {{kWorkerLabel, context_.worker.str()},
                    {kRunLabel, launch.run.str()},
                    {"trimus.company", launch.company.str()}};

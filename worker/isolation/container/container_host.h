@@ -7,6 +7,7 @@
 
 #include "worker/isolation/container/container_run.h"
 #include "worker/isolation/container/egress_network.h"
+#include "worker/isolation/container/image_accounts.h"
 #include "worker/isolation/container/images.h"
 #include "worker/isolation/container/init_volume.h"
 #include "worker/isolation/isolations.h"
@@ -47,6 +48,7 @@ class ContainerHost {
   DockerConfig config_;
   Egress& egress_;
   Engine engine_;
+  ImageAccounts accounts_;
   AdapterSupport support_;
   double cpus_ = 1;
   std::once_flag cleaned_;

@@ -5,15 +5,15 @@
 #include <algorithm>
 
 #include "shared/text/strings.h"
+#include "worker/isolation/sandbox_account.h"
 #include "worker/isolation/sandbox_root.h"
 
 namespace trimus::worker {
 namespace {
 
 // The account that a native sandbox has on the host, so that one directory can serve either.
-std::string unprivileged_user(const std::string& sandbox_user) {
-  const Account account = sandbox_account(sandbox_user).value_or(Account{::geteuid(), ::getegid()});
-  return fmt::format("{}:{}", account.user, account.group);
+Account unprivileged_account(const std::string& sandbox_user) {
+  return sandbox_account(sandbox_user).value_or(Account{::geteuid(), ::getegid()});
 }
 
 class ContainerIsolation : public Isolation {
@@ -78,7 +78,7 @@ class DockerAdapter final : public ContainerIsolation {
                             .missing_program_remedy = "the image " + quote(spec.image) + " must hold it"};
     // With no capability, even the image's root could not write there, or read what another run has.
     if (!launch.volumes.empty() || std::ranges::any_of(launch.mounts, &Mount::writable)) {
-      containment.policy.user = unprivileged_user(sandbox_user_);
+      containment.policy.account = unprivileged_account(sandbox_user_);
     }
     return host().start(std::move(launch), image, std::move(containment));
   }
@@ -93,7 +93,7 @@ class DockerSandbox final : public ContainerIsolation {
         image_(config.image),
         extra_path_(config.path),
         policy_{.network = {.name = kEgressNetwork},
-                .user = unprivileged_user(config.user),
+                .account = unprivileged_account(config.user),
                 .hostname = "sandbox",
                 .executable_tmp = true,
                 .mounts = extra_mounts(config.read_only_paths, host().context().home)} {

@@ -19,7 +19,7 @@ constexpr std::uint64_t kMostPids = 4'194'304;  // The kernel accepts no more.
 
 // The init does not count against the task's limit.
 std::uint64_t pids_with_init(const ContainerPolicy& policy) {
-  return std::min(*policy.limits.pids_limit + 1, kMostPids);
+  return std::min(*policy.limits.pids_limit + policy.init_threads, kMostPids);
 }
 
 std::string tmpfs_options(std::uint64_t size, bool executable) {
@@ -29,9 +29,13 @@ std::string tmpfs_options(std::uint64_t size, bool executable) {
 
 // The runtime gives a tmpfs the mode of the image's directory beneath it, and older ones ignore `mode`. A
 // user that the worker chose may have no right to that directory, so it gets the tmpfs for its own.
-std::string tmpfs_owner(const std::string& user) {
-  const std::vector<std::string> ids = split(user, ':');
-  return ids.size() == 2 ? fmt::format(",uid={},gid={},mode=1777", ids[0], ids[1]) : "";
+std::string tmpfs_owner(const std::optional<Account>& account) {
+  return account ? fmt::format(",uid={},gid={},mode=1777", account->user, account->group) : "";
+}
+
+std::string user_of(const ContainerPolicy& policy) {
+  return policy.account ? fmt::format("{}:{}", policy.account->user, policy.account->group)
+                        : policy.image_user;
 }
 
 std::set<std::string> declared_volumes(const ContainerPolicy& policy) {
@@ -71,8 +75,8 @@ Json mounts_of(const ContainerPolicy& policy) {
     mounts.push_back({{"Type", type}, {"Source", source}, {"Target", target}, {"ReadOnly", !writable}});
     return &mounts.back();
   };
-  (*add("volume", policy.init_volume, kInitDirectory, false))["VolumeOptions"] = {{"NoCopy", true},
-                                                                                  {"Labels", policy.labels}};
+  (*add("volume", policy.init_volume, policy.init_directory, false))["VolumeOptions"] = {
+      {"NoCopy", true}, {"Labels", policy.labels}};
   for (const auto& [name, path] : read_only_volumes(policy)) {
     (*add("volume", name, path, false))["VolumeOptions"]["Labels"] = policy.labels;
   }
@@ -88,7 +92,8 @@ void add_limits(const ContainerPolicy& policy, Json& host) {
   const ResourceLimits& limits = policy.limits;
   host["PidsLimit"] = std::max(pids_with_init(policy), kPidsToStart);
   host["ShmSize"] = *limits.shm_size;
-  host["Tmpfs"]["/tmp"] = tmpfs_options(*limits.tmp_size, policy.executable_tmp) + tmpfs_owner(policy.user);
+  host["Tmpfs"]["/tmp"] =
+      tmpfs_options(*limits.tmp_size, policy.executable_tmp) + tmpfs_owner(policy.account);
   if (declared_volumes(policy).contains("/dev/shm")) {
     host["Tmpfs"]["/dev/shm"] = tmpfs_options(*limits.shm_size, false) + ",mode=1777";
   }
@@ -135,6 +140,7 @@ void add_network(const ContainerNetwork& network, Json& request) {
 Json create_request(const ContainerPolicy& policy) {
   // The engine's own defaults could loosen most of these, so each is spelled out.
   Json host = {{"CapDrop", Json::array({"ALL"})},
+               {"GroupAdd", policy.extra_groups},
                {"ReadonlyRootfs", !policy.writable_root},
                {"IpcMode", "private"},
                {"CgroupnsMode", "private"},
@@ -148,8 +154,8 @@ Json create_request(const ContainerPolicy& policy) {
   add_security_options(policy, host);
 
   Json request = {{"Image", policy.image},
-                  {"Entrypoint", Json::array({kInitPath, init::kAttachedFlag})},
-                  {"User", policy.user},
+                  {"Entrypoint", Json::array({policy.init_directory + "/init", init::kAttachedFlag})},
+                  {"User", user_of(policy)},
                   {"Hostname", policy.hostname},
                   {"Labels", policy.labels},
                   {"Healthcheck", {{"Test", Json::array({"NONE"})}}},

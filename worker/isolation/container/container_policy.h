@@ -8,10 +8,11 @@
 
 #include "shared/json/json.h"
 #include "worker/isolation/isolation.h"
+#include "worker/isolation/launcher.h"
 
 namespace trimus::worker {
 
-// Where a container finds its init. The directory is a read-only volume.
+// Where the init lies in its own image. A run's container has it in a directory whose name starts so.
 inline constexpr const char* kInitDirectory = "/.trimus";
 inline constexpr const char* kInitPath = "/.trimus/init";
 inline constexpr const char* kRunLabel = "trimus.run";
@@ -29,10 +30,14 @@ struct ContainerPolicy {
   std::string name;
   std::string image;
   std::string init_volume;
+  std::string init_directory = kInitDirectory;  // Where that is mounted, read-only.
+  unsigned init_threads = 1;
   std::map<std::string, std::string> labels;
   ResourceLimits limits;  // All but `memory` and `cpus` are set.
   ContainerNetwork network;
-  std::string user;      // Empty for the image's.
+  std::optional<Account> account;  // In place of the image's USER.
+  std::string image_user;  // Otherwise that USER with another primary group. Empty leaves it as it is.
+  std::vector<std::string> extra_groups;
   std::string hostname;  // Empty for the engine's choice, which it also puts in HOSTNAME.
   bool writable_root = false;
   bool executable_tmp = false;

@@ -24,7 +24,9 @@ using init::FrameKind;
 constexpr std::chrono::seconds kInitTimeout{60};
 
 std::string request_of(const Launch& launch, const std::filesystem::path& directory) {
-  const init::Request request{.setup_words = launch.setup.size(), .command_words = launch.command.size()};
+  const init::Request request{.setup_words = launch.setup.size(),
+                              .command_words = launch.command.size(),
+                              .mode_guard = mode_guard_for(launch)};
   return std::string(reinterpret_cast<const char*>(&request), sizeof request) +
          request_strings(launch, directory);
 }

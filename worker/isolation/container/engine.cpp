@@ -157,6 +157,19 @@ Json Engine::call_if_present(std::string_view method, const std::string& target)
   }
 }
 
+std::optional<std::string> Engine::download(const std::string& target, std::size_t limit) const {
+  std::string body;
+  const httplib::Result reply =
+      client_of(socket_, kCallTimeout).Get(versioned(target), [&](const char* bytes, std::size_t size) {
+        return body.append(bytes, size).size() <= limit;
+      });
+  if (body.size() > limit) return body;
+  if (!reply) throw silence(reply.error());
+  if (reply->status == 404) return std::nullopt;
+  if (reply->status != 200) throw refusal(reply->status, body);
+  return body;
+}
+
 void Engine::stream(const EngineStream& request, const std::function<void(const Json&)>& on_object) const {
   httplib::Request sent;
   sent.method = request.method;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -48,6 +49,8 @@ class Engine {
   Json call(std::string_view method, const std::string& target, const Json& body) const;
   // Gives null for what does not exist.
   Json call_if_present(std::string_view method, const std::string& target) const;
+  // A reply that is not JSON, cut off once it passes `limit` bytes. Nothing for what does not exist.
+  std::optional<std::string> download(const std::string& target, std::size_t limit) const;
 
   // An object that reports an error is thrown, not passed on.
   void stream(const EngineStream& request, const std::function<void(const Json&)>& on_object) const;

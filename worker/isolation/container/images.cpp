@@ -114,6 +114,7 @@ std::optional<Image> find_image(const Engine& engine, const std::string& name) {
   Image image{.id = reply.at("Id"),
               .entrypoint = strings_at(config, "Entrypoint"),
               .command = strings_at(config, "Cmd")};
+  if (const auto user = config.find("User")) image.user = user->json().get<std::string>();
   // This is how an image takes its parent's entrypoint away.
   if (image.entrypoint == std::vector<std::string>{""}) image.entrypoint.clear();
   for (const std::string& variable : strings_at(config, "Env")) {

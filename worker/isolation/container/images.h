@@ -16,6 +16,7 @@ struct Image {
   std::vector<std::string> command;
   Environment environment;
   std::vector<std::string> volumes;
+  std::string user;  // Its USER, as written.
 };
 
 // Nothing if the engine lacks it. Throws EngineError.

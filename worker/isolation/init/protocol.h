@@ -16,11 +16,21 @@ inline constexpr int kProgramFd = 5;
 // How to execute it where no file holds it.
 inline constexpr const char* kProgramPath = "/proc/self/fd/5";
 
+// What the init keeps a run from doing on the host; see mode_guard.h. Any but `none` takes one more thread.
+enum class ModeGuard : std::uint64_t { none, files, files_and_volumes };
+
+struct ModeGuardReport {
+  bool dropped_set_id = false;
+  bool kept_mount_point = false;
+  bool could_not_look = false;  // So it refused what may have been harmless.
+};
+
 // The strings each end in NUL: the working directory, `setup`, `command`, then the environment.
 struct Request {
   std::uint64_t setup_words = 0;
   std::uint64_t command_words = 0;
   std::uint64_t max_processes = 0;  // RLIMIT_NPROC, unless 0.
+  ModeGuard mode_guard = ModeGuard::none;
 };
 
 struct Report {
@@ -33,6 +43,7 @@ struct Report {
   bool directory_missing = false;  // `start_error` is about the working directory.
   bool tmp_full = false;
   bool shm_full = false;
+  ModeGuardReport modes;
 };
 
 // No descriptor can be passed into a container. There the init is given this flag, and everything travels in

@@ -17,6 +17,8 @@
 #include <cstring>
 #include <string>
 
+#include "worker/isolation/init/mode_guard.h"
+
 namespace trimus::worker::init {
 namespace {
 
@@ -108,7 +110,8 @@ Job Job::read(const Request& request, std::span<char> strings) {
           .setup = take(request.setup_words),
           .command = take(request.command_words),
           .environment = take(UINT64_MAX),
-          .max_processes = request.max_processes};
+          .max_processes = request.max_processes,
+          .mode_guard = request.mode_guard};
 }
 
 Supervisor::Supervisor(Wait wait) : wait_(std::move(wait)) {
@@ -126,8 +129,10 @@ Report Supervisor::run(Job& job) {
   lower_limit(RLIMIT_NOFILE, kOpenFiles, RLIM_INFINITY);
   // Set any further out, this would count all of the user's processes on the host.
   if (job.max_processes != 0) lower_limit(RLIMIT_NPROC, job.max_processes, job.max_processes);
+  start_mode_guard(job.mode_guard);
 
   Report report = run_steps(job);
+  report.modes = mode_guard_report();
   if (owns_pid_namespace()) {
     if (report.code != 0 && job.max_processes != 0) report.other_processes = count_other_threads();
     report.tmp_full = is_full("/tmp");

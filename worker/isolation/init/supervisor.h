@@ -23,6 +23,7 @@ struct Job {
   Words command;
   Words environment;
   std::uint64_t max_processes = 0;
+  ModeGuard mode_guard = ModeGuard::none;
   UniqueFd in;
   UniqueFd out;
   UniqueFd err;
