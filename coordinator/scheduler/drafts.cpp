@@ -141,14 +141,11 @@ void require_own_conversation(const Task& task, const Token& token) {
 // What a member cannot see of another's task, it cannot use either. An agent's `env` is every member's to
 // use.
 void require_no_hidden_values(const Draft& draft, const Token& token) {
-  if (token.role >= Role::admin || token.id == draft.author) return;
-  const TaskSpec& spec = draft.spec;
-  const bool has_env = !spec.agent && !spec.config.env.empty();
-  if (!has_env && !(spec.workspace && spec.workspace->upload)) return;
-  throw forbidden(fmt::format(
-      "this task has {} that only its author and admins can see, so only they can retry it; ask one of them, "
-      "or submit a task of your own",
-      has_env ? "`env` values" : "uploaded files"));
+  if (token.role >= Role::admin || token.id == draft.author || !has_hidden_values(draft.spec)) return;
+  throw forbidden(
+      "this task has `env` values or uploaded files that only its author and admins can see, so only they "
+      "can "
+      "retry it; ask one of them, or submit a task of your own");
 }
 
 void require_ended(const Task& task) {

@@ -129,6 +129,10 @@ bool is_admin(Snapshot& db, const TokenId& id) {
   return token && token->role >= Role::admin;
 }
 
+bool has_hidden_values(const TaskSpec& spec) {
+  return (!spec.agent && !spec.config.env.empty()) || (spec.workspace && spec.workspace->upload);
+}
+
 bool accepts_workspaces(const Json& definition) {
   const Adapter adapter = Field(definition).at("adapter").parsed(parse_adapter);
   if (adapter == Adapter::lambda) return false;

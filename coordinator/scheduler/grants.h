@@ -16,6 +16,8 @@ bool runs_agent_cli(const TaskSpec& spec);
 // Whether the token is an admin's or an operator's.
 bool is_admin(Snapshot& db, const TokenId& id);
 
+// Whether it has `env` of its own or an upload, which only its author and admins are shown.
+bool has_hidden_values(const TaskSpec& spec);
 // Whether a member's task may bring files to the agent of this stored definition, or take files from it.
 bool accepts_workspaces(const Json& definition);
 

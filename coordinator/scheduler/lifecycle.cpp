@@ -136,9 +136,13 @@ Lifecycle::Submission Lifecycle::submit(const CompanyId& company, Draft draft, D
   return store_.write([&](Transaction& db) -> Submission {
     if (auto earlier =
             task.idempotency_key ? find_task_by_key(db, company, *task.idempotency_key) : std::nullopt) {
-      if (earlier->content_hash == task.content_hash) return {std::move(*earlier), false};
+      // Or repeating another's key would test a guess at the values that are hidden in that task.
+      const bool may_compare =
+          earlier->author == task.author || !has_hidden_values(spec) || is_admin(db, task.submitted_by);
+      if (may_compare && earlier->content_hash == task.content_hash) return {std::move(*earlier), false};
       throw conflict(
-          fmt::format("idempotency_key: {} was used for task {}, which has other content; use a new key",
+          fmt::format("idempotency_key: {} was used for task {}, which has other content or is another's; "
+                      "use a new key",
                       quote(*task.idempotency_key), earlier->id.str()));
     }
     if (task.reply_to) require_latest_turn(db, company, *task.reply_to);

@@ -38,6 +38,22 @@ TEST_F(Ownership, ARetryWithHiddenValuesNeedsTheirOwnerOrAnAdmin) {
   }
 }
 
+TEST_F(Ownership, AnothersIdempotencyKeyTestsNoGuessAtAHiddenValue) {
+  const auto with = [](const std::string& pin) {
+    return Arguments{"--set", "idempotency_key=k", "--env", "PIN=" + pin, "--", "true"};
+  };
+  const Person owner = person("member");
+  const Person other = person("member");
+  const std::string task = submit(owner, with("1234"));
+  EXPECT_EQ(submit(owner, with("1234")), task);
+  const CommandResult wrong = as(other, Arguments{"submit"} + with("0000"));
+  EXPECT_THAT(wrong.err, HasSubstr("use a new key"));
+  EXPECT_EQ(as(other, Arguments{"submit"} + with("1234")).err, wrong.err);
+
+  const Arguments open{"--set", "idempotency_key=open", "--", "true"};
+  EXPECT_EQ(submit(owner, open), submit(other, open));
+}
+
 TEST_F(Ownership, KnowingTheDigestOfAnUploadGivesNothing) {
   instance_.must({"agent", "create", "cat", "--set", "accepts_workspaces=true", "--", "cat", "f"});
   instance_.must({"agent", "publish", "cat"});
