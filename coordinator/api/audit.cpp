@@ -11,8 +11,9 @@ namespace trimus::coordinator {
 namespace {
 
 // The first word of each action.
-const std::vector<std::string> kObjects{"agent", "company", "console", "egress", "instance", "invitation",
-                                        "peer",  "secret",  "tag",     "task",   "token",    "worker"};
+const std::vector<std::string> kObjects{"agent",      "company", "console", "egress", "instance",
+                                        "invitation", "peer",    "price",   "secret", "tag",
+                                        "task",       "token",   "worker"};
 
 void record(Transaction& db, const Actor& actor, const Change& change) {
   insert_audit_record(db, actor, change, wall_now());

@@ -8,6 +8,7 @@
 #include "coordinator/store/egress.h"
 #include "coordinator/store/files.h"
 #include "shared/model/workspace_spec.h"
+#include "shared/net/egress_advice.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -18,9 +19,8 @@ void require_allowed(Snapshot& db, const CompanyId& company, const GitSource& gi
   if (git.port != 80 && git.port != 443) rule.port = git.port;
   throw forbidden(fmt::format(
       "workspace.git: the company's allowlist does not cover {} on port {}; an admin can add it with "
-      "`trimus egress allow {}{}`",
-      git.host.str(), git.port, company == CompanyId::initial() ? "" : "--company " + company.str() + " ",
-      rule.str()));
+      "`{}`",
+      git.host.str(), git.port, allow_command(rule, company == CompanyId::initial() ? "" : company.str())));
 }
 
 // The right to retry or continue a task has been checked, and covers that task's upload.
