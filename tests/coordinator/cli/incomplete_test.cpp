@@ -52,5 +52,56 @@ TEST_F(Incomplete, ALogWithAHoleFailsRunAndLogsButNotWhatDeliversOtherParts) {
   EXPECT_EQ(trimus({"logs", newest(), "--attempt", "1"}).status, 1);
 }
 
+TEST_F(Incomplete, APatchWithoutAFileIsDeliveredAndFails) {
+  const auto names_it =
+      AllOf(testing::ContainsRegex("incomplete patch: [^\n]*withheld.txt"), Not(HasSubstr("changed")));
+  const CommandResult first =
+      run("echo x >>edited; echo $TOKEN >>withheld.txt; echo More? >/outbox/question");
+  const std::string id = newest();
+  EXPECT_EQ(first.status, 125);
+  EXPECT_THAT(first.err, names_it);
+
+  const CommandResult patch = trimus({"patch", id});
+  EXPECT_EQ(patch.status, 1);
+  EXPECT_THAT(patch.out, HasSubstr("+++ b/edited"));
+  EXPECT_THAT(patch.err, names_it);
+  EXPECT_EQ(trimus({"wait", id, "--out", path("out")}).status, 125);
+  EXPECT_EQ(read_file(path("out") / "changes.patch"), patch.out);
+  EXPECT_EQ(trimus({"wait", id}).status, 0);
+  EXPECT_EQ(trimus({"logs", id}).status, 0);
+
+  const CommandResult reply = trimus({"reply", id, "--prompt", "yes"});
+  EXPECT_EQ(reply.status, 125);
+  EXPECT_THAT(reply.err, names_it);
+
+  run("echo $TOKEN >withheld.txt");
+  const CommandResult empty = trimus({"patch", newest()});
+  EXPECT_EQ(empty.status, 1);
+  EXPECT_THAT(empty.err, names_it);
+}
+
+TEST_F(Incomplete, ArtifactsWithoutAFileFailWhateverFetchesThem) {
+  const auto names_it = testing::ContainsRegex("incomplete artifacts: [^\n]*withheld.txt");
+  const std::string script = "mkdir /outbox/files; cd /outbox/files; echo $TOKEN >withheld.txt; ";
+  const CommandResult fetched = run(script + "echo x >kept", {"--out", path("out")});
+  EXPECT_EQ(fetched.status, 125);
+  EXPECT_THAT(fetched.err, names_it);
+  EXPECT_EQ(read_file(path("out") / "kept"), "x\n");
+
+  const CommandResult listed = trimus({"artifacts", newest()});
+  EXPECT_EQ(listed.status, 1);
+  EXPECT_THAT(listed.out, HasSubstr("kept"));
+  EXPECT_THAT(listed.err, names_it);
+  EXPECT_EQ(trimus({"artifacts", newest(), "--out", path("again")}).status, 1);
+  EXPECT_EQ(read_file(path("again") / "kept"), "x\n");
+
+  const CommandResult unfetched = run(script);
+  EXPECT_EQ(unfetched.status, 0);
+  EXPECT_THAT(unfetched.err, names_it);
+  const CommandResult none = trimus({"artifacts", newest()});
+  EXPECT_EQ(none.status, 1);
+  EXPECT_THAT(none.err, names_it);
+}
+
 }  // namespace
 }  // namespace trimus::test
