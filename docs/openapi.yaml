@@ -22,7 +22,7 @@ security: [{token: []}, {session: []}]
 
 tags:
   - {name: Access, description: 'Companies, tokens and the audit record.'}
-  - {name: Tasks, description: 'Tasks, their runs and logs, and usage.'}
+  - {name: Tasks, description: 'Tasks, their runs and logs, usage and prices.'}
   - {name: Files, description: 'Workspaces in, and patches and artifacts out.'}
   - {name: Secrets, description: Values that tasks get and nobody reads back.}
   - {name: Agents, description: Presets for tasks.}
@@ -354,6 +354,47 @@ paths:
         '200':
           description: One total for each group.
           content: {application/json: {schema: {$ref: '#/components/schemas/UsageTotalPage'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+
+  /v1/prices:
+    get:
+      operationId: listPrices
+      tags: [Tasks]
+      summary: List the prices of models
+      x-access: viewer
+      parameters:
+        - {$ref: '#/components/parameters/Cursor'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200':
+          description: What applies to each name that an operator has set or Trimus ships.
+          content: {application/json: {schema: {$ref: '#/components/schemas/PricePage'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    post:
+      operationId: setPrice
+      tags: [Tasks]
+      summary: Set a model's prices
+      description: Replaces what was set for that name. A price that is left out is the shipped one, or unknown.
+      x-access: operator
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/PriceRequest'}}}
+      responses:
+        '200':
+          description: What now applies.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Price'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      operationId: removePrice
+      tags: [Tasks]
+      summary: Remove prices that were set
+      x-access: operator
+      parameters:
+        - {name: model, in: query, required: true, schema: {type: string}}
+      responses:
+        '200':
+          description: What applied until now.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Price'}}}
         default: {$ref: '#/components/responses/Refusal'}
 
   /v1/limits:
@@ -1737,6 +1778,7 @@ components:
         network: {type: string, description: For `docker`. By default `none`.}
         writable: {type: boolean, description: 'For `docker`, and only for an admin or an agent.'}
         model: {type: string, description: For claude and codex.}
+        allowed_models: {type: array, maxItems: 100, items: {type: string}, description: For claude and codex.}
         effort: {type: string, description: For claude and codex.}
         instructions: {type: string, description: For claude and codex.}
         max_turns: {type: integer, minimum: 1, maximum: 1000000, description: For claude and codex.}
@@ -1792,6 +1834,7 @@ components:
             network: {type: string}
             writable: {type: boolean}
             model: {type: string}
+            allowed_models: {type: array, items: {type: string}}
             effort: {type: string}
             instructions: {type: string}
             max_turns: {type: integer}
@@ -2171,6 +2214,60 @@ components:
       required: [items, next_cursor]
       properties:
         items: {type: array, items: {$ref: '#/components/schemas/TaskSummary'}}
+        next_cursor: {$ref: '#/components/schemas/NextCursor'}
+
+    PriceRequest:
+      type: object
+      description: US dollars for a million tokens, and the factors by which surcharges multiply them.
+      required: [model, input, output]
+      additionalProperties: false
+      properties:
+        model: {type: string, description: 'A name, or a pattern in which `*` matches any text.'}
+        input: {type: number, minimum: 0, maximum: 1000000}
+        output: {type: number, minimum: 0, maximum: 1000000}
+        cache_read: {type: [number, 'null'], minimum: 0, maximum: 1000000}
+        cache_write:
+          type: [number, 'null']
+          minimum: 0
+          maximum: 1000000
+          description: For the cache's default lifetime.
+        cache_write_1h: {type: [number, 'null'], minimum: 0, maximum: 1000000}
+        long_prompt_tokens:
+          type: [number, 'null']
+          minimum: 1
+          maximum: 1000000000
+          description: Past this the two long factors apply.
+        long_input_factor: {type: [number, 'null'], minimum: 1, maximum: 100}
+        long_output_factor: {type: [number, 'null'], minimum: 1, maximum: 100}
+        fast_factor: {type: [number, 'null'], minimum: 1, maximum: 100}
+        us_only_factor: {type: [number, 'null'], minimum: 1, maximum: 100}
+
+    Price:
+      type: object
+      description: As in `PriceRequest`. Null means unknown.
+      required:
+        [model, source, as_of, input, output, cache_read, cache_write, cache_write_1h, long_prompt_tokens,
+         long_input_factor, long_output_factor, fast_factor, us_only_factor]
+      properties:
+        model: {type: string}
+        source: {type: string, enum: [operator, shipped]}
+        as_of: {type: [string, 'null'], description: 'The day of the shipped table, for its prices.'}
+        input: {type: number}
+        output: {type: number}
+        cache_read: {type: [number, 'null']}
+        cache_write: {type: [number, 'null']}
+        cache_write_1h: {type: [number, 'null']}
+        long_prompt_tokens: {type: [number, 'null']}
+        long_input_factor: {type: [number, 'null']}
+        long_output_factor: {type: [number, 'null']}
+        fast_factor: {type: [number, 'null']}
+        us_only_factor: {type: [number, 'null']}
+
+    PricePage:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Price'}}
         next_cursor: {$ref: '#/components/schemas/NextCursor'}
 
     UsageTotalPage:

@@ -56,6 +56,11 @@ http::Response get_audit(Call& call);
 // usage_handlers.cpp
 http::Response get_usage(Call& call);
 
+// price_handlers.cpp
+http::Response get_prices(Call& call);
+http::Response set_price(Call& call);
+http::Response remove_price(Call& call);
+
 // file_handlers.cpp
 http::Response get_limits(Call& call);
 http::Response upload_part(Call& call);

@@ -132,6 +132,9 @@ std::vector<Route> client_routes() {
       {"POST", kCompany + "/agents/:name/publish", admin, publish_agent},
       {"POST", kCompany + "/agents/:name/unpublish", admin, unpublish_agent},
       {"GET", "/v1/usage", viewer, get_usage, {"company", "since", "by", "cursor", "limit"}},
+      {"GET", "/v1/prices", viewer, get_prices, {"cursor", "limit"}},
+      {"POST", "/v1/prices", instance_operator, set_price},
+      {"DELETE", "/v1/prices", instance_operator, remove_price, {"model"}},
 
       {"GET", "/v1/limits", viewer, get_limits},
       {"POST", kCompany + "/uploads/:sha256", member, upload_part, {"size", "offset"}},

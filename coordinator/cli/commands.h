@@ -31,6 +31,7 @@ void add_preset_commands(const Subcommand& root, const Invocation& invocation);
 // The flags that mean the same for a task and for an agent.
 void add_preset_flags(const Subcommand& command, TaskFlags& flags);
 void add_usage_command(const Subcommand& root);
+void add_price_commands(const Subcommand& root);
 void add_audit_command(const Subcommand& root);
 void add_egress_commands(const Subcommand& root);
 // worker invite, invitations, withdraw and revoke.

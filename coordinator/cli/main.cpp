@@ -38,6 +38,7 @@ int main(int argc, char** argv) {
     add_file_commands(root);
     add_preset_commands(root, invocation);
     add_usage_command(root);
+    add_price_commands(root);
     add_audit_command(root);
     add_egress_commands(root);
     add_peer_commands(root);

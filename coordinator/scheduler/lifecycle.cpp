@@ -14,6 +14,7 @@
 #include "coordinator/store/history_key.h"
 #include "coordinator/store/leases.h"
 #include "coordinator/store/logs.h"
+#include "coordinator/store/prices.h"
 #include "coordinator/store/results.h"
 #include "shared/log.h"
 #include "shared/log_subject.h"
@@ -215,6 +216,8 @@ protocol::ConfirmReply Lifecycle::confirm(const WorkerIdentity& worker, const pr
       reply.policy = load_policy(db, company);
     }
     if (kind == HostKind::worker && is_guarded(task->adapter)) guardrails = guardrails_.to_json();
+    if (kind == HostKind::worker && task->runs_agent_cli)
+      reply.prices = price_list(operator_prices(db)).str();
     TaskContent stored = load_content(db, *task);
     // Not even the provider key that a worker would get for the same task.
     if (kind != HostKind::peer) reply.secrets = granted_secrets(db, key_, *task, stored.spec);

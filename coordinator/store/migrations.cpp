@@ -404,6 +404,13 @@ CREATE UNIQUE INDEX uploads_by_sender ON files (company, sender, sha256)
   WHERE kind = 'upload' AND state <> 'discarded'
 )sql";
 
+// `prices` is a JSON object.
+constexpr std::string_view kModelPrices = R"sql(
+CREATE TABLE model_prices (
+  model TEXT PRIMARY KEY,
+  prices TEXT NOT NULL)
+)sql";
+
 // A migration's number is its place here, from 1. Append new ones; never edit one that has been released.
 constexpr std::array kMigrations{kFirstSchema,
                                  kAgentsAndSecrets,
@@ -418,7 +425,8 @@ constexpr std::array kMigrations{kFirstSchema,
                                  kReadiness,
                                  kHistory,
                                  kSeveralCoordinators,
-                                 kOwners};
+                                 kOwners,
+                                 kModelPrices};
 
 std::string in_words_of(const Engine& engine, std::string statement) {
   constexpr std::string_view kText = " TEXT";

@@ -55,7 +55,7 @@ TEST_P(EveryAgent, EditsARepositoryAndContinuesInAReply) {
   EXPECT_THAT(world->instance().must({"logs", first.id, "--raw"}), HasSubstr("{\"type\":"));
   EXPECT_EQ(first.result["text"], "Added a line.");
   EXPECT_EQ(tokens_of(first), 1000);
-  EXPECT_EQ(first.result["cost_usd"].is_null(), !is_claude());
+  EXPECT_GT(first.result["cost_usd"], 0);
   world->git({"apply"}, world->instance().must({"patch", first.id}));
   EXPECT_EQ(read_file(world->repository() / "notes.txt"), "first\nsecond\n");
 
@@ -66,9 +66,7 @@ TEST_P(EveryAgent, EditsARepositoryAndContinuesInAReply) {
   EXPECT_THAT(world->last_request(),
               AllOf(HasSubstr("marzipan"), HasSubstr("Added a line."), HasSubstr("SECOND")));
   EXPECT_EQ(tokens_of(second), 800);
-  if (is_claude()) {
-    EXPECT_LT(second.result["cost_usd"], first.result["cost_usd"]);
-  }
+  EXPECT_LT(second.result["cost_usd"], first.result["cost_usd"]);
 
   // Logs are redacted, so the proof is what the tool told the model. The run's id shows that the search
   // works.
@@ -130,7 +128,7 @@ TEST_P(EachCli, AFailingProviderGivesItsReason) {
 }
 
 TEST_P(EachCli, SettingsReachTheModelAndLimitsEndTheRun) {
-  world->start_worker({.config = "providers.openai.prices.'*' = { input = 10000, output = 10000 }\n"});
+  world->start_worker();
   const std::string model = is_claude() ? "claude-sonnet-5-6" : "gpt-5.2";
   const AgentRun run =
       world->run("Hello", {{"model", model}, {"effort", "low"}, {"instructions", "Say \"ahoy\" = true\n"}});
@@ -147,7 +145,6 @@ TEST_P(EachCli, SettingsReachTheModelAndLimitsEndTheRun) {
   const AgentRun costly = world->run("Go on for ever", {{"max_budget_usd", 0.0001}});
   EXPECT_EQ(costly.reason, "budget") << costly;
   EXPECT_EQ(tokens_of(costly), 120);
-  EXPECT_EQ(costly.err.find("[providers.anthropic.prices]") != std::string::npos, is_claude()) << costly;
 
   const Json impossible = is_claude() ? Json{{"effort", "hihg"}} : Json{{"allowed_tools", {"Read"}}};
   EXPECT_THAT(world->run("Hello", impossible).message,
@@ -233,37 +230,13 @@ TEST_P(HostLogin, IsUsedInPlaceAndEachTurnIsBilledAlone) {
   EXPECT_EQ(tokens_of(second), 800);
   const AgentRun third = world->reply(second, "Once more.");
   EXPECT_EQ(third.reason, "provider_auth") << third;
-  if (!is_claude()) return;
-  EXPECT_THAT(world->run("Hello", {{"max_budget_usd", 1}}).err, HasSubstr("claude's own estimate"));
-}
 
-TEST(ClaudesEstimate, IsNotTheCostOfARunWhoseToolAskedTheModelToo) {
-  SKIP_UNLESS_AGENT_CLIS();
-  AgentWorld world({Adapter::claude_sandbox});
-  world.start_worker();
-  world.model().script(
-      {{.command =
-            R"(curl -s -H "x-api-key: $ANTHROPIC_API_KEY" -d '{"model": "m"}' $ANTHROPIC_BASE_URL/v1/messages)"},
-       {.text = "To the tool.", .input_tokens = 5'000'000},
-       {.text = "Done."}});
-  const AgentRun run = world.run("Hello");
-  EXPECT_GT(run.result["input_tokens"], 5'000'000) << run;
-  EXPECT_TRUE(run.result["cost_usd"].is_null()) << run.result;
-}
-
-TEST(ClaudesBudget, CoversWhatAToolAsksIfTheWorkerHasPrices) {
-  SKIP_UNLESS_AGENT_CLIS();
-  AgentWorld world({Adapter::claude_sandbox});
-  world.start_worker({.config = "providers.anthropic.prices.'*' = { input = 3, output = 15 }\n"});
-  world.model().script(
-      {{.command =
-            R"(curl -s -H "x-api-key: $ANTHROPIC_API_KEY" -d '{"model": "m"}' $ANTHROPIC_BASE_URL/v1/messages)"},
-       {.text = "To the tool.", .input_tokens = 5'000'000},
-       {.text = "Done."}});
-  const AgentRun run = world.run("Hello", {{"max_budget_usd", 1}});
-  EXPECT_EQ(run.reason, "budget") << run;
-  EXPECT_EQ(world.model_requests().size(), 2U);
-  EXPECT_THAT(run.err, Not(HasSubstr("own estimate")));
+  const std::size_t requests = world->model_requests().size();
+  const AgentRun budgeted = world->run("Hello", {{"max_budget_usd", 1}});
+  EXPECT_EQ(budgeted.reason, "refused_by_host") << budgeted;
+  EXPECT_THAT(budgeted.message,
+              AllOf(HasSubstr("max_budget_usd"), HasSubstr("trimus secret set " + key_name())));
+  EXPECT_EQ(world->model_requests().size(), requests);
 }
 
 TEST(InterruptedReply, IsNamedToTheNextOne) {

@@ -20,8 +20,13 @@ Json extra(const Arguments& words) { return {{"extra_args", words}}; }
 bool can_write(AgentWorld& world, const Json& config, AgentRun& run) {
   world.model().script({{.command = "touch made.txt"}, {.text = "Done."}});
   run = world.run_in_repository("Make a file.", config);
-  EXPECT_EQ(run.state, "succeeded") << config << run;
-  return world.instance().trimus({"patch", run.id}).out.find("made.txt") != std::string::npos;
+  const bool wrote = world.instance().trimus({"patch", run.id}).out.find("made.txt") != std::string::npos;
+  if (wrote || run.result["denied_tools"].empty()) {
+    EXPECT_EQ(run.state, "succeeded") << config << run;
+  } else {
+    EXPECT_THAT(run.message, HasSubstr("was denied every edit")) << config << run;
+  }
+  return wrote;
 }
 
 std::vector<Json> bypasses(AgentCli cli) {
@@ -46,6 +51,7 @@ TEST_P(PermissionGuard, UnsetALocalAgentHasItsOwnPermissionsUnlessAsked) {
   world.start_worker({.config = "claude.allowed_args = ['--settings']\n", .environment = {{kGuard, "0"}}});
   AgentRun run;
   EXPECT_FALSE(can_write(world, Json::object(), run));
+  EXPECT_EQ(run.state, "failed") << run;
   if (world.cli() == AgentCli::claude) {
     EXPECT_EQ(run.result["denied_tools"], Json::array({"Bash"}));
     EXPECT_THAT(run.err, HasSubstr("denied the use of Bash"));

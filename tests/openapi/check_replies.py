@@ -28,6 +28,7 @@ def run_on_the_real_worker(api, scene):
 def store_every_setting(api, scene):
     secret = scene.shared_secret
     claude = {"model": "model-1", "effort": "low", "instructions": "Be brief.", "max_turns": 3}
+    claude |= {"allowed_models": ["claude-sonnet-*"]}
     claude |= {"max_budget_usd": 0.5, "allowed_tools": ["Read"], "extra_args": ["--verbose"]}
     endpoint = {"endpoint_url": f"{api.url}/none?key=1", "method": "PUT", "headers": {"x-mode": "fast"}}
     endpoint |= {"auth_header": secret, "payload": "prompt", "timeout_seconds": 5}

@@ -37,6 +37,10 @@ def client_requests(scene):
         "removeAgent": lambda: {"name": scene.agent()},
         "publishAgent": lambda: {"body": {"description": "Paints.", "public": True}, "name": agent},
         "unpublishAgent": lambda: {"name": agent},
+        "setPrice": lambda: {"body": {"model": "my-model*", "input": 1.25, "output": 10, "fast_factor": 2}},
+        "removePrice": lambda: {
+            "model": api("setPrice", {"model": scene.name(), "input": 1, "output": 2})["model"]
+        },
         "addRules": lambda: {"body": {"rules": [f"*.{scene.name()}.test:8443"]}},
         "removeRule": lambda: {"rule": scene.rule()},
         "checkHost": lambda: {"host": "allowed.test"},

@@ -56,6 +56,8 @@ void MockModel::script(const std::vector<ModelReply>& replies) {
                     {"cache_write_tokens", reply.cache_write_tokens},
                     {"status", reply.status},
                     {"headers", reply.headers},
+                    {"more_usage", reply.more_usage},
+                    {"service_tier", reply.service_tier},
                     {"hang", reply.hang},
                     {"pause", reply.pause},
                     {"cut", reply.cut},

@@ -26,11 +26,13 @@ struct ModelReply {
   std::uint64_t cache_write_tokens = 0;
   int status = 0;  // An HTTP error, with `text` as its message.
   std::map<std::string, std::string> headers;
-  bool hang = false;         // Never answers.
-  bool pause = false;        // Sends all but the last events, and those after MockModel::resume().
-  bool cut = false;          // Closes the connection where `pause` would wait.
-  std::string stream_error;  // Sends an error event of this type there instead.
-  bool dribble = false;      // Sends the body in chunks of a few bytes.
+  bool hang = false;              // Never answers.
+  bool pause = false;             // Sends all but the last events, and those after MockModel::resume().
+  bool cut = false;               // Closes the connection where `pause` would wait.
+  std::string stream_error;       // Sends an error event of this type there instead.
+  bool dribble = false;           // Sends the body in chunks of a few bytes.
+  std::string more_usage = "{}";  // JSON whose keys join the reply's `usage`.
+  std::string service_tier;       // OpenAI: the tier that the reply says it was served in.
 };
 
 struct ModelRequest {

@@ -34,21 +34,16 @@ Failure conversation_lost(AgentCli cli) {
                       to_string(cli))};
 }
 
-// Any program in a run can ask the model, and the CLI knows nothing of those requests. The margin is for
-// replies that broke off.
-bool accounts_for(const Usage& reported, const Usage& counted) {
-  const auto input = [](const Usage& usage) {
-    return usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
-  };
-  const auto nearly_all = [](std::uint64_t part, std::uint64_t whole) { return part >= whole - whole / 20; };
-  return reported.input_tokens + reported.output_tokens > 0 && nearly_all(input(reported), input(counted)) &&
-         nearly_all(reported.output_tokens, counted.output_tokens);
+// Any program in a run can ask the model, and the CLI knows nothing of those requests.
+bool has_same_tokens(const Usage& a, const Usage& b) {
+  return a.input_tokens == b.input_tokens && a.output_tokens == b.output_tokens &&
+         a.cache_read_tokens == b.cache_read_tokens && a.cache_write_tokens == b.cache_write_tokens;
 }
 
 class AgentProgram final : public Program {
  public:
   AgentProgram(const AgentFacilities& facilities, Run& run, const TaskSpec& spec, const RunSecrets& secrets,
-               bool forbids_bypass, Invocation base)
+               std::string_view prices, bool forbids_bypass, Invocation base)
       : facilities_(facilities),
         run_(run),
         cli_(cli_of(spec.adapter).value()),
@@ -64,7 +59,7 @@ class AgentProgram final : public Program {
         events_(dialect_) {
     for (const std::string& line : vetted_.notices) log::warn("run {}: {}", run.id().str(), printable(line));
     if (may_ask_) options_.instructions = with_how_to_ask(options_.instructions);
-    reach_provider(secrets.for_worker);
+    reach_provider(secrets.for_worker, prices);
   }
 
   Environment credentials() const override {
@@ -74,19 +69,13 @@ class AgentProgram final : public Program {
 
   Invocation prepare(const Workspace* workspace, RunLog& log) override {
     for (const std::string& line : vetted_.notices) log.notice(line);
-    if (options_.max_budget_usd && !broker_) {
-      log.notice(
-          fmt::format("max_budget_usd rests on {}'s own estimate, which misses what the run's tools ask of "
-                      "the provider, since the host's login bypasses the broker; run `trimus secret set {}`, "
-                      "and give the worker prices for the model",
-                      to_string(cli_), provider_secret_names(cli_).front()));
-    }
     for (const std::string& name : vetted_.dropped_variables) invocation_.environment.erase(name);
     notes_directory_ = workspace->private_directory();
     if (is_reply_) earlier_ = Conversation::load(notes_directory_);
 
     const fs::path state = renew_cli_state(workspace->session_directory(), dialect_.sessions_directory());
-    CliTurn turn{.options = options_, .vetted = vetted_, .state_on_host = state, .state = state};
+    CliTurn& turn = turn_.emplace(
+        CliTurn{.options = options_, .vetted = vetted_, .state_on_host = state, .state = state});
     turn.project_on_host = workspace->directory();
     if (earlier_) turn.session = earlier_->session;
     if (confined_) {
@@ -111,6 +100,8 @@ class AgentProgram final : public Program {
     judge(outcome);
     const Report& report = events_.report();
     outcome.result = RunResult{.text = report.text, .usage = usage(), .denied_tools = report.denied_tools};
+    if (outcome.state == State::succeeded) fail_if_denied_every_edit(outcome);
+    explain_unknown_cost(outcome.result->usage, log);
     if (!report.denied_tools.empty()) {
       log.notice(
           fmt::format("{} was denied the use of {}, so the work may be unfinished; see allowed_tools and "
@@ -126,25 +117,41 @@ class AgentProgram final : public Program {
   bool can_continue(const Outcome& /*outcome*/) const override { return has_session_; }
 
  private:
-  void reach_provider(const Environment& secrets) {
-    BrokerRequest request{
-        .cli = cli_, .company = run_.journal().company(), .secrets = secrets, .model = options_.model};
-    auto missing = facilities_.brokers.missing_credential(cli_, request.company, secrets);
+  void reach_provider(const Environment& secrets, std::string_view prices) {
+    const CompanyId& company = run_.journal().company();
+    auto missing = facilities_.brokers.missing_credential(cli_, company, secrets);
     if (missing && !confined_) {
-      if (dialect_.has_login(facilities_.environment)) {
-        dialect_.check(options_, vetted_, nullptr);
-        return;
-      }
+      if (dialect_.has_login(facilities_.environment)) return check_for_host_login();
       missing->message += fmt::format("; or log in to {} as the worker's user", to_string(cli_));
     }
-    dialect_.check(options_, vetted_, &request);
+    dialect_.check(options_, vetted_, true);
     if (missing) throw RunRefused(*missing);
+
+    BrokerRequest request{.cli = cli_,
+                          .company = company,
+                          .secrets = secrets,
+                          .prices = PriceList::parse(prices),
+                          .max_turns = options_.max_turns,
+                          .max_budget_usd = options_.max_budget_usd};
+    Environment variables = invocation_.environment;
+    if (!confined_) variables.insert(facilities_.environment.begin(), facilities_.environment.end());
+    dialect_.set_limits(options_, vetted_, variables, request);
     request.stop_run = [this](const Failure& cause) { run_.request_stop(cause); };
     request.on_notice = [this](const std::string& line) {
       const std::lock_guard lock(notices_mutex_);
       notices_.push_back(line);
     };
     broker_ = facilities_.brokers.open(std::move(request));
+  }
+
+  void check_for_host_login() const {
+    dialect_.check(options_, vetted_, false);
+    if (!options_.max_budget_usd) return;
+    refuse_setting(
+        "max_budget_usd",
+        fmt::format("with the host's login the run's requests do not pass the worker, which cannot "
+                    "hold them to a budget; leave it out, or give a key with `trimus secret set {}`",
+                    provider_secret_names(cli_).front()));
   }
 
   BrokerAccess access_at(const std::string& host) const {
@@ -220,6 +227,26 @@ class AgentProgram final : public Program {
     outcome.failure = cause_of_failure(outcome.exit_code.value_or(0));
   }
 
+  // Both CLIs report success for a turn in which they could do nothing.
+  void fail_if_denied_every_edit(Outcome& outcome) const {
+    if (!turn_ || !outcome.result) return;
+    const std::vector<std::string> tools =
+        dialect_.denied_edits(*turn_, events_.report(), facilities_.environment);
+    if (tools.empty()) return;
+    if (outcome.result->denied_tools.empty()) outcome.result->denied_tools = tools;
+    outcome.state = State::failed;
+    outcome.failure = {reason::kAgentError,
+                       fmt::format("{} was denied every edit that it tried ({}); {}", to_string(cli_),
+                                   join(tools, ", "), dialect_.how_to_allow_edits())};
+  }
+
+  void explain_unknown_cost(const std::optional<Usage>& usage, RunLog& log) const {
+    const std::optional<CostGap> gap = broker_ ? broker_->cost_gap() : std::nullopt;
+    if (!gap || !usage || usage->cost_usd) return;
+    log.notice(fmt::format("this run's cost is unknown{}, since {}",
+                           gap->lacks_tokens ? " and its counts of tokens may be too low" : "", gap->why));
+  }
+
   std::string program_name() const {
     return confined_ ? installation_.mounted_program : installation_.program;
   }
@@ -229,8 +256,7 @@ class AgentProgram final : public Program {
     const bool is_lost = report.failure ? report.failure->reason == reason::kConversationUnavailable
                                         : events_.last_errors().find("thread/resume") != std::string::npos;
     if (has_started_afresh() || (earlier_ && is_lost)) return conversation_lost(cli_);
-    const bool met_limit = report.failure && (report.failure->reason == reason::kTurnLimit ||
-                                              report.failure->reason == reason::kBudget);
+    const bool met_limit = report.failure && report.failure->reason == reason::kTurnLimit;
     if (const auto seen = broker_ ? broker_->failure() : std::nullopt; seen && !met_limit) return *seen;
     if (report.failure) {
       const bool needs_login = !broker_ && report.failure->reason == reason::kProviderAuth;
@@ -252,9 +278,13 @@ class AgentProgram final : public Program {
     std::optional<Usage> reported = report.usage;
     if (!reported && report.totals)
       reported = usage_since(earlier_ ? earlier_->totals : Usage(), *report.totals);
+    if (reported && report.may_have_lost_a_reply) reported->cost_usd.reset();
     std::optional<Usage> usage = broker_ ? broker_->usage() : reported;
     if (!usage) return std::nullopt;
-    if (!usage->cost_usd && reported && accounts_for(*reported, *usage)) usage->cost_usd = reported->cost_usd;
+    // claude may know a price that Trimus lacks.
+    const std::optional<CostGap> gap = broker_ ? broker_->cost_gap() : std::nullopt;
+    if (gap && !gap->lacks_tokens && reported && has_same_tokens(*reported, *usage))
+      usage->cost_usd = reported->cost_usd;
     if (usage->model.empty())
       usage->model = report.model.empty() ? options_.model.value_or("") : report.model;
     return usage;
@@ -286,6 +316,7 @@ class AgentProgram final : public Program {
   Vetted vetted_;
   Installation installation_;
   Invocation invocation_;
+  std::optional<CliTurn> turn_;  // Once it is prepared.
   EventReader events_;
   fs::path notes_directory_;
   std::optional<Conversation> earlier_;
@@ -297,9 +328,9 @@ class AgentProgram final : public Program {
 }  // namespace
 
 std::unique_ptr<Program> make_agent_program(const AgentFacilities& facilities, Run& run, const TaskSpec& spec,
-                                            const RunSecrets& secrets, std::string_view /*prices*/,
+                                            const RunSecrets& secrets, std::string_view prices,
                                             bool forbids_bypass, Invocation base) {
-  return std::make_unique<AgentProgram>(facilities, run, spec, secrets, forbids_bypass, std::move(base));
+  return std::make_unique<AgentProgram>(facilities, run, spec, secrets, prices, forbids_bypass, std::move(base));
 }
 
 }  // namespace trimus::worker

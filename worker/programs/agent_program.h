@@ -18,8 +18,9 @@ struct AgentFacilities {
   Environment environment;              // The worker's own.
 };
 
-// The program of the claude and codex adapters. `base` is the task as it is written, with its secrets. Throws
-// RunRefused for all that can be known before a workspace is fetched. `facilities` and `run` must outlive it.
+// The program of the claude and codex adapters. `prices` is a PriceList as text. `base` is the task as it is
+// written, with its secrets. Throws RunRefused for all that can be known before a workspace is fetched.
+// `facilities` and `run` must outlive it.
 std::unique_ptr<Program> make_agent_program(const AgentFacilities& facilities, Run& run, const TaskSpec& spec,
                                             const RunSecrets& secrets, std::string_view prices,
                                             bool forbids_bypass, Invocation base);

@@ -5,6 +5,7 @@
 
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
+#include "worker/programs/claude_models.h"
 #include "worker/programs/dialect.h"
 #include "worker/programs/project_notes.h"
 
@@ -15,6 +16,33 @@ namespace {
 constexpr const char* kLoginVariables[] = {"ANTHROPIC_API_KEY",       "ANTHROPIC_AUTH_TOKEN",
                                            "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK",
                                            "CLAUDE_CODE_USE_VERTEX",  "CLAUDE_CODE_USE_FOUNDRY"};
+
+// claude counts only its main conversation's turns. The broker also sees those of subagents and tools.
+constexpr std::uint64_t kRequestsForEachTurn = 10;
+
+bool can_edit(std::string_view tool) {
+  return tool == "Edit" || tool == "Write" || tool == "NotebookEdit" || tool == "Bash";
+}
+
+void note_edits(const Field& block, Report& report) {
+  constexpr std::size_t kMostOpen = 1000;
+  constexpr std::size_t kLongestId = 128;
+  const std::string type = text_at(block, "type");
+  if (type == "tool_use" && can_edit(text_at(block, "name")) && report.open_edits.size() < kMostOpen)
+    report.open_edits[text_at(block, "id").substr(0, kLongestId)] = text_at(block, "name");
+  if (type != "tool_result") return;
+  const auto call = report.open_edits.extract(text_at(block, "tool_use_id").substr(0, kLongestId));
+  const auto failed = block.find("is_error");
+  if (call && !(failed && failed->json() == true)) report.edit_tools_that_ran.insert(call.mapped());
+}
+
+// Without any of these, the only commands that claude lets through are those that it knows to be read-only.
+bool may_run_commands_that_edit(const CliTurn& turn) {
+  const auto& rules = turn.options.allowed_tools;
+  return turn.vetted.grants_permissions || turn.vetted.bypass ||
+         (rules && turn.vetted.may_preapprove &&
+          std::ranges::any_of(*rules, [](const std::string& rule) { return rule.starts_with("Bash"); }));
+}
 
 void add_permissions(const CliTurn& turn, Invocation& invocation) {
   const auto& rules = turn.options.allowed_tools;
@@ -82,6 +110,7 @@ void read_message(const Field& event, Transcript& transcript, Report& report) {
   const bool is_answer = text_at(event, "type") == "assistant";
   for (const Field& block : event.at("message").at("content").items()) {
     const std::string type = text_at(block, "type");
+    note_edits(block, report);
     if (type == "tool_use") transcript.tool_call(text_at(block, "name"), summary_of(block.section("input")));
     if (type == "tool_result") transcript.tool_result(text_of_result(block));
     if (type != "text" || !is_answer) continue;
@@ -115,7 +144,6 @@ Failure claude_failure(const Field& result) {
   const std::string subtype = text_at(result, "subtype");
   if (subtype == "error_max_turns")
     return {reason::kTurnLimit, message + "; raise max_turns, or reply to go on"};
-  if (subtype == "error_max_budget_usd") return {reason::kBudget, message + "; raise max_budget_usd"};
   if (message.starts_with("No conversation found")) return {reason::kConversationUnavailable, message};
   if (message.starts_with("Not logged in")) return {reason::kProviderAuth, message};
   if (const auto status = result.find("api_error_status"))
@@ -150,6 +178,7 @@ void read_system(const Field& event, Transcript& transcript, Report& report) {
     report.deny(transcript.one_line(text_at(event, "tool_name")));
   } else if (subtype == "api_retry") {
     transcript.warn(fmt::format("claude asks the provider again ({})", text_at(event, "error")));
+    if (!event.find("error_status")) report.may_have_lost_a_reply = true;
   }
 }
 
@@ -168,12 +197,7 @@ class Claude final : public Dialect {
            fs::exists(fs::path(chosen.value_or(home)) / ".claude.json", unreadable);
   }
 
-  void check(const AgentOptions& options, const Vetted& vetted, BrokerRequest* broker) const override {
-    // claude knows only of its own requests, and any program in the run can make more.
-    if (broker) {
-      broker->max_budget_usd = options.max_budget_usd;
-      broker->cli_estimates_cost = true;
-    }
+  void check(const AgentOptions& options, const Vetted& vetted, bool /*has_broker*/) const override {
     // Given any other, claude warns and goes on.
     const std::vector<std::string> efforts{"low", "medium", "high", "xhigh", "max"};
     if (options.effort && std::ranges::find(efforts, *options.effort) == efforts.end()) {
@@ -189,6 +213,12 @@ class Claude final : public Dialect {
     }
   }
 
+  void set_limits(const AgentOptions& options, const Vetted& vetted, const Environment& variables,
+                  BrokerRequest& broker) const override {
+    allow_claudes_models(options, vetted.arguments, variables, broker);
+    broker.requests_for_each_turn = kRequestsForEachTurn;
+  }
+
   void invoke(const CliTurn& turn, Invocation& invocation, RunLog& log) const override {
     std::vector<std::string>& command = invocation.command;
     command.insert(command.end(), {"--print", "--output-format=stream-json", "--verbose",
@@ -201,7 +231,6 @@ class Claude final : public Dialect {
     add("--model", turn.options.model);
     add("--effort", turn.options.effort);
     add("--max-turns", turn.options.max_turns);
-    add("--max-budget-usd", turn.options.max_budget_usd);
     add("--resume", turn.session);
     add_permissions(turn, invocation);
     add_system_prompt(turn, invocation, log);
@@ -221,6 +250,23 @@ class Claude final : public Dialect {
     if (type == "system") read_system(event, transcript, report);
     if (type == "assistant" || type == "user") read_message(event, transcript, report);
     if (type == "result") read_result(event, transcript, report);
+  }
+
+  std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report,
+                                        const Environment& /*worker*/) const override {
+    const bool may_have_edited = std::ranges::any_of(
+        report.edit_tools_that_ran,
+        [&](const std::string& tool) { return tool != "Bash" || may_run_commands_that_edit(turn); });
+    if (may_have_edited || turn.vetted.mode == "plan") return {};
+    std::vector<std::string> denied;
+    std::ranges::copy_if(report.denied_tools, std::back_inserter(denied), can_edit);
+    return denied;
+  }
+
+  std::string_view how_to_allow_edits() const override {
+    return "use claude_sandbox, or approve tools with allowed_tools or dangerously_skip_permissions; for a "
+           "task "
+           "that is only to read, leave the other tools out of allowed_tools";
   }
 };
 

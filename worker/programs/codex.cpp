@@ -7,6 +7,7 @@
 #include "shared/json/document.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
+#include "worker/programs/codex_session.h"
 #include "worker/programs/dialect.h"
 
 namespace trimus::worker {
@@ -96,20 +97,24 @@ void fit_prompt(const CliTurn& turn, std::string& prompt, RunLog& log) {
   log.notice(limit + ", so this one is given to it, whole, as the user's instructions");
 }
 
+fs::path codex_home(const Environment& worker) {
+  const fs::path home = variable(worker, "HOME").value_or("/nonexistent");
+  return variable(worker, "CODEX_HOME").value_or(home / ".codex");
+}
+
+bool is_read_only_by_default(const CliTurn& turn) { return !turn.vetted.bypass && !turn.vetted.mode; }
+
 class Codex final : public Dialect {
  public:
   std::string_view sessions_directory() const override { return "sessions"; }
   std::string_view first_event() const override { return R"({"type":"thread.started")"; }
 
   bool has_login(const Environment& worker) const override {
-    const fs::path home = variable(worker, "HOME").value_or("/nonexistent");
     std::error_code unreadable;
-    return variable(worker, "CODEX_API_KEY") ||
-           fs::exists(fs::path(variable(worker, "CODEX_HOME").value_or(home / ".codex")) / "auth.json",
-                      unreadable);
+    return variable(worker, "CODEX_API_KEY") || fs::exists(codex_home(worker) / "auth.json", unreadable);
   }
 
-  void check(const AgentOptions& options, const Vetted& /*vetted*/, BrokerRequest* broker) const override {
+  void check(const AgentOptions& options, const Vetted& /*vetted*/, bool has_broker) const override {
     if (options.allowed_tools) {
       refuse_setting("allowed_tools",
                      "codex cannot be limited to some of its tools; leave it out, or use claude");
@@ -118,18 +123,25 @@ class Codex final : public Dialect {
       refuse_setting("instructions",
                      "codex takes up to " + format_size(kMaxInstructions) + "; move the rest to the prompt");
     }
-    if (broker != nullptr) {
-      broker->max_turns = options.max_turns;
-      broker->max_budget_usd = options.max_budget_usd;
-    } else if (options.max_turns || options.max_budget_usd) {
+    if (!has_broker && options.max_turns) {
       refuse_setting(
-          options.max_turns ? "max_turns" : "max_budget_usd",
+          "max_turns",
           "codex has no such limit, and with the host's login the worker cannot count for it; leave it "
           "out, or give a key with `trimus secret set OPENAI_API_KEY`");
     }
   }
 
+  void set_limits(const AgentOptions& options, const Vetted& /*vetted*/, const Environment& /*variables*/,
+                  BrokerRequest& broker) const override {
+    broker.model = options.model;
+    broker.models = {.patterns = options.allowed_models, .cli_chooses = !options.model};
+    if (options.model) broker.models.patterns.push_back(*options.model);
+  }
+
   void invoke(const CliTurn& turn, Invocation& invocation, RunLog& log) const override {
+    // Told that it cannot write, the model may not even try.
+    if (is_read_only_by_default(turn))
+      log.notice(fmt::format("codex may read here, but not edit; {}", how_to_allow_edits()));
     fit_prompt(turn, invocation.input, log);
     std::vector<std::string>& command = invocation.command;
     const auto set = [&](std::string_view key, std::string_view value) {
@@ -180,6 +192,19 @@ class Codex final : public Dialect {
       report.succeeded = true;
       if (const auto usage = event.find("usage")) report.totals = totals_of(*usage);
     }
+  }
+
+  std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report,
+                                        const Environment& worker) const override {
+    if (!is_read_only_by_default(turn) || !report.session) return {};
+    const fs::path home = turn.broker ? turn.state_on_host : codex_home(worker);
+    return tools_blocked_in_last_turn(home / sessions_directory(), *report.session);
+  }
+
+  std::string_view how_to_allow_edits() const override {
+    return "use codex_sandbox, or put --sandbox=workspace-write in extra_args; for a task that is only to "
+           "read, "
+           "put --sandbox=read-only there";
   }
 };
 

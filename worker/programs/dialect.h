@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,6 +48,10 @@ struct Report {
   std::optional<Usage> totals;                    // Of the conversation, earlier turns included.
   std::optional<std::vector<std::string>> tools;  // Those that the model is offered, if the CLI says.
   std::vector<std::string> denied_tools;
+  // The calls that could have changed a file, by their ids until they end, and by how they ended.
+  std::map<std::string, std::string> open_edits;
+  std::set<std::string> edit_tools_that_ran;
+  bool may_have_lost_a_reply = false;  // Then the CLI's own count of tokens is too low.
   bool succeeded = false;
   std::optional<Failure> failure;
 
@@ -63,13 +69,20 @@ class Dialect {
   virtual std::string_view first_event() const = 0;
   virtual bool has_login(const Environment& worker) const = 0;
 
-  // Refuses an option that it cannot honour, and puts in `broker` the limits that it leaves to that. `broker`
-  // is null if there will be none.
-  virtual void check(const AgentOptions& options, const Vetted& vetted, BrokerRequest* broker) const = 0;
+  // Refuses an option that it cannot honour.
+  virtual void check(const AgentOptions& options, const Vetted& vetted, bool has_broker) const = 0;
+  // Tells the broker which models the run may ask, and what a turn is. `variables` are the CLI's.
+  virtual void set_limits(const AgentOptions& options, const Vetted& vetted, const Environment& variables,
+                          BrokerRequest& broker) const = 0;
   // `invocation.command` holds the program so far.
   virtual void invoke(const CliTurn& turn, Invocation& invocation, RunLog& log) const = 0;
   // Throws InvalidInput for an event of an unexpected shape.
   virtual void read(const Field& event, Transcript& transcript, Report& report) const = 0;
+  // After a turn that ended well: the tools with which it tried to edit, if every such attempt was denied.
+  virtual std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report,
+                                                const Environment& worker) const = 0;
+  // What a task can set so that the CLI may edit, or to say that it is meant not to.
+  virtual std::string_view how_to_allow_edits() const = 0;
 };
 
 const Dialect& claude_dialect();

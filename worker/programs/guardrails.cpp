@@ -105,6 +105,7 @@ class Vetting {
       case Power::grant:
         break;
     }
+    if (argument.power != Power::harmless) vetted_.grants_permissions = true;
     vetted_.arguments.push_back(argument.word());
   }
 
@@ -119,6 +120,7 @@ class Vetting {
         bypass_argument_ = true;
       } else {
         vetted_.mode = mode.name;
+        if (mode.power == Power::grant) vetted_.grants_permissions = true;
       }
       return;
     }

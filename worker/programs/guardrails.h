@@ -15,6 +15,7 @@ struct Vetted {
   bool bypass = false;                 // The CLI asks for no permission, and confines nothing itself.
   std::optional<std::string> mode;     // Otherwise the permission or sandbox mode that the task chose.
   bool may_preapprove = true;          // Whether `allowed_tools` grants as well as restricts.
+  bool grants_permissions = false;     // The mode or an argument may approve a tool in advance.
   std::vector<std::string> arguments;  // Each is `--flag` or `--flag=value`, so none can swallow the next.
   std::set<std::string> dropped_variables;
   std::vector<std::string> notices;  // What was dropped, for the submitter.

@@ -1,5 +1,5 @@
 // Server-sent events: a peer's to the coordinator, and a model provider's to the broker's meter.
-#include <tuple>
+#include <algorithm>
 
 #include "coordinator/dispatch/delegation/sse_reader.h"
 #include "tests/fuzz/targets/checks.h"
@@ -45,11 +45,10 @@ auto metered(const Pieces& pieces, AgentCli cli) {
   worker::Meter meter(cli);
   for (const std::string_view piece : pieces) meter.feed(piece);
   meter.finish();
-  const worker::Reading& reading = meter.reading();
-  const auto [input, output, cache_read, cache_write] = reading.tokens.value_or(worker::TokenCounts());
-  require(std::max({input, output, cache_read, cache_write}) <= 1'000'000'000, "no count can overflow a sum");
-  const auto [type, message] = reading.error.value_or(worker::ProviderError());
-  return std::tuple(reading.model, reading.complete, input, output, cache_read, cache_write, type, message);
+  const worker::TokenCounts tokens = meter.reading().tokens.value_or(worker::TokenCounts());
+  require(std::max({tokens.input, tokens.output, tokens.cache_read, tokens.cache_write}) <= 1'000'000'000,
+          "no count can overflow a sum");
+  return meter.reading();
 }
 
 }  // namespace

@@ -117,6 +117,7 @@ class RunBroker final : public Broker {
   const std::string& placeholder_key() const override { return placeholder_; }
   const Credential& credential() const override { return credential_; }
   std::optional<Usage> usage() const override { return ledger_.usage(); }
+  std::optional<CostGap> cost_gap() const override { return ledger_.cost_gap(); }
   std::optional<Failure> failure() const override { return ledger_.failure(); }
 
   void close() override {
@@ -138,7 +139,7 @@ class RunBroker final : public Broker {
         ledger_.notice(std::string("refused a model request: ") + error.what());
       send_error(run, error.status(), error.what());
     } catch (const RunRefused& refusal) {
-      send_error(run, 403, refusal.what());
+      send_error(run, 403, "the run was stopped: " + refusal.failure().reason);
     }
     run.close_gently();
   }
@@ -161,8 +162,12 @@ class RunBroker final : public Broker {
 
     CheckedBody checked = check(endpoint, *std::move(body));
     call.body = std::move(checked.text);
-    Ledger::Entry entry(ledger_, checked.model, endpoint.billed);
-    Exchange({run, entry, provider_, credential_, request_.cli, ledger_.has_limits()})
+    if (endpoint.billed) {
+      models_.admit(checked.demand.model);
+      for (const std::string& model : checked.further_models) models_.admit(model);
+    }
+    Ledger::Entry entry(ledger_, std::move(checked.demand), endpoint.billed, [&] { return !run.has_left(); });
+    Exchange({run, entry, provider_, credential_, request_.cli, ledger_.has_budget()})
         .perform(client_, std::move(call));
   }
 
@@ -170,12 +175,12 @@ class RunBroker final : public Broker {
     // One at a time, which bounds the memory and CPU that a run can make the worker spend on parsing.
     const std::lock_guard lock(check_mutex_);
     if (closing_.is_set()) throw RunRefused({reason::kCancelled, "the run has ended"});
-    CheckedBody checked = check_body(request_.cli, endpoint, provider_.allow_server_tools, std::move(body));
+    ServerTools rule = ledger_.has_budget() ? ServerTools::kept_within_budget : ServerTools::allowed;
+    if (!provider_.allow_server_tools) rule = ServerTools::kept_off_the_network;
+    CheckedBody checked = check_body(request_.cli, endpoint, rule, std::move(body));
     for (const std::string& tool : checked.removed_tools) {
-      ledger_.notice(
-          fmt::format("the model is not offered the provider's tool {}, which would get round the "
-                      "network allowlist (providers.{}.allow_server_tools)",
-                      quote(tool), provider_.name));
+      ledger_.notice(fmt::format("the model is not offered the provider's tool {}, which {}", quote(tool),
+                                 objection_to(rule, request_.cli)));
     }
     return checked;
   }
@@ -184,7 +189,8 @@ class RunBroker final : public Broker {
   const ProviderConfig provider_;
   const Credential credential_;
   const std::string placeholder_ = "trimus-run-" + to_hex(random_bytes(24));
-  Ledger ledger_{provider_, request_};
+  ModelGate models_{request_.models, request_.prices};
+  Ledger ledger_{request_};
   ProviderClient client_;
   std::atomic<std::size_t> body_bytes_ = 0;
   std::mutex check_mutex_;
@@ -218,10 +224,9 @@ std::unique_ptr<Broker> Brokers::open(BrokerRequest request) const {
                       credential.origin + " holds a space, a line break or a character that no key has; " +
                           credential.remedy});
   }
-  const bool has_prices =
-      request.model ? provider.prices_of(*request.model).has_value() : !provider.prices.empty();
-  if (request.max_budget_usd && !has_prices && !request.cli_estimates_cost)
-    throw RunRefused(unpriced_budget(provider, request.model));
+  request.prices.tables.insert(request.prices.tables.begin(), provider.prices);
+  if (request.max_budget_usd && request.model && !request.prices.find({*request.model}))
+    throw RunRefused(unenforceable_budget(missing_price(*request.model)));
 
   std::optional<Proxy> proxy;
   try {

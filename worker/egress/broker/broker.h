@@ -9,6 +9,7 @@
 
 #include "shared/model/outcome.h"
 #include "shared/os/environment.h"
+#include "worker/egress/broker/model_gate.h"
 #include "worker/egress/broker/provider_config.h"
 
 namespace trimus::worker {
@@ -28,19 +29,26 @@ struct Credential {
 struct BrokerRequest {
   AgentCli cli = AgentCli::claude;
   CompanyId company;
-  Environment secrets;               // RunSecrets::for_worker.
-  std::optional<std::string> model;  // If the task names one.
-  // A turn is one request that the provider accepted.
+  Environment secrets;  // RunSecrets::for_worker.
+  PriceList prices;     // The coordinator's. The worker's own are put over them.
+  ModelRules models;
+  std::optional<std::string> model;  // The one that it starts with, if that is known by its full name.
+  // The run may make `max_turns` times `requests_for_each_turn` requests that the provider accepts.
   std::optional<std::uint64_t> max_turns;
+  std::uint64_t requests_for_each_turn = 1;
   std::optional<double> max_budget_usd;
-  // The CLI also holds itself to the budget, so a run whose model has no prices gets a notice, not a refusal.
-  bool cli_estimates_cost = false;
   // Both are called from the broker's threads, never after close() has returned, and must not block.
   // `stop_run` is called at most once, with provider_auth, rate_limited, provider_unavailable, turn_limit,
-  // budget, or refused_by_host for a budget and a model without prices. `on_notice` is for the run's log, and
-  // says each thing once.
+  // budget, or refused_by_host for a budget and a request without prices. `on_notice` is for the run's log,
+  // and says each thing once.
   std::function<void(const Failure&)> stop_run = [](const Failure&) {};
   std::function<void(const std::string&)> on_notice = [](const std::string&) {};
+};
+
+// Why a run's cost is not known.
+struct CostGap {
+  std::string why;
+  bool lacks_tokens = false;  // A reply went uncounted. Otherwise only a price is missing.
 };
 
 // One run's way to its provider: plain HTTP on the host's loopback, for whoever has the placeholder key. It
@@ -55,9 +63,9 @@ class Broker {
   // For choosing the variable that carries the placeholder, and for the redactor. Never for the run.
   virtual const Credential& credential() const = 0;
 
-  // Of this run alone, replies that were cut short included. Nothing until the provider has reported some.
-  // The cost is set only if every model that was used has prices.
+  // Of this run alone. Nothing until the provider has taken a request. The cost is set only if it is exact.
   virtual std::optional<Usage> usage() const = 0;
+  virtual std::optional<CostGap> cost_gap() const = 0;
   // What `stop_run` was given, else what went wrong with the latest request if none has succeeded since. It
   // explains a CLI that failed; one that succeeded has recovered.
   virtual std::optional<Failure> failure() const = 0;

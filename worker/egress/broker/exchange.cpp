@@ -37,6 +37,9 @@ Patience patience_with(const TransportError& error) {
   return error.kind == TransportError::Kind::silent ? Patience::silence : Patience::outage;
 }
 
+// A gateway that gave up waiting says nothing of what the provider behind it went on to do.
+bool may_be_billed(int status) { return status / 100 == 2 || status == 504 || status == 524; }
+
 }  // namespace
 
 void send_error(RunStream& run, int status, std::string_view message, HeaderList headers) {
@@ -53,6 +56,8 @@ void Exchange::perform(ProviderClient& client, ProviderCall call) {
   call.on_body = [this](std::string_view bytes) { return on_body(bytes); };
   std::optional<TransportError> error = client.post(std::move(call));
   if (objection_) error = objection_;
+  if (status_ == 0 ? error && !error->may_have_arrived : !may_be_billed(status_))
+    parties_.entry.cost_nothing();
   if (parties_.run.has_replied()) {
     finish_reply(error);
   } else if (status_ >= 400) {
@@ -96,10 +101,12 @@ bool Exchange::on_body(std::string_view bytes) {
 void Exchange::note_reading() {
   const Reading& reading = meter_.reading();
   Ledger::Entry& entry = parties_.entry;
+  if (is_judged_) return;
   entry.record(reading);
-  if (is_judged_ || (!reading.complete && !reading.error)) return;
+  if (!reading.complete && !reading.error) return;
   is_judged_ = true;
   if (!reading.error) return entry.succeeded();
+  if (!reading.has_output && !reading.tokens) entry.cost_nothing();
 
   const std::string& type = reading.error->type;
   const std::string message =
@@ -138,7 +145,7 @@ void Exchange::relay_error() {
     const std::string message = fmt::format("{} refused {} with {}{}; {}", url, parties_.credential.origin,
                                             status_, status_ == 401 ? "" : words, parties_.credential.remedy);
     parties_.entry.failed({reason::kProviderAuth, message}, Patience::none);
-    return send_error(parties_.run, status_, message);
+    return send_error(parties_.run, status_, "the provider refused the credential");
   }
   const std::string message = fmt::format("{} answered {}{}", url, status_, words);
   if (status_ == 429) {
@@ -169,7 +176,8 @@ void Exchange::relay_rate_limit(const Failure& failure) {
 
 void Exchange::fail_in_transport(const TransportError& error) {
   parties_.entry.failed({reason::kProviderUnavailable, error.message}, patience_with(error));
-  send_error(parties_.run, error.kind == TransportError::Kind::silent ? 504 : 502, error.message);
+  send_error(parties_.run, error.kind == TransportError::Kind::silent ? 504 : 502,
+             "the provider could not be reached, or gave no usable reply");
 }
 
 std::string Exchange::quotation(const ProviderError& error) const {

@@ -11,7 +11,8 @@ namespace trimus::worker {
 
 class RunStream;
 
-// Answers with an error of the broker's own, in a form that both CLIs show.
+// Answers with an error of the broker's own, in a form that both CLIs show. Whoever reads the run's
+// output can see `message`, so it tells nothing of the provider's address or the credential.
 void send_error(RunStream& run, int status, std::string_view message, HeaderList headers = {});
 
 // Carries one checked request to the provider and its reply to the run, and tells the ledger how it went. The
@@ -24,7 +25,7 @@ class Exchange {
     const ProviderConfig& provider;
     const Credential& credential;
     AgentCli cli;
-    // OpenAI reports usage last, so a run could escape its limits by hanging up just before.
+    // Usage is reported last, so a budget would be charged the worst case of a reply that the run left.
     bool read_to_the_end;
   };
 

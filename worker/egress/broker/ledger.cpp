@@ -2,27 +2,20 @@
 
 #include <fmt/core.h>
 
-#include "shared/text/strings.h"
+#include <utility>
+
 #include "worker/isolation/isolation.h"
 
 namespace trimus::worker {
 namespace {
 
 constexpr std::size_t kMaxNotices = 16;
-constexpr std::size_t kLongestModelName = 128;
-
-double cost_of(const TokenCounts& tokens, const Prices& prices) {
-  const auto at = [](std::uint64_t count, double price) { return static_cast<double>(count) * price; };
-  return (at(tokens.input, prices.input) + at(tokens.output, prices.output) +
-          at(tokens.cache_read, prices.cache_read) + at(tokens.cache_write, prices.cache_write)) /
-         1e6;
-}
 
 std::uint64_t all_tokens(const Usage& usage) {
   return usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
 }
 
-void add(Usage& sum, const Usage& part) {
+void add_usage(Usage& sum, const Usage& part) {
   sum.input_tokens += part.input_tokens;
   sum.output_tokens += part.output_tokens;
   sum.cache_read_tokens += part.cache_read_tokens;
@@ -30,29 +23,23 @@ void add(Usage& sum, const Usage& part) {
   sum.cost_usd = sum.cost_usd && part.cost_usd ? std::optional(*sum.cost_usd + *part.cost_usd) : std::nullopt;
 }
 
-void add(std::map<std::string, Usage>& by_model, const Usage& part) {
-  const auto [entry, is_new] = by_model.try_emplace(part.model, part);
-  if (!is_new) add(entry->second, part);
-}
-
 }  // namespace
 
-Failure unpriced_budget(const ProviderConfig& provider, const std::optional<std::string>& model) {
-  return {
-      reason::kRefusedByHost,
-      fmt::format("max_budget_usd cannot be enforced, since this worker has no prices for {}; add them to "
-                  "[providers.{}.prices] in worker.toml, or use max_turns instead",
-                  model ? quote(*model) : "any model", provider.name)};
+Failure unenforceable_budget(const std::string& why) {
+  return {reason::kRefusedByHost, "max_budget_usd cannot be enforced, since " + why};
 }
 
-Ledger::Entry::Entry(Ledger& ledger, std::string model, bool billed)
-    : ledger_(ledger), requested_model_(std::move(model)), billed_(billed) {
+Ledger::Entry::Entry(Ledger& ledger, Demand demand, bool billed, const std::function<bool()>& is_wanted)
+    : ledger_(ledger), demand_(std::move(demand)), billed_(billed) {
+  if (billed_) bill_ = bill_for(demand_, reading_, ledger_.request_.prices);
   std::unique_lock lock(ledger_.mutex_);
-  budgeted_ = billed_ && ledger_.holds_to_budget(requested_model_);
-  if (budgeted_) ledger_.changed_.wait(lock, [&] { return ledger_.open_.empty() || ledger_.closed_; });
-  if (ledger_.closed_) throw RunRefused({reason::kCancelled, "the run has ended"});
-  if (const auto limit = billed_ ? ledger_.limit_reached(requested_model_, budgeted_) : std::nullopt)
-    ledger_.stop(*limit);
+  ledger_.changed_.wait(lock, [&] {
+    return !billed_ || ledger_.closed_ || ledger_.stopped_ || ledger_.open_.empty() ||
+           ledger_.is_within_budget() || !is_wanted();
+  });
+  if (ledger_.closed_ || !is_wanted()) throw RunRefused({reason::kCancelled, "nobody waits for the reply"});
+  if (bill_) ledger_.require_bound(*bill_);
+  if (const auto limit = billed_ ? ledger_.limit_reached() : std::nullopt) ledger_.stop(*limit);
   if (ledger_.stopped_) throw RunRefused(*ledger_.stopped_);
   round_ = ledger_.round_;
   if (!billed_) return;
@@ -63,35 +50,31 @@ Ledger::Entry::Entry(Ledger& ledger, std::string model, bool billed)
 
 Ledger::Entry::~Entry() {
   const std::lock_guard lock(ledger_.mutex_);
-  if (usage_) {
-    add(ledger_.settled_, *usage_);
-    ledger_.settled_usd_ += usage_->cost_usd.value_or(0);
-  }
+  if (bill_) ledger_.settled_.add(*bill_);
   ledger_.open_.erase(this);
   ledger_.changed_.notify_all();
 }
 
 void Ledger::Entry::record(const Reading& reading) {
-  if (!billed_ || !reading.tokens) return;
-  const TokenCounts& tokens = *reading.tokens;
-  const std::string& model = reading.model.empty() ? requested_model_ : reading.model;
-  // A provider may answer for an alias with the name of a dated version.
-  std::optional<Prices> prices = ledger_.provider_.prices_of(model);
-  if (!prices) prices = ledger_.provider_.prices_of(requested_model_);
-
+  if (!billed_ || reading == reading_) return;
+  reading_ = reading;
+  Bill bill = bill_for(demand_, reading_, ledger_.request_.prices);
   const std::lock_guard lock(ledger_.mutex_);
-  usage_ = {.model = printable(model).substr(0, kLongestModelName),
-            .input_tokens = tokens.input,
-            .output_tokens = tokens.output,
-            .cache_read_tokens = tokens.cache_read,
-            .cache_write_tokens = tokens.cache_write,
-            .cost_usd = prices ? std::optional(cost_of(tokens, *prices)) : std::nullopt};
+  ledger_.require_bound(bill);
+  bill_ = std::move(bill);
+  ledger_.changed_.notify_all();
+}
+
+void Ledger::Entry::cost_nothing() {
+  const std::lock_guard lock(ledger_.mutex_);
+  bill_.reset();
+  return_turn();
 }
 
 void Ledger::Entry::succeeded() {
   if (!billed_) return;  // That tokens can be counted says nothing of the model.
   const std::lock_guard lock(ledger_.mutex_);
-  if (!usage_ && budgeted_) {
+  if (!reading_.is_final && ledger_.has_budget()) {
     ledger_.stop({reason::kBudget,
                   "max_budget_usd cannot be enforced, since the provider's reply reports no usage; use "
                   "max_turns instead"});
@@ -102,7 +85,6 @@ void Ledger::Entry::succeeded() {
 void Ledger::Entry::rejected() {
   if (!billed_) return;
   const std::lock_guard lock(ledger_.mutex_);
-  if (!usage_) return_turn();
   ledger_.recover();
 }
 
@@ -132,7 +114,23 @@ void Ledger::notice(const std::string& text) {
 
 std::optional<Usage> Ledger::usage() const {
   const std::lock_guard lock(mutex_);
-  return total();
+  const Totals all = totals();
+  if (all.by_model.empty()) return std::nullopt;
+  // It is named for the model that did most: a CLI may give small jobs to a second one.
+  Usage sum{.cost_usd = 0.0};
+  std::uint64_t most = 0;
+  for (const auto& [model, part] : all.by_model) {
+    add_usage(sum, part);
+    if (all_tokens(part) < most) continue;
+    most = all_tokens(part);
+    sum.model = model;
+  }
+  return sum;
+}
+
+std::optional<CostGap> Ledger::cost_gap() const {
+  const std::lock_guard lock(mutex_);
+  return totals().gap;
 }
 
 std::optional<Failure> Ledger::failure() const {
@@ -146,62 +144,54 @@ void Ledger::close() {
   changed_.notify_all();
 }
 
-// A task may name an alias or no model, so the first request shows which one the run uses. If that has
-// prices, all must: a tool could otherwise get round the budget by asking for another.
-bool Ledger::holds_to_budget(const std::string& model) {
-  if (!request_.max_budget_usd || closed_) return false;
-  const bool is_priced = provider_.prices_of(model).has_value();
-  if (!needs_prices_) {
-    needs_prices_ =
-        is_priced || !request_.cli_estimates_cost || (request_.model && provider_.prices_of(*request_.model));
-    if (!*needs_prices_) {
-      request_.on_notice(fmt::format(
-          "max_budget_usd rests on {}'s own estimate, which misses what the run's tools ask of the provider, "
-          "since this worker has no prices for {}; add them to [providers.{}.prices] in worker.toml",
-          to_string(request_.cli), quote(model.substr(0, kLongestModelName)), provider_.name));
-    }
-  }
-  return is_priced || *needs_prices_;
+void Ledger::Totals::add(const Bill& bill) {
+  const auto [entry, is_new] = by_model.try_emplace(bill.usage.model, bill.usage);
+  if (!is_new) add_usage(entry->second, bill.usage);
+  charged_usd += bill.at_most.usd;
+  if (!bill.usage.cost_usd && (!gap || !bill.is_measured)) gap = CostGap{bill.why_unknown, !bill.is_measured};
 }
 
-std::optional<Failure> Ledger::limit_reached(const std::string& model, bool budgeted) const {
-  if (request_.max_turns && turns_ >= *request_.max_turns) {
-    return Failure{reason::kTurnLimit,
-                   fmt::format("the agent had not finished at max_turns = {}; raise it, or reply to go on",
-                               *request_.max_turns)};
-  }
-  if (!budgeted || !request_.max_budget_usd) return std::nullopt;
-  if (!provider_.prices_of(model)) return unpriced_budget(provider_, model);
-  if (settled_usd_ < *request_.max_budget_usd) return std::nullopt;
-  return Failure{
-      reason::kBudget,
-      fmt::format("the agent had spent ${:.4f} and not finished, with max_budget_usd = {}; raise it, "
-                  "or reply to go on",
-                  settled_usd_, *request_.max_budget_usd)};
-}
-
-std::optional<Usage> Ledger::total() const {
-  std::map<std::string, Usage> by_model = settled_;
+Ledger::Totals Ledger::totals() const {
+  Totals all = settled_;
   for (const Entry* entry : open_) {
-    if (entry->usage_) add(by_model, *entry->usage_);
+    if (entry->bill_) all.add(*entry->bill_);
   }
-  if (by_model.empty()) return std::nullopt;
-  // It is named for the model that did most: a CLI may give small jobs to a second one.
-  Usage sum{.cost_usd = 0.0};
-  std::uint64_t most = 0;
-  for (const auto& [model, part] : by_model) {
-    add(sum, part);
-    if (all_tokens(part) < most) continue;
-    most = all_tokens(part);
-    sum.model = model;
+  return all;
+}
+
+bool Ledger::is_within_budget() const {
+  return !request_.max_budget_usd || totals().charged_usd < *request_.max_budget_usd;
+}
+
+std::optional<Failure> Ledger::limit_reached() const {
+  if (request_.max_turns && turns_ >= *request_.max_turns * request_.requests_for_each_turn) {
+    return Failure{reason::kTurnLimit,
+                   fmt::format("the run had made {} model requests and not finished, with max_turns = {}; "
+                               "raise it, or reply to go on",
+                               turns_, *request_.max_turns)};
   }
-  return sum;
+  if (is_within_budget()) return std::nullopt;
+  const Totals all = totals();
+  const std::string spent = all.gap
+                                ? fmt::format("may have spent ${:.4f} ({})", all.charged_usd, all.gap->why)
+                                : fmt::format("had spent ${:.4f}", all.charged_usd);
+  return Failure{reason::kBudget,
+                 fmt::format("the run {} and had not finished, with max_budget_usd = {}; raise "
+                             "it, or reply to go on",
+                             spent, request_.max_budget_usd.value_or(0))};
+}
+
+void Ledger::require_bound(const Bill& bill) {
+  if (!has_budget() || bill.at_most.is_known()) return;
+  const bool has_prices = bill.at_most.lacking != "input";
+  stop(unenforceable_budget(missing_price(bill.usage.model, has_prices ? bill.at_most.lacking : "")));
 }
 
 void Ledger::stop(const Failure& failure) {
   if (stopped_ || closed_) return;
   stopped_ = failure;
   request_.stop_run(failure);
+  changed_.notify_all();
 }
 
 void Ledger::recover() {

@@ -7,16 +7,9 @@
 
 #include "shared/json/json.h"
 #include "shared/model/adapter.h"
+#include "worker/egress/broker/cost.h"
 
 namespace trimus::worker {
-
-// The four do not overlap.
-struct TokenCounts {
-  std::uint64_t input = 0;
-  std::uint64_t output = 0;
-  std::uint64_t cache_read = 0;
-  std::uint64_t cache_write = 0;
-};
 
 struct ProviderError {
   std::string type;
@@ -24,14 +17,24 @@ struct ProviderError {
 
   // From an error reply's body, in whatever form it is.
   static ProviderError read(std::string_view body);
+  bool operator==(const ProviderError&) const = default;
 };
 
 // What a reply has said of itself so far.
 struct Reading {
   std::string model;
   std::optional<TokenCounts> tokens;
+  bool tells_lifetimes = false;  // Whether `tokens` parts the cache's writes by how long they are kept.
+  std::size_t passes = 1;        // How many runs of the model `tokens` sums.
+  std::string tier;
+  std::string region;
+  std::string server_tool;  // One that the provider ran, and bills beside the tokens.
+  bool has_output = false;  // The model has begun to write.
+  bool is_final = false;    // `tokens` is all that the provider will bill.
   bool complete = false;
   std::optional<ProviderError> error;
+
+  bool operator==(const Reading&) const = default;
 };
 
 // Reads one successful reply as it passes, whether server-sent events or one JSON document. What it cannot
@@ -49,6 +52,8 @@ class Meter {
   void read_line(std::string_view line);
   void read_event(const Json& event);
   void read_message(const Json& message);
+  void read_anthropic_usage(const Json& usage);
+  void read_openai_item(const Json& item);
 
   AgentCli cli_;
   std::optional<bool> is_document_;

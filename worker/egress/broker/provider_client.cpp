@@ -88,13 +88,19 @@ class ProviderClient::Connection {
     httplib::Error error = httplib::Error::Success;
     const bool is_whole = client_->send(request, response, error);
     if (declined || (is_whole && has_head)) return std::nullopt;
+    const bool may_have_arrived = has_head || error == httplib::Error::Read ||
+                                  error == httplib::Error::Timeout ||
+                                  error == httplib::Error::ConnectionClosed;
     if (Clock::now() - last_heard >= provider_.timeout) {
       return TransportError{
           TransportError::Kind::silent,
           fmt::format("{} sent nothing for {} (providers.{}.timeout)", provider_.base_url.str(),
-                      format_duration(provider_.timeout), provider_.name)};
+                      format_duration(provider_.timeout), provider_.name),
+          may_have_arrived};
     }
-    return describe(error, response.status, has_head);
+    TransportError described = describe(error, response.status, has_head);
+    described.may_have_arrived = may_have_arrived;
+    return described;
   }
 
   void interrupt() {

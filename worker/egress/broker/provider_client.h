@@ -28,6 +28,7 @@ struct TransportError {
 
   Kind kind = Kind::unreachable;
   std::string message;
+  bool may_have_arrived = false;  // The whole request was sent, so the provider may bill it.
 };
 
 // One run's kept-alive connections to its provider. It follows no redirect. Any thread may call it.

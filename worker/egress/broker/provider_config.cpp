@@ -9,8 +9,6 @@
 namespace trimus::worker {
 namespace {
 
-constexpr double kHighestPrice = 1e6;
-
 bool consists_of(std::string_view text, std::string_view punctuation) {
   return std::ranges::all_of(text, [&](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || punctuation.find(c) != punctuation.npos;
@@ -30,17 +28,6 @@ std::filesystem::path parse_ca_file(std::string_view text) {
   if (!file.is_absolute() || !std::filesystem::is_regular_file(file, ignored))
     throw InvalidInput(quote(text) + " is not the absolute path of a file; name one with PEM certificates");
   return file;
-}
-
-Prices read_prices(const Field& table) {
-  table.allow_only({"input", "output", "cache_read", "cache_write"});
-  const double input = table.at("input").number(0, kHighestPrice);
-  const auto or_input = [&](std::string_view key) {
-    const auto field = table.find(key);
-    return field ? field->number(0, kHighestPrice) : input;
-  };
-  return {input, table.at("output").number(0, kHighestPrice), or_input("cache_read"),
-          or_input("cache_write")};
 }
 
 void read_provider(const Field& table, ProviderConfig& config) {
@@ -65,8 +52,10 @@ void read_provider(const Field& table, ProviderConfig& config) {
       field->fail("must be from 1s to 24h");
   }
   if (const auto field = table.find("allow_server_tools")) config.allow_server_tools = field->boolean();
-  for (const auto& [model, prices] : table.section("prices").entries())
-    config.prices[model] = read_prices(prices);
+  for (const auto& [model, prices] : table.section("prices").entries()) {
+    prices.allow_only(Prices::keys());
+    config.prices[model] = Prices::read(prices);
+  }
 }
 
 }  // namespace
@@ -94,18 +83,6 @@ std::string BaseUrl::str() const {
   std::string authority = endpoint.str();
   if (endpoint.port == (tls ? 443 : 80)) authority.erase(authority.rfind(':'));
   return (tls ? "https://" : "http://") + authority + prefix;
-}
-
-std::optional<Prices> ProviderConfig::prices_of(std::string_view model) const {
-  if (const auto exact = prices.find(std::string(model)); exact != prices.end()) return exact->second;
-  std::optional<Prices> best;
-  std::size_t longest = 0;
-  for (const auto& [pattern, candidate] : prices) {
-    if (pattern.size() <= longest || !matches_glob(pattern, model)) continue;
-    longest = pattern.size();
-    best = candidate;
-  }
-  return best;
 }
 
 ProvidersConfig ProvidersConfig::read(const Field& table) {

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,6 +11,7 @@
 #include "shared/json/field.h"
 #include "shared/model/adapter.h"
 #include "shared/model/ids.h"
+#include "shared/model/prices.h"
 #include "shared/net/endpoint.h"
 
 namespace trimus::worker {
@@ -27,14 +27,6 @@ struct BaseUrl {
   std::string str() const;
 };
 
-// US dollars for a million tokens.
-struct Prices {
-  double input = 0;
-  double output = 0;
-  double cache_read = 0;
-  double cache_write = 0;
-};
-
 // One `[providers.NAME]` table of worker.toml. docs/providers.md describes each key.
 struct ProviderConfig {
   std::string name;  // "anthropic" or "openai".
@@ -45,10 +37,7 @@ struct ProviderConfig {
   std::optional<std::filesystem::path> ca_file;
   std::chrono::seconds timeout{300};
   bool allow_server_tools = false;
-  std::map<std::string, Prices> prices;  // By a model's name, or a pattern with `*`.
-
-  // The longest pattern that matches decides.
-  std::optional<Prices> prices_of(std::string_view model) const;
+  PriceTable prices;
 };
 
 // The `[providers]` table.

@@ -9,6 +9,8 @@
 #include "shared/invalid_input.h"
 #include "shared/json/json.h"
 #include "shared/text/strings.h"
+#include "worker/egress/broker/demand.h"
+#include "worker/egress/broker/loose_json.h"
 #include "worker/egress/broker/patterns.h"
 
 namespace trimus::worker {
@@ -52,8 +54,8 @@ bool is_set(const Json& value) { return !value.empty() && value != false; }
 // Walks the whole request, since both APIs take tools and attachments at many depths.
 class Inspection {
  public:
-  Inspection(AgentCli cli, bool allow_server_tools)
-      : is_anthropic_(cli == AgentCli::claude), allow_server_tools_(allow_server_tools) {}
+  Inspection(AgentCli cli, ServerTools server_tools)
+      : cli_(cli), is_anthropic_(cli == AgentCli::claude), server_tools_(server_tools) {}
 
   void inspect_request(Json& request) {
     for (const char* key : {"previous_response_id", "conversation", "prompt", "background", "container"}) {
@@ -80,7 +82,7 @@ class Inspection {
     for (auto member = value.begin(); member != value.end(); ++member) {
       if (is_opaque(member.key()) || !is_set(*member)) continue;
       if (is_one_of(member.key(), {"file_id", "file_ids", "vector_store_ids"})) refuse_stored(member.key());
-      if (!allow_server_tools_) keep_off_the_network(member.key(), *member);
+      if (server_tools_ != ServerTools::allowed) keep_off_the_network(member.key(), *member);
       inspect(*member);
     }
   }
@@ -126,10 +128,7 @@ class Inspection {
   }
 
   [[noreturn]] void refuse_network(const std::string& what) const {
-    throw http::Error(400, "not_allowed",
-                      fmt::format("{} would get round the network allowlist; the worker's owner can allow it "
-                                  "with providers.{}.allow_server_tools",
-                                  what, is_anthropic_ ? "anthropic" : "openai"));
+    throw http::Error(400, "not_allowed", what + " " + objection_to(server_tools_, cli_));
   }
 
   [[noreturn]] static void refuse_stored(const std::string& key) {
@@ -137,8 +136,9 @@ class Inspection {
                       "`" + key + "` uses data stored in the provider's account, which a run may not reach");
   }
 
+  AgentCli cli_;
   bool is_anthropic_;
-  bool allow_server_tools_;
+  ServerTools server_tools_;
   std::set<std::string> removed_tools_;
 };
 
@@ -161,21 +161,40 @@ ModelEndpoint find_endpoint(AgentCli cli, std::string_view method, std::string_v
   return *found;
 }
 
-CheckedBody check_body(AgentCli cli, const ModelEndpoint& endpoint, bool allow_server_tools,
+std::string objection_to(ServerTools rule, AgentCli cli) {
+  if (rule == ServerTools::kept_within_budget)
+    return "has no bounded cost, so a run with max_budget_usd cannot use it";
+  return fmt::format(
+      "would get round the network allowlist; the worker's owner can allow it with "
+      "providers.{}.allow_server_tools",
+      cli == AgentCli::claude ? "anthropic" : "openai");
+}
+
+CheckedBody check_body(AgentCli cli, const ModelEndpoint& endpoint, ServerTools server_tools,
                        std::string body) {
   Json request = parse_body(body);
   if (!request.contains("model") || !request.at("model").is_string() ||
       request.at("model").get_ref<const std::string&>().size() > kLongestName) {
     throw http::Error(400, "invalid_request", "the request must name a model");
   }
-  Inspection inspection(cli, allow_server_tools);
+  Inspection inspection(cli, server_tools);
   inspection.inspect_request(request);
 
   // OpenAI keeps a response in the account unless told not to.
   const bool would_be_stored = endpoint.path == "/v1/responses" && request["store"] != false;
   if (would_be_stored) request["store"] = false;
-  if (would_be_stored || !inspection.removed_tools().empty()) body = to_text(request);
-  return {std::move(body), request.at("model").get<std::string>(), inspection.removed_tools()};
+  // With this, the provider would pass the request on to a model that the run has not been allowed.
+  const bool had_fallbacks = request.erase("fallbacks") > 0;
+  if (would_be_stored || had_fallbacks || !inspection.removed_tools().empty()) body = to_text(request);
+
+  CheckedBody checked{.demand = demand_of(cli, request, body.size()),
+                      .removed_tools = inspection.removed_tools()};
+  checked.text = std::move(body);
+  for (const Json& tool : member(request, "tools")) {
+    if (std::string model = text_of(tool, "model"); !model.empty())
+      checked.further_models.insert(std::move(model));
+  }
+  return checked;
 }
 
 }  // namespace trimus::worker

@@ -22,6 +22,11 @@ void RunStream::allow(std::size_t bytes, Clock::duration time) {
   deadline_ = Clock::now() + time;
 }
 
+bool RunStream::has_left() const {
+  pollfd watched{.fd = socket_, .events = POLLRDHUP};
+  return ::poll(&watched, 1, 0) > 0;
+}
+
 bool RunStream::begin_reply(int status, const HeaderList& headers) {
   has_replied_ = true;
   std::string head = fmt::format("HTTP/1.1 {} {}\r\nconnection: close\r\ntransfer-encoding: chunked\r\n",

@@ -23,6 +23,8 @@ class RunStream final : public httplib::Stream {
   // From now on the library can neither read nor write.
   void take_from_library() { is_taken_ = true; }
 
+  // Whether the run has closed the connection, or its own half of it.
+  bool has_left() const;
   bool has_replied() const { return has_replied_; }
   // Each returns whether the run is still listening.
   bool begin_reply(int status, const HeaderList& headers);

@@ -13,9 +13,6 @@ using test::ModelReply;
 using testing::HasSubstr;
 using testing::Not;
 
-// A reply of the mock's usual 100 and 20 tokens costs $1.
-constexpr const char* kDollarAReply = "prices.'*' = { input = 5000, output = 25000 }";
-
 class Accounting : public BrokerTest, public testing::WithParamInterface<AgentCli> {
  protected:
   bool is_claude() const { return GetParam() == AgentCli::claude; }
@@ -60,8 +57,8 @@ TEST_P(Accounting, KnowsTheCostOnlyWhileEveryModelHasPrices) {
   EXPECT_EQ(broker_->usage(), (Usage{"main-1", 1'000'100, 100'020, 500'000, 0, std::nullopt}));
 }
 
-TEST_F(BrokerTest, CountsAReplyThatTheRunsEndCutShort) {
-  open();
+TEST_F(BrokerTest, CountsAReplyThatTheRunsEndCutShortAndGivesItNoCost) {
+  open(AgentCli::claude, "prices.m = { input = 1, output = 1 }");
   model_.script({{.text = "a", .pause = true}});
   const auto client = ask_in_background();
   ASSERT_TRUE(eventually([&] { return !client->out().empty(); }));
@@ -80,56 +77,6 @@ TEST_P(Accounting, StopsAtTheTurnAfterTheLastAndCountsNoFailedOne) {
   EXPECT_EQ(ask().status, 403);
   EXPECT_EQ(stop_cause().reason, reason::kTurnLimit);
   EXPECT_EQ(model_.requests().size(), 5U);
-}
-
-TEST_P(Accounting, ABudgetHoldsAgainstRequestsSideBySideAndHangingUp) {
-  request_.max_budget_usd = 1.5;
-  start(kDollarAReply);
-  model_.script({{.text = "a", .pause = true}});
-  const auto quitter = ask_in_background();
-  ASSERT_TRUE(eventually([&] { return !quitter->out().empty(); }));
-  quitter->kill_and_wait();
-  const std::array others{ask_in_background(), ask_in_background(), ask_in_background()};
-  model_.resume();
-  for (const auto& other : others) other->wait();
-  EXPECT_EQ(stop_cause().reason, reason::kBudget);
-  EXPECT_EQ(broker_->usage().value().cost_usd, 2.0);
-  EXPECT_EQ(model_.requests().size(), 2U);
-}
-
-TEST_F(BrokerTest, RefusesABudgetThatItCannotEnforce) {
-  request_.max_budget_usd = 1;
-  const std::string prices = "prices.priced = { input = 1, output = 1 }";
-  EXPECT_THAT(refusal_to_open(AgentCli::codex).message, HasSubstr("[providers.openai.prices]"));
-  request_.model = "other";
-  EXPECT_EQ(refusal_to_open(AgentCli::codex, prices).reason, reason::kRefusedByHost);
-  request_.model = "priced";
-  open(AgentCli::codex, prices);
-  EXPECT_EQ(ask(R"({"model":"priced"})").status, 200);
-  EXPECT_EQ(ask(R"({"model":"other"})").status, 403);
-  EXPECT_THAT(stop_cause().message, HasSubstr("no prices for \"other\""));
-}
-
-TEST_F(BrokerTest, LeavesABudgetToTheCliOnlyIfTheRunsModelHasNoPrices) {
-  request_.max_budget_usd = 0.5;
-  request_.cli_estimates_cost = true;
-  request_.model = "an-alias";
-  const std::string prices = "prices.priced = { input = 5000, output = 25000 }";
-  open(AgentCli::claude, prices);
-  EXPECT_EQ(ask(R"({"model":"priced"})").status, 200);
-  EXPECT_EQ(ask(R"({"model":"other"})").status, 403);
-  EXPECT_EQ(stop_cause().reason, reason::kRefusedByHost);
-  EXPECT_EQ(notices(), "");
-
-  open(AgentCli::claude, prices);
-  EXPECT_EQ(ask(R"({"model":"other"})").status, 200);
-  const std::string notice = notices();
-  EXPECT_THAT(notice, HasSubstr("no prices for \"other\"; add them to [providers.anthropic.prices]"));
-  EXPECT_EQ(ask(R"({"model":"third"})").status, 200);
-  EXPECT_EQ(notices(), notice);
-  EXPECT_EQ(ask(R"({"model":"priced"})").status, 200);
-  EXPECT_EQ(ask(R"({"model":"priced"})").status, 403);
-  EXPECT_EQ(stop_cause().reason, reason::kBudget);
 }
 
 TEST_P(Accounting, ARefusedKeyStopsTheRunAtOnce) {

@@ -61,9 +61,9 @@ Answer BrokerTest::ask(const std::string& body, std::vector<std::string> argumen
   return curl(arguments, body);
 }
 
-std::unique_ptr<test::BackgroundProcess> BrokerTest::ask_in_background() {
+std::unique_ptr<test::BackgroundProcess> BrokerTest::ask_in_background(const std::string& body) {
   return std::make_unique<test::BackgroundProcess>(
-      Command{.argv = {"curl", "-qsN", "-d", kSimpleRequest, "-H", key_header(), url(model_path())},
+      Command{.argv = {"curl", "-qsN", "-d", body, "-H", key_header(), url(model_path())},
               .environment = test::bare_environment()},
       scratch_.path() / ("curl-" + std::to_string(++background_requests_)));
 }

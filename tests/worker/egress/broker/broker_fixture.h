@@ -40,7 +40,7 @@ class BrokerTest : public testing::Test {
   static Answer curl(const std::vector<std::string>& arguments, const std::string& body = kSimpleRequest);
   // With the placeholder, to the CLI's model endpoint.
   Answer ask(const std::string& body = kSimpleRequest, std::vector<std::string> arguments = {}) const;
-  std::unique_ptr<test::BackgroundProcess> ask_in_background();
+  std::unique_ptr<test::BackgroundProcess> ask_in_background(const std::string& body = kSimpleRequest);
 
   std::string key_header() const { return "x-api-key: " + broker_->placeholder_key(); }
   // Empty unless the run was told to stop.
@@ -51,7 +51,7 @@ class BrokerTest : public testing::Test {
   std::string base_url_ = model_.url();
   Environment worker_environment_{{"ANTHROPIC_API_KEY", kRealKey}, {"OPENAI_API_KEY", kRealKey}};
   std::size_t companies_served_ = 1;
-  BrokerRequest request_{.company = CompanyId::initial()};
+  BrokerRequest request_{.company = CompanyId::initial(), .models = {.patterns = {"*"}}};
   TemporaryDirectory scratch_;
 
  private:

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace trimus::worker {
+
+// The tools whose writes codex's read-only sandbox blocked in a session's last turn. codex leaves those calls
+// out of its events, so only the session's file has them. Empty if that file cannot be read.
+std::vector<std::string> tools_blocked_in_last_turn(const std::filesystem::path& sessions,
+                                                    const std::string& session);
+
+}  // namespace trimus::worker
