@@ -31,7 +31,7 @@ std::string prices_in_words(const Prices& prices) {
     if (const auto value = Field(json).find(key))
       stated.push_back(fmt::format("{} {}", key, value->json().get<double>()));
   }
-  return join(stated, ", ");
+  return trimus::join(stated, ", ");
 }
 
 }  // namespace

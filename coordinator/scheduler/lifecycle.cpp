@@ -279,6 +279,7 @@ protocol::ReportReply Lifecycle::report(const WorkerIdentity& worker, protocol::
     }
     if (append_log(db, *run, report.chunks, limits_.log_size) && report.outcome) {
       run->reported = true;
+      note_cut_log(*run, *report.outcome);
       if (report.outcome->result) insert_result(db, *run, *report.outcome->result);
       if (has_ended(run->status.state)) {
         account_for(db, existing_task(db, run->company, run->task), *run, *report.outcome,

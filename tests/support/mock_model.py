@@ -44,7 +44,7 @@ def anthropic_reply(model, reply):
         "output_tokens": 0,
         "cache_read_input_tokens": reply["cache_read_tokens"],
         "cache_creation_input_tokens": reply["cache_write_tokens"],
-        **json.loads(reply["more_usage"]),
+        **json.loads(reply.get("more_usage", "{}")),
     }
     message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": model}
     first = [{"type": "message_start", "message": {**message, "content": [], "usage": usage}}]
@@ -85,10 +85,10 @@ def openai_reply(model, reply):
         "input_tokens_details": {"cached_tokens": reply["cache_read_tokens"]},
         "output_tokens": reply["output_tokens"],
         "total_tokens": all_input + reply["output_tokens"],
-        **json.loads(reply["more_usage"]),
+        **json.loads(reply.get("more_usage", "{}")),
     }
     response = {"id": new_id("resp"), "object": "response", "model": model}
-    if reply["service_tier"]:
+    if reply.get("service_tier"):
         response["service_tier"] = reply["service_tier"]
     first = [{"type": "response.created", "response": {**response, "usage": None}}]
     first += [{"type": "response.output_item.done", "item": item} for item in items]

@@ -23,15 +23,19 @@ void EventReader::take(Stream stream, std::string_view bytes, RunLog& log) {
 void EventReader::finish(RunLog& log) {
   out_.finish([&](std::string_view line, bool whole) { take_out(line, whole, log); });
   err_.finish([&](std::string_view line, bool /*whole*/) { take_err(line, log); });
+  if (may_have_missed_text_) {
+    log.omit({Omission::Part::result, Omission::kSizeLimit,
+              "result.text may not be the agent's last message, since a later event was too long to read"});
+  }
 }
 
 void EventReader::take_out(std::string_view line, bool whole, RunLog& log) {
-  const auto show = [&](std::string_view text) {
-    log.output(Stream::out, printable_lines(log.redactor().redact(text)));
-  };
+  // The log redacts whole streams, and so also finds a secret that spans lines.
+  const auto show = [&](std::string_view text) { log.output(Stream::out, printable_lines(text)); };
   if (!whole && has_begun_) {
     if (!std::exchange(has_overflowed_, true))
       log.notice("an event is too long to show; `trimus logs --raw` has it");
+    may_have_missed_text_ = true;
     log.output(Stream::event, line);
     return;
   }
@@ -47,8 +51,8 @@ void EventReader::take_out(std::string_view line, bool whole, RunLog& log) {
 }
 
 void EventReader::take_err(std::string_view line, RunLog& log) {
+  log.output(Stream::err, printable_lines(line));
   const std::string text = printable_lines(log.redactor().redact(line));
-  log.output(Stream::err, text);
   last_errors_ += start_of(text, kErrorBytesKept / 2);
   while (last_errors_.size() > kErrorBytesKept)
     last_errors_.erase(0, std::min(last_errors_.find('\n'), last_errors_.size() - 1) + 1);
@@ -66,11 +70,17 @@ bool EventReader::read_event(std::string_view line, RunLog& log) {
   // `setup` may print JSON of its own. Either CLI names its session from the start.
   if (!has_begun_ && !event.contains("session_id") && !event.contains("thread_id")) return false;
   log.output(Stream::event, line);
+  std::optional<std::string> earlier_text = std::exchange(report_.text, std::nullopt);
   try {
     Transcript transcript(log);
     dialect_.read(Field(event), transcript, report_);
   } catch (const InvalidInput&) {
     // Ignored: a newer CLI may shape an event differently, and Stream::event has it.
+  }
+  if (report_.text) {
+    may_have_missed_text_ = false;
+  } else {
+    report_.text = std::move(earlier_text);
   }
   has_begun_ = report_.session.has_value();
   return true;

@@ -30,6 +30,7 @@ class EventReader {
   LineBuffer err_{64 * kKiB};
   bool has_begun_ = false;
   bool has_overflowed_ = false;
+  bool may_have_missed_text_ = false;  // No message has come since an event that was too long.
   Report report_;
   std::string last_errors_;
 };
