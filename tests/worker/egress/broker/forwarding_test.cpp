@@ -257,7 +257,9 @@ TEST_F(Forwarding, TheKeyNeverComesBack) {
     open();
     model_.script(
         {{.text = echo, .status = status, .headers = {{"x-echo", echo}, {kRealKey, "1"}}, .dribble = true}});
-    const std::string all = ask().text + broker_->failure().value_or(Failure{}).message;
+    std::string all = ask().text;
+    EXPECT_THAT(all, Not(HasSubstr(model_.url()))) << "whoever reads the run's output would see it";
+    all += broker_->failure().value_or(Failure{}).message;
     EXPECT_THAT(all, HasSubstr("your key is [redacted].")) << status;
     EXPECT_THAT(all, Not(HasSubstr(kRealKey))) << status;
   }
@@ -297,7 +299,8 @@ TEST_F(OverTls, SendsTheKeyOnlyToAProviderItCanVerify) {
 
   base_url_ = "https://127.0.0.1:" + std::to_string(model_.port());
   open(AgentCli::claude, ca_file());
-  EXPECT_THAT(ask().text, HasSubstr("for another name"));
+  EXPECT_THAT(ask().text, Not(HasSubstr(base_url_)));
+  EXPECT_THAT(stop_cause().message, HasSubstr("for another name"));
   EXPECT_TRUE(model_.requests().empty());
 
   base_url_ = model_.url();
