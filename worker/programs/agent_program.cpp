@@ -330,7 +330,8 @@ class AgentProgram final : public Program {
 std::unique_ptr<Program> make_agent_program(const AgentFacilities& facilities, Run& run, const TaskSpec& spec,
                                             const RunSecrets& secrets, std::string_view prices,
                                             bool forbids_bypass, Invocation base) {
-  return std::make_unique<AgentProgram>(facilities, run, spec, secrets, prices, forbids_bypass, std::move(base));
+  return std::make_unique<AgentProgram>(facilities, run, spec, secrets, prices, forbids_bypass,
+                                        std::move(base));
 }
 
 }  // namespace trimus::worker
