@@ -17,6 +17,11 @@ void run_backup(const BackupFlags& flags) {
       flags.json);
 }
 
+Unfinished fate_of_unfinished(const BackupFlags& flags) {
+  if (flags.cancel_unfinished) return Unfinished::cancel;
+  return flags.resume_unfinished ? Unfinished::resume : Unfinished::hold_back;
+}
+
 void run_restore(const BackupFlags& flags) {
   const Environment environment = current_environment();
   const RestoreRequest request{.file = flags.file,
@@ -24,7 +29,7 @@ void run_restore(const BackupFlags& flags) {
                                .key_file = flags.key_file,
                                .given_key = variable(environment, kKeyVariable),
                                .replace = flags.replace,
-                               .cancel_unfinished = flags.cancel_unfinished,
+                               .unfinished = fate_of_unfinished(flags),
                                .database_url = variable(environment, kDatabaseVariable)};
   if (flags.check) return report_check(check_backup(request), flags.json);
   report_restore(restore(request), flags.json);
@@ -72,8 +77,13 @@ void add_backup_commands(CLI::App& app, BackupFlags& flags) {
           "The backup's key (default: TRIMUS_ENCRYPTION_KEY, else DIR/encryption.key)")
       ->type_name("FILE");
   command->add_flag("--replace", flags.replace, "Set an existing store aside, and keep its revocations");
-  command->add_flag("--cancel-unfinished", flags.cancel_unfinished,
-                    "Cancel the backup's queued and running tasks, which may have run since");
+  CLI::Option* resume =
+      command->add_flag("--resume-unfinished", flags.resume_unfinished,
+                        "Let the backup's unfinished tasks start, although they may have run since");
+  command
+      ->add_flag("--cancel-unfinished", flags.cancel_unfinished,
+                 "Cancel all of the backup's queued and running tasks")
+      ->excludes(resume);
   command->add_flag("--check", flags.check, "Only check the backup and the key");
   command->footer(
       "Example:\n  trimus-coordinator restore --dir /var/lib/trimus --key-file encryption.key trimus.backup");

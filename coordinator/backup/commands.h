@@ -16,6 +16,7 @@ struct BackupFlags {
   std::optional<std::filesystem::path> scratch_parent;
   bool replace = false;
   bool cancel_unfinished = false;
+  bool resume_unfinished = false;
   bool check = false;
   bool json = false;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "shared/json/json.h"
@@ -40,38 +41,70 @@ std::string describe(const Inventory& inventory) {
 }
 
 Json restored_view(const Restored& restored) {
+  const OtherStores& stores = restored.other_stores;
   Json view = manifest_view(restored.manifest);
   view.update(inventory_view(restored.inventory));
-  view.update({{"cancelled_tasks", restored.cancelled_tasks},
+  view.update({{"cancelled_tasks", restored.tasks.cancelled},
+               {"held_back_tasks", restored.tasks.held_back},
                {"set_aside", restored.set_aside ? Json(restored.set_aside->string()) : Json()},
+               {"stores_read", stores.read},
+               {"stores_unreadable", stores.unreadable},
+               {"revocations", restored.revocations},
                {"carried_over", nullptr}});
-  if (const auto& carried = restored.carried_over) {
-    view["carried_over"] = {{"revocations", carried->revocations},
-                            {"tasks", carried->tasks},
-                            {"audit_records", carried->audit_records}};
+  if (!stores.read.empty() || !restored.revocations.empty() || restored.tasks.overtaken > 0) {
+    view["carried_over"] = {{"revocations", restored.revocations.size()},
+                            {"tasks", restored.tasks.overtaken},
+                            {"audit_records", restored.audit_records}};
   }
   return view;
 }
 
-void advise(const Restored& restored) {
-  const std::string made_at = format_timestamp(restored.manifest.created_at);
-  const std::int64_t unfinished = restored.inventory.queued_tasks + restored.inventory.running_tasks;
-  if (restored.set_aside) say("what was replaced is in " + restored.set_aside->string());
-  if (const auto& carried = restored.carried_over) {
-    say(
-        fmt::format("as far as the replaced store knew, revocations still hold ({}), and tasks that went on "
-                    "will not run again ({})",
-                    carried->revocations, carried->tasks));
-    say("other changes since the backup are undone; to list them: trimus audit --all --since " + made_at);
-  } else {
-    say("tokens and workers that were revoked since the backup are valid again; check `trimus token list` "
-        "and `trimus worker list`. Removed rules, agents and secrets are back too");
-    if (unfinished > 0 && restored.cancelled_tasks == 0) {
-      say("its unfinished tasks may have run since, and can run again; to prevent that, restore again "
-          "with --replace --cancel-unfinished before you start the coordinator");
-    }
+void advise_on_revocations(const Restored& restored) {
+  constexpr std::size_t kMostLines = 50;
+  const OtherStores& stores = restored.other_stores;
+  const std::vector<std::string>& lines = restored.revocations;
+  if (!stores.read.empty()) {
+    say(fmt::format("every revocation that the other stores know still holds (stores read: {})",
+                    stores.read.size()));
   }
-  say("workers in the backup come back by themselves; one that joined since needs a new invitation");
+  for (std::size_t i = 0; i < std::min(lines.size(), kMostLines); ++i) say("  " + lines[i]);
+  if (lines.size() > kMostLines) say(fmt::format("  and {} more", lines.size() - kMostLines));
+  if (!stores.knows_the_present || !stores.unreadable.empty()) {
+    say(
+        fmt::format("{}, so tokens and workers that were revoked since the backup {} valid again, with "
+                    "removed rules, agents "
+                    "and secrets; check `trimus token list` and `trimus worker list`",
+                    stores.unreadable.empty() ? "the store that was in use last is not here"
+                                              : "a store cannot be read whole",
+                    stores.read.empty() && stores.unreadable.empty() ? "are" : "may be"));
+  }
+  if (restored.audit_records > 0) {
+    say("other changes since the backup are undone; to list them: trimus audit --all --since " +
+        format_timestamp(restored.manifest.created_at));
+  }
+}
+
+void advise_on_tasks(const SettledTasks& tasks) {
+  if (tasks.overtaken > 0)
+    say(fmt::format("tasks that went on or were cancelled since the backup will not start again ({})",
+                    tasks.overtaken));
+  if (tasks.cancelled > 0) say(fmt::format("unfinished tasks were cancelled ({})", tasks.cancelled));
+  if (tasks.held_back > 0) {
+    say(fmt::format(
+        "tasks that may have run since the backup will not start ({}); retry those that you need, or restore "
+        "again with --replace --resume-unfinished before you start the coordinator",
+        tasks.held_back));
+  }
+  if (tasks.in_doubt > 0)
+    say(fmt::format("tasks that may have run since the backup can start again ({})", tasks.in_doubt));
+}
+
+void advise(const Restored& restored) {
+  if (restored.set_aside) say("what was replaced is in " + restored.set_aside->string());
+  advise_on_revocations(restored);
+  advise_on_tasks(restored.tasks);
+  say("workers in the backup come back by themselves, unless they are revoked; one that joined since needs a "
+      "new invitation");
   if (restored.awaits_migration) {
     say("the restored store is on SQLite, and the database is unchanged; stop every coordinator, point "
         "DATABASE_URL at an empty database, and run `trimus-coordinator migrate`");

@@ -9,11 +9,9 @@
 #include "coordinator/backup/scratch_directory.h"
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/audit.h"
-#include "coordinator/store/migrations.h"
+#include "coordinator/store/revocations.h"
 #include "coordinator/store/sessions.h"
-#include "coordinator/store/trust.h"
 #include "shared/invalid_input.h"
-#include "shared/log.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 
@@ -36,49 +34,24 @@ FoundKey key_for(const BackupReader& backup, const RestoreRequest& request) {
   return std::move(*found);
 }
 
-// The old store is often damaged, so each part is tried by itself, the most needed first.
-std::optional<CarriedOver> carry_over(Store& store, const Connect& old_store, const std::string& name,
-                                      Timestamp since) {
-  try {
-    const auto connection = old_store(Connection::Mode::read);
-    connection->begin();
-    Snapshot later(*connection);
-    if (connection->engine().is_shared && !has_schema(later)) return std::nullopt;
-    // Another instance's store says nothing of ours.
-    if (!find_authority(later) ||
-        first_authority_fingerprint(later) != store.read(first_authority_fingerprint))
-      return std::nullopt;
-    CarriedOver carried;
-    carried.revocations = store.write([&](Transaction& db) { return repeat_revocations(db, later); });
-    carried.tasks = store.write([&](Transaction& db) { return end_overtaken_tasks(db, later, wall_now()); });
-    carried.audit_records =
-        store.write([&](Transaction& db) { return copy_audit_records(db, later, since); });
-    return carried;
-  } catch (const std::exception& error) {
-    log::warn("cannot learn from {} what has happened since the backup: {}", name, error.what());
-    return std::nullopt;
-  }
-}
-
 void prepare_store(const fs::path& file, const RestoreRequest& request, const Actor& actor,
                    Restored& restored) {
-  const Timestamp made_at = restored.manifest.created_at;
   Store store(file);
-  if (const fs::path old_store = request.directory / kStoreFile; fs::exists(old_store)) {
-    const auto open = [&](Connection::Mode mode) { return open_sqlite(old_store, mode); };
-    restored.carried_over = carry_over(store, open, old_store.string(), made_at);
-  } else if (request.database_url) {
-    restored.carried_over = carry_over(store, database_at(*request.database_url), "the database", made_at);
-  }
+  Hindsight known{.backup_time = restored.manifest.created_at};
+  restored.other_stores = store.read([&](Snapshot& backup) {
+    return consult_other_stores(backup, request.directory, request.database_url, known);
+  });
   store.write([&](Transaction& db) {
     const Timestamp now = wall_now();
+    restored.revocations = repeat_revocations(db, known);
+    restored.audit_records = copy_audit_records(db, known);
+    restored.tasks =
+        settle_unfinished_tasks(db, known, restored.other_stores.current, request.unfinished, now);
     expire_invitations(db, now);
     delete_all_passes(db);
-    if (request.cancel_unfinished) restored.cancelled_tasks = cancel_unfinished_tasks(db, now);
     Change change{.action = "instance.restore",
                   .target = "store",
-                  .detail = "back to " + format_timestamp(made_at) +
-                            (request.cancel_unfinished ? "; unfinished tasks cancelled" : "")};
+                  .detail = describe_restore(known.backup_time, request.unfinished, restored.tasks)};
     for (const Company& company : list_companies(db)) change.companies.insert(company.id);
     insert_audit_record(db, actor, change, now);
     restored.inventory = take_inventory(db, now);

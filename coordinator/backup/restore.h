@@ -1,6 +1,7 @@
 #pragma once
 
 #include "coordinator/backup/backup_file.h"
+#include "coordinator/backup/other_stores.h"
 #include "coordinator/store/recovery.h"
 
 namespace trimus::coordinator {
@@ -11,23 +12,18 @@ struct RestoreRequest {
   std::optional<fs::path> key_file;      // It wins over the next, and that over the directory's own.
   std::optional<std::string> given_key;  // TRIMUS_ENCRYPTION_KEY.
   bool replace = false;
-  bool cancel_unfinished = false;
+  Unfinished unfinished = Unfinished::hold_back;
   std::optional<std::string> database_url;  // It is only read, as a replaced store is.
-};
-
-// What the replaced store knew of the time since the backup.
-struct CarriedOver {
-  std::int64_t revocations = 0;
-  std::int64_t tasks = 0;
-  std::int64_t audit_records = 0;
 };
 
 struct Restored {
   BackupManifest manifest;
   Inventory inventory;
   std::optional<fs::path> set_aside;  // The directory that holds what was replaced.
-  std::optional<CarriedOver> carried_over;
-  std::int64_t cancelled_tasks = 0;
+  OtherStores other_stores;
+  std::vector<std::string> revocations;  // A line for each that was repeated.
+  std::int64_t audit_records = 0;        // How many were carried over.
+  SettledTasks tasks;
   bool awaits_migration = false;  // The instance was on PostgreSQL, and a restore makes a SQLite store.
 };
 

@@ -3,179 +3,176 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 
-#include "certs/certificate.h"
 #include "coordinator/store/accounts.h"
-#include "coordinator/store/audit.h"
-#include "coordinator/store/peers.h"
 #include "coordinator/store/tasks.h"
-#include "coordinator/store/workers.h"
 
 namespace trimus::coordinator {
 namespace {
 
 // A `failure.reason` that only a restore gives.
 constexpr const char* kRestored = "restored";
-constexpr std::size_t kNoLimit = std::numeric_limits<std::int64_t>::max();
+constexpr std::string_view kResumedInDoubt = "; unfinished tasks resumed";
 
-// `visit` may end the task, and says whether it changed it.
-std::int64_t change_unfinished_tasks(Transaction& db, const std::function<bool(Task&)>& visit) {
-  std::int64_t changed = 0;
-  for (const Company& company : list_companies(db)) {
-    for (const State state : {State::queued, State::running}) {
-      for_each_task(db, company.id, state, [&](Task& task) {
-        if (!visit(task)) return;
-        update_task(db, task);
-        ++changed;
-      });
-    }
-  }
-  return changed;
-}
-
-Status ended(State state, std::string message, Timestamp now) {
-  return Status::ended({.state = state, .failure = Failure{kRestored, std::move(message)}}, now);
+Status ended_by_restore(State state, std::string_view message, Timestamp now) {
+  return Status::ended({.state = state, .failure = Failure{kRestored, std::string(message)}}, now);
 }
 
 // Its real outcome would promise a log and files that are not here.
-Status overtaken(const Task& since, Timestamp now) {
-  if (since.status.state == State::cancelled)
-    return ended(State::cancelled, "it was cancelled after the backup was made", now);
-  return ended(State::lost,
-               fmt::format("it went on after the backup was made, and its state was {} before the restore",
-                           to_string(since.status.state)),
-               now);
+Status overtaken(State since, Timestamp now) {
+  if (since == State::cancelled)
+    return ended_by_restore(since, "it was cancelled after the backup was made", now);
+  return ended_by_restore(
+      State::lost,
+      fmt::format("it went on after the backup was made, and its state was {} before the restore",
+                  to_string(since)),
+      now);
 }
 
-// A removed worker has no row. Nor has one that joined after `later` was last in use, so the audit decides.
-std::optional<Timestamp> end_of_service(Snapshot& later, const std::string& id, const std::string& name,
-                                        Timestamp joined_at) {
-  Rows rows = later.query("SELECT revoked_at FROM workers WHERE id = $1", id);
-  if (!rows.empty()) return rows.front().take_optional<Timestamp>();
-  const std::vector<AuditRecord> removals =
-      list_audit_records(later, {}, {.action = "worker.remove", .target = name, .since = joined_at});
-  return removals.empty() ? std::nullopt : std::optional(removals.front().at);
-}
-
-// A worker that has enrolled again has a new key and new grants, and the old key may be why it was revoked.
-// The certificates tell which is the new one, since the replaced store may be a stale copy.
-std::int64_t repeat_enrolments(Transaction& db, Snapshot& later) {
-  std::int64_t changed = 0;
+// Revoked tokens and peers, but for the tokens whose admin chose to keep their tasks.
+std::set<std::string> revoked_submitters(Snapshot& db) {
+  std::set<std::string> ids;
+  for (Row& row : db.query("SELECT id FROM peers WHERE revoked_at IS NOT NULL")) ids.insert(row.text());
+  std::map<std::string, std::string> details;
   for (Row& row :
-       later.query("SELECT id, key_fingerprint, certificate, revoked_at, granted_tags FROM workers")) {
-    const auto id = row.take<WorkerId>();
-    const std::string key = row.text();
-    const std::string certificate = row.text();
-    Rows ours = db.query("SELECT certificate FROM workers WHERE id = $1 AND key_fingerprint <> $2", id, key);
-    if (ours.empty() || certs::was_issued_before(certificate, ours.front().text())) continue;
-    const auto revoked_at = row.take_optional<Timestamp>();
-    changed +=
-        db.change("UPDATE workers SET key_fingerprint = $2, revoked_at = $3, granted_tags = $4 WHERE id = $1",
-                  id, key, revoked_at, row.text());
-    save_certificate(db, id, certificate);
+       db.query("SELECT target, detail FROM audit_records WHERE action = 'token.revoke' ORDER BY seq")) {
+    const std::string id = row.text();
+    details[id] = row.text();
   }
-  return changed;
+  for (Row& row : db.query("SELECT id FROM tokens WHERE revoked_at IS NOT NULL")) {
+    const std::string id = row.text();
+    if (!details[id].ends_with("; its tasks were kept")) ids.insert(id);
+  }
+  return ids;
 }
 
-// A peer whose name another has taken since was revoked first, so the audit knows of that too.
-std::optional<Timestamp> end_of_peering(Snapshot& later, const Peer& peer) {
-  if (const auto since = load_peer(later, peer.id)) return since->revoked_at;
-  for (const char* action : {"peer.revoke", "peer.remove"}) {
-    const std::vector<AuditRecord> records = list_audit_records(
-        later, peer.company, {.action = action, .target = peer.name, .since = peer.created_at});
-    if (!records.empty()) return records.front().at;
+class TaskSettler {
+ public:
+  TaskSettler(Transaction& db, const Hindsight& known, int current_stores, Unfinished choice, Timestamp now)
+      : db_(db), known_(known), current_stores_(current_stores), choice_(choice), now_(now) {
+    // What that restore left queued may have run before it, and the stores since cannot know.
+    if (std::ranges::any_of(known.records, [](const AuditRecord& record) {
+          return record.change.action == "instance.restore" &&
+                 record.change.detail.ends_with(kResumedInDoubt);
+        }))
+      current_stores_ = 0;
   }
-  return std::nullopt;
-}
 
-std::int64_t repeat_peer_revocations(Transaction& db, Snapshot& later) {
-  std::int64_t changed = 0;
-  for (const Company& company : list_companies(db)) {
-    for (Peer& peer : list_peers(db, company.id)) {
-      const auto time = peer.revoked_at ? std::nullopt : end_of_peering(later, peer);
-      if (!time) continue;
-      peer.revoked_at = time;
-      update_peer(db, peer);
-      mark_revoked(db, peer.id, *time);
-      ++changed;
+  void settle(Task& task) {
+    int confirmations = 0;
+    bool was_cancelled = false;
+    for (auto [entry, end] = known_.tasks.equal_range({task.company.str(), task.id.str()}); entry != end;
+         ++entry) {
+      const Hindsight::TaskRow& since = entry->second;
+      if (since.attempts < task.attempts) continue;
+      if (since.attempts > task.attempts || has_ended(since.state)) return end_overtaken(task, since);
+      // The same run goes on, or the task waits for its next.
+      was_cancelled |= since.cancel_requested;
+      if (since.is_current) ++confirmations;
+    }
+    if (was_cancelled && !task.cancel_requested) {
+      ++settled.overtaken;
+      cancel(task, "it was cancelled after the backup was made");
+    } else if (choice_ == Unfinished::cancel) {
+      ++settled.cancelled;
+      cancel(task, "it was queued in a backup, and the restore cancelled it");
+    } else if (revoked_.contains(task.submitted_by.str()) && !task.cancel_requested) {
+      ++settled.cancelled;
+      cancel(task, "it was queued in a backup, and its submitter has been revoked");
+    } else if (current_stores_ == 0 || confirmations < current_stores_) {
+      doubt(task);
     }
   }
-  return changed;
-}
+
+  SettledTasks settled;
+
+ private:
+  void end_overtaken(Task& task, const Hindsight::TaskRow& since) {
+    ++settled.overtaken;
+    if (task.status.state == State::running) {
+      Run run = find_attempt(db_, task, task.attempts).value();
+      run.status = overtaken(since.state, now_);
+      run.reported = since.run_is_reported;
+      update_run(db_, run);
+    }
+    task.status = overtaken(since.state, now_);
+    update_task(db_, task);
+  }
+
+  // A queued task ends. A running one is asked to.
+  void cancel(Task& task, std::string_view why) {
+    task.cancel_requested = true;
+    if (task.status.state == State::queued) task.status = ended_by_restore(State::cancelled, why, now_);
+    update_task(db_, task);
+  }
+
+  // A run that is still going on may finish, since that starts nothing.
+  void doubt(Task& task) {
+    if (!task.may_run_again()) return;
+    if (choice_ == Unfinished::resume) {
+      ++settled.in_doubt;
+      return;
+    }
+    ++settled.held_back;
+    if (task.status.state == State::running) {
+      db_.execute("UPDATE tasks SET max_attempts = attempts WHERE company = $1 AND id = $2", task.company,
+                  task.id);
+    } else {
+      task.status = ended_by_restore(State::lost, kMayHaveRun, now_);
+      update_task(db_, task);
+    }
+  }
+
+  Transaction& db_;
+  const Hindsight& known_;
+  int current_stores_;
+  const Unfinished choice_;
+  const Timestamp now_;
+  const std::set<std::string> revoked_ = revoked_submitters(db_);
+};
 
 }  // namespace
 
-std::int64_t repeat_revocations(Transaction& db, Snapshot& later) {
-  std::int64_t changed = 0;
-  for (Row& row : later.query("SELECT id, revoked_at FROM tokens WHERE revoked_at IS NOT NULL")) {
-    const std::string id = row.text();
-    changed += db.change("UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL", id,
-                         row.take<Timestamp>());
+SettledTasks settle_unfinished_tasks(Transaction& db, const Hindsight& known, int current_stores,
+                                     Unfinished choice, Timestamp now) {
+  TaskSettler settler(db, known, current_stores, choice, now);
+  for (const Company& company : list_companies(db)) {
+    for (const State state : {State::queued, State::running})
+      for_each_task(db, company.id, state, [&](Task& task) { settler.settle(task); });
   }
-  changed += repeat_enrolments(db, later);
-  changed += repeat_peer_revocations(db, later);
-  for (Row& row : db.query("SELECT id, name, joined_at FROM workers WHERE revoked_at IS NULL AND id NOT IN "
-                           "(SELECT id FROM peers)")) {
-    const std::string id = row.text();
-    const std::string name = row.text();
-    if (const auto time = end_of_service(later, id, name, row.take<Timestamp>()))
-      changed += db.change("UPDATE workers SET revoked_at = $2 WHERE id = $1", id, *time);
-  }
-  return changed;
+  // With no saved state, a dispatcher would take the run for one that has not made its call yet.
+  if (choice != Unfinished::resume) db.execute("DELETE FROM dispatch_journal WHERE state = ''");
+  return settler.settled;
 }
 
-std::int64_t end_overtaken_tasks(Transaction& db, Snapshot& later, Timestamp now) {
-  return change_unfinished_tasks(db, [&](Task& task) {
-    const auto since = find_task(later, task.company, task.id);
-    if (!since || since->attempts < task.attempts) return false;
-    if (since->attempts == task.attempts && !has_ended(since->status.state)) {
-      // The same run goes on, or the task waits for its next. Either way a cancel must hold.
-      const bool cancelled_since = since->cancel_requested && !task.cancel_requested;
-      task.cancel_requested |= cancelled_since;
-      return cancelled_since;
-    }
-    if (task.status.state == State::running) {
-      Run run = find_attempt(db, task, task.attempts).value();
-      run.status = overtaken(*since, now);
-      run.reported = find_attempt(later, *since, task.attempts).value().reported;
-      update_run(db, run);
-    }
-    task.status = overtaken(*since, now);
-    return true;
-  });
+std::string describe_restore(Timestamp backup_time, Unfinished choice, const SettledTasks& settled) {
+  std::string detail = "back to " + format_timestamp(backup_time);
+  if (choice == Unfinished::cancel) detail += "; unfinished tasks cancelled";
+  if (settled.in_doubt > 0) detail += kResumedInDoubt;
+  return detail;
 }
 
-std::int64_t copy_audit_records(Transaction& db, Snapshot& later, Timestamp since) {
-  const AuditFilter filter{.since = since, .limit = kNoLimit};
-  // The backup was being made at `since`, so it may hold the first few.
-  const std::vector<AuditRecord> held = list_audit_records(db, {}, filter);
-  std::vector<AuditRecord> records = list_audit_records(later, {}, filter);
-  std::erase_if(records, [&](const AuditRecord& record) {
-    return std::ranges::any_of(held, [&](const AuditRecord& other) {
-      return other.at == record.at && other.change.action == record.change.action &&
-             other.change.target == record.change.target;
-    });
-  });
-  std::ranges::reverse(records);
-  for (AuditRecord& record : records) {
-    std::erase_if(record.change.companies, [&](const CompanyId& id) { return !find_company(db, id); });
-    insert_audit_record(db, record.actor, record.change, record.at);
+std::int64_t copy_audit_records(Transaction& db, const Hindsight& known) {
+  std::set<CompanyId> companies;
+  for (const Company& company : list_companies(db)) companies.insert(company.id);
+  // The backup lacks earlier ones because its retention had deleted them.
+  const auto earliest =
+      db.query("SELECT COALESCE(MIN(recorded_at), $1) FROM audit_records", known.backup_time)
+          .at(0)
+          .take<Timestamp>();
+  std::int64_t copied = 0;
+  for (const AuditRecord& record : known.records) {
+    if (record.at < earliest) continue;
+    Change change = record.change;
+    std::erase_if(change.companies, [&](const CompanyId& id) { return !companies.contains(id); });
+    insert_audit_record(db, record.actor, change, record.at);
+    ++copied;
   }
-  return std::ssize(records);
+  return copied;
 }
 
 void expire_invitations(Transaction& db, Timestamp now) {
   db.execute("UPDATE invitations SET expires_at = $1 WHERE expires_at > $1", now);
-}
-
-std::int64_t cancel_unfinished_tasks(Transaction& db, Timestamp now) {
-  return change_unfinished_tasks(db, [&](Task& task) {
-    task.cancel_requested = true;
-    if (task.status.state == State::queued)
-      task.status = ended(State::cancelled, "it was queued in a backup, and the restore cancelled it", now);
-    return true;
-  });
 }
 
 Inventory take_inventory(Snapshot& db, Timestamp now) {

@@ -61,7 +61,7 @@ class SqliteBackups : public testing::Test {
   std::string lose_the_host() {
     coordinator_.stop();
     const fs::path key = shelf_.path() / "key";
-    fs::copy_file(coordinator_.file("encryption.key"), key);
+    fs::copy_file(coordinator_.file("encryption.key"), key, fs::copy_options::overwrite_existing);
     fs::remove_all(state());
     return key;
   }
@@ -286,7 +286,7 @@ TEST_F(SqliteBackups, AnInterruptedRestoreLeavesNothingInTheClear) {
   EXPECT_THAT(names_in(state()), ElementsAre("coordinator.lock"));
 }
 
-TEST_F(SqliteBackups, WithNoOldStoreARestoreSaysWhatItRevivesAndCanCancelTasks) {
+TEST_F(SqliteBackups, WithNoOldStoreARestoreSaysWhatItRevivesAndStartsNoTask) {
   const Json token = coordinator_.make_token("admin");
   const TestWorker worker(coordinator_, "host");
   const std::string running = coordinator_.submit();
@@ -297,9 +297,9 @@ TEST_F(SqliteBackups, WithNoOldStoreARestoreSaysWhatItRevivesAndCanCancelTasks) 
   api().remove("/v1/tokens/" + id_of(token));
 
   EXPECT_EQ(restore({"--key-file", lose_the_host()})["carried_over"], nullptr);
-  EXPECT_THAT(advice_, AllOf(HasSubstr("valid again"), HasSubstr("--cancel-unfinished")));
+  EXPECT_THAT(advice_, AllOf(HasSubstr("valid again"), HasSubstr("--resume-unfinished")));
   EXPECT_EQ(status_of(token), 200);
-  EXPECT_EQ(coordinator_.show(queued)["state"], "queued");
+  EXPECT_EQ(coordinator_.show(queued)["state"], "lost");
   const protocol::Join join{invitation["secret"].get<std::string>(), "late",
                             certs::make_request(certs::generate_key())};
   EXPECT_THAT(verdict_of([&] { api().post(protocol::Join::kPath, join.to_json()); }).message,
@@ -348,6 +348,37 @@ TEST_F(SqliteBackups, WhatTheReplacedStoreRevokedOrRanStaysSo) {
   }
 }
 
+TEST_F(SqliteBackups, ARunThatMayHaveEndedCanFinishAndIsNotRetried) {
+  TestWorker worker(coordinator_, "host");
+  const std::string task = coordinator_.submit({{"max_attempts", 3}});
+  const RunId run = worker.start_next();
+  back_up();
+  const auto state_after_a_failure = [&] {
+    worker.hello();
+    worker.report(run, {}, exited(1));
+    return coordinator_.show(task)["state"];
+  };
+  EXPECT_EQ(restore({"--key-file", lose_the_host()})["held_back_tasks"], 1);
+  EXPECT_EQ(restore({"--replace"})["held_back_tasks"], 1) << "the first restore knew no more";
+  EXPECT_EQ(state_after_a_failure(), "failed");
+
+  restore({"--key-file", lose_the_host(), "--resume-unfinished"});
+  EXPECT_EQ(state_after_a_failure(), "queued");
+}
+
+TEST_F(SqliteBackups, AStoreThatIsOlderThanTheBackupDoesNotVouchForATask) {
+  const std::string task = coordinator_.submit();
+  coordinator_.stop();
+  const std::string old_copy = read_file(coordinator_.file("trimus.db"));
+  coordinator_.start();
+  coordinator_.make_token("member");
+  back_up();
+  coordinator_.stop();
+  replace_file(coordinator_.file("trimus.db"), old_copy);
+  restore({"--replace"});
+  EXPECT_EQ(coordinator_.show(task)["state"], "lost");
+}
+
 TEST_F(SqliteBackups, AWorkerThatEnrolledAgainKeepsItsNewKeyAndNotItsOldGrants) {
   TestWorker stolen(coordinator_, "host");
   api().post("/v1/workers/host/tags", {{"add", "trusted"}});
@@ -371,6 +402,19 @@ TEST_F(SqliteBackups, AWorkerThatEnrolledAgainKeepsItsNewKeyAndNotItsOldGrants) 
   }
 }
 
+TEST_F(SqliteBackups, ADamagedStoreDoesNotHideWhatAnEarlierOneKnows) {
+  const Json token = coordinator_.make_token("admin");
+  back_up();
+  api().remove("/v1/tokens/" + id_of(token));
+  restore({"--replace"});
+  coordinator_.stop();
+  replace_file(coordinator_.file("trimus.db"), std::string(8192, 'x'));
+  const Json restored = restore({"--replace"});
+  EXPECT_EQ(restored["stores_unreadable"], Json::array({coordinator_.file("trimus.db").string()}));
+  EXPECT_THAT(advice_, AllOf(HasSubstr(id_of(token) + ": revoked"), HasSubstr("may be valid again")));
+  EXPECT_EQ(status_of(token), 401);
+}
+
 TEST_F(SqliteBackups, ADamagedStoreOrAnotherInstanceIsSetAsideWithItsKey) {
   const std::string task = coordinator_.submit();
   back_up();
@@ -380,14 +424,14 @@ TEST_F(SqliteBackups, ADamagedStoreOrAnotherInstanceIsSetAsideWithItsKey) {
   Json restored = restore({"--replace", "--key-file", key});
   EXPECT_EQ(restored["carried_over"], nullptr);
   EXPECT_EQ(read_file(restored["set_aside"].get<std::string>() + "/encryption.key"), other_key);
-  EXPECT_EQ(coordinator_.show(task)["state"], "queued");
+  EXPECT_EQ(coordinator_.show(task)["state"], "lost");
 
   coordinator_.stop();
   replace_file(coordinator_.file("trimus.db"), std::string(8192, 'x'));
   restored = restore({"--replace"});
   EXPECT_THAT(advice_, AllOf(HasSubstr("cannot learn from"), HasSubstr("valid again")));
   EXPECT_EQ(read_file(restored["set_aside"].get<std::string>() + "/trimus.db"), std::string(8192, 'x'));
-  EXPECT_EQ(coordinator_.show(task)["state"], "queued");
+  EXPECT_EQ(coordinator_.show(task)["state"], "lost");
 }
 
 TEST_F(SqliteBackups, RootRestoresAndBacksUpAsTheOwnerOfTheDirectory) {

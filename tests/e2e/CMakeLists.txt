@@ -25,7 +25,7 @@ trimus_test(lifecycle-tests
   PRIVATE trimus_test_instance)
 add_dependencies(lifecycle-tests trimus trimus-coordinator trimus-worker)
 
-trimus_test(operations-e2e-tests SOURCES operations_test.cpp PRIVATE trimus_test_instance)
+trimus_test(operations-e2e-tests SOURCES operations_test.cpp restore_test.cpp PRIVATE trimus_test_instance)
 add_dependencies(operations-e2e-tests trimus trimus-coordinator trimus-worker)
 
 trimus_test(steering-e2e-tests SOURCES steering_test.cpp PRIVATE trimus_test_instance)

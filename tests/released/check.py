@@ -61,7 +61,7 @@ class Check:
         self.unpack("sqlite")
         released = tables.of_sqlite(self.store)
         self.store.parent.rename(self.world.root / "lost")
-        flags = ["--dir", "hub", "--key-file", "lost/encryption.key"]
+        flags = ["--dir", "hub", "--key-file", "lost/encryption.key", "--resume-unfinished"]
         self.world.run("trimus-coordinator", "restore", *flags, self.recording / "sqlite.backup")
         (self.world.root / "lost/client.toml").rename(self.world.root / "hub/client.toml")
         self.world.serve()

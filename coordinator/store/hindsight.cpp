@@ -1,0 +1,192 @@
+// Each statement here names only what every released schema has, since the other store is never migrated.
+#include "coordinator/store/hindsight.h"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+#include "coordinator/store/migrations.h"
+#include "coordinator/store/name_lists.h"
+
+namespace trimus::coordinator {
+namespace {
+
+constexpr std::size_t kLastSchemaWithoutInFiles = 13;
+
+Hindsight::Name take_scoped_name(Row& row) { return {row.text(), row.text()}; }
+
+void learn_revoked(std::map<std::string, Timestamp>& revoked, Snapshot& other, const std::string& table) {
+  for (Row& row : other.query("SELECT id, revoked_at FROM " + table + " WHERE revoked_at IS NOT NULL")) {
+    const std::string id = row.text();
+    revoked.emplace(id, row.take<Timestamp>());
+  }
+}
+
+void learn_workers(Hindsight& known, Snapshot& other) {
+  for (Row& row :
+       other.query("SELECT id, key_fingerprint, certificate, revoked_at, granted_tags FROM workers")) {
+    const std::string id = row.text();
+    known.workers.emplace(
+        id, Hindsight::WorkerRow{row.text(), row.text(), row.take_optional<Timestamp>(), row.text()});
+  }
+}
+
+template <class Stored>
+void keep_newest(std::map<Hindsight::Name, Stored>& newest, const Hindsight::Name& name,
+                 const Stored& stored) {
+  const auto [place, is_first] = newest.emplace(name, stored);
+  if (!is_first && place->second.updated_at < stored.updated_at) place->second = stored;
+}
+
+void learn_secrets(Hindsight& known, Snapshot& other) {
+  const std::string in_files =
+      schema_version(other) > kLastSchemaWithoutInFiles ? "in_files" : "CAST(0 AS BIGINT)";
+  for (Row& row : other.query("SELECT company, name, updated_at, sealed_value, any_task, " + in_files +
+                              " FROM secrets")) {
+    const Hindsight::Name name = take_scoped_name(row);
+    keep_newest(known.secrets, name, {row.take<Timestamp>(), row.text(), row.take<bool>(), row.take<bool>()});
+  }
+}
+
+void learn_agents(Hindsight& known, Snapshot& other) {
+  for (Row& row : other.query("SELECT company, name, updated_at, definition FROM agents")) {
+    const Hindsight::Name name = take_scoped_name(row);
+    keep_newest(known.agents, name, {row.take<Timestamp>(), row.text()});
+  }
+}
+
+void learn_protected_tags(Hindsight& known, Snapshot& other) {
+  for (Row& row :
+       other.query("SELECT company, name, (SELECT COALESCE(MAX(recorded_at), $1) FROM audit_records) "
+                   "FROM protected_tags",
+                   wall_now())) {
+    Timestamp& until = known.protected_tags[take_scoped_name(row)];
+    until = std::max(until, row.take<Timestamp>());
+  }
+}
+
+std::int64_t time_of_last_change(Snapshot& db) {
+  return std::max({db.number("SELECT COALESCE(MAX(recorded_at), 0) FROM audit_records"),
+                   db.number("SELECT COALESCE(MAX(created_at), 0) FROM tasks"),
+                   db.number("SELECT COALESCE(MAX(started_at), 0) FROM runs")});
+}
+
+void learn_tasks(Hindsight& known, Snapshot& backup, Snapshot& other, bool is_current) {
+  // One that is behind the backup is an old copy, whatever its place.
+  is_current = is_current && time_of_last_change(other) >= time_of_last_change(backup);
+  for (Row& ours : backup.query(
+           "SELECT company, id, attempts, max_attempts FROM tasks WHERE state IN ('queued', 'running')")) {
+    const Hindsight::Name name = take_scoped_name(ours);
+    const int attempts = ours.take<int>();
+    const int max_attempts = ours.take<int>();
+    for (Row& row :
+         other.query("SELECT state, attempts, cancel_requested, COALESCE((SELECT reported FROM runs "
+                     "WHERE company = $1 AND task_id = $2 AND attempt = $3), 0), max_attempts FROM tasks "
+                     "WHERE company = $1 AND id = $2 AND COALESCE(failure_message, '') <> $4",
+                     name.first, name.second, attempts, kMayHaveRun)) {
+      Hindsight::TaskRow task{parse_state(row.text()), row.take<int>(), row.take<bool>(), row.take<bool>()};
+      // A restore that could not tell whether it had run has ended it, or taken its further attempts.
+      task.is_current = is_current && row.take<int>() == max_attempts;
+      known.tasks.emplace(name, task);
+    }
+  }
+}
+
+// In the order in which they were written.
+std::vector<AuditRecord> whole_audit(Snapshot& db) {
+  std::vector<AuditRecord> records;
+  for (Row& row : db.query(
+           "SELECT r.seq, recorded_at, actor_role, actor_id, actor_name, actor_address, action, target, "
+           "detail, "
+           "c.company FROM audit_records r LEFT JOIN audit_companies c ON c.record = r.seq ORDER BY r.seq")) {
+    AuditRecord record{.seq = row.take<std::int64_t>(),
+                       .at = row.take<Timestamp>(),
+                       .actor = {row.text(), row.text(), row.text(), row.text()},
+                       .change = {.action = row.text(), .target = row.text(), .detail = row.text()}};
+    if (records.empty() || records.back().seq != record.seq) records.push_back(std::move(record));
+    if (const auto company = row.take_optional<CompanyId>()) records.back().change.companies.insert(*company);
+  }
+  return records;
+}
+
+// A copy of a record has another `seq`, and lacks the companies that its store did not have.
+auto identity_of_record(const AuditRecord& record) {
+  return std::tuple(record.at, record.actor.id, record.change.action, record.change.target,
+                    record.change.detail);
+}
+
+// Where no record can say otherwise, what the other store lacks was taken away.
+void infer_records(Hindsight& known, Snapshot& backup, Snapshot& other, Timestamp at) {
+  // An `allow` or a `publish` with no detail is the narrow one.
+  constexpr std::array<std::pair<const char*, const char*>, 8> kInferences{{
+      {"company, rule FROM egress_rules WHERE allow_private = 1", "egress.allow"},
+      {"company, rule FROM egress_rules", "egress.remove"},
+      {"company, name FROM secrets", "secret.remove"},
+      {"company, name FROM agents WHERE skill_is_public = 1", "agent.publish"},
+      {"company, name FROM agents WHERE skill_description IS NOT NULL", "agent.unpublish"},
+      {"company, name FROM agents", "agent.remove"},
+      {"companies, name FROM workers", "worker.remove"},
+      {"company, name FROM peers", "peer.remove"},
+  }};
+  for (const auto& [names, action] : kInferences) {
+    const std::string sql = std::string("SELECT ") + names;
+    std::set<Hindsight::Name> kept;
+    for (Row& row : other.query(sql)) kept.insert(take_scoped_name(row));
+    for (Row& row : backup.query(sql)) {
+      if (Row copy = row; kept.contains(take_scoped_name(copy))) continue;
+      std::set<CompanyId> companies = take_companies(row);
+      known.inferred_records.push_back({.at = at, .change = {action, row.text(), std::move(companies)}});
+    }
+  }
+  for (Row& row : other.query("SELECT companies, 'worker.tag', name, granted_tags FROM workers UNION ALL "
+                              "SELECT company, 'peer.tag', name, tags FROM peers")) {
+    std::set<CompanyId> companies = take_companies(row);
+    known.inferred_records.push_back(
+        {.at = at, .change = {row.text(), row.text(), std::move(companies), "tags: " + row.text()}});
+  }
+}
+
+void learn_records(Hindsight& known, Snapshot& backup, Snapshot& other) {
+  std::vector<AuditRecord> theirs = whole_audit(other);
+  const Timestamp start = theirs.empty() ? wall_now() : theirs.front().at;
+  // The place of each in `known.records`, or none if the backup has it.
+  std::map<decltype(identity_of_record({})), std::optional<std::size_t>> places;
+  for (const AuditRecord& record : whole_audit(backup))
+    places.emplace(identity_of_record(record), std::nullopt);
+  for (std::size_t i = 0; i < known.records.size(); ++i)
+    places.emplace(identity_of_record(known.records[i]), i);
+  for (AuditRecord& record : theirs) {
+    const auto found = places.find(identity_of_record(record));
+    if (found == places.end()) {
+      known.records.push_back(std::move(record));
+    } else if (const auto& place = found->second) {
+      known.records[*place].change.companies.merge(record.change.companies);
+    }
+  }
+  std::ranges::stable_sort(known.records, {}, &AuditRecord::at);
+  if (start > known.backup_time) infer_records(known, backup, other, start - std::chrono::milliseconds(1));
+}
+
+}  // namespace
+
+std::optional<std::string> Hindsight::learn(Snapshot& backup, Snapshot& other, bool is_current) {
+  std::optional<std::string> fault;
+  const auto read_part = [&](const std::function<void()>& read) {
+    try {
+      read();
+    } catch (const std::exception& error) {
+      if (!fault) fault = error.what();
+    }
+  };
+  read_part([&] { learn_revoked(revoked_tokens, other, "tokens"); });
+  read_part([&] { learn_revoked(revoked_peers, other, "peers"); });
+  read_part([&] { learn_workers(*this, other); });
+  read_part([&] { learn_records(*this, backup, other); });
+  read_part([&] { learn_secrets(*this, other); });
+  read_part([&] { learn_agents(*this, other); });
+  read_part([&] { learn_protected_tags(*this, other); });
+  read_part([&] { learn_tasks(*this, backup, other, is_current); });
+  return fault;
+}
+
+}  // namespace trimus::coordinator

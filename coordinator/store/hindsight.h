@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+
+#include "coordinator/store/audit.h"
+#include "coordinator/store/sql.h"
+#include "shared/model/outcome.h"
+
+// What other stores of an instance know that its backup does not.
+//
+// No single store is enough. One that was itself restored from an older backup lacks whatever was made in
+// between, so a missing row does not show a removal. The audit does, and every restore hands it on.
+namespace trimus::coordinator {
+
+// Why a restore ended a queued task although no store showed that it had run. A later restore may resume it.
+inline constexpr std::string_view kMayHaveRun =
+    "it was queued in a backup and may have run since, so the restore did not start it; retry it to run it";
+
+struct Hindsight {
+  using Name = std::pair<std::string, std::string>;  // A company, and a name or an id within it.
+
+  struct WorkerRow {
+    std::string key_fingerprint;
+    std::string certificate;
+    std::optional<Timestamp> revoked_at;
+    std::string granted_tags;
+  };
+  struct SecretRow {
+    Timestamp updated_at;
+    std::string sealed_value;
+    bool any_task = false;
+    bool in_files = false;
+  };
+  struct AgentRow {
+    Timestamp updated_at;
+    std::string definition;
+  };
+  struct TaskRow {
+    State state = State::queued;
+    int attempts = 0;
+    bool cancel_requested = false;
+    bool run_is_reported = false;  // The run that was the latest in the backup.
+    bool is_current = false;       // Its store was in use up to the restore.
+  };
+
+  Timestamp backup_time;
+  std::map<std::string, Timestamp> revoked_tokens;  // By id.
+  std::map<std::string, Timestamp> revoked_peers;
+  std::multimap<std::string, WorkerRow> workers;  // By id, from each store.
+  std::map<Name, SecretRow> secrets;              // The newest of each.
+  std::map<Name, AgentRow> agents;
+  std::map<Name, Timestamp> protected_tags;  // With the last time at which a store had the protection.
+  std::multimap<Name, TaskRow> tasks;        // The backup's unfinished ones, from each store.
+  std::vector<AuditRecord> records;          // Those that the backup lacks, oldest first.
+  // They stand in for records that a store's retention has deleted, and are never saved.
+  std::vector<AuditRecord> inferred_records;
+
+  // Adds what `other` knows. It may be damaged, so each part is read by itself, and the first fault is
+  // returned. It may have an older or a newer schema. `is_current` says that it was the one in use.
+  std::optional<std::string> learn(Snapshot& backup, Snapshot& other, bool is_current);
+};
+
+}  // namespace trimus::coordinator

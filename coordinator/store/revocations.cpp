@@ -1,0 +1,320 @@
+// The details of audit records that this reads are those of the handlers in api/. restore_test.cpp holds the
+// two together.
+#include "coordinator/store/revocations.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "certs/certificate.h"
+#include "coordinator/store/accounts.h"
+#include "coordinator/store/agents.h"
+#include "coordinator/store/name_lists.h"
+#include "coordinator/store/peers.h"
+#include "coordinator/store/secrets.h"
+#include "coordinator/store/workers.h"
+#include "shared/json/json.h"
+#include "shared/text/strings.h"
+
+namespace trimus::coordinator {
+namespace {
+
+using Records = std::vector<const AuditRecord*>;
+
+// Null if none has one of those actions.
+const AuditRecord* last_of(const Records& records, std::initializer_list<std::string_view> actions) {
+  const auto found = std::find_if(records.rbegin(), records.rend(), [&](const AuditRecord* record) {
+    return std::ranges::count(actions, record->change.action) > 0;
+  });
+  return found == records.rend() ? nullptr : *found;
+}
+
+bool detail_has(const AuditRecord& record, std::string_view words) {
+  return record.change.detail.find(words) != std::string::npos;
+}
+
+// The list that ends a detail, as in "holds A, B" or "tags: a,b".
+std::set<std::string> listed_after(const AuditRecord& record, std::string_view lead) {
+  const std::string& detail = record.change.detail;
+  const std::size_t start = detail.rfind(lead);
+  if (start == detail.npos) return {};
+  const std::vector<std::string> names = split_list(std::string_view(detail).substr(start + lead.size()));
+  return {names.begin(), names.end()};
+}
+
+// Whether it removed any.
+bool keep_only(std::set<std::string>& names, const std::set<std::string>& allowed) {
+  return std::erase_if(names, [&](const std::string& name) { return !allowed.contains(name); }) > 0;
+}
+
+bool withdraw_tags(TagSet& tags, const AuditRecord* retagging) {
+  return retagging != nullptr && keep_only(tags, listed_after(*retagging, "tags: "));
+}
+
+void keep_only_secrets(Json& definition, const std::set<std::string>& allowed) {
+  auto secrets = definition.at("secrets").get<std::set<std::string>>();
+  keep_only(secrets, allowed);
+  definition["secrets"] = secrets;
+  Json& config = definition.at("adapter_config");
+  if (!allowed.contains(config.value("auth_header", ""))) config.erase("auth_header");
+}
+
+// Leaves an agent only the access that its newer definition gives too.
+void narrow_agent(Json& definition, const std::string& newer_text) {
+  const Json newer = parse_json(newer_text);
+  keep_only_secrets(definition, Agent{.definition = newer_text}.secrets());
+  // The secret may by now hold the credential of the other service.
+  Json& config = definition.at("adapter_config");
+  if (config.value("endpoint_url", "") != newer.at("adapter_config").value("endpoint_url", ""))
+    config.erase("auth_header");
+
+  auto volumes = definition.value("volumes", std::set<std::string>());
+  keep_only(volumes, newer.value("volumes", std::set<std::string>()));
+  definition.erase("volumes");
+  if (!volumes.empty()) definition["volumes"] = volumes;
+
+  constexpr const char* kAccepts = "accepts_workspaces";
+  if (!newer.value(kAccepts, true)) {
+    definition[kAccepts] = false;
+  } else if (!newer.contains(kAccepts) && definition.value(kAccepts, false)) {
+    definition.erase(kAccepts);
+  }
+}
+
+class Revoker {
+ public:
+  Revoker(Transaction& db, const Hindsight& known) : db_(db), known_(known) {
+    for (const auto* records : {&known.inferred_records, &known.records}) {
+      for (const AuditRecord& record : *records) {
+        const std::string& action = record.change.action;
+        history_[{action.substr(0, action.find('.')), record.change.target}].push_back(&record);
+      }
+    }
+    for (auto& [object, records] : history_) std::ranges::stable_sort(records, {}, &AuditRecord::at);
+  }
+
+  std::vector<std::string> run() {
+    tokens();
+    for (const Worker& stored : list_workers(db_)) {
+      if (!load_peer(db_, stored.identity.id)) worker(stored);
+    }
+    for (const Company& company : list_companies(db_)) {
+      for (Peer& stored : list_peers(db_, company.id)) peer(stored);
+      rules(company.id);
+      for (const Secret& stored : list_secrets(db_, company.id)) secret(company.id, stored);
+      for (Agent& stored : list_agents(db_, company.id)) agent(company.id, stored);
+    }
+    protected_tags();
+    return std::move(changes_);
+  }
+
+ private:
+  // Oldest first. Those before `from` are about an earlier object of that name, or an earlier state.
+  Records history(const char* object, const std::string& target, const std::optional<CompanyId>& company,
+                  Timestamp from) const {
+    const auto found = history_.find({object, target});
+    Records records = found == history_.end() ? Records() : found->second;
+    std::erase_if(records, [&](const AuditRecord* record) {
+      return record->at < from || (company && !record->change.companies.contains(*company));
+    });
+    return records;
+  }
+
+  void note(std::string_view object, const std::string& name, const CompanyId& company,
+            std::string_view change) {
+    changes_.push_back(fmt::format("{} {} of {}: {}", object, name, company.str(), change));
+  }
+
+  void tokens() {
+    for (const Token& token : list_tokens(db_, std::nullopt)) {
+      const std::string& id = token.id.str();
+      const auto stored = known_.revoked_tokens.find(id);
+      const AuditRecord* record = last_of(history("token", id, {}, {}), {"token.revoke"});
+      if (token.revoked_at || (stored == known_.revoked_tokens.end() && record == nullptr)) continue;
+      revoke_token(db_, token, stored != known_.revoked_tokens.end() ? stored->second : record->at);
+      changes_.push_back(fmt::format("token {}: revoked", id));
+    }
+  }
+
+  // A worker that has enrolled again has a new key and new grants, and the old key may be why it was revoked.
+  // The certificates tell which is the newest, since a store may be an old copy.
+  bool adopt_newest_key(const WorkerId& id) {
+    bool adopted = false;
+    for (auto [entry, end] = known_.workers.equal_range(id.str()); entry != end; ++entry) {
+      const Hindsight::WorkerRow& other = entry->second;
+      Rows ours = db_.query("SELECT certificate FROM workers WHERE id = $1 AND key_fingerprint <> $2", id,
+                            other.key_fingerprint);
+      if (ours.empty() || certs::was_issued_before(other.certificate, ours.front().text())) continue;
+      db_.execute("UPDATE workers SET key_fingerprint = $2, revoked_at = $3, granted_tags = $4 WHERE id = $1",
+                  id, other.key_fingerprint, other.revoked_at, other.granted_tags);
+      save_certificate(db_, id, other.certificate);
+      adopted = true;
+    }
+    return adopted;
+  }
+
+  std::optional<Timestamp> end_of_service(const WorkerId& id, const Records& records, bool has_new_key) {
+    const std::string key = find_worker_key(db_, id).value().key_fingerprint;
+    for (auto [entry, end] = known_.workers.equal_range(id.str()); entry != end; ++entry) {
+      if (entry->second.key_fingerprint == key && entry->second.revoked_at) return entry->second.revoked_at;
+    }
+    std::optional<Timestamp> ended_at;
+    for (const AuditRecord* record : records) {
+      const std::string& action = record->change.action;
+      if (action == "worker.revoke" || action == "worker.remove") ended_at = record->at;
+      // That ended the old key, whether or not a store still has the new one.
+      if (action == "worker.join" && detail_has(*record, "again"))
+        ended_at = has_new_key ? std::nullopt : std::optional(record->at);
+    }
+    return ended_at;
+  }
+
+  void worker(const Worker& stored) {
+    const auto& [id, name, companies] = stored.identity;
+    const CompanyId& company = *companies.begin();
+    const Records records = history("worker", name, company, stored.joined_at);
+    const bool has_new_key = adopt_newest_key(id);
+    if (has_new_key) note("worker", name, company, "has the key that it enrolled again with");
+    if (const auto time = end_of_service(id, records, has_new_key); time && mark_revoked(db_, id, *time))
+      note("worker", name, company, "revoked");
+    if (TagSet tags = stored.granted_tags;
+        !has_new_key && withdraw_tags(tags, last_of(records, {"worker.tag"}))) {
+      save_granted_tags(db_, id, tags);
+      note("worker", name, company, "granted tags withdrawn");
+    }
+  }
+
+  void peer(Peer& stored) {
+    if (stored.revoked_at) return;
+    const Records records = history("peer", stored.name, stored.company, stored.created_at);
+    if (const auto found = known_.revoked_peers.find(stored.id.str()); found != known_.revoked_peers.end()) {
+      stored.revoked_at = found->second;
+    } else if (const AuditRecord* record = last_of(records, {"peer.revoke", "peer.remove"})) {
+      stored.revoked_at = record->at;
+    } else if (!withdraw_tags(stored.tags, last_of(records, {"peer.tag"}))) {
+      return;
+    }
+    update_peer(db_, stored);
+    // One that joined us is a worker too.
+    save_granted_tags(db_, stored.id, stored.tags);
+    if (stored.revoked_at) mark_revoked(db_, stored.id, *stored.revoked_at);
+    note("peer", stored.name, stored.company, stored.revoked_at ? "revoked" : "tags withdrawn");
+  }
+
+  void rules(const CompanyId& company) {
+    for (Row& row :
+         db_.query("SELECT rule, created_at, allow_private FROM egress_rules WHERE company = $1", company)) {
+      const std::string rule = row.text();
+      const Records records = history("egress", rule, company, row.take<Timestamp>());
+      if (records.empty()) continue;
+      if (records.back()->change.action == "egress.remove") {
+        db_.execute("DELETE FROM egress_rules WHERE company = $1 AND rule = $2", company, rule);
+        note("egress rule", rule, company, "removed");
+      } else if (row.take<bool>() && !detail_has(*records.back(), "private")) {
+        db_.execute("UPDATE egress_rules SET allow_private = 0 WHERE company = $1 AND rule = $2", company,
+                    rule);
+        note("egress rule", rule, company, "--private withdrawn");
+      }
+    }
+  }
+
+  void secret(const CompanyId& company, const Secret& stored) {
+    const auto found = known_.secrets.find({company.str(), stored.name});
+    const Hindsight::SecretRow* newer =
+        found != known_.secrets.end() && found->second.updated_at > stored.updated_at ? &found->second
+                                                                                      : nullptr;
+    Records records =
+        history("secret", stored.name, company, newer != nullptr ? newer->updated_at : stored.updated_at);
+    // The first `set` from then on is the one that wrote the newer row.
+    const auto own =
+        std::ranges::find_if(records, [](auto* record) { return record->change.action == "secret.set"; });
+    if (newer != nullptr && own != records.end()) records.erase(records.begin(), own + 1);
+    if (std::ranges::any_of(records, [](auto* record) { return !detail_has(*record, "same value"); })) {
+      delete_secret(db_, company, stored.name);
+      const bool was_removed = records.back()->change.action == "secret.remove";
+      return note("secret", stored.name, company,
+                  was_removed ? "removed" : "removed, since it was replaced and no store has the new value");
+    }
+
+    bool any_task = stored.any_task;
+    bool in_files = stored.allow_in_files;
+    if (newer != nullptr) {
+      db_.execute("UPDATE secrets SET sealed_value = $3, updated_at = $4 WHERE company = $1 AND name = $2",
+                  company, stored.name, Bytes{newer->sealed_value}, newer->updated_at);
+      note("secret", stored.name, company, "has the value that was set last");
+      any_task &= newer->any_task;
+      in_files &= newer->in_files;
+    }
+    if (!records.empty()) {
+      any_task &= detail_has(*records.back(), "for any task");
+      in_files &= detail_has(*records.back(), "allowed in files");
+    }
+    db_.execute("UPDATE secrets SET any_task = $3, in_files = $4 WHERE company = $1 AND name = $2", company,
+                stored.name, any_task, in_files);
+    if (any_task != stored.any_task) note("secret", stored.name, company, "--any-task withdrawn");
+    if (in_files != stored.allow_in_files) note("secret", stored.name, company, "--allow-in-files withdrawn");
+  }
+
+  void agent(const CompanyId& company, Agent& stored) {
+    const Records records = history("agent", stored.name, company, stored.created_at);
+    const AuditRecord* change = last_of(records, {"agent.create", "agent.update", "agent.remove"});
+    if (change != nullptr && change->change.action == "agent.remove") {
+      delete_agent(db_, company, stored.name);
+      return note("agent", stored.name, company, "removed");
+    }
+    publication(company, stored, last_of(records, {"agent.publish", "agent.unpublish", "agent.remove"}));
+
+    const Json before = parse_json(stored.definition);
+    Json definition = before;
+    if (change != nullptr && change->at >= stored.updated_at)
+      keep_only_secrets(definition, listed_after(*change, "holds "));
+    const auto newest = known_.agents.find({company.str(), stored.name});
+    if (newest != known_.agents.end() && newest->second.updated_at > stored.updated_at)
+      narrow_agent(definition, newest->second.definition);
+    if (definition == before) return;
+    stored.definition = to_text(definition);
+    save_agent(db_, company, stored);
+    note("agent", stored.name, company, "secrets, volumes or workspaces withdrawn");
+  }
+
+  void publication(const CompanyId& company, Agent& stored, const AuditRecord* latest) {
+    if (!stored.publication || latest == nullptr) return;
+    if (latest->change.action != "agent.publish") {
+      stored.publication.reset();
+    } else if (stored.publication->is_public && !detail_has(*latest, "public")) {
+      stored.publication->is_public = false;
+    } else {
+      return;
+    }
+    save_publication(db_, company, stored);
+    note("agent", stored.name, company, stored.publication ? "taken off the public card" : "unpublished");
+  }
+
+  void protected_tags() {
+    for (const auto& [name, until] : known_.protected_tags) {
+      const CompanyId company = CompanyId::parse(name.first);
+      const Timestamp after = until + std::chrono::milliseconds(1);
+      const AuditFilter released{.action = "tag.unprotect", .target = name.second, .since = after};
+      if (!find_company(db_, company) || !history("tag", name.second, company, after).empty() ||
+          !list_audit_records(db_, company, released).empty())
+        continue;
+      if (db_.change("INSERT INTO protected_tags (company, name) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                     company, name.second) > 0)
+        note("tag", name.second, company, "protected");
+    }
+  }
+
+  Transaction& db_;
+  const Hindsight& known_;
+  std::map<std::pair<std::string, std::string>, Records> history_;  // By the kind of object, and target.
+  std::vector<std::string> changes_;
+};
+
+}  // namespace
+
+std::vector<std::string> repeat_revocations(Transaction& db, const Hindsight& known) {
+  return Revoker(db, known).run();
+}
+
+}  // namespace trimus::coordinator
