@@ -22,6 +22,8 @@ namespace {
 
 using Records = std::vector<const AuditRecord*>;
 
+constexpr const char* kAcceptsWorkspaces = "accepts_workspaces";
+
 // Null if none has one of those actions.
 const AuditRecord* last_of(const Records& records, std::initializer_list<std::string_view> actions) {
   const auto found = std::find_if(records.rbegin(), records.rend(), [&](const AuditRecord* record) {
@@ -74,12 +76,45 @@ void narrow_agent(Json& definition, const std::string& newer_text) {
   definition.erase("volumes");
   if (!volumes.empty()) definition["volumes"] = volumes;
 
-  constexpr const char* kAccepts = "accepts_workspaces";
-  if (!newer.value(kAccepts, true)) {
-    definition[kAccepts] = false;
-  } else if (!newer.contains(kAccepts) && definition.value(kAccepts, false)) {
-    definition.erase(kAccepts);
+  if (!newer.value(kAcceptsWorkspaces, true)) {
+    definition[kAcceptsWorkspaces] = false;
+  } else if (!newer.contains(kAcceptsWorkspaces) && definition.value(kAcceptsWorkspaces, false)) {
+    definition.erase(kAcceptsWorkspaces);
   }
+}
+
+// A record names the fields that changed, and not their values. So what they gave is withdrawn whole.
+void narrow_agent(Json& definition, const AuditRecord& change) {
+  const std::string& detail = change.change.detail;
+  const std::string fields = detail.substr(0, detail.find(';'));
+  const auto has_changed = [&](std::string_view field) {
+    return change.change.action == "agent.create" || fields.find(field) != fields.npos;
+  };
+  keep_only_secrets(definition, listed_after(change, "holds "));
+  if (has_changed("endpoint_url")) definition.at("adapter_config").erase("auth_header");
+  if (has_changed("volumes")) definition.erase("volumes");
+  if (has_changed(kAcceptsWorkspaces) && definition.value(kAcceptsWorkspaces, true))
+    definition[kAcceptsWorkspaces] = false;
+}
+
+// Null unless a store has one that is newer than the backup's.
+template <class Stored>
+const Stored* newer_row(const std::map<Hindsight::Name, Stored>& newest, const Hindsight::Name& name,
+                        Timestamp ours) {
+  const auto found = newest.find(name);
+  return found != newest.end() && found->second.updated_at > ours ? &found->second : nullptr;
+}
+
+// Of an object's changes, those whose outcome no store has.
+template <class Stored>
+Records known_by_audit_alone(Records changes, const Stored* newer, Timestamp ours) {
+  const Timestamp from = newer != nullptr ? newer->updated_at : ours;
+  std::erase_if(changes, [&](const AuditRecord* record) { return record->at < from; });
+  // A record's time is taken after its row's, so the first that writes is the newer row's own.
+  const auto own = std::ranges::find_if(
+      changes, [](const AuditRecord* record) { return !record->change.action.ends_with(".remove"); });
+  if (newer != nullptr && own != changes.end()) changes.erase(changes.begin(), own + 1);
+  return changes;
 }
 
 class Revoker {
@@ -220,16 +255,9 @@ class Revoker {
   }
 
   void secret(const CompanyId& company, const Secret& stored) {
-    const auto found = known_.secrets.find({company.str(), stored.name});
-    const Hindsight::SecretRow* newer =
-        found != known_.secrets.end() && found->second.updated_at > stored.updated_at ? &found->second
-                                                                                      : nullptr;
-    Records records =
-        history("secret", stored.name, company, newer != nullptr ? newer->updated_at : stored.updated_at);
-    // The first `set` from then on is the one that wrote the newer row.
-    const auto own =
-        std::ranges::find_if(records, [](auto* record) { return record->change.action == "secret.set"; });
-    if (newer != nullptr && own != records.end()) records.erase(records.begin(), own + 1);
+    const auto* newer = newer_row(known_.secrets, {company.str(), stored.name}, stored.updated_at);
+    const Records records =
+        known_by_audit_alone(history("secret", stored.name, company, {}), newer, stored.updated_at);
     if (std::ranges::any_of(records, [](auto* record) { return !detail_has(*record, "same value"); })) {
       delete_secret(db_, company, stored.name);
       const bool was_removed = records.back()->change.action == "secret.remove";
@@ -257,25 +285,32 @@ class Revoker {
   }
 
   void agent(const CompanyId& company, Agent& stored) {
-    const Records records = history("agent", stored.name, company, stored.created_at);
-    const AuditRecord* change = last_of(records, {"agent.create", "agent.update", "agent.remove"});
-    if (change != nullptr && change->change.action == "agent.remove") {
+    Records records = history("agent", stored.name, company, stored.created_at);
+    const AuditRecord* latest = last_of(records, {"agent.create", "agent.remove"});
+    if (latest != nullptr && latest->change.action == "agent.remove") {
       delete_agent(db_, company, stored.name);
       return note("agent", stored.name, company, "removed");
     }
     publication(company, stored, last_of(records, {"agent.publish", "agent.unpublish", "agent.remove"}));
 
+    std::erase_if(records, [](const AuditRecord* record) {
+      return record->change.action != "agent.create" && record->change.action != "agent.update";
+    });
     const Json before = parse_json(stored.definition);
     Json definition = before;
-    if (change != nullptr && change->at >= stored.updated_at)
-      keep_only_secrets(definition, listed_after(*change, "holds "));
-    const auto newest = known_.agents.find({company.str(), stored.name});
-    if (newest != known_.agents.end() && newest->second.updated_at > stored.updated_at)
-      narrow_agent(definition, newest->second.definition);
-    if (definition == before) return;
-    stored.definition = to_text(definition);
+    const auto* newer = newer_row(known_.agents, {company.str(), stored.name}, stored.updated_at);
+    for (const AuditRecord* change : known_by_audit_alone(records, newer, stored.updated_at))
+      narrow_agent(definition, *change);
+    if (newer != nullptr) {
+      narrow_agent(definition, newer->definition);
+      // So that the next restore can take this row for that one.
+      stored.updated_at = newer->updated_at;
+    }
+    if (definition != before) {
+      stored.definition = to_text(definition);
+      note("agent", stored.name, company, "secrets, volumes or workspaces withdrawn");
+    }
     save_agent(db_, company, stored);
-    note("agent", stored.name, company, "secrets, volumes or workspaces withdrawn");
   }
 
   void publication(const CompanyId& company, Agent& stored, const AuditRecord* latest) {

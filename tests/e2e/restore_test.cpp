@@ -48,7 +48,7 @@ class Restoring : public testing::TestWithParam<bool> {
     return advice;
   }
 
-  void empty_database() const { database_->psql("DROP SCHEMA trimus CASCADE"); }
+  void empty_database() const { database_->psql("DROP SCHEMA IF EXISTS trimus CASCADE"); }
   void remove_files(std::string_view prefix) const {
     for (const fs::path& entry : std::vector<fs::path>(fs::directory_iterator(instance_.state()), {})) {
       if (entry.filename().string().starts_with(prefix)) fs::remove_all(entry);
@@ -117,7 +117,7 @@ class Restoring : public testing::TestWithParam<bool> {
     instance_.must({"secret", "set", "REPLACED", "--any-task", "--allow-in-files"}, "second value");
   }
 
-  // What the audit alone tells. `replaced` is the secret's any_task, or null if it is gone.
+  // `replaced` is the secret's any_task, or null if it is gone.
   void expect_revoked(const Json& replaced = true) const {
     EXPECT_EQ(as(kept_token_, {"list"}).status, 0);
     EXPECT_THAT(as(revoked_token_, {"list"}).err, HasSubstr("revoked"));
@@ -141,15 +141,18 @@ class Restoring : public testing::TestWithParam<bool> {
     EXPECT_EQ(held["kept"], Json::array({"KEPT", "NARROWED"}));
     EXPECT_EQ(held["narrowed"], Json::array({"KEPT"}));
     EXPECT_EQ(instance_.json({"audit", "--action", "token.revoke"}).size(), 1U);
+    expect_narrowed_agent();
   }
 
-  // What takes a store that has the newer rows.
-  void expect_newest_rows() {
+  void expect_narrowed_agent() const {
     EXPECT_EQ(listed({"agent", "list"}, "name", "accepts_workspaces"),
               Json({{"kept", true}, {"hidden", true}, {"unpublished", true}, {"narrowed", false}}));
     const Json volumes = listed({"agent", "list"}, "name", "volumes");
     EXPECT_EQ(volumes["kept"], Json::array({"data"}));
     EXPECT_EQ(volumes["narrowed"], nullptr);
+  }
+
+  void expect_newest_value() {
     instance_.add_worker(local_worker("runner"));
     EXPECT_EQ(instance_
                   .run_script("[ \"$KEPT, $REPLACED\" = 'first value, second value' ]",
@@ -176,7 +179,7 @@ TEST_P(Restoring, KeepsEveryKindOfRevocationAndSaysWhich) {
   expect_revoked();
   restore("tuesday");
   expect_revoked();
-  expect_newest_rows();
+  expect_newest_value();
 }
 
 TEST_P(Restoring, KeepsThemAfterARestoreOfABackupThatLacksWhatWasRevoked) {
@@ -188,7 +191,7 @@ TEST_P(Restoring, KeepsThemAfterARestoreOfABackupThatLacksWhatWasRevoked) {
   restore("tuesday");
   // The old database has been dropped, and with it the only copy of the new value.
   expect_revoked(database_ ? Json() : Json(true));
-  if (!database_) expect_newest_rows();
+  if (!database_) expect_newest_value();
 }
 
 TEST_P(Restoring, KeepsThemWhenOnlyTheAuditIsLeft) {
@@ -221,7 +224,8 @@ TEST_P(Restoring, KeepsRemovalsWhoseAuditRecordsHaveExpired) {
   EXPECT_EQ(listed({"secret", "list"}, "name", "any_task"),
             Json({{"KEPT", true}, {"NARROWED", false}, {"REPLACED", true}}));
   EXPECT_EQ(listed({"agent", "list"}, "name", "published")["unpublished"], nullptr);
-  expect_newest_rows();
+  expect_narrowed_agent();
+  expect_newest_value();
 }
 
 TEST_P(Restoring, RepeatsNoRevocationThatWasTakenBack) {
