@@ -3,7 +3,7 @@
 
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
-#include "tests/e2e/local_tasks.h"
+#include "tests/e2e/peering/peer_commands.h"
 #include "tests/support/machine.h"
 
 namespace trimus::test {
@@ -246,6 +246,29 @@ TEST_P(Restoring, RepeatsNoRevocationThatWasTakenBack) {
     EXPECT_EQ(instance_.json({"worker", "protected"}), Json::array());
     EXPECT_EQ(instance_.json({"agent", "show", "unpublished"})["published"]["card"], "extended");
   }
+}
+
+TEST_P(Restoring, KeepsAPeersWithdrawnTagAndItsRemoval) {
+  const Instance lab;
+  back_up("monday");
+  make_peers(instance_, lab);
+  instance_.must({"peer", "tag", "lab", "stays", "goes"});
+  back_up("tuesday");
+  const auto peer_after_two_restores = [&] {
+    restore("monday");
+    delete_old_stores();
+    restore("tuesday");
+    return instance_.json({"peer", "show", "lab"});
+  };
+  instance_.must({"peer", "tag", "lab", "--remove", "goes"});
+  const Json peer = peer_after_two_restores();
+  EXPECT_EQ(peer["tags"], Json::array({"stays"}));
+  EXPECT_NE(peer["state"], "revoked");
+
+  // Or it would revoke its own side, and tell this one.
+  lab.coordinator().kill_and_wait();
+  instance_.must({"peer", "remove", "lab"});
+  EXPECT_EQ(peer_after_two_restores()["state"], "revoked");
 }
 
 TEST_P(Restoring, SendsNoNewCredentialToAnAgentsOldEndpoint) {

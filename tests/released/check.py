@@ -52,6 +52,7 @@ class Check:
         dump = self.world.root / "postgres.dump"
         output_of([postgres_program("pg_restore"), "--single-transaction", "--no-owner", "-d", url, dump])
         released = tables.of_postgres(url)
+        self.restore_reads_old_store("elsewhere", "hub/encryption.key", DATABASE_URL=url)
         self.world.serve(DATABASE_URL=url)
         expect_none(tables.lost_rows(released, tables.of_postgres(url)))
         self.same_views(self.facts["views"]["postgres"])
@@ -61,6 +62,7 @@ class Check:
         self.unpack("sqlite")
         released = tables.of_sqlite(self.store)
         self.store.parent.rename(self.world.root / "lost")
+        self.restore_reads_old_store("lost", "lost/encryption.key")
         flags = ["--dir", "hub", "--key-file", "lost/encryption.key", "--resume-unfinished"]
         self.world.run("trimus-coordinator", "restore", *flags, self.recording / "sqlite.backup")
         (self.world.root / "lost/client.toml").rename(self.world.root / "hub/client.toml")
@@ -73,6 +75,14 @@ class Check:
         shown["operator"]["/v1/invitations"]["items"] = []
         shown["operator"]["/v1/audit?limit=1000"]["items"].insert(0, {"action": "instance.restore"})
         self.same_views(shown)
+
+    def restore_reads_old_store(self, directory, key, **variables):
+        """It has the release's schema, and shows that nothing has happened since the backup."""
+        words = ["restore", "--replace", "--json", "--dir", directory, "--key-file", key]
+        output = self.world.run("trimus-coordinator", *words, self.recording / "sqlite.backup", **variables)
+        report = json.loads(output)
+        expect("stores read", (len(report["stores_read"]), report["stores_unreadable"]), (1, []))
+        expect("changes", (report["revocations"], report["held_back_tasks"]), ([], 0))
 
     def same_views(self, released):
         expect_none(
