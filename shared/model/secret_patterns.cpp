@@ -188,20 +188,30 @@ std::size_t SecretPatterns::hash_of_start(const char* bytes) {
   return (word * 0x9E3779B1U) >> (32 - kHashBits);
 }
 
+// Most words end in a character with which some piece of base64 begins, so it pays to look past the spaces.
+bool SecretPatterns::may_start(std::string_view text) const {
+  if (starts_[hash_of_start(&text.front())]) return true;
+  std::array<char, kShortest> start{};
+  std::size_t size = 0;
+  for (const char c : text.substr(0, kWidestGap)) {
+    if (starts_escape(c)) return true;
+    if (!is_gap(c)) start[size++] = c;
+    if (size == kShortest) return starts_[hash_of_start(start.data())];
+  }
+  return true;
+}
+
 std::size_t SecretPatterns::next_candidate(std::string_view text, std::size_t from) const {
   for (; from + kShortest <= text.size(); ++from) {
     const char* start = text.data() + from;
-    if (!pairs_[pair_of(start[0], start[1])]) continue;
-    const auto interrupts = [](char c) { return starts_escape(c) || is_gap(c); };
-    if (starts_[hash_of_start(start)] || std::any_of(start, start + kShortest, interrupts)) break;
+    if (pairs_[pair_of(start[0], start[1])] && may_start(text.substr(from))) break;
   }
   return from;
 }
 
 SecretPatterns::Matches SecretPatterns::at_start_of(std::string_view text) const {
   Matches matches;
-  Walk(plain_, text, matches).run();
-  Walk(base64_, text, matches).run();
+  for (const Table* table : {&plain_, &base64_}) Walk(*table, text, matches).run();
   return matches;
 }
 

@@ -56,6 +56,7 @@ class SecretPatterns {
 
   static constexpr unsigned kHashBits = 18;
   static std::size_t hash_of_start(const char* bytes);
+  bool may_start(std::string_view text) const;
   void add(Table& table, std::string_view spelling);
   void index(Table& table);
 

@@ -115,6 +115,24 @@ TEST_F(Leaks, EveryValueOfAConversationStaysRedactedAndOffTheDisk) {
   EXPECT_EQ(logs_of(last).out, mark + mark + "\n") << last;
 }
 
+TEST_F(Leaks, OneConversationsKeyOpensNoOthersValues) {
+  const WorkerHost& worker = instance_.add_worker();
+  const Json one = run("true", {"--set", "interactive=true"});
+  const Json other = run("true", {"--set", "interactive=true"});
+  std::vector<fs::path> sealed;
+  for (const auto& entry : fs::directory_iterator(worker.home() / "worker/workspaces/default"))
+    sealed.push_back(entry.path() / "private/secrets.sealed");
+  ASSERT_EQ(sealed.size(), 2);
+  const std::string first = read_file(sealed[0]);
+  replace_file(sealed[0], read_file(sealed[1]));
+  replace_file(sealed[1], first);
+  for (const Json* task : {&one, &other}) {
+    const Json failure = reply(*task)["failure"];
+    EXPECT_EQ(failure["reason"], "conversation_unavailable");
+    EXPECT_THAT(to_text(failure), HasSubstr("could not redact"));
+  }
+}
+
 TEST_F(Leaks, OrdinaryToolsCannotRespellOne) {
   instance_.add_worker();
   const std::string script = R"sh(
