@@ -3,6 +3,7 @@
 #include "tests/coordinator/harness.h"
 #include "tests/e2e/local_tasks.h"
 #include "tests/support/machine.h"
+#include "tests/support/pseudo_terminal.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -37,10 +38,11 @@ void expect_inert_as_table_and_json(const Client& client, const std::vector<Argu
 
 // The client of a coordinator whose worker the test plays.
 struct Client {
+  Command command(const Arguments& arguments) const {
+    return {.argv = Arguments{test::product_program("trimus")} + arguments, .environment = environment};
+  }
   CommandResult trimus(const Arguments& arguments) const {
-    Command client{.argv = Arguments{test::product_program("trimus")} + arguments,
-                   .environment = environment};
-    return run_command(client, Clock::now() + test::kPatience);
+    return run_command(command(arguments), Clock::now() + test::kPatience);
   }
   Environment environment;
 };
@@ -81,7 +83,11 @@ TEST(HostileText, FromAWorkerOrAnAgentStaysText) {
                                           {"egress", "denials"},
                                           {"usage", "--by", "model"},
                                           {"worker", "show", "host"}});
-  expect_inert(client.trimus({"logs", asked}), {"logs"});
+  PseudoTerminal terminal;
+  ChildProcess logs(terminal.attach(client.command({"logs", asked})));
+  EXPECT_EQ(terminal.await_end(logs), 0);
+  EXPECT_EQ(terminal.shown(), "evil\a\r\b" + printable(join({kControls.begin() + 6, kControls.end()}, "")))
+      << "a log keeps only the controls that progress bars use";
   const TestWorker paused(coordinator, "paused", {.gpus = {{"GPU-0", kHostile}}, .paused = kHostile});
   expect_inert_as_table_and_json(client, {{"worker", "list"}, {"worker", "show", "paused"}});
   EXPECT_EQ(parse_json(client.trimus({"show", asked, "--json"}).out), coordinator.show(asked))
