@@ -102,7 +102,7 @@ TEST_F(Pages, AResultIsExactAndSaysWhatIsMissing) {
   page.role("region", "Text").await_text("a\\x1b[2Jb");
   page.role("region", "Data")
       .await_text(R"("id": 123456789012345678901234567890, "n1": [ "say \"3.10\"", 3.10, -1e-7 ])");
-  page.link("Tasks").click();
+  page.visit(world().url_of("/tasks"));
   page.role("row").having("seq").await_text("Incomplete");
   EXPECT_THAT(page.take_problems(), IsEmpty());
 }

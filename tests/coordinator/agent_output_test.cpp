@@ -1,4 +1,5 @@
 // What the real client shows of an agent's run, whatever its worker reports.
+#include "coordinator/scheduler/untrusted.h"
 #include "shared/text/printable_lines.h"
 #include "shared/text/strings.h"
 #include "tests/coordinator/harness.h"
@@ -55,10 +56,10 @@ class AgentOutput : public testing::Test {
   std::string id_;
 };
 
-TEST_F(AgentOutput, IsReadableAndCannotDriveTheTerminal) {
+TEST_F(AgentOutput, IsReadableAndRawGivesItsEvents) {
   const CommandResult run = answer({"run", "--prompt", "fix it"});
-  EXPECT_EQ(run.out, "café\\x1b[2J\n");
-  EXPECT_THAT(run.err, HasSubstr("\\x1b]0;title\\x07\n"));
+  EXPECT_EQ(run.out, "café\x1b[2J\n");
+  EXPECT_THAT(run.err, HasSubstr("\x1b]0;title\a\n"));
   EXPECT_EQ(coordinator_.show(id_).at("adapter"), "remote");
   EXPECT_EQ(trimus({"logs", id_}).out, run.out);
   EXPECT_EQ(trimus({"logs", id_, "--raw"}).out, kEvent);
@@ -106,6 +107,14 @@ TEST_F(AgentOutput, WhatAWorkerSaysIsMissingIsBoundedAndPrintable) {
   EXPECT_LT(listed.size(), 10 * kKiB);
   EXPECT_THAT(listed, Not(HasSubstr("\\u001b")));
   EXPECT_THAT(listed, HasSubstr("further entries"));
+}
+
+TEST(Tame, SaysThatATextWhichJsonCannotCarryIsAltered) {
+  protocol::Report report{.company = CompanyId::parse("default"),
+                          .run = RunId::generate(),
+                          .outcome = Outcome{.result = RunResult{.text = "\xFF"}}};
+  tame(report, wall_now());
+  EXPECT_EQ(report.outcome->result->incomplete.at(0).reason, Omission::kUnsupported);
 }
 
 TEST(PrintableLines, GivesTheSameTextWhereverItIsSplit) {

@@ -235,6 +235,7 @@ TEST_F(Tasks, ALongLogComesInPagesAndIsCutWithAMarkerWhileTheRunGoesOn) {
   EXPECT_EQ(received.substr(5 * kMiB),
             "the log was cut at 4 MiB (the coordinator's limits.log_size); the run goes on\nlater\n");
   EXPECT_EQ(coordinator_.show(task)["state"], "succeeded");
+  EXPECT_EQ(coordinator_.show(task)["result"]["incomplete"][0]["part"], "log");
 }
 
 TEST_F(Tasks, SurviveARestartWithTheirLogsAndRuns) {

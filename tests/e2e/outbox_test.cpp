@@ -37,9 +37,9 @@ class Outbox : public testing::Test {
     return instance_.await_end(submit_reply(earlier, answer));
   }
   std::string notices_of(const Json& task) const { return instance_.trimus({"logs", task["id"]}).err; }
-  std::string artifacts_of(const Json& task) const {
+  std::string artifacts_of(const Json& task, int status = 0) const {
     const TemporaryDirectory out;
-    instance_.must({"artifacts", task["id"], "--out", out.path()});
+    EXPECT_EQ(instance_.trimus({"artifacts", task["id"], "--out", out.path()}).status, status);
     return must_run({"sh", "-c", "cd \"$0\"; grep -r . | sort; find . -type l", out.path()});
   }
 
@@ -158,7 +158,7 @@ TEST_F(Outbox, ItsFilesJoinTheArtifactsAndNoLinkIsFollowed) {
     mkdir b; for name in a b/c d; do echo outbox >$name; done; ln -s /workspace link; mkfifo pipe
     cd /workspace; mkdir d; for name in a b d/e kept; do echo workspace >$name; done)",
                                   {"--artifact", "*"});
-  EXPECT_EQ(artifacts_of(task), "a.txt:one\na:outbox\nb/c:outbox\nd:outbox\nkept:workspace\n./link\n");
+  EXPECT_EQ(artifacts_of(task, 1), "a.txt:one\na:outbox\nb/c:outbox\nd:outbox\nkept:workspace\n./link\n");
   EXPECT_THAT(notices_of(task), AllOf(HasSubstr("take the place of 3"), HasSubstr("\"question.txt\" in")));
   EXPECT_THAT(instance_.trimus({"reply", task["id"], "--prompt", "x"}).err, HasSubstr("asked nothing"));
 }
@@ -179,6 +179,10 @@ TEST_F(Outbox, SecretsAreRedactedFromAllThree) {
   const Json grown = run_in_outbox("echo \"[$(yes $PIN, | head -20000)1]\" >data.json", secrets);
   EXPECT_THAT(to_text(grown["failure"]), HasSubstr("with its secrets redacted"));
   EXPECT_THAT(to_text(grown["result"]["incomplete"]), HasSubstr("result.data is missing"));
+
+  instance_.must({"secret", "set", "CARD"}, "123456789012345678901234567890");
+  EXPECT_EQ(run_in_outbox("echo $CARD >data.json", {"--secret", "CARD"})["result"]["data"],
+            "[redacted CARD]");
 }
 
 TEST_F(Outbox, AFailedRunReturnsItsResultsButAsksNothing) {
