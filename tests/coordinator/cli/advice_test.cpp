@@ -53,5 +53,12 @@ TEST(Advice, NoNameBecomesAnOptionACommandOrShellSyntax) {
               testing::EndsWith("`trimus egress allow HOST`"));
 }
 
+TEST(Advice, TheHostOfARepositoryIsNoOptionEither) {
+  const Instance instance;
+  const CommandResult refused = instance.run_script("true", {"--git", "https://-fhosts.txt/a"});
+  EXPECT_THAT(rules_after_pasting(instance, split(refused.err, '`').at(1)),
+              testing::ElementsAre("-fhosts.txt"));
+}
+
 }  // namespace
 }  // namespace trimus::test
