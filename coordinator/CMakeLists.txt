@@ -19,8 +19,8 @@ trimus_library(trimus_api
   SOURCES
     api/ insight/ monitoring/ peering/
     a2a/bindings.cpp a2a/methods.cpp a2a/old_dialect.cpp a2a/subscription.cpp a2a/caller.cpp
-    a2a/extension.cpp a2a/intake.cpp a2a/skills.cpp a2a/task_input.cpp a2a/task_operations.cpp
-    a2a/turn_artifacts.cpp a2a/turn_stream.cpp a2a/turn_views.cpp
+    a2a/disclosure.cpp a2a/extension.cpp a2a/intake.cpp a2a/skills.cpp a2a/task_input.cpp
+    a2a/task_operations.cpp a2a/turn_artifacts.cpp a2a/turn_stream.cpp a2a/turn_views.cpp
   PUBLIC trimus_a2a_objects trimus_delegation trimus_dispatch trimus_certs
   PRIVATE trimus_archive)
 

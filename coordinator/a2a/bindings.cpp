@@ -68,10 +68,17 @@ Json read_rpc_id(const Json& request) {
   return id;
 }
 
-http::Response answer_rpc(const Exchange& exchange, std::string version, const Json& id, Json request) {
+bool asks_for_old_stream(const Json& request, const std::string& version) {
+  const auto name = request.find("method");
+  if (version != kOldVersion || name == request.end() || !name->is_string()) return false;
+  const auto method = old_dialect::find_method(name->get_ref<const std::string&>());
+  return method == Method::send_streaming || method == Method::subscribe;
+}
+
+http::Response answer_rpc(const Exchange& exchange, const std::string& version, const Json& id,
+                          Json request) {
   if (request["jsonrpc"] != "2.0" || !request["method"].is_string())
     throw Error(Fault::invalid_request, R"(a request needs "jsonrpc": "2.0" and a "method")");
-  if (version.empty()) version = kOldVersion;
   const Method method = find_rpc_method(request["method"].get<std::string>(), version);
   const bool is_old = version == kOldVersion;
 
@@ -91,7 +98,7 @@ http::Response answer_rpc(const Exchange& exchange, std::string version, const J
   const auto frame_error = [id](const Error& error) {
     return rpc_reply(id, "error", encode_rpc_error(error));
   };
-  return event_stream(std::move(answer.stream), {frame_event, frame_error});
+  return event_stream(std::move(answer.stream), {frame_event, frame_error, !is_old});
 }
 
 Json http_error_body(const Error& error) { return {{"error", encode_http_error(error)}}; }
@@ -125,13 +132,19 @@ http::Response answer_http(const Exchange& exchange, coordinator::Call& call, Me
 
 http::Response serve_json_rpc(const Exchange& exchange, coordinator::Call& call) {
   Json id;
+  // A client of 0.3 reads nothing but events in the reply to a streaming method. One of 1.0 expects JSON.
+  bool refuses_by_event = false;
   const auto refuse = [&](const Error& error) {
-    return http::json_response(rpc_reply(id, "error", encode_rpc_error(error)));
+    const Json reply = rpc_reply(id, "error", encode_rpc_error(error));
+    return refuses_by_event ? single_event(reply) : http::json_response(reply);
   };
   try {
     Json request = read_body(call);
     id = read_rpc_id(request);
-    return answer_rpc(exchange, requested_version(call.request), id, std::move(request));
+    std::string version = requested_version(call.request);
+    if (version.empty()) version = kOldVersion;
+    refuses_by_event = asks_for_old_stream(request, version);
+    return answer_rpc(exchange, version, id, std::move(request));
   } catch (const Error& error) {
     return refuse(error);
   } catch (const InvalidInput& error) {

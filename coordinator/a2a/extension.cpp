@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/a2a/disclosure.h"
 #include "coordinator/a2a/turn_views.h"
 #include "coordinator/refusals.h"
-#include "coordinator/store/logs.h"
 #include "coordinator/store/trust.h"
 #include "shared/text/encoding.h"
 
@@ -32,7 +32,7 @@ TurnLog read_turn_log(const Services& services, const Caller& caller, const Task
     confirm_caller(db, caller);
     const auto [task, run] = own_turn(db, caller, turn);
     TurnLog log{.next_offset = offset};
-    if (run) log.chunks = read_log(db, *run, offset);
+    if (run) log.chunks = read_log_as_caller(db, *run, offset);
     if (!log.chunks.empty()) log.next_offset = log.chunks.back().end();
     log.complete = has_ended(task.status.state) && (!run || log.next_offset >= run->log.size);
     return log;

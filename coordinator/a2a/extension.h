@@ -29,6 +29,9 @@ struct TurnLog {
   Json to_json() const;
 };
 
+// A turn's log has a line of spaces for each notice that callers may not read. This leaves those out.
+std::string without_blanked_notices(std::string_view notices);
+
 // Waits until there are bytes from `offset` on, or the turn has ended, or the deadline has passed.
 TurnLog read_turn_log(const Services& services, const Caller& caller, const TaskId& turn,
                       std::uint64_t offset, Deadline deadline);

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 
+#include "coordinator/a2a/disclosure.h"
 #include "coordinator/a2a/errors.h"
 #include "coordinator/a2a/extension.h"
 #include "coordinator/a2a/skills.h"
 #include "coordinator/a2a/task_input.h"
 #include "coordinator/a2a/turn_views.h"
 #include "coordinator/api/task_limits.h"
+#include "coordinator/refusals.h"
+#include "shared/log.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -88,6 +91,14 @@ Draft draft_next_turn(Store& store, const Task& earlier, const Caller& caller, c
   }
 }
 
+// A reply repeats these fields of the turn before it, unless the message has its own.
+void replace_fields(TaskSpec& spec, const Json& fields) {
+  if (fields.empty()) return;
+  Json json = spec.to_json();
+  json.update(fields);
+  spec = TaskSpec::read(Field(json));
+}
+
 class Intake {
  public:
   Intake(const Services& services, const Caller& caller, const a2a::SendRequest& request)
@@ -106,6 +117,31 @@ class Intake {
 
   Turn submit() const {
     const Placing placing = services_.store.read([&](Snapshot& db) { return place(db); });
+    try {
+      return submit_at(placing);
+    } catch (const InvalidInput& refusal) {
+      if (is_about_callers_input(refusal.what())) throw;
+      throw unsupported(keep_private(refusal, placing));
+    } catch (const http::Error& refusal) {
+      const int status = refusal.status();
+      if (status == 401 || status == 429 || status == 503 || is_about_callers_input(refusal.what())) throw;
+      if (status == 403) throw forbidden(keep_private(refusal, placing));
+      throw unsupported(keep_private(refusal, placing));
+    }
+  }
+
+ private:
+  // Gives what the caller is told instead. No task is made, so only the coordinator's log can keep the cause.
+  std::string keep_private(const std::exception& refusal, const Placing& placing) const {
+    log::warn("refused a caller's task for the agent {} of {}: {}", placing.skill, caller_.company.str(),
+              printable(refusal.what()));
+    return fmt::format(
+        "the skill {0} cannot take tasks as it is set up; its admin can see why with `trimus run --agent "
+        "{0}`",
+        placing.skill);
+  }
+
+  Turn submit_at(const Placing& placing) const {
     Draft draft = make_draft(placing);
     draft.spec.via = input_.via;
     refuse_too_many_tags(draft.spec, services_.limits);
@@ -118,7 +154,6 @@ class Intake {
     return turn.value();
   }
 
- private:
   Placing place(Snapshot& db) const {
     refuse_loop(db, caller_, input_.via);
     Placing placing = message_.task_id.empty() ? place_new_task(db, caller_, context_, input_.skill)
@@ -159,10 +194,14 @@ class Intake {
     request["prompt"] = needs_words ? "The sender has put files in your working directory." : input_.prompt;
     if (!input_.files.empty()) request["workspace"]["upload"] = upload_files(services_, caller_, input_);
     if (const auto earlier = task_to_continue(placing)) {
-      // A conversation keeps these from its first turn.
-      for (const char* key : {"artifacts", "issue"}) request.erase(key);
+      Json replaced = Json::object();
+      for (const char* key : {"artifacts", "issue"}) {
+        if (request.erase(key) > 0) replaced[key] = input_.fields.at(key);
+      }
       if (request.value("workspace", Json()).empty()) request.erase("workspace");
-      return draft_next_turn(services_.store, *earlier, caller_, request);
+      Draft draft = draft_next_turn(services_.store, *earlier, caller_, request);
+      replace_fields(draft.spec, replaced);
+      return draft;
     }
     request["agent"] = placing.skill;
     request["interactive"] = true;

@@ -13,6 +13,10 @@ constexpr auto kConfirmInterval = 1s;
 // Under the five seconds for which httpx, and so the Python SDK, waits for a read by default.
 constexpr auto kKeepAliveInterval = 3s;
 
+constexpr const char* kEventStreamType = "text/event-stream";
+
+std::string frame(const Json& value) { return "data: " + to_text(value) + "\n\n"; }
+
 class EventWriter {
  public:
   EventWriter(std::shared_ptr<Subscription> subscription, Framing framing)
@@ -27,8 +31,6 @@ class EventWriter {
   }
 
  private:
-  static std::string frame(const Json& value) { return "data: " + to_text(value) + "\n\n"; }
-
   std::string next_piece() {
     try {
       const std::optional<Event> event = subscription_->next();
@@ -44,7 +46,7 @@ class EventWriter {
 
   std::string fail(const Error& error) {
     has_failed_ = true;
-    return "event: error\n" + frame(framing_.error(error));
+    return (framing_.names_errors ? "event: error\n" : "") + frame(framing_.error(error));
   }
 
   std::shared_ptr<Subscription> subscription_;
@@ -78,9 +80,13 @@ std::optional<Event> Subscription::next() {
 }
 
 http::Response event_stream(std::shared_ptr<Subscription> subscription, Framing framing) {
-  return {.content_type = "text/event-stream",
+  return {.content_type = kEventStreamType,
           .chunks = EventWriter(std::move(subscription), std::move(framing)),
           .headers = {{"X-Accel-Buffering", "no"}}};  // Or nginx would hold the events back.
+}
+
+http::Response single_event(const Json& value) {
+  return {.body = frame(value), .content_type = kEventStreamType};
 }
 
 }  // namespace trimus::a2a

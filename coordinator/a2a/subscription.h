@@ -38,9 +38,13 @@ class Subscription {
 struct Framing {
   std::function<Json(const Event& event, bool is_last)> event;
   std::function<Json(const Error& error)> error;
+  bool names_errors = true;  // With `event: error`. In A2A 0.3 an error is an event like any other.
 };
 
 // Server-sent events, each made only when the one before has been written.
 http::Response event_stream(std::shared_ptr<Subscription> subscription, Framing framing);
+
+// A stream of one event.
+http::Response single_event(const Json& value);
 
 }  // namespace trimus::a2a

@@ -8,6 +8,7 @@
 #include "coordinator/a2a/characters.h"
 #include "coordinator/a2a/extension.h"
 #include "coordinator/store/logs.h"
+#include "coordinator/store/stream_output.h"
 #include "shared/archive/reader.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
@@ -70,29 +71,41 @@ std::optional<std::vector<a2a::Part>> unpack_parts(const std::string& archive_by
   return parts;
 }
 
-struct StandardOutput {
-  std::string bytes;
-  bool is_cut = false;
-};
+// A peer's skill may be a command, though its task counts as an agent's here. Only an agent reports usage.
+bool has_transcript(const TurnRecord& record) {
+  return record.task.runs_agent_cli &&
+         (record.task.adapter != Adapter::remote || (record.result && record.result->usage));
+}
 
-StandardOutput read_standard_output(Snapshot& db, const Run& run, std::uint64_t limit) {
-  StandardOutput output;
-  std::uint64_t offset = 0;
-  // The other streams may be long too.
-  while (offset < run.log.size && offset < 16 * limit && output.bytes.size() <= limit) {
-    const std::vector<LogChunk> chunks = read_log(db, run, offset);
-    if (chunks.empty()) break;
-    for (const LogChunk& chunk : chunks) {
-      if (chunk.stream == Stream::out) output.bytes += chunk.data;
-    }
-    offset = chunks.back().end();
-  }
-  output.is_cut = offset < run.log.size || output.bytes.size() > limit;
-  if (output.bytes.size() > limit) output.bytes.resize(limit);
-  return output;
+// Another instance has the log already.
+bool answers_with_stdout(const TurnRecord& record) {
+  return record.run && !(record.result && record.result->text) && !has_transcript(record) &&
+         !record.turn.for_trimus;
 }
 
 }  // namespace
+
+std::vector<Omission> omissions_of(Snapshot& db, const TurnRecord& record, std::uint64_t inline_bytes) {
+  if (!record.run || is_active(record.turn)) return {};
+  std::vector<Omission> missing =
+      with_unreported_end(record.task.result, record.task.status).value_or(RunResult()).incomplete;
+  if (!answers_with_stdout(record) || record.run->log.size <= inline_bytes) return missing;
+  if (const std::uint64_t size = stream_size(db, *record.run, Stream::out); size > inline_bytes) {
+    missing.push_back(
+        {Omission::Part::result, Omission::kSizeLimit,
+         fmt::format(
+             "the artifact `result` has only the first {} of the {} bytes of stdout; read the rest at "
+             "{}{}/log",
+             format_size(inline_bytes), size, kCallerTurnsPath, record.turn.task.str())});
+  }
+  return missing;
+}
+
+std::string describe_omissions(const std::vector<Omission>& missing) {
+  std::string text = "The result is incomplete:";
+  for (const Omission& omission : missing) text += "\n- " + omission.message;
+  return text;
+}
 
 TurnArtifacts::TurnArtifacts(Snapshot& db, const http::Url& origin, std::uint64_t inline_bytes)
     : db_(db), origin_(origin.str()), inline_bytes_(inline_bytes), room_(kRoomFactor * inline_bytes) {}
@@ -120,8 +133,25 @@ void TurnArtifacts::add_files(const TurnRecord& record) {
       whole_file(turn, *archive));
 }
 
+void TurnArtifacts::add_earlier_files(const TurnRecord& record, std::vector<Omission>& missing) {
+  add_files(record);
+  if (!record.task.result) return;
+  for (const Omission& gap : record.task.result->incomplete) {
+    if (gap.part != Omission::Part::artifacts || (gap.path && has("file:" + *gap.path))) continue;
+    if (std::ranges::count(missing, gap) == 0) missing.push_back(gap);
+  }
+}
+
+bool TurnArtifacts::has(const std::string& id) const {
+  return std::ranges::count(artifacts_, id, &a2a::Artifact::artifact_id) > 0;
+}
+
+void TurnArtifacts::add_omissions(const std::vector<Omission>& missing) {
+  if (!missing.empty()) add("incomplete", "incomplete", a2a::text_part(describe_omissions(missing)));
+}
+
 void TurnArtifacts::add(std::string id, std::string name, a2a::Part part, Json metadata) {
-  if (std::ranges::count(artifacts_, id, &a2a::Artifact::artifact_id) > 0) return;
+  if (has(id)) return;
   artifacts_.push_back(
       {.artifact_id = std::move(id), .name = std::move(name), .metadata = std::move(metadata)});
   artifacts_.back().parts.push_back(std::move(part));
@@ -130,10 +160,11 @@ void TurnArtifacts::add(std::string id, std::string name, a2a::Part part, Json m
 void TurnArtifacts::add_text(const TurnRecord& record) {
   if (record.result && record.result->text)
     return add("result", "result", a2a::text_part(*record.result->text));
-  // Another instance has the log already.
-  if (!record.run || record.task.runs_agent_cli || record.turn.for_trimus) return;
-  auto [bytes, is_cut] = read_standard_output(db_, *record.run, inline_bytes_);
+  if (!answers_with_stdout(record)) return;
+  std::string bytes = read_stream_start(db_, record.run.value(), Stream::out, inline_bytes_ + 1);
   if (bytes.empty()) return;
+  const bool is_cut = bytes.size() > inline_bytes_;
+  if (is_cut) bytes.pop_back();
   const std::string_view whole_characters(bytes.data(), bytes.size() - (is_cut ? unfinished_tail(bytes) : 0));
   add("result", "result",
       is_utf8(whole_characters) ? a2a::text_part(std::string(whole_characters))

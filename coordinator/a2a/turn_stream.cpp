@@ -3,8 +3,9 @@
 #include <deque>
 
 #include "coordinator/a2a/characters.h"
+#include "coordinator/a2a/disclosure.h"
+#include "coordinator/a2a/extension.h"
 #include "coordinator/a2a/turn_artifacts.h"
-#include "coordinator/store/logs.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -43,8 +44,9 @@ class TurnStream : public a2a::EventStream {
     if (is_active(told_) && record.run && offset_ < record.run->log.size && tell_progress(db, *record.run))
       return true;
     if (turn->state != told_.state) {
-      if (is_active(told_)) tell_artifacts(db, record);
-      ready_.emplace_back(status_view(db, record));
+      const std::vector<Omission> missing = omissions_of(db, record, TaskDetail().inline_bytes);
+      if (is_active(told_)) tell_artifacts(db, record, missing);
+      ready_.emplace_back(status_view(db, record, missing));
       told_ = *turn;
       return true;
     }
@@ -67,12 +69,13 @@ class TurnStream : public a2a::EventStream {
   }
 
   bool tell_progress(Snapshot& db, const Run& run) {
-    const std::vector<LogChunk> chunks = read_log(db, run, offset_);
+    const std::vector<LogChunk> chunks = read_log_as_caller(db, run, offset_);
     for (const LogChunk& chunk : chunks) {
       offset_ = chunk.end();
       if (chunk.stream == Stream::event) continue;
       std::string& held = unfinished_[chunk.stream];
-      std::string text = held + chunk.data;
+      std::string text =
+          held + (chunk.stream == Stream::notice ? without_blanked_notices(chunk.data) : chunk.data);
       held = text.substr(text.size() - unfinished_tail(text));
       text.resize(text.size() - held.size());
       if (text.empty()) continue;
@@ -83,9 +86,10 @@ class TurnStream : public a2a::EventStream {
     return !chunks.empty();
   }
 
-  void tell_artifacts(Snapshot& db, const TurnRecord& record) {
+  void tell_artifacts(Snapshot& db, const TurnRecord& record, const std::vector<Omission>& missing) {
     TurnArtifacts artifacts(db, services_.a2a_url, TaskDetail().inline_bytes);
     artifacts.add_all(record);
+    artifacts.add_omissions(missing);
     for (a2a::Artifact& artifact : artifacts.take()) {
       ready_.emplace_back(a2a::ArtifactUpdate{.task_id = told_.a2a_task.str(),
                                               .context_id = told_.context,

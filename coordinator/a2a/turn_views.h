@@ -30,7 +30,8 @@ struct TurnRecord {
 };
 
 a2a::Message agent_message(const Turn& turn, const std::string& id_suffix, std::string text);
-a2a::StatusUpdate status_view(Snapshot& db, const TurnRecord& record);
+// `missing` is what omissions_of gives.
+a2a::StatusUpdate status_view(Snapshot& db, const TurnRecord& record, const std::vector<Omission>& missing);
 
 struct TaskDetail {
   bool history = true;

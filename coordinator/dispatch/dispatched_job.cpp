@@ -4,16 +4,18 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <limits>
 
 #include "coordinator/dispatch/patience.h"
 #include "shared/http/error.h"
+#include "shared/model/omission_list.h"
 #include "shared/os/system_error.h"
 #include "shared/text/printable_lines.h"
 
 namespace trimus::coordinator {
 namespace {
 
-// What a stopped run may still log while its source is away.
+// Of what a stopped run logs while its source is away, this much is kept beside the end.
 constexpr std::uint64_t kMaxUndeliveredBytes = 16 * kMiB;
 constexpr int kMaxStalledParts = 3;
 
@@ -31,26 +33,47 @@ Outcome ending_for(StopCause cause, const TaskSpec& spec) {
 }  // namespace
 
 DispatchedJob::DispatchedJob(Surroundings around, JournalEntry entry, JobFacts facts)
-    : around_(around), entry_(std::move(entry)), facts_(std::move(facts)) {
+    : around_(around),
+      entry_(std::move(entry)),
+      facts_(std::move(facts)),
+      log_size_(stored_log_size()),
+      logged_size_(log_size_),
+      limiter_(
+          facts_.max_log_size.value_or(std::numeric_limits<std::uint64_t>::max()),
+          [this](Stream stream, std::string_view bytes) { queue(stream, bytes); }, log_size_) {
   for (const auto& [name, value] : facts_.secrets) conceal(name, value);
+  if (!facts_.resumed || !limiter_.is_start_full()) return;
+  omit(
+      {Omission::Part::log, Omission::kInterrupted,
+       "output may be missing from the middle of the log: the coordinator stopped while it held the end of a "
+       "log that was near its limit"});
 }
 
 bool DispatchedJob::run(const Executor& executor) {
-  if (facts_.resumed) {
-    const protocol::Report nothing{.company = facts_.company, .run = facts_.run};
-    log_size_ = patiently(detach_token(), [&] { return around_.source.report(nothing); }).log_size;
-  }
   std::optional<Outcome> outcome = execute(executor);
+  end_log(outcome);
+  if (outcome) outcome = redactor_.redact(std::move(*outcome));
+  deliver(detach_token(), outcome);
+  return outcome.has_value();
+}
+
+std::uint64_t DispatchedJob::stored_log_size() const {
+  if (!facts_.resumed) return 0;
+  const protocol::Report nothing{.company = facts_.company, .run = facts_.run};
+  return patiently(around_.stop.detach_token(), [&] { return around_.source.report(nothing); }).log_size;
+}
+
+void DispatchedJob::end_log(const std::optional<Outcome>& outcome) {
   const bool may_be_cut_off = !outcome || outcome->state != State::succeeded;
   for (auto& [stream, redacting] : streams_) {
     // What was held back looks like the start of a secret. A whole one comes out as its mark.
     const std::string held = redacting.finish();
     const bool is_exposed = held.size() >= Redactor::kShortestValue && !held.ends_with(']');
-    queue(stream, may_be_cut_off && is_exposed ? "[redacted]" : held);
+    add_to_log(stream, may_be_cut_off && is_exposed ? "[redacted]" : held);
   }
-  if (outcome) outcome = redactor_.redact(std::move(*outcome));
-  deliver(detach_token(), outcome);
-  return outcome.has_value();
+  // A detached run goes on, so what is held is not its end, and the next process needs the room.
+  if (!outcome) return;
+  for (Omission& gap : limiter_.finish()) omit(std::move(gap));
 }
 
 std::optional<Outcome> DispatchedJob::execute(const Executor& executor) {
@@ -80,23 +103,35 @@ void DispatchedJob::conceal(const std::string& name, const std::string& value) {
   for (auto& [stream, redacting] : streams_) {
     const std::string held = redacting.finish();
     redacting = RedactingStream(redactor_);
-    queue(stream, redacting.feed(held));
+    add_to_log(stream, redacting.feed(held));
   }
 }
 
 void DispatchedJob::log(Stream stream, std::string_view bytes) {
   if (bytes.empty()) return;
-  if (!undelivered_.empty() && log_size_ - undelivered_.front().offset > kMaxUndeliveredBytes) return;
+  if (!undelivered_.empty() && log_size_ - undelivered_.front().offset > kMaxUndeliveredBytes)
+    limiter_.end_start(Omission::kInterrupted, "the log could not be stored while the run was stopping");
   if (stream == Stream::notice) {
-    queue(stream, printable_lines(redactor_.redact(bytes)) + (bytes.ends_with('\n') ? "" : "\n"));
+    add_to_log(stream, printable_lines(redactor_.redact(bytes)) + (bytes.ends_with('\n') ? "" : "\n"));
   } else {
-    queue(stream, streams_.try_emplace(stream, redactor_).first->second.feed(bytes));
+    add_to_log(stream, streams_.try_emplace(stream, redactor_).first->second.feed(bytes));
   }
   try {
     deliver(stop_token(), std::nullopt);
   } catch (const std::exception&) {
     // Ignored: it stays queued, and goes with the outcome.
   }
+}
+
+void DispatchedJob::omit(Omission omission) {
+  omission.message = redactor_.redact(omission.message);
+  if (omission.path) omission.path = redactor_.redact(*omission.path);
+  omissions_.push_back(std::move(omission));
+}
+
+void DispatchedJob::add_to_log(Stream stream, std::string_view redacted) {
+  logged_size_ += redacted.size();
+  limiter_.add(stream, redacted);
 }
 
 void DispatchedJob::queue(Stream stream, std::string_view bytes) {
@@ -106,6 +141,11 @@ void DispatchedJob::queue(Stream stream, std::string_view bytes) {
   }
 }
 
+Outcome DispatchedJob::with_omissions(Outcome outcome) const {
+  for (const Omission& omission : omissions_) add_omission(outcome.result, omission);
+  return outcome;
+}
+
 void DispatchedJob::deliver(const std::stop_token& stop, const std::optional<Outcome>& outcome) {
   for (bool outcome_is_due = outcome.has_value(); outcome_is_due || !undelivered_.empty();) {
     protocol::Report report{.company = facts_.company, .run = facts_.run};
@@ -113,13 +153,17 @@ void DispatchedJob::deliver(const std::stop_token& stop, const std::optional<Out
       if (chunk.end() - undelivered_.front().offset > protocol::Report::kMaxLogBytes) break;
       report.chunks.push_back(chunk);
     }
-    if (report.chunks.size() == undelivered_.size()) report.outcome = outcome;
+    if (outcome && report.chunks.size() == undelivered_.size()) report.outcome = with_omissions(*outcome);
     const std::uint64_t stored = patiently(stop, [&] { return around_.source.report(report); }).log_size;
     if (!report.chunks.empty() && stored < report.chunks.front().offset) {
       // The source was restored from a backup, and what it lacks is gone.
       const std::uint64_t gap = report.chunks.front().offset - stored;
       for (LogChunk& chunk : undelivered_) chunk.offset -= gap;
       log_size_ -= gap;
+      logged_size_ -= std::min(gap, logged_size_);
+      omit({Omission::Part::log, Omission::kInterrupted,
+            fmt::format("{} bytes are missing from the log: its coordinator was restored from a backup",
+                        gap)});
       continue;
     }
     undelivered_.erase(undelivered_.begin(), undelivered_.begin() + std::ssize(report.chunks));
@@ -177,6 +221,9 @@ void DispatchedJob::store_file(FileKind kind, int fd) {
   } catch (const http::Error& refusal) {
     if (refusal.status() == 413) {
       log(Stream::notice, fmt::format("dropped the {}: {}", to_string(kind), refusal.what()));
+      omit({part_of(kind), Omission::kSizeLimit,
+            fmt::format("left out the {}: {} is over the coordinator's limit", to_string(kind),
+                        format_size(identity.size))});
     } else if (refusal.status() != 409) {
       throw;
     }

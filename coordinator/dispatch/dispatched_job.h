@@ -9,6 +9,7 @@
 #include "coordinator/store/dispatch_journal.h"
 #include "coordinator/store/leases.h"
 #include "coordinator/store/store.h"
+#include "shared/model/log_limiter.h"
 #include "shared/model/redactor.h"
 
 namespace trimus::coordinator {
@@ -24,6 +25,7 @@ class DispatchedJob final : public Job {
     const CoordinatorId& coordinator;
   };
 
+  // For a resumed run it asks the source how long the log is, and throws as `run` does.
   DispatchedJob(Surroundings around, JournalEntry entry, JobFacts facts);
 
   // Runs the executor, and delivers the outcome. False if the run was detached, and is left to be resumed.
@@ -36,8 +38,10 @@ class DispatchedJob final : public Job {
   std::optional<StopCause> stop_cause() const override { return around_.stop.cause(); }
   bool sleep_until(Deadline deadline) override;
   void conceal(const std::string& name, const std::string& value) override;
+  const Redactor& redactor() const override { return redactor_; }
   void log(Stream stream, std::string_view bytes) override;
-  std::uint64_t log_size() const override { return log_size_; }
+  std::uint64_t log_size() const override { return logged_size_; }
+  void omit(Omission omission) override;
   const std::string& state() const override { return entry_.state; }
   void save_state(std::string state) override;
   UniqueFd fetch_workspace() override;
@@ -46,7 +50,11 @@ class DispatchedJob final : public Job {
 
  private:
   std::optional<Outcome> execute(const Executor& executor);
+  std::uint64_t stored_log_size() const;
+  void end_log(const std::optional<Outcome>& outcome);
+  void add_to_log(Stream stream, std::string_view redacted);
   void queue(Stream stream, std::string_view bytes);
+  Outcome with_omissions(Outcome outcome) const;
   void deliver(const std::stop_token& stop, const std::optional<Outcome>& outcome);
 
   const Surroundings around_;
@@ -57,6 +65,9 @@ class DispatchedJob final : public Job {
   std::map<Stream, RedactingStream> streams_;
   std::deque<LogChunk> undelivered_;  // They end at `log_size_`.
   std::uint64_t log_size_ = 0;
+  std::uint64_t logged_size_ = 0;  // With what the limiter holds or has left out.
+  LogLimiter limiter_;
+  std::vector<Omission> omissions_;
 };
 
 }  // namespace trimus::coordinator

@@ -180,6 +180,7 @@ class Dispatcher::Loops {
                    .run = entry.key.run,
                    .attempt = entry.offer.attempt,
                    .secrets = std::move(reply.secrets.for_worker),
+                   .max_log_size = reply.max_log_size,
                    .resumed = resumed};
     const Executor executor = read_spec(reply.spec, facts.spec);
     if (const auto& continues = facts.spec.continues) {

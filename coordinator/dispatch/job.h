@@ -9,6 +9,7 @@
 #include "shared/clock.h"
 #include "shared/model/log_chunk.h"
 #include "shared/model/outcome.h"
+#include "shared/model/redactor.h"
 #include "shared/model/task_spec.h"
 #include "shared/os/unique_fd.h"
 #include "shared/protocol/files.h"
@@ -32,11 +33,16 @@ struct JobFacts {
   TaskSpec spec;
   Environment secrets;  // For `lambda`: its auth_header's, unless that was removed. Already concealed.
   Deadline deadline;    // When it will be stopped as `timed_out`.
+  std::optional<std::uint64_t> max_log_size;
   // An earlier process had this run. Whatever that one logged and saved is kept.
   bool resumed = false;
   // For a reply: what the run that it answers saved last. Empty if that is no longer kept.
   std::string previous_state;
 };
+
+inline Omission::Part part_of(FileKind kind) {
+  return kind == FileKind::patch ? Omission::Part::patch : Omission::Part::artifacts;
+}
 
 // One off-host run, as its executor sees it. For the executor's thread alone, but for the stop and its cause.
 // A call that needs the store or the work source waits out their failures, and throws if the run is stopped
@@ -61,11 +67,15 @@ class Job {
 
   // From now on the value is redacted from the log and the outcome.
   virtual void conceal(const std::string& name, const std::string& value) = 0;
-  // Any amount. It is stored on return, unless the run was stopped, and never throws. Notices are whole,
-  // printable lines.
+  // It knows each concealed value.
+  virtual const Redactor& redactor() const = 0;
+  // Any amount. It never throws. The bytes are stored on return, unless the run was stopped, or the log is so
+  // near its limit that its end is held back. Notices are whole, printable lines.
   virtual void log(Stream stream, std::string_view bytes) = 0;
-  // How many bytes the log has, in all its streams and from earlier processes too.
+  // How many bytes earlier processes stored, and this one has logged, in all streams.
   virtual std::uint64_t log_size() const = 0;
+  // Adds to `result.incomplete`, however the run ends. A resumed run begins with none.
+  virtual void omit(Omission omission) = 0;
 
   // The executor's own small text, without secrets. Empty until saved, so a resumed run that finds it empty
   // has done nothing, provided that the executor saves before it acts.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stop_token>
 
+#include "coordinator/dispatch/endpoint_privacy.h"
 #include "coordinator/dispatch/lambda_payload.h"
 #include "shared/model/redactor.h"
 #include "shared/text/strings.h"
@@ -63,6 +64,21 @@ std::pair<std::string, std::string> credential_header(std::string_view secret) {
   return {to_lower(secret.substr(0, colon)), std::string(trim(secret.substr(colon + 2)))};
 }
 
+// A redirect's path is as private as the endpoint's, and is often the same.
+std::string describe_redirect(const http::WebUrl& from, std::string location) {
+  if (location.starts_with("//")) location.insert(0, from.uses_tls ? "https:" : "http:");
+  if (location.starts_with('/')) location.insert(0, from.origin());
+  const auto path_of = [](const http::WebUrl& url) { return url.target.substr(0, url.target.find('?')); };
+  try {
+    const http::WebUrl to = http::WebUrl::parse(location);
+    if (path_of(to) == path_of(from)) return "the same path at " + to.origin();
+    if (path_of(to) == path_of(from) + "/") return "the same path with a final slash at " + to.origin();
+    return "another path at " + to.origin();
+  } catch (const InvalidInput&) {
+    return "another path";
+  }
+}
+
 class LambdaCall {
  public:
   LambdaCall(Job& job, const http::OutboundOptions& options)
@@ -75,6 +91,7 @@ class LambdaCall {
     }
     prepare();
     if (const auto problem = add_credential()) return failed(reason::kSecretUnavailable, *problem);
+    for (const auto& [name, value] : private_in_answers(endpoint_)) job_.conceal(name, value);
 
     job_.save_state(kCallingState);
     const std::stop_callback abort(job_.stop_token(), [this] { client_.interrupt(); });
@@ -139,12 +156,19 @@ class LambdaCall {
                          secret);
     }
     set_header(name, value);
-
-    // A service that repeats a credential may leave out its scheme.
-    const std::string token = value.substr(value.rfind(' ') + 1);
     job_.conceal(secret, value);
-    redactor_ = Redactor(RunSecrets{.for_run = {{secret, token}}, .for_worker = {{secret, value}}});
     return std::nullopt;
+  }
+
+  // For a reply that failed, which may repeat any of the request.
+  void conceal_request() {
+    for (const auto& [name, value] : private_in_complaints(endpoint_)) job_.conceal(name, value);
+  }
+
+  // A caller reads the log, and is not to learn where the service is. Members have that in the failure.
+  void log_complaint(std::string_view text) {
+    const Redactor host(RunSecrets{.for_run = {{"URL_HOST", request_.url.endpoint.host}}});
+    job_.log(Stream::err, host.redact(job_.redactor().redact(text)));
   }
 
   bool is_success() const { return head_.status / 100 == 2; }
@@ -183,10 +207,12 @@ class LambdaCall {
     try {
       reply = read_lambda_reply(body_);
     } catch (const InvalidInput& error) {
-      job_.log(Stream::err, body_);
+      conceal_request();
+      log_complaint(body_);
       return failed(reason::kEndpointBadReply,
                     fmt::format("{} sent a malformed reply: {}", origin, complaint_without_secrets(error)));
     }
+    if (reply.error) conceal_request();
     job_.log(Stream::out, reply.output);
     Outcome outcome;
     if (reply.error) outcome = failed(reason::kEndpointError, origin + " reported" + excerpt(*reply.error));
@@ -196,20 +222,25 @@ class LambdaCall {
 
   // A complaint quotes the reply and cuts it short, perhaps within a secret that would then go unnoticed.
   std::string complaint_without_secrets(const InvalidInput& error) const {
-    return redactor_.redact(body_) == body_ ? error.what() : "see its log";
+    return job_.redactor().redact(body_) == body_ ? error.what() : "see its log";
   }
 
   Outcome judge_refusal() {
     const std::string answer = fmt::format("{} answered {}", request_.url.origin(), head_.status);
     if (head_.status / 100 == 3) {
-      const std::string location = head_.header("location");
       return failed(reason::kEndpointRedirect,
                     answer + ", and redirects are not followed; set endpoint_url to where it leads" +
-                        excerpt(location.substr(0, location.find('?'))));
+                        excerpt(describe_redirect(request_.url, head_.header("location"))));
     }
-    // The stream holds back an ending that could be the start of the credential.
-    if (is_cut_off_) body_ = RedactingStream(redactor_).feed(body_);
-    if (!body_.empty()) job_.log(Stream::err, body_.ends_with('\n') ? body_ : body_ + "\n");
+    conceal_request();
+    if (is_cut_off_) {
+      job_.omit({Omission::Part::log,
+                 body_.size() < kMaxRefusalBytes ? Omission::kInterrupted : Omission::kSizeLimit,
+                 "stderr has only the start of the service's refusal"});
+      // The stream holds back an ending that could be the start of the credential.
+      body_ = RedactingStream(job_.redactor()).feed(body_);
+    }
+    if (!body_.empty()) log_complaint(body_.ends_with('\n') ? body_ : body_ + "\n");
     const bool is_about_credential = head_.status == 401 || head_.status == 403;
     return failed(head_.status / 100 == 4 ? reason::kEndpointRejected : reason::kEndpointError,
                   answer + (is_about_credential ? " (check the agent's auth_header)" : "") + excerpt(body_));
@@ -217,7 +248,7 @@ class LambdaCall {
 
   // ": TEXT" for a message. It is redacted before it is cut or escaped.
   std::string excerpt(std::string_view text) const {
-    const std::string clean = redactor_.redact(trim(text));
+    const std::string clean = job_.redactor().redact(trim(text));
     if (clean.empty()) return "";
     return ": " + printable(clean.substr(0, kExcerptBytes)) + (clean.size() > kExcerptBytes ? "..." : "");
   }
@@ -226,7 +257,6 @@ class LambdaCall {
   const EndpointSpec& endpoint_;
   http::OutboundClient client_;
   http::OutboundRequest request_;
-  Redactor redactor_;
   http::ReplyHead head_;
   std::string body_;
   bool is_cut_off_ = false;

@@ -77,6 +77,11 @@ LambdaReply read_lambda_reply(std::string body) {
   const Json json = parse_json(body);
   if (json.is_object() && json.contains("trimus_reply")) return read_own_format(Field(json));
   RunResult result{.text = body, .data = as_result_data(json)};
+  if (!result.data) {
+    result.incomplete.push_back({Omission::Part::result, Omission::kSizeLimit,
+                                 "the result has no data, since the reply is larger than 192 KiB or nested "
+                                 "deeper than 32; it is in stdout"});
+  }
   return {.output = std::move(body), .result = std::move(result)};
 }
 

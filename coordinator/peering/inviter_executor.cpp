@@ -1,11 +1,14 @@
 #include "coordinator/peering/inviter_executor.h"
 
+#include "coordinator/a2a/disclosure.h"
 #include "coordinator/a2a/task_operations.h"
 #include "coordinator/dispatch/delegation/delegate.h"
 #include "coordinator/dispatch/delegation/trimus_link.h"
 #include "coordinator/dispatch/dispatchers.h"
 #include "coordinator/refusals.h"
 #include "coordinator/scheduler/file_parts.h"
+#include "shared/log.h"
+#include "shared/text/strings.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -85,7 +88,15 @@ Executor inviter_executor(const Services& services, const Peer& inviter) {
                               .scratch_directory = services.dispatchers.scratch_directory()};
   return [&services, terms, caller = Caller::of_peer(inviter.company, inviter.id)](Job& job) {
     InProcessLink link(services, caller);
-    return delegate(job, terms, link);
+    try {
+      return delegate(job, terms, link);
+    } catch (const http::Error&) {
+      throw;  // The inviter's own refusal, or a limit that its workspace is over.
+    } catch (const std::exception& error) {
+      // The outcome goes to the inviter, and this may name a file of ours.
+      if (!job.stop_cause()) log::warn("a peer's task failed here: {}", printable(error.what()));
+      return Outcome{.state = State::failed, .failure = neutral_failure(reason::kDispatchError)};
+    }
   };
 }
 

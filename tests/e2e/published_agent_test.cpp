@@ -90,6 +90,18 @@ TEST_P(PublishedAgent, AsksReturnsAPatchAndGoesOnInItsContext) {
   EXPECT_THAT(patch_of(apart), AllOf(HasSubstr("+listing"), Not(HasSubstr("notes.txt"))));
 }
 
+TEST_P(PublishedAgent, TellsItsCallerNothingOfAProviderThatRefusesItsKey) {
+  world_->model().script({{.status = 401}});
+  const Json failed = send({text_part("Hello.")});
+  const std::string turn = failed["metadata"]["trimus"]["turn"];
+  std::string shown = to_text(failed);
+  const Json log = http::Client(caller_).get("/a2a/trimus/turns/" + turn + "/log");
+  for (const Json& chunk : log.at("chunks")) shown += from_base64(chunk.at("data").get<std::string>());
+  EXPECT_THAT(shown, AllOf(HasSubstr("provider_auth"), Not(HasSubstr(world_->model().url())),
+                           Not(HasSubstr(world_->instance().directory().string()))));
+  EXPECT_THAT(world_->await(turn).message, HasSubstr(world_->model().url()));
+}
+
 INSTANTIATE_TEST_SUITE_P(, PublishedAgent,
                          testing::Values(AgentSetup{Adapter::claude_sandbox},
                                          AgentSetup{Adapter::codex_sandbox}),

@@ -73,23 +73,45 @@ class ResultCollector {
 
   RunResult finish(std::string text) {
     RunResult result;
-    if (text.size() > kMaxResultBytes) add_file("result.txt", text);
+    if (text.size() > kMaxResultBytes) add_file("result.txt", redactor().redact(text));
     if (!text.empty()) result.text = std::move(text);
     if (!data_.empty()) {
       std::string data = to_text(data_.size() == 1 ? data_.front() : data_);
       if (data.size() > kMaxResultBytes) {
         add_file("data.json", data);
+        delegation_.job().omit(
+            {Omission::Part::result, Omission::kSizeLimit,
+             fmt::format("the result's data is over {}, so it is the file data.json instead",
+                         format_size(kMaxResultBytes))});
       } else {
         result.data = std::move(data);
       }
     }
     if (patch_.size() > delegation_.terms().max_file_bytes) throw bad_reply("its patch is too large");
+    withhold_token();
     if (!patch_.empty()) store(FileKind::patch, [&](int out) { write_all(out, patch_); });
     if (!files_.empty()) store(FileKind::artifacts, [&](int out) { files_.pack(out); });
     return result;
   }
 
  private:
+  const Redactor& redactor() const { return delegation_.job().redactor(); }
+
+  // Members can read the files, and not the peer's token. A mark in its place would corrupt them.
+  void withhold_token() {
+    Job& job = delegation_.job();
+    if (redactor().redact(patch_) != patch_) {
+      patch_.clear();
+      job.omit({Omission::Part::patch, Omission::kSecret, "the patch is withheld, since it holds a secret"});
+    }
+    for (const std::string& found : files_.withhold_secrets(redactor())) {
+      const std::string path = redactor().redact(found);
+      job.omit({Omission::Part::artifacts, Omission::kSecret,
+                fmt::format("{} is withheld from the artifacts, since it holds a secret", quote(path)),
+                path});
+    }
+  }
+
   // Returns false if the part's content is not a file's, having dealt with it.
   bool begin_file(const a2a::Part& part, const std::string& name) {
     if (part.kind == Kind::data) {
@@ -134,8 +156,11 @@ class ResultCollector {
         const bool try_again = error.retry() != PeerError::Retry::never && tries < kDownloadTries;
         if (!sleep_for(stop, std::chrono::seconds(try_again ? tries : 0))) throw Delegation::Stopped();
         if (try_again) continue;
-        delegation_.notice(fmt::format("kept only the URL of {}, which could not be fetched: {}", quote(name),
-                                       error.what()));
+        const std::string path = redactor().redact(name);
+        delegation_.omit(
+            {Omission::Part::artifacts, Omission::kError,
+             fmt::format("kept only the URL of {}, which could not be fetched", quote(path)), path},
+            error.what());
         return add_file(name + ".url", url + "\n");
       }
     }

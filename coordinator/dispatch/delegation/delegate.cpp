@@ -12,14 +12,24 @@
 namespace trimus::coordinator {
 namespace {
 
+void note_unfinished_copy(Delegation& delegation) {
+  if (!delegation.state().accepted) return;
+  delegation.job().omit(
+      {Omission::Part::result, Omission::kInterrupted,
+       "the peer's task was not followed to its end, so its result, its files and the end of "
+       "its log may be missing"});
+}
+
 Outcome conclude(Delegation& delegation, const std::function<Outcome()>& work) {
   try {
     return work();
   } catch (const PeerError& error) {
+    note_unfinished_copy(delegation);
     return delegation.failure(error.reason(), error.what());
   } catch (const Delegation::Stopped&) {
     if (delegation.is_called_off() && delegation.state().sent && !delegation.state().accepted)
       delegation.notice("it never named its task, so that could not be cancelled and may be running there");
+    note_unfinished_copy(delegation);
     // The dispatcher puts the cause in its place.
     return delegation.failure(reason::kCancelled, "the run was stopped");
   }

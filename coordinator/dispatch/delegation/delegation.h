@@ -54,6 +54,8 @@ class Delegation {
 
   // One line in the log, after the peer's name.
   void notice(const std::string& text);
+  // Callers may read the omission, so its cause goes only into a notice.
+  void omit(Omission omission, const std::string& cause);
   // Copies the next bytes of a Trimus peer's log.
   void copy_to_log(const LogChunk& chunk);
   Outcome failure(const std::string& reason, const std::string& message) const;

@@ -7,7 +7,6 @@
 #include <numeric>
 #include <utility>
 
-#include "shared/text/printable_lines.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -225,7 +224,7 @@ void MirroredTask::flush() {
     state_.being_logged = logged_;
     state_.log_size = delegation_.job().log_size();
     delegation_.save();
-    delegation_.job().log(unwritten_stream_, printable_lines(std::exchange(unwritten_, {})));
+    delegation_.job().log(unwritten_stream_, std::exchange(unwritten_, {}));
     ++progress_;
   }
   state_.being_logged.reset();

@@ -4,10 +4,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "coordinator/dispatch/delegation/peer_error.h"
 #include "shared/archive/paths.h"
 #include "shared/os/io.h"
+#include "shared/protocol/files.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -28,6 +30,22 @@ std::string last_name_in(std::string_view name) {
   const archive::Components names = archive::components_of(name);
   const bool fits = !names.empty() && names.back().size() <= kMaxFallbackBytes && is_acceptable(names.back());
   return fits ? names.back() : "file";
+}
+
+// It does if redaction would change it.
+bool file_holds_secret(const fs::path& path, const Redactor& redactor) {
+  const UniqueFd file = open_file(path, O_RDONLY);
+  RedactingStream redacting(redactor);
+  std::string unconfirmed;
+  for (std::uint64_t offset = 0;;) {
+    const std::string piece = protocol::read_part(file.get(), offset);
+    if (piece.empty()) return redacting.finish() != unconfirmed;
+    offset += piece.size();
+    unconfirmed += piece;
+    const std::string shown = redacting.feed(piece);
+    if (!unconfirmed.starts_with(shown)) return true;
+    unconfirmed.erase(0, shown.size());
+  }
 }
 
 }  // namespace
@@ -70,6 +88,16 @@ void ReturnedFiles::drop() {
   bytes_ -= fs::file_size(place);
   fs::remove(place);
   paths_.pop_back();
+}
+
+std::vector<std::string> ReturnedFiles::withhold_secrets(const Redactor& redactor) {
+  std::vector<std::string> withheld;
+  for (std::string& path : std::exchange(paths_, {})) {
+    const bool is_secret =
+        redactor.redact(path) != path || file_holds_secret(directory_.path() / path, redactor);
+    (is_secret ? withheld : paths_).push_back(std::move(path));
+  }
+  return withheld;
 }
 
 void ReturnedFiles::pack(int out) const {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "shared/model/redactor.h"
 #include "shared/os/files.h"
 
 namespace trimus::coordinator {
@@ -23,6 +24,8 @@ class ReturnedFiles {
   void append(std::string_view bytes);
   // Forgets the file that was begun last.
   void drop();
+  // Forgets each file whose name or content holds a secret, and gives their paths.
+  std::vector<std::string> withhold_secrets(const Redactor& redactor);
 
   bool empty() const { return paths_.empty(); }
   void pack(int out) const;

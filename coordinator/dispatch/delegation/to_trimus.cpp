@@ -65,7 +65,9 @@ class TrimusDelegation {
     ours["timeout_seconds"] = spec.timeout.count();
     if (delegation_.brings_workspace() || (spec.workspace && !spec.continues))
       ours["workspace"] = spec.workspace->to_json();
-    if (!spec.artifacts.empty() && !spec.continues) ours["artifacts"] = spec.artifacts;
+    // A later turn that is silent on these would keep those of the turn before.
+    if (!spec.artifacts.empty() || spec.continues) ours["artifacts"] = spec.artifacts;
+    if (spec.continues) ours["issue"] = spec.issue;
     return request;
   }
 
@@ -108,9 +110,10 @@ class TrimusDelegation {
     const auto expected = read_from_peer(
         [&] { return protocol::FileIdentity{described.at("sha256").text(), described.at("size").count()}; });
     if (const std::uint64_t limit = delegation_.terms().max_file_bytes; expected.size > limit) {
-      delegation_.notice(fmt::format(
-          "left its {} there: {} is over the limit of {} (the coordinator's limits.artifacts_size)",
-          to_string(kind), format_size(expected.size), format_size(limit)));
+      delegation_.omit(
+          {part_of(kind), Omission::kSizeLimit, fmt::format("left the {} with the peer", to_string(kind))},
+          fmt::format("{} is over the limit of {} (the coordinator's limits.artifacts_size)",
+                      format_size(expected.size), format_size(limit)));
       return;
     }
     const UniqueFd file = job_.scratch_file();

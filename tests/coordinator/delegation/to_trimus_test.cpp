@@ -30,6 +30,8 @@ class StoredJob final : public Job {
   }
   bool sleep_until(Deadline /*deadline*/) override { return !stop_.stop_requested(); }
   void conceal(const std::string& /*name*/, const std::string& /*value*/) override {}
+  const Redactor& redactor() const override { return redactor_; }
+  void omit(Omission omission) override { omissions.push_back(std::move(omission)); }
   void log(Stream stream, std::string_view bytes) override {
     write();
     log_size_ += bytes.size();
@@ -50,6 +52,7 @@ class StoredJob final : public Job {
   int writes_before_crash = -1;
   std::string out;
   std::string patch;
+  std::vector<Omission> omissions;
 
  private:
   void write() {
@@ -58,6 +61,7 @@ class StoredJob final : public Job {
 
   const JobFacts facts_{
       .company = CompanyId::initial(), .task = TaskId::generate(), .run = RunId::generate()};
+  const Redactor redactor_;
   TemporaryDirectory scratch_;
   std::stop_source stop_;
   std::uint64_t log_size_ = 0;
@@ -84,8 +88,10 @@ class FlakyLink final : public TrimusLink {
   TurnLog read_log(const TaskId& /*turn*/, std::uint64_t offset, std::chrono::seconds /*wait*/,
                    const std::stop_token& /*stop*/) override {
     if (offset > 0) maybe_fail("log");
-    const LogChunk chunk{offset, Stream::out, std::string("0123456789").substr(offset, 4)};
-    return {{chunk}, chunk.end(), chunk.end() == 10};
+    // The fifth to eighth bytes are a notice that is not for callers.
+    const LogChunk chunk{offset, offset == 4 ? Stream::notice : Stream::out,
+                         std::string("0123   \n456789").substr(offset, 4)};
+    return {{chunk}, chunk.end(), chunk.end() == 14};
   }
   void read_file(const TaskId& /*turn*/, FileKind /*kind*/, std::uint64_t offset, const ByteSink& sink,
                  const std::stop_token& /*stop*/) override {
@@ -147,6 +153,16 @@ TEST(ToTrimus, ALostAnswerAndACutDownloadAreTriedAgain) {
   EXPECT_EQ(delegate(job, kTerms, link).state, State::succeeded);
   EXPECT_EQ(link.message_ids, std::set{job.facts().run.str()});
   EXPECT_EQ(job.patch, "a patch");
+  EXPECT_THAT(job.omissions, testing::IsEmpty());
+}
+
+TEST(ToTrimus, APeerThatIsLostMidwayLeavesTheResultIncomplete) {
+  StoredJob job;
+  FlakyLink link;
+  link.failures = {"log", "log"};
+  delegate(job, {.peer = "hub", .lost_after = std::chrono::seconds(0)}, link);
+  ASSERT_EQ(job.omissions.size(), 1U);
+  EXPECT_EQ(job.omissions.front().reason, Omission::kInterrupted);
 }
 
 TEST(ToTrimus, ACancelThatCrossesALostAnswerStillArrives) {

@@ -39,6 +39,34 @@ TEST_F(Dispatch, StoresTheResultAndALogOfAnySize) {
   }));
 }
 
+TEST_F(Dispatch, ALogPastItsLimitKeepsItsStartItsEndAndItsNotices) {
+  limits_.log_size = 64 * kKiB;
+  start([&](Job& job) {
+    job.log(Stream::out, "first\n" + std::string(kMiB, 'x'));
+    job.log(Stream::notice, "in between");
+    job.log(Stream::out, std::string(kMiB, 'x') + "\nlast\n");
+    return succeed(job);
+  });
+  const TaskId task = submit(kLambda);
+  EXPECT_EQ(await_end(task).result.value().incomplete.at(0).reason, Omission::kSizeLimit);
+  const std::string log = log_of(task);
+  EXPECT_TRUE(log.starts_with("first\n") && log.ends_with("\nlast\n"));
+  EXPECT_NE(log.find("in between\n"), log.npos);
+  EXPECT_LT(log.size(), 65 * kKiB);
+}
+
+TEST_F(Dispatch, ARestartWhileTheEndOfALogIsHeldSaysThatOutputMayBeMissing) {
+  limits_.log_size = 64 * kKiB;
+  start([&](Job& job) {
+    job.log(Stream::out, std::string(60 * kKiB, 'x'));
+    return hang(job);
+  });
+  const TaskId task = submit(kLambda);
+  ASSERT_TRUE(eventually([&] { return hanging_ == 1; }));
+  start();
+  EXPECT_EQ(await_end(task).result.value().incomplete.at(0).reason, Omission::kInterrupted);
+}
+
 TEST_F(Dispatch, CancelAndTimeoutStopTheExecutor) {
   start(hanging());
   const TaskId cancelled = submit(kLambda + "max_attempts = 3");
@@ -222,6 +250,7 @@ TEST_F(Dispatch, AWorkspaceGoesOutAndFilesComeBack) {
   ASSERT_EQ(files.size(), 1U);
   EXPECT_EQ(files[0].identity, identity);
   EXPECT_THAT(log_of(task), HasSubstr("limits.artifacts_size"));
+  EXPECT_EQ(stored(task).result.value().incomplete.at(0).part, Omission::Part::artifacts);
 }
 
 TEST_F(Dispatch, RemovingAPeerEndsItsRunsAndStrandsNothingSilently) {

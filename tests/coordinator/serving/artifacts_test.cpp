@@ -75,9 +75,65 @@ TEST_F(ReturnedArtifacts, OfACommandWithNoTextHoldItsStandardOutput) {
   std::vector<LogChunk> chunks;
   chunks.reserve(5);
   for (std::size_t i = 0; i < 5; ++i) chunks.push_back({i * piece.size(), Stream::out, piece});
-  const Json cut = run_printing(chunks).at("artifacts").at(0);
+  const Json task = run_printing(chunks);
+  EXPECT_THAT(to_text(artifacts_of(task).at("incomplete")), HasSubstr("first 1 MiB of the 1200000 bytes"));
+  EXPECT_EQ(task.at("/metadata/trimus/outcome/result/incomplete/0/part"_json_pointer), "result");
+  const Json& cut = task.at("artifacts").at(0);
   EXPECT_EQ(cut.at("metadata").at("trimus").at("cut"), true);
   EXPECT_EQ(cut.at("parts").at(0).at("text").get<std::string>().size(), kMiB / 3 * 3);
+}
+
+TEST_F(ReturnedArtifacts, HoldAllOfAStandardOutputThatCameInManyPieces) {
+  std::vector<LogChunk> chunks;
+  std::string printed;
+  for (std::uint64_t i = 0; i < 9000; ++i) {
+    chunks.push_back({i, i % 3 == 0 ? Stream::err : Stream::out, std::to_string(i % 10)});
+    if (chunks.back().stream == Stream::out) printed += chunks.back().data;
+  }
+  EXPECT_EQ(artifacts_of(run_printing(chunks)), Json({{"result", {{"text", printed}}}}));
+}
+
+TEST_F(ReturnedArtifacts, AndTheStatusSayWhatIsMissing) {
+  const Omission gap{Omission::Part::patch, Omission::kSecret, "\"key\" is withheld", "key"};
+  const std::string told = "The result is incomplete:\n- \"key\" is withheld";
+  Outcome outcome = asking("Go on?");
+  outcome.result.value().incomplete = {gap};
+  const Json asked = run(saying("go"), outcome);
+  EXPECT_EQ(column(asked.at("status").at("message").at("parts"), "text"), Json::array({"Go on?", told}));
+  EXPECT_EQ(artifacts_of(asked), Json({{"incomplete", {{"text", told}}}}));
+  EXPECT_EQ(asked.at("/metadata/trimus/outcome/result/incomplete"_json_pointer),
+            Json::array({gap.to_json()}));
+
+  const Json whole = run(saying("yes", {{"taskId", asked.at("id")}}), answering("Done"));
+  EXPECT_FALSE(whole.at("status").contains("message"));
+  EXPECT_FALSE(artifacts_of(whole).contains("incomplete"));
+  EXPECT_EQ(whole.at("history").at(1), asked.at("status").at("message"));
+}
+
+TEST_F(ReturnedArtifacts, LackAFileThatAnEarlierTurnLeftOutUntilALaterOneBringsIt) {
+  Outcome outcome = asking("More?");
+  outcome.result.value().incomplete = {{Omission::Part::artifacts, Omission::kSecret, "no plan", "plan"}};
+  const Json answer{{"taskId", run(saying("go"), outcome).at("id")}};
+  EXPECT_THAT(to_text(artifacts_of(run(saying("yes", answer), asking("More?")))), HasSubstr("no plan"));
+  caller_.send(saying("yes", answer));
+  start();
+  attach("artifacts", archive_of({{"plan", "a"}}));
+  finish(exited(0));
+  EXPECT_EQ(artifacts_of(caller_.get({{"id", answer.at("taskId")}})),
+            Json({{"file:plan", file("plan", "text/plain", "a")}}));
+}
+
+TEST_F(ReturnedArtifacts, SayIfTheFilesOfEarlyTurnsAreNotListed) {
+  const Json task = run_leaving(saying("go"), {{"artifacts", archive_of({{"plan", "a"}})}}, asking("More?"));
+  const auto listed = [&] {
+    return artifacts_of(caller_.rpc("ListTasks", {{"includeArtifacts", true}}).at("tasks").at(0));
+  };
+  for (int turn = 2; turn <= 6; ++turn) {
+    EXPECT_EQ(listed(), Json({{"file:plan", file("plan", "text/plain", "a")}}));
+    run(saying("yes", {{"taskId", task.at("id")}}), asking("More?"));
+  }
+  EXPECT_THAT(to_text(listed().at("incomplete")), HasSubstr(turn_of(task) + "/artifacts"));
+  EXPECT_FALSE(artifacts_of(caller_.get(task)).contains("incomplete"));
 }
 
 TEST_F(ReturnedArtifacts, ThatAreLargeAreFetchedWithTheCallersCredential) {

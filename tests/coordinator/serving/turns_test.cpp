@@ -68,8 +68,10 @@ TEST_F(Turns, HaveTheStateOfTheirTask) {
   finish(exited(3));
   const Json failed = caller_.get(task);
   EXPECT_EQ(state_in(failed), "FAILED");
-  EXPECT_EQ(failed.at("status").at("message").at("parts").at(0).at("text"), "exited with 3");
-  EXPECT_EQ(Outcome::read(Field(failed.at("metadata").at("trimus").at("outcome"))), exited(3));
+  EXPECT_EQ(failed.at("status").at("message").at("parts").at(0).at("text"),
+            "exit_code: the command exited with code 3");
+  EXPECT_EQ(Outcome::read(Field(failed.at("metadata").at("trimus").at("outcome"))),
+            (Outcome{State::failed, 3, Failure{reason::kExitCode, "the command exited with code 3"}}));
 
   EXPECT_EQ(state_in(run(saying("go"), {State::timed_out, 143, Failure{reason::kTimeout, "too slow"}})),
             "FAILED");
@@ -134,6 +136,22 @@ TEST_F(Turns, AMessageInTheSameContextContinuesTheConversation) {
 
   caller_.send(saying("four", {{"contextId", first.at("contextId")}, {"metadata", {{"skill", "other"}}}}));
   EXPECT_FALSE(start().contains("continues")) << "each skill has a conversation of its own";
+}
+
+TEST_F(Turns, ALaterMessageBringsItsOwnIssueAndArtifactPatternsOrKeepsTheLast) {
+  publish("maker", {{"accepts_workspaces", true}});
+  const auto spec_of = [&](Json ours) {
+    ours["skill"] = "maker";
+    caller_.send(saying("go", {{"contextId", "one"}, {"metadata", {{"trimus", ours}}}}));
+    const Json spec = start();
+    finish(answering("ok"));
+    return to_text(Json::array({spec.value("issue", Json()), spec.value("artifacts", Json())}));
+  };
+  EXPECT_EQ(spec_of({{"issue", {{"id", "1"}, {"title", "old"}}}}), R"([{"id":"1","title":"old"},null])");
+  EXPECT_EQ(spec_of({{"issue", {{"id", "2"}}}, {"artifacts", {"out"}}}), R"([{"id":"2"},["out"]])");
+  EXPECT_EQ(spec_of(Json::object()), R"([{"id":"2"},["out"]])");
+  EXPECT_THAT(caller_.send(from_instance("go", {{"issue", 7}}, {{"contextId", "one"}})),
+              IsRefusal(-32602, "issue"));
 }
 
 TEST_F(Turns, AContextWithNoConversationStartsOne) {

@@ -135,6 +135,43 @@ TEST_F(A2aBindings, TheOldDialectTagsEverythingAndMarksTheFinalUpdate) {
   EXPECT_EQ(old_call("message/send", old_saying("hi")).at("status").at("state"), "completed");
 }
 
+TEST_F(A2aBindings, ARefusedStreamIsAnEventOnlyInTheOldDialect) {
+  Json unknown_skill = old_saying("hi");
+  unknown_skill["message"]["metadata"]["skill"] = "absent";
+  const std::tuple<const char*, Json, const char*> cases[] = {
+      {"message/stream", unknown_skill, "INVALID_PARAMS"},
+      {"message/stream", {{"message", 7}}, "INVALID_PARAMS"},
+      {"tasks/resubscribe", {{"id", "absent"}}, "TASK_NOT_FOUND"}};
+  for (const auto& [method, params, reason] : cases) {
+    Listener refused(agent_, old_request(method, params));
+    const std::vector<Json> events = refused.await_end();
+    ASSERT_EQ(events.size(), 1U);
+    EXPECT_EQ(reason_of(events.front()), reason);
+    EXPECT_THAT(refused.text(), testing::StartsWith("data: "));
+  }
+  for (const auto& request : {old_request("message/send", unknown_skill),
+                              agent_.request(Binding::json_rpc, "SubscribeToTask", {{"id", "absent"}})})
+    EXPECT_EQ(agent_.fetch(request).head.media_type(), "application/json");
+}
+
+TEST_F(A2aBindings, AnAnswerIsWholeOrSaysThatItIsNot) {
+  agent_.add_worker();
+  const Json noisy = old_call("message/send", old_saying("noisy"));
+  ASSERT_EQ(noisy.at("artifacts").size(), 1U) << noisy;
+  EXPECT_EQ(noisy.at("/artifacts/0/parts/0/text"_json_pointer), "answered\n");
+  EXPECT_FALSE(noisy.at("status").contains("message"));
+
+  const std::string exact = agent_.fetch(old_request("message/send", old_saying("exact"))).body;
+  EXPECT_EQ(unwrapped(exact).at("/artifacts/0/parts/0/text"_json_pointer), "a,b\r\n\f\xE2\x80\x8F");
+  EXPECT_THAT(exact, HasSubstr("[123456789012345678901234567890]"));
+
+  std::vector<Json> events = Listener(agent_, old_request("message/stream", old_saying("huge"))).await_end();
+  EXPECT_EQ(events.back().at("status").at("state"), "completed");
+  EXPECT_THAT(to_text(events.back().at("status").at("message")), HasSubstr("The result is incomplete"));
+  events.pop_back();
+  EXPECT_EQ(events.back().at("artifact").at("artifactId"), "incomplete");
+}
+
 TEST_F(A2aBindings, TheOldDialectRefusesMalformedSendsAsBadParams) {
   for (const char* text :
        {R"([])", R"({"message":7})", R"({"message":{"role":"agent"}})", R"({"message":{"role":"user"}})",

@@ -15,6 +15,9 @@ constexpr const char* kScript = R"(prompt=$(cat); cd "$TRIMUS_OUTBOX"
     data) echo '[{"key":"value","count":42}]' >data.json ;;
     file) mkdir files; cat "$OLDPWD/in.txt" >files/output.txt ;;
     long) yes é | tr -d '\n' | head -c 1000000 ;;
+    noisy) head -c 18M /dev/zero >&2; echo answered ;;
+    huge) yes | head -c 2M ;;
+    exact) printf 'a,b\r\n\f\342\200\217' >text; echo '[123456789012345678901234567890]' >data.json ;;
     fail) exit 3 ;;
     hold) echo holding; exec sleep 600 ;;
     flood) seq 3000000; echo holding; exec sleep 600 ;;

@@ -14,8 +14,8 @@ enum class Binding { json_rpc, http_json };
 std::ostream& operator<<(std::ostream& stream, Binding binding);
 
 // A coordinator that publishes one command. Its prompt says what it does: `ask`, `data`, `file`, `fail`,
-// `long`, `hold` (until it is cancelled) or `flood` (and then hold). It answers anything else with "heard
-// PROMPT".
+// `long`, `huge`, `noisy`, `exact`, `hold` (until it is cancelled) or `flood` (and then hold). It answers
+// anything else with "heard PROMPT".
 class ServedAgent {
  public:
   ServedAgent();

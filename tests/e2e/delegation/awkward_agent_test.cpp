@@ -153,11 +153,15 @@ TEST_F(AwkwardAgent, AUrlPartGetsTheTokenOnlyAtThePeersOrigin) {
                          linked("moved", agent_.url() + "/moved"), linked("odd", "ftp:nowhere")})})});
   const std::string id = submit();
   ASSERT_EQ(ending_of(hub_.await_end(id)), "succeeded");
-  const fs::path out = hub_.artifacts_of(id);
+  const fs::path out = hub_.directory() / "out";
+  hub_.trimus({"artifacts", id, "--out", out});
   EXPECT_EQ(read_file(out / "ours"), "private");
   EXPECT_EQ(read_file(out / "theirs"), "public");
   EXPECT_EQ(read_file(out / "moved.url"), agent_.url() + "/moved\n");
   EXPECT_EQ(read_file(out / "odd.url"), "ftp:nowhere\n");
+  const Json missing = hub_.await_end(id)["result"]["incomplete"];
+  ASSERT_THAT(missing, SizeIs(2));
+  EXPECT_EQ(missing[0]["path"], "moved");
   EXPECT_EQ(agent_.requests("/ours").at(0)["authorization"], std::string("Bearer ") + Delegator::kToken);
   ASSERT_THAT(other.requests(), SizeIs(1));
   EXPECT_EQ(other.requests().at(0)["authorization"], "");
@@ -179,6 +183,34 @@ TEST_F(AwkwardAgent, ATokenThatThePeerRepeatsIsNotShown) {
   const std::string id = submit();
   const std::string shown = to_text(hub_.await_end(id)) + hub_.out_of(id);
   EXPECT_THAT(shown, AllOf(HasSubstr("it is "), testing::Not(HasSubstr(Delegator::kToken))));
+}
+
+TEST_F(AwkwardAgent, AFileOrPatchThatHoldsTheTokenIsWithheldAndNamed) {
+  const std::string token = Delegator::kToken;
+  Json patch = file("changes.patch", "+" + token + "\n");
+  patch["mediaType"] = "text/x-diff";
+  agent_.script(kSend, {stream({snapshot("COMPLETED", {patch, file("request.txt", "Bearer " + token),
+                                                       file("clean.txt", token.substr(0, 9))})})});
+  const TemporaryDirectory project;
+  replace_file(project.path() / "notes", "");
+  const std::string id = hub_.submit("odd", "go", {"--workspace", project.path()});
+  const Json missing = hub_.await_end(id)["result"]["incomplete"];
+  ASSERT_THAT(missing, SizeIs(2));
+  EXPECT_EQ(missing[0]["part"], "patch");
+  EXPECT_EQ(missing[1]["path"], "request.txt");
+  EXPECT_EQ(hub_.trimus({"patch", id}).out, "");
+  const fs::path out = hub_.directory() / "out";
+  hub_.trimus({"artifacts", id, "--out", out});
+  EXPECT_FALSE(fs::exists(out / "request.txt"));
+  EXPECT_EQ(read_file(out / "clean.txt"), token.substr(0, 9));
+}
+
+TEST_F(AwkwardAgent, ItsTextReachesAPipeAsItWasSent) {
+  const std::string words = "a,b\r\n\f\xE2\x80\x8F\n";
+  agent_.script(kSend, {stream({snapshot("COMPLETED", {text(words)})})});
+  const std::string id = submit();
+  EXPECT_EQ(hub_.await_end(id)["result"]["text"], words);
+  EXPECT_EQ(hub_.out_of(id), words);
 }
 
 TEST_F(AwkwardAgent, ALongComplaintIsNotCutWithinTheToken) {

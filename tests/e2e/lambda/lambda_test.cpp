@@ -128,11 +128,51 @@ TEST_F(Lambda, ARefusalIsTypedAndQuoted) {
 
 TEST_F(Lambda, ARedirectIsNotFollowed) {
   make_agent("fn", server_.url());
-  server_.set_reply(307, "", "Location: " + server_.url("/hang?key=hush") + "\r\n");
-  const std::string failure = failure_of(call("fn"));
-  EXPECT_THAT(failure, fails_as("endpoint_redirect", server_.url("/hang")));
-  EXPECT_THAT(failure, Not(HasSubstr("hush")));
-  EXPECT_THAT(server_.requests(), SizeIs(1));
+  const std::pair<std::string, std::string> cases[] = {
+      {server_.url("/hush?key=hush"), "another path at " + server_.url("")},
+      {"/reply/?key=hush", "the same path with a final slash"},
+      {"hush", "another path"}};
+  for (const auto& [location, words] : cases) {
+    server_.set_reply(307, "", "Location: " + location + "\r\n");
+    const std::string failure = failure_of(call("fn"));
+    EXPECT_THAT(failure, fails_as("endpoint_redirect", words));
+    EXPECT_THAT(failure, testing::AllOf(Not(HasSubstr("hush")), Not(HasSubstr("/reply"))));
+  }
+  EXPECT_THAT(server_.requests(), SizeIs(3));
+}
+
+TEST_F(Lambda, ItsPathQueryAndHeadersAreNotShownEvenIfTheyAreEchoed) {
+  const std::string target = "/reply/hush-0123456789abcdef?code=hush%2Bquery";
+  make_agent("fn", server_.url(target), {"headers.X-Team=hush-header"});
+  const std::string pieces = "hush-0123456789abcdef, hush+query and hush-header";
+  const std::pair<int, std::string> echoes[] = {{404, "Cannot POST " + target},
+                                                {500, "bad " + pieces},
+                                                {200, R"({"trimus_reply": 1, "error": ")" + pieces + "\"}"},
+                                                {200, "not JSON: " + pieces},
+                                                {200, R"({"path": "/reply/hush-0123456789abcdef"})"}};
+  for (const auto& [status, body] : echoes) {
+    server_.set_reply(status, body);
+    const Json task = call("fn");
+    const CommandResult log = instance_.trimus({"logs", task["id"]});
+    EXPECT_THAT(failure_of(task) + to_text(task["result"]) + log.out + log.err,
+                testing::AllOf(HasSubstr("[redacted URL_"), Not(HasSubstr("hush"))));
+  }
+
+  server_.set_reply(502, "no route to " + server_.url(""));
+  EXPECT_THAT(instance_.trimus({"logs", call("fn")["id"]}).err, HasSubstr("https://[redacted URL_HOST]:"));
+
+  make_agent("plain", server_.url("/reply/v1/chat/completions"));
+  server_.set_reply(200, "call /reply/v1/chat/completions\n", "");
+  EXPECT_EQ(instance_.must({"run", "--agent", "plain"}), "call /reply/v1/chat/completions\n");
+}
+
+TEST_F(Lambda, WhatIsLeftOutOfAReplyIsListed) {
+  make_agent("fn", server_.url());
+  EXPECT_EQ(call("fn")["result"]["incomplete"], Json::array());
+  server_.set_reply(200, '"' + std::string(200 * kKiB, 'x') + '"');
+  EXPECT_EQ(call("fn")["result"]["incomplete"][0]["part"], "result");
+  server_.set_reply(500, std::string(200 * kKiB, 'x'));
+  EXPECT_EQ(call("fn")["result"]["incomplete"][0]["part"], "log");
 }
 
 TEST_F(Lambda, AMalformedReplyIsTyped) {

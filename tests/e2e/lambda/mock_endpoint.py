@@ -33,7 +33,7 @@ class Handler(BaseHTTPRequestHandler):
         draft.write_text(json.dumps(request))
         draft.rename(DIRECTORY / f"request-{serial}.json")
         with contextlib.suppress(OSError):
-            getattr(self, "answer_" + self.path[1:].partition("?")[0])()
+            getattr(self, "answer_" + self.path[1:].partition("?")[0].partition("/")[0])()
         (DIRECTORY / f"ended-{serial}").touch()
 
     do_GET = do_POST = do_PUT = do_DELETE = serve  # noqa: N815
