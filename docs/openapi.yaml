@@ -3063,7 +3063,7 @@ components:
 
     HelloReply:
       type: object
-      required: [protocol, lease_seconds, policies, renew_in_ms, time]
+      required: [protocol, lease_seconds, policies, renew_in_ms, time, guardrails]
       properties:
         protocol: {type: integer}
         lease_seconds: {type: integer}
@@ -3073,6 +3073,10 @@ components:
           description: One for each company served.
         renew_in_ms: {type: integer, format: int64}
         time: {type: string, format: date-time, description: By the coordinator's clock.}
+        guardrails:
+          type: object
+          additionalProperties: true
+          description: Those that are set on the coordinator, by the names of their variables.
 
     Offer:
       description: It lapses in 10 s, at no cost to the task.
@@ -3107,7 +3111,7 @@ components:
 
     ConfirmReply:
       type: object
-      required: [spec, policy, run_secrets, worker_secrets]
+      required: [spec, policy, run_secrets, worker_secrets, secrets_allowed_in_files, prices, max_log_size]
       properties:
         spec: {type: string, description: 'A TaskSpec with its `prompt`, as JSON text.'}
         policy:
@@ -3118,6 +3122,14 @@ components:
           type: object
           additionalProperties: {type: string}
           description: Those that the worker uses on the run's behalf.
+        secrets_allowed_in_files:
+          type: array
+          items: {type: string}
+          description: The names of those that may leave in a patch or an artifact.
+        prices:
+          type: string
+          description: For claude or codex, the tables of prices as JSON text, of which an earlier one wins. Else empty.
+        max_log_size: {type: [integer, 'null'], format: int64, description: What the coordinator keeps of a log.}
 
     Outcome:
       type: object

@@ -100,9 +100,8 @@ class AgentProgram final : public Program {
     judge(outcome);
     const Report& report = events_.report();
     outcome.result = RunResult{.text = report.text, .usage = usage(), .denied_tools = report.denied_tools};
-    if (outcome.state == State::succeeded) fail_if_denied_every_edit(outcome);
     explain_unknown_cost(outcome.result->usage, log);
-    if (!report.denied_tools.empty()) {
+    if (!fail_if_denied_every_edit(outcome) && !report.denied_tools.empty()) {
       log.notice(
           fmt::format("{} was denied the use of {}, so the work may be unfinished; see allowed_tools and "
                       "dangerously_skip_permissions",
@@ -227,17 +226,18 @@ class AgentProgram final : public Program {
     outcome.failure = cause_of_failure(outcome.exit_code.value_or(0));
   }
 
-  // Both CLIs report success for a turn in which they could do nothing.
-  void fail_if_denied_every_edit(Outcome& outcome) const {
-    if (!turn_ || !outcome.result) return;
+  // Both CLIs report success for a turn in which they could do nothing. Returns whether this was one.
+  bool fail_if_denied_every_edit(Outcome& outcome) const {
+    if (outcome.state != State::succeeded || !turn_ || !outcome.result) return false;
     const std::vector<std::string> tools =
         dialect_.denied_edits(*turn_, events_.report(), facilities_.environment);
-    if (tools.empty()) return;
+    if (tools.empty()) return false;
     if (outcome.result->denied_tools.empty()) outcome.result->denied_tools = tools;
     outcome.state = State::failed;
     outcome.failure = {reason::kAgentError,
                        fmt::format("{} was denied every edit that it tried ({}); {}", to_string(cli_),
                                    join(tools, ", "), dialect_.how_to_allow_edits())};
+    return true;
   }
 
   void explain_unknown_cost(const std::optional<Usage>& usage, RunLog& log) const {

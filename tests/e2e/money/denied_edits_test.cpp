@@ -63,6 +63,7 @@ TEST_P(DeniedEdits, DoNotFailATurnThatEditedOrWasMeantOnlyToRead) {
   const AgentRun edited = run_with({add_a_file(), {.command = "touch ../denied"}}, may_edit);
   EXPECT_EQ(edited.state, "succeeded") << edited;
   EXPECT_THAT(world->instance().must({"patch", edited.id}), HasSubstr("new.txt"));
+  EXPECT_EQ(edited.err.find("denied the use of Bash") != std::string::npos, is_claude()) << edited;
 
   const Json only_reads =
       is_claude() ? Json{{"allowed_tools", {"Read"}}} : Json{{"extra_args", {"--sandbox=read-only"}}};

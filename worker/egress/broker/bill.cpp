@@ -63,7 +63,7 @@ Bill bill_for(const Demand& demand, const Reading& reading, const PriceList& pri
   // A provider may answer for an alias with the name of a version.
   const std::optional<Prices> found = prices.find({model, demand.model});
   if (!found) {
-    bill.at_most.lacking = "input";
+    bill.at_most.lacking = kEveryPrice;
     bill.why_unknown = missing_price(model);
   } else if (reading.is_final) {
     price_final_counts(bill, demand, reading, *found);
@@ -79,10 +79,11 @@ Bill bill_for(const Demand& demand, const Reading& reading, const PriceList& pri
 
 std::string missing_price(const std::string& model, const std::string& lacking) {
   const std::vector<std::string_view> keys = Prices::keys();
-  if (!lacking.empty() && std::ranges::count(keys, lacking) == 0) return "Trimus cannot price " + lacking;
-  return fmt::format("the model {} has no {}; an operator can give it {} with `trimus price set`",
-                     quote(model), lacking.empty() ? "prices" : lacking + " among its prices",
-                     lacking.empty() ? "some" : "one");
+  if (lacking != kEveryPrice && std::ranges::count(keys, lacking) == 0)
+    return "Trimus cannot price " + lacking;
+  return fmt::format(
+      "the model {} has no {} in the price list; an operator can add to that with `trimus price set`",
+      quote(model), lacking);
 }
 
 }  // namespace trimus::worker

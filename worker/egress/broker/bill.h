@@ -19,7 +19,10 @@ struct Bill {
 // With an empty reading, this is the request's worst case.
 Bill bill_for(const Demand& demand, const Reading& reading, const PriceList& prices);
 
-// Says what has no price, and how to give it one. `lacking` is a Cost's, or empty for the whole model.
-std::string missing_price(const std::string& model, const std::string& lacking = {});
+// A Cost's `lacking` for a model that is in no table.
+inline constexpr const char* kEveryPrice = "prices";
+
+// Says what has no price, and how to give it one. `lacking` is a Cost's.
+std::string missing_price(const std::string& model, const std::string& lacking = kEveryPrice);
 
 }  // namespace trimus::worker

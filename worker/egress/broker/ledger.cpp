@@ -182,9 +182,8 @@ std::optional<Failure> Ledger::limit_reached() const {
 }
 
 void Ledger::require_bound(const Bill& bill) {
-  if (!has_budget() || bill.at_most.is_known()) return;
-  const bool has_prices = bill.at_most.lacking != "input";
-  stop(unenforceable_budget(missing_price(bill.usage.model, has_prices ? bill.at_most.lacking : "")));
+  if (has_budget() && !bill.at_most.is_known())
+    stop(unenforceable_budget(missing_price(bill.usage.model, bill.at_most.lacking)));
 }
 
 void Ledger::stop(const Failure& failure) {

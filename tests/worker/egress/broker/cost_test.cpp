@@ -10,7 +10,7 @@ namespace {
 using test::ModelReply;
 using testing::HasSubstr;
 
-constexpr const char* kEveryPrice =
+constexpr const char* kFullPrices =
     "prices.m = { input = 4, output = 20, cache_read = 0.2, cache_write = 5, cache_write_1h = 8, fast_factor "
     "= 3, "
     "us_only_factor = 1.1, long_prompt_tokens = 2000000, long_input_factor = 2, long_output_factor = 1.5 }";
@@ -72,7 +72,7 @@ TEST_F(Costing, EachKindOfTokenAndEachSurchargeHasItsOwnPriceAndNoneIsGuessed) {
        22},
   };
   for (const auto& c : cases) {
-    EXPECT_DOUBLE_EQ(cost(c.cli, kEveryPrice, using_only(c.reply), c.request).value_or(-1), c.usd) << c.price;
+    EXPECT_DOUBLE_EQ(cost(c.cli, kFullPrices, using_only(c.reply), c.request).value_or(-1), c.usd) << c.price;
     EXPECT_EQ(cost(c.cli, kTwoPrices, using_only(c.reply), c.request), std::nullopt) << c.price;
     EXPECT_THAT(why_unknown(), HasSubstr(std::string("has no ") + c.price + " "));
   }
@@ -80,10 +80,10 @@ TEST_F(Costing, EachKindOfTokenAndEachSurchargeHasItsOwnPriceAndNoneIsGuessed) {
 
 TEST_F(Costing, TheReplyDecidesTheTierAndEveryPassCounts) {
   EXPECT_EQ(
-      cost(AgentCli::codex, kEveryPrice, using_only({.output_tokens = kMillion, .service_tier = "default"}),
+      cost(AgentCli::codex, kFullPrices, using_only({.output_tokens = kMillion, .service_tier = "default"}),
            R"({"service_tier": "priority"})"),
       20);
-  EXPECT_EQ(cost(AgentCli::claude, kEveryPrice,
+  EXPECT_EQ(cost(AgentCli::claude, kFullPrices,
                  using_only({.input_tokens = 500'000, .more_usage = R"({"iterations": [
                    {"type": "compaction", "input_tokens": 1000000}, {"type": "message", "input_tokens": 500000}]})"})),
             6);
@@ -116,7 +116,7 @@ TEST_F(Costing, WhatNoPriceCoversMakesTheCostUnknown) {
       {AgentCli::claude, {.status = 504}, "{}", "cut off"},
   };
   for (const auto& c : cases) {
-    EXPECT_EQ(cost(c.cli, kEveryPrice, c.reply, c.request), std::nullopt) << c.why;
+    EXPECT_EQ(cost(c.cli, kFullPrices, c.reply, c.request), std::nullopt) << c.why;
     EXPECT_THAT(why_unknown(), HasSubstr(c.why));
   }
 }
@@ -125,12 +125,12 @@ TEST_F(Costing, ARequestThatFailedBeforeTheModelWroteLeavesTheCostKnown) {
   for (const AgentCli cli : {AgentCli::claude, AgentCli::codex}) {
     for (const ModelReply& reply : {ModelReply{.status = 529}, ModelReply{.status = 400},
                                     using_only({.stream_error = "overloaded_error"})})
-      EXPECT_EQ(cost(cli, kEveryPrice, reply), 0) << reply.status;
+      EXPECT_EQ(cost(cli, kFullPrices, reply), 0) << reply.status;
   }
 }
 
 TEST_F(Costing, AReplyThatItsSenderLeftIsNeverSmallAndKnown) {
-  open(AgentCli::claude, kEveryPrice);
+  open(AgentCli::claude, kFullPrices);
   model_.script({{}, {.text = "a", .output_tokens = kMillion, .pause = true}});
   ask();
   EXPECT_TRUE(broker_->usage().value().cost_usd);
