@@ -33,7 +33,7 @@ def store_every_setting(api, scene):
     endpoint = {"endpoint_url": f"{api.url}/none?key=1", "method": "PUT", "headers": {"x-mode": "fast"}}
     endpoint |= {"auth_header": secret, "payload": "prompt", "timeout_seconds": 5}
     scene.agent(adapter="claude_sandbox", adapter_config=claude | {"dangerously_skip_permissions": False})
-    scene.agent(adapter_config=endpoint)
+    scene.agent(adapter_config=endpoint, max_timeout_seconds=600)
     scene.agent(adapter_config={"image": "debian:12"}, gpus=1, volumes=["data"], accepts_workspaces=True)
     scene.queued_task(agent=scene.shared_agent, adapter_config={})
     scene.queued_task(

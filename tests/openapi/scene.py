@@ -24,6 +24,7 @@ RESULT = {
     "cache_write_tokens": 40,
     "cost_usd": 0.25,
     "denied_tools": ["Bash"],
+    "incomplete": [{"part": "patch", "reason": "secret", "message": "a.txt was withheld", "path": "a.txt"}],
     "base_commit": "1" * 40,
     "resumable": True,
 }

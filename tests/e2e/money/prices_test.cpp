@@ -43,7 +43,7 @@ TEST_F(PriceCommands, AnOperatorsPricesLieOverTheShippedOnesUntilTheyAreRemoved)
 
   for (int i = 0; i < 2; ++i) instance_.must({"price", "remove", "claude-opus-4-1"});
   EXPECT_EQ(listed("claude-opus-4-1"), shipped);
-  const Json records = instance_.json({"audit", "--target", "claude-opus-4-1"});
+  const Json records = instance_.json({"audit", "--action", "price", "--target", "claude-opus-4-1"});
   ASSERT_EQ(records.size(), 2U) << records;
   EXPECT_EQ(records[0]["action"], "price.remove");
   EXPECT_EQ(records[1]["detail"], "input 7.5, output 0");
