@@ -16,7 +16,7 @@ std::string parse_secret_name(std::string_view text);
 // The secrets that can hold the credential of a CLI's provider, the preferred one first.
 std::vector<std::string> provider_secret_names(AgentCli cli);
 
-// The values that go with one run. They are never written to a worker's disk.
+// The values that go with one run. They are never written to a worker's disk in the clear.
 struct RunSecrets {
   Environment for_run;                     // They become its variables.
   Environment for_worker;                  // Provider keys and git credentials, which never enter the run.

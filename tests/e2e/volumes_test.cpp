@@ -191,7 +191,8 @@ TEST_P(AgentVolumes, AreOpenToTheCliOnlyWhenTheTaskAsks) {
   for (const bool asks : {false, true}) {
     world.model().script({write, {.text = "Done."}});
     const AgentRun run = world.run("Save it.", config, asks ? kBoth : Arguments());
-    EXPECT_EQ(run.state, "succeeded") << run;
+    // Without the volume, claude is denied its only edit.
+    EXPECT_EQ(run.state, asks || !is_claude ? "succeeded" : "failed") << run;
     EXPECT_EQ(fs::exists(volumes.checkpoints() / "model"), asks) << run;
   }
   const Json worker = world.instance().json({"worker", "show", "worker"});
