@@ -112,7 +112,7 @@ void add_price_commands(const Subcommand& root) {
 
   const Subcommand set =
       group.add("set", "Set a model's prices for every worker (operator)",
-                "trimus price set 'my-model*' --input 1.25 --output 10 --cache-read 0.125");
+                "trimus price set 'my-model*' --input 1.25 --output 10 --cache-read 0.125 --cache-write 1.5");
   PriceFlags& setting = set.runs(set_price);
   set.required("model", "MODEL", setting.model, "A name as the provider spells it. * matches any text");
   for (const PriceOption& option : kPriceOptions)

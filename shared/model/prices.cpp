@@ -112,6 +112,14 @@ std::optional<Prices> PriceList::find(const std::vector<std::string_view>& names
   return merged;
 }
 
+bool PriceList::tells_apart(std::string_view model, std::string_view other) const {
+  return std::ranges::any_of(tables, [&](const PriceTable& table) {
+    const Prices* first = find_prices(table, model);
+    const Prices* second = find_prices(table, other);
+    return first != nullptr && second != nullptr && first != second;
+  });
+}
+
 PriceList PriceList::parse(std::string_view text) {
   PriceList list;
   if (text.empty()) return list;

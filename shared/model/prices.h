@@ -55,6 +55,8 @@ struct PriceList {
   // Each price comes from the first table that states it. `names` are one model's, the most exact first.
   std::optional<Prices> find(const std::vector<std::string_view>& names) const;
 
+  // Whether any table has an entry for each, and not the same one.
+  bool tells_apart(std::string_view model, std::string_view other) const;
   // Empty text is an empty list. Throws InvalidInput.
   static PriceList parse(std::string_view text);
   std::string str() const;

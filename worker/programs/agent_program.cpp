@@ -34,12 +34,6 @@ Failure conversation_lost(AgentCli cli) {
                       to_string(cli))};
 }
 
-// Any program in a run can ask the model, and the CLI knows nothing of those requests.
-bool has_same_tokens(const Usage& a, const Usage& b) {
-  return a.input_tokens == b.input_tokens && a.output_tokens == b.output_tokens &&
-         a.cache_read_tokens == b.cache_read_tokens && a.cache_write_tokens == b.cache_write_tokens;
-}
-
 class AgentProgram final : public Program {
  public:
   AgentProgram(const AgentFacilities& facilities, Run& run, const TaskSpec& spec, const RunSecrets& secrets,
@@ -101,7 +95,7 @@ class AgentProgram final : public Program {
     const Report& report = events_.report();
     outcome.result = RunResult{.text = report.text, .usage = usage(), .denied_tools = report.denied_tools};
     explain_unknown_cost(outcome.result->usage, log);
-    if (!fail_if_denied_every_edit(outcome) && !report.denied_tools.empty()) {
+    if (!report.denied_tools.empty()) {
       log.notice(
           fmt::format("{} was denied the use of {}, so the work may be unfinished; see allowed_tools and "
                       "dangerously_skip_permissions",
@@ -111,6 +105,20 @@ class AgentProgram final : public Program {
     const bool is_lost = outcome.failure && outcome.failure->reason == reason::kConversationUnavailable;
     has_session_ = !is_lost && note_conversation(log);
     if (may_ask_ && outcome.state == State::succeeded) separate_question(*outcome.result);
+  }
+
+  // Both CLIs report success for a turn in which they could do nothing. One that asks has not finished.
+  void review(Outcome& outcome, std::optional<bool> changed_files) const override {
+    if (outcome.state != State::succeeded || !turn_ || !outcome.result || outcome.result->question) return;
+    if (changed_files.value_or(false)) return;
+    const std::vector<std::string> tools =
+        dialect_.denied_edits(*turn_, events_.report(), changed_files.has_value(), facilities_.environment);
+    if (tools.empty()) return;
+    if (outcome.result->denied_tools.empty()) outcome.result->denied_tools = tools;
+    outcome.state = State::failed;
+    outcome.failure = {reason::kAgentError,
+                       fmt::format("{} was denied every edit or command that it tried ({}); {}",
+                                   to_string(cli_), join(tools, ", "), dialect_.how_to_allow_edits())};
   }
 
   bool can_continue(const Outcome& /*outcome*/) const override { return has_session_; }
@@ -226,20 +234,6 @@ class AgentProgram final : public Program {
     outcome.failure = cause_of_failure(outcome.exit_code.value_or(0));
   }
 
-  // Both CLIs report success for a turn in which they could do nothing. Returns whether this was one.
-  bool fail_if_denied_every_edit(Outcome& outcome) const {
-    if (outcome.state != State::succeeded || !turn_ || !outcome.result) return false;
-    const std::vector<std::string> tools =
-        dialect_.denied_edits(*turn_, events_.report(), facilities_.environment);
-    if (tools.empty()) return false;
-    if (outcome.result->denied_tools.empty()) outcome.result->denied_tools = tools;
-    outcome.state = State::failed;
-    outcome.failure = {reason::kAgentError,
-                       fmt::format("{} was denied every edit that it tried ({}); {}", to_string(cli_),
-                                   join(tools, ", "), dialect_.how_to_allow_edits())};
-    return true;
-  }
-
   void explain_unknown_cost(const std::optional<Usage>& usage, RunLog& log) const {
     const std::optional<CostGap> gap = broker_ ? broker_->cost_gap() : std::nullopt;
     if (!gap || !usage || usage->cost_usd) return;
@@ -281,10 +275,6 @@ class AgentProgram final : public Program {
     if (reported && report.may_have_lost_a_reply) reported->cost_usd.reset();
     std::optional<Usage> usage = broker_ ? broker_->usage() : reported;
     if (!usage) return std::nullopt;
-    // claude may know a price that Trimus lacks.
-    const std::optional<CostGap> gap = broker_ ? broker_->cost_gap() : std::nullopt;
-    if (gap && !gap->lacks_tokens && reported && has_same_tokens(*reported, *usage))
-      usage->cost_usd = reported->cost_usd;
     if (usage->model.empty())
       usage->model = report.model.empty() ? options_.model.value_or("") : report.model;
     return usage;

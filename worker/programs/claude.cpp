@@ -252,21 +252,24 @@ class Claude final : public Dialect {
     if (type == "result") read_result(event, transcript, report);
   }
 
-  std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report,
+  std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report, bool is_unchanged,
                                         const Environment& /*worker*/) const override {
-    const bool may_have_edited = std::ranges::any_of(
-        report.edit_tools_that_ran,
-        [&](const std::string& tool) { return tool != "Bash" || may_run_commands_that_edit(turn); });
-    if (may_have_edited || turn.vetted.mode == "plan") return {};
     std::vector<std::string> denied;
     std::ranges::copy_if(report.denied_tools, std::back_inserter(denied), can_edit);
+    // A denied command may have been meant only to read, but a denied editor was meant to edit.
+    const bool missed_its_edit =
+        is_unchanged && std::ranges::any_of(denied, [](const std::string& tool) { return tool != "Bash"; });
+    const bool may_have_edited =
+        std::ranges::any_of(report.edit_tools_that_ran, [&](const std::string& tool) {
+          return tool != "Bash" || (may_run_commands_that_edit(turn) && !missed_its_edit);
+        });
+    if (may_have_edited || turn.vetted.mode == "plan") return {};
     return denied;
   }
 
   std::string_view how_to_allow_edits() const override {
     return "use claude_sandbox, or approve tools with allowed_tools or dangerously_skip_permissions; for a "
-           "task "
-           "that is only to read, leave the other tools out of allowed_tools";
+           "task that is only to read, leave the other tools out of allowed_tools";
   }
 };
 

@@ -194,7 +194,7 @@ class Codex final : public Dialect {
     }
   }
 
-  std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report,
+  std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report, bool /*is_unchanged*/,
                                         const Environment& worker) const override {
     if (!is_read_only_by_default(turn) || !report.session) return {};
     const fs::path home = turn.broker ? turn.state_on_host : codex_home(worker);
@@ -203,8 +203,7 @@ class Codex final : public Dialect {
 
   std::string_view how_to_allow_edits() const override {
     return "use codex_sandbox, or put --sandbox=workspace-write in extra_args; for a task that is only to "
-           "read, "
-           "put --sandbox=read-only there";
+           "read, put --sandbox=read-only there";
   }
 };
 

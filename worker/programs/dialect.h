@@ -79,7 +79,8 @@ class Dialect {
   // Throws InvalidInput for an event of an unexpected shape.
   virtual void read(const Field& event, Transcript& transcript, Report& report) const = 0;
   // After a turn that ended well: the tools with which it tried to edit, if every such attempt was denied.
-  virtual std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report,
+  // `is_unchanged` says that the workspace is known to be as it was.
+  virtual std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report, bool is_unchanged,
                                                 const Environment& worker) const = 0;
   // What a task can set so that the CLI may edit, or to say that it is meant not to.
   virtual std::string_view how_to_allow_edits() const = 0;

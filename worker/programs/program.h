@@ -23,6 +23,8 @@ class Program {
   virtual void take_output(Stream stream, std::string_view bytes, RunLog& log) { log.output(stream, bytes); }
   // Once none of the run's processes remain.
   virtual void conclude(Outcome& /*outcome*/, RunLog& /*log*/) {}
+  // Once its workspace has been collected, with what Workspace::changed_files() says.
+  virtual void review(Outcome& /*outcome*/, std::optional<bool> /*changed_files*/) const {}
   // Whether its workspace, once collected, is to be kept for a reply.
   virtual bool can_continue(const Outcome& outcome) const = 0;
 };

@@ -133,6 +133,7 @@ class Executor::Stages {
     worker_.disks_.note_if_full(outcome);
     if (!workspace) return outcome;
     workspace->collect(outcome, log_);
+    program->review(outcome, workspace->changed_files());
     settle_conversation(outcome, *workspace, program->can_continue(outcome), log_);
     return outcome;
   }

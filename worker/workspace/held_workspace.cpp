@@ -345,10 +345,12 @@ void HeldWorkspace::collect_patch(const Collection& collection) {
   const TemporaryDirectory work(scratch());
   const fs::path patch = work.path() / "patch";
   const Base first = base_at(base_path(), collection.deadline, collection.checkpoint);
-  report_left_out(Omission::Part::patch,
-                  first.write_patch(open_files(), collection.scanner, work.path(), create_file(patch).get()),
-                  collection.log);
+  std::vector<LeftOut> left_out =
+      first.write_patch(open_files(), collection.scanner, work.path(), create_file(patch).get());
   turn_.had_changes = fs::file_size(patch) > 0;
+  // A patch holds every turn, and lacks what was left out.
+  if (left_out.empty() && !(previous_ && previous_->had_changes)) changed_files_ = turn_.had_changes;
+  report_left_out(Omission::Part::patch, std::move(left_out), collection.log);
   run_.journal().attach_file(FileKind::patch, patch);
   // It names no task, since a peer that copies this log knows that task by another id.
   if (previous_ && previous_->had_changes) collection.log.notice("this patch holds every turn");

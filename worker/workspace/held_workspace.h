@@ -39,6 +39,7 @@ class HeldWorkspace final : public Workspace {
   std::filesystem::path session_directory() const override { return root_ / "session"; }
   std::filesystem::path private_directory() const override { return root_ / "private"; }
   void collect(Outcome& outcome, RunLog& log) override;
+  std::optional<bool> changed_files() const override { return changed_files_; }
   bool keep() override;
 
  private:
@@ -81,6 +82,7 @@ class HeldWorkspace final : public Workspace {
   const std::vector<std::string> artifacts_;
   KeptTurn turn_;
   std::optional<KeptTurn> previous_;
+  std::optional<bool> changed_files_;
   bool may_be_kept_ = false;
   std::jthread watcher_;
 };

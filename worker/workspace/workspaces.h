@@ -58,6 +58,8 @@ class Workspace {
   // throw.
   virtual void collect(Outcome& outcome, RunLog& log) = 0;
 
+  // After collect(): whether this turn changed any file, if its patch tells.
+  virtual std::optional<bool> changed_files() const = 0;
   // Call after collect(), to make this run the conversation's latest turn. False if it cannot be kept.
   [[nodiscard]] virtual bool keep() = 0;
 };

@@ -71,5 +71,21 @@ TEST_P(DeniedEdits, DoNotFailATurnThatEditedOrWasMeantOnlyToRead) {
   EXPECT_EQ(read.state, "succeeded") << read;
 }
 
+TEST(DeniedEditsOfClaude, AreJudgedByThePatchWhereCommandsMayRun) {
+  SKIP_UNLESS_POSSIBLE(AgentSetup{Adapter::claude_local});
+  AgentWorld world({Adapter::claude_local});
+  world.start_worker();
+  const auto run = [&](const ModelReply& allowed, const ModelReply& denied) {
+    world.model().script({allowed, denied, {.text = "Done."}});
+    return world.run_in_repository("Fix it.", {{"allowed_tools", {"Bash(sed *)", "Write(docs/**)"}}});
+  };
+  const ModelReply write{.tool = "Write", .tool_input = R"({"file_path": "new.txt", "content": "new"})"};
+  const ModelReply reads{.command = "sed -n 1p notes.txt"};
+  EXPECT_EQ(run({.command = "sed -i s/first/second/ notes.txt missing"}, write).state, "succeeded")
+      << "a command can edit, and still fail";
+  EXPECT_EQ(run(reads, write).reason, "agent_error");
+  EXPECT_EQ(run(reads, {.command = "python3 -c 1"}).state, "succeeded");
+}
+
 }  // namespace
 }  // namespace trimus::test

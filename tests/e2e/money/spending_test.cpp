@@ -176,21 +176,15 @@ TEST(WorkersPrices, WinOverTheCoordinatorsAndOverClaudesEstimate) {
   EXPECT_DOUBLE_EQ(run.result["cost_usd"].get<double>(), 0.05 + 0.03);
 }
 
-TEST(ClaudesEstimate, StandsInForAMissingPriceOnlyIfClaudeMadeEveryRequest) {
+TEST(ClaudesEstimate, NeverStandsInForAMissingPrice) {
   SKIP_UNLESS_AGENT_CLIS();
   AgentWorld world({Adapter::claude_sandbox});
   world.start_worker();
-  const ModelReply searched{.text = "Done.",
-                            .more_usage = R"({"server_tool_use": {"web_search_requests": 1}})"};
-  world.model().script({searched});
-  EXPECT_GT(world.run("Hello").result["cost_usd"], 0.01);
   world.model().script(
-      {{.command =
-            R"(curl -s -H "x-api-key: $ANTHROPIC_API_KEY" -d '{"model": "claude-haiku-5-5"}' $ANTHROPIC_BASE_URL/v1/messages)"},
-       {.text = "To the tool.", .input_tokens = 1, .output_tokens = 0},
-       searched});
+      {{.text = "Done.", .more_usage = R"({"server_tool_use": {"web_search_requests": 1}})"}});
   const AgentRun run = world.run("Hello");
   EXPECT_TRUE(run.result["cost_usd"].is_null()) << run.result;
+  EXPECT_THAT(run.err, testing::HasSubstr("cost is unknown"));
 }
 
 }  // namespace

@@ -24,6 +24,9 @@ Surcharges surcharges_of(const Demand& demand, const Reading& reading) {
 Cost bound_of_unfinished(Demand demand, const Reading& reading, const Prices& prices) {
   demand.surcharges = surcharges_of(demand, reading);
   if (reading.tokens && reading.tokens->prompt() > 0) demand.most_input = reading.tokens->prompt();
+  // The model stopped at the provider's own error. Charging its whole limit would end a run that could retry.
+  if (reading.bytes_until_error)
+    demand.most_output = std::min(demand.most_output, *reading.bytes_until_error);
   if (reading.tokens) demand.most_output = std::max(demand.most_output, reading.tokens->output);
   return worst_case(demand, prices);
 }
@@ -60,8 +63,9 @@ Bill bill_for(const Demand& demand, const Reading& reading, const PriceList& pri
                       .cache_write_tokens = tokens.cache_write},
             .is_measured = reading.is_final};
 
-  // A provider may answer for an alias with the name of a version.
-  const std::optional<Prices> found = prices.find({model, demand.model});
+  // A provider may answer for an alias with the name of a version, and a gateway with another model.
+  const std::optional<Prices> found =
+      prices.tells_apart(model, demand.model) ? prices.find({model}) : prices.find({model, demand.model});
   if (!found) {
     bill.at_most.lacking = kEveryPrice;
     bill.why_unknown = missing_price(model);

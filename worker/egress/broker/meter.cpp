@@ -35,6 +35,11 @@ TokenCounts openai_counts(const Json& usage) {
   return {all - read - written, count_of(usage, "output_tokens"), read, written};
 }
 
+// No real reply is free. Some gateways report zeros in place of counts that they do not have.
+bool has_counts(const Reading& reading) {
+  return reading.tokens && reading.tokens->prompt() + reading.tokens->output > 0;
+}
+
 ProviderError error_in(const Json& holder) {
   const Json& error = member(holder, "error").is_object() ? holder.at("error") : holder;
   const std::string code = text_of(error, "code");
@@ -50,6 +55,7 @@ ProviderError ProviderError::read(std::string_view body) {
 }
 
 void Meter::feed(std::string_view bytes) {
+  bytes_ += bytes.size();
   const std::size_t first = is_document_ ? bytes.npos : bytes.find_first_not_of(" \t\r\n");
   if (first != bytes.npos) is_document_ = bytes[first] == '{';
   // Blank lines that come before that is known must not become the start of the first event's line.
@@ -67,7 +73,7 @@ void Meter::finish() {
   if (!is_document_.value_or(false)) return read_line(pending_);
   read_message(parse_leniently(pending_));
   reading_.complete = true;
-  reading_.is_final = reading_.tokens.has_value();
+  reading_.is_final = has_counts(reading_);
 }
 
 void Meter::read_line(std::string_view line) {
@@ -85,7 +91,8 @@ void Meter::read_event(const Json& event) {
   read_openai_item(member(event, "item"));
   if (type == "message_stop" || type == "response.completed" || type == "response.incomplete")
     reading_.complete = true;
-  if (reading_.complete || type == "response.failed") reading_.is_final = reading_.tokens.has_value();
+  if (reading_.complete || type == "response.failed") reading_.is_final = has_counts(reading_);
+  if (reading_.error) reading_.bytes_until_error = bytes_;
   if (reading_.error && !reading_.has_output && reading_.tokens) reading_.is_final = true;
 }
 

@@ -33,6 +33,7 @@ struct Reading {
   bool is_final = false;    // `tokens` is all that the provider will bill.
   bool complete = false;
   std::optional<ProviderError> error;
+  std::optional<std::uint64_t> bytes_until_error;  // Set if the provider itself ended the reply.
 
   bool operator==(const Reading&) const = default;
 };
@@ -58,6 +59,7 @@ class Meter {
   AgentCli cli_;
   std::optional<bool> is_document_;
   std::string pending_;  // The document, or an unfinished line.
+  std::uint64_t bytes_ = 0;
   Reading reading_;
 };
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/worker/egress/broker/broker_fixture.h"
+#include "worker/egress/broker/bill.h"
 
 namespace trimus::worker {
 namespace {
@@ -113,6 +114,8 @@ TEST_F(Costing, WhatNoPriceCoversMakesTheCostUnknown) {
        "which of two prices"},
       {AgentCli::claude, {.text = "a", .cut = true}, "{}", "cut off"},
       {AgentCli::claude, {.text = "a", .stream_error = "overloaded_error"}, "{}", "cut off"},
+      {AgentCli::claude, {.input_tokens = 0, .output_tokens = 0}, "{}", "no usage"},
+      {AgentCli::codex, {.input_tokens = 0, .output_tokens = 0}, "{}", "no usage"},
       {AgentCli::claude, {.status = 504}, "{}", "cut off"},
   };
   for (const auto& c : cases) {
@@ -140,6 +143,33 @@ TEST_F(Costing, AReplyThatItsSenderLeftIsNeverSmallAndKnown) {
   broker_->close();
   EXPECT_EQ(broker_->usage().value().cost_usd, std::nullopt);
   EXPECT_TRUE(broker_->cost_gap().value().lacks_tokens);
+}
+
+TEST(Bills, AreByTheModelThatAnsweredUnlessItOnlyRenamesTheOneThatWasAsked) {
+  const PriceList prices{
+      .tables = {{{"cheap", {.input = 1, .output = 1}}, {"alias", {.input = 2, .output = 2}}},
+                 {{"cheap", {.input = 3, .output = 3}}, {"dear", {.input = 15, .output = 15}}}}};
+  const auto cost = [&](const char* asked, const char* answered) {
+    const Reading reading{.model = answered, .tokens = TokenCounts{.input = kMillion}, .is_final = true};
+    return bill_for({.model = asked}, reading, prices).usage.cost_usd;
+  };
+  EXPECT_EQ(cost("cheap", "dear"), 15);
+  EXPECT_EQ(cost("cheap", "cheap-20260101"), 1);
+  EXPECT_EQ(cost("cheap", "unheard-of"), 1);
+  EXPECT_EQ(cost("alias", "dear"), 2);
+}
+
+TEST(Bills, CountTheWholeLimitOfACutReplyButNotOfOneThatTheProviderEnded) {
+  const PriceList prices{.tables = {{{"m", {.input = 0, .output = 1}}}}};
+  const Demand demand{.model = "m", .most_output = kMillion};
+  Meter meter(AgentCli::claude);
+  meter.feed("data: {\"type\": \"content_block_start\"}\n");
+  EXPECT_EQ(bill_for(demand, meter.reading(), prices).at_most.usd, 1);
+  meter.feed("data: {\"type\": \"error\", \"error\": {\"type\": \"overloaded_error\"}}\n");
+  const Bill bill = bill_for(demand, meter.reading(), prices);
+  EXPECT_GT(bill.at_most.usd, 0);
+  EXPECT_LT(bill.at_most.usd, 0.001);
+  EXPECT_EQ(bill.usage.cost_usd, std::nullopt);
 }
 
 TEST_F(Costing, EachPriceComesFromTheFirstTableThatStatesIt) {
