@@ -65,6 +65,8 @@ Json read_rpc_id(const Json& request) {
   Json id = request.value("id", Json());
   if (id.is_structured() || id.is_boolean())
     throw Error(Fault::invalid_request, "id: expected a string or a number");
+  // It is kept for as long as the call waits.
+  if (to_text(id).size() > 4 * kKiB) throw Error(Fault::invalid_request, "id: is longer than 4 KiB");
   return id;
 }
 

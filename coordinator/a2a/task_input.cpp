@@ -28,11 +28,14 @@ constexpr std::size_t kDeepestFilename = 32;
 constexpr std::size_t kHistoryBytes = 64 * kKiB;  // Of one message.
 
 // Protobuf holds every number as a double, so 60 arrives as 60.0.
-Json whole_if_possible(const Json& value) {
+Json whole_if_possible(Json value) {
+  if (value.is_object()) {
+    for (Json& member : value) member = whole_if_possible(std::move(member));
+  }
   if (!value.is_number_float()) return value;
   const auto number = value.get<double>();
-  return std::abs(number) < 1e15 && std::trunc(number) == number ? Json(static_cast<std::int64_t>(number))
-                                                                 : value;
+  if (std::abs(number) < 1e15 && std::trunc(number) == number) return static_cast<std::int64_t>(number);
+  return value;
 }
 
 void read_trimus_fields(const Field& ours, TaskInput& input) {

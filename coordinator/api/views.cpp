@@ -8,6 +8,7 @@
 #include "coordinator/store/files.h"
 #include "coordinator/store/logs.h"
 #include "shared/http/web_url.h"
+#include "shared/json/written_number.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -70,16 +71,25 @@ Json files_view(Snapshot& db, const Run& run) {
   return files;
 }
 
+// A spec and a result's data stay parsed only while the store is being read, which few threads do at once.
 Json spec_view(std::string_view text, const Task& task, const Token& viewer) {
+  if (viewer.role >= Role::admin) return verbatim_json(text);
   Json spec = parse_json(text);
-  if (viewer.role >= Role::admin) return spec;
   // Whoever retries another's task has not written it.
   const bool is_author = viewer.id == task.author;
   if (!is_author || task.agent) hide_private_values(spec);
   // The hash would confirm a guess at the files.
   if (!is_author && spec.contains("workspace") && spec["workspace"].contains("upload"))
     spec["workspace"]["upload"] = nullptr;
-  return spec;
+  return verbatim_json(to_text(spec));
+}
+
+Json result_view(std::optional<RunResult> result) {
+  if (!result) return nullptr;
+  const std::optional<std::string> data = std::exchange(result->data, std::nullopt);
+  Json view = result->to_json();
+  if (data) view["data"] = verbatim_json(*data);
+  return view;
 }
 
 Json view_without_runs(const Call& call, const Task& task, std::string_view spec) {
@@ -275,8 +285,8 @@ Json task_view(const Call& call, const TaskId& id) {
     if (task->attempts == 0) return view;
     for (const Run& run : list_runs(db, *task)) {
       Json& shown = view["runs"].emplace_back(run_view(run));
-      const auto result = run.reported ? find_result(db, run) : with_unreported_end(std::nullopt, run.status);
-      shown["result"] = result ? result->to_json() : Json();
+      shown["result"] =
+          result_view(run.reported ? find_result(db, run) : with_unreported_end(std::nullopt, run.status));
       view["files"] = shown["files"] = files_view(db, run);
     }
     if (task->result) view["result"] = view["runs"].back().at("result");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 
 namespace trimus::cli {
@@ -61,6 +62,16 @@ constexpr std::string_view kTemplateWords[] = {"example", "examples", "sample", 
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+// The path of the file of which this is an editor's or a person's copy.
+std::string original_of(std::string path) {
+  if (const std::size_t name = path.rfind('/') + 1; path.ends_with('#') && path[name] == '#')
+    path.erase(name, 1);
+  for (const std::string_view ending : {"#", "~", ".swp", ".save", ".bak", ".old", ".orig", ".local"}) {
+    if (path.ends_with(ending)) path.resize(path.size() - ending.size());
+  }
+  return path;
+}
+
 bool is_template(std::string name) {
   std::ranges::replace_if(name, [](char c) { return c == '-' || c == '_'; }, '.');
   return std::ranges::any_of(
@@ -99,6 +110,13 @@ bool is_rest_of_token(std::string_view rest) {
   });
 }
 
+// What follows `trimus` in base64, as in a Kubernetes Secret.
+bool is_rest_of_token_in_base64(std::string_view rest) {
+  constexpr std::size_t kDigits = 92;  // Of the shortest kind's, less those that padding may change.
+  return starts_with_digits(rest, kBase64Digits, kDigits) &&
+         is_rest_of_token(from_base64(rest.substr(0, kDigits)).substr(1) + std::string(kHexLength / 8, '0'));
+}
+
 // What follows a variable's name where a shell, a unit, YAML or JSON gives it a key.
 bool assigns_key(std::string_view rest) {
   rest = skip_any(rest, " \t\r\n\"'=:");
@@ -119,7 +137,7 @@ bool is_body_of_pem(std::string_view rest) {
 }  // namespace
 
 bool is_named_like_credentials(std::string_view path) {
-  const std::string whole = "/" + to_lower(path);
+  const std::string whole = original_of("/" + to_lower(path));
   const std::string_view name = base_name(whole);
   const auto ends_path = [&](std::string_view end) {
     return whole.size() > end.size() && whole.ends_with(end) && whole[whole.size() - end.size() - 1] == '/';
@@ -139,6 +157,8 @@ bool is_named_like_credentials(std::string_view path) {
 
 bool holds_credentials(std::string_view path, std::string_view content) {
   if (occurs_before(content, "PRIVATE KEY", is_body_of_pem)) return true;
+  const auto is_age_key = [](std::string_view rest) { return starts_with_digits(rest, kBase64Digits, 58); };
+  if (occurs_before(content, "AGE-SECRET-KEY-1", is_age_key)) return true;
   const std::string_view name = base_name(path);
   if (name != ".npmrc" && name != ".yarnrc" && name != ".yarnrc.yml") return false;
   // `${NPM_TOKEN}` only names a variable.
@@ -169,6 +189,7 @@ bool OwnCredentials::occur_in(std::string_view bytes) const {
     return skip_any(rest, " \t\r\n:").starts_with("\"-----BEGIN") && occurs(bytes, "\"authorities_pem\"");
   };
   return occurs_before(bytes, "trimus_", is_rest_of_token) ||
+         occurs_before(bytes, "dHJpbXVz", is_rest_of_token_in_base64) ||
          occurs_before(bytes, "TRIMUS_ENCRYPTION_KEY", assigns_key) ||
          occurs_before(bytes, "\"key_pem\"", is_workers_key) ||
          std::ranges::any_of(keys_, [&](const std::string& key) { return occurs(bytes, key); });

@@ -108,7 +108,7 @@ void remove_price(const PriceFlags& flags) {
 
 void add_price_commands(const Subcommand& root) {
   const Subcommand group =
-      root.add_group("price", "What models cost, for budgets and usage", "trimus price list");
+      root.add_group("price", "What models cost, for budgets and usage", "trimus price list --json");
 
   const Subcommand set =
       group.add("set", "Set a model's prices for every worker (operator)",

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shared/http/web_url.h"
+#include "shared/model/secret_spellings.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -49,7 +50,11 @@ std::string percent_decoded(std::string_view text) {
 
 Environment private_in_answers(const EndpointSpec& endpoint) {
   Environment values = path_and_query(endpoint);
-  std::erase_if(values, [](const auto& part) { return words_of_url(part.second, kShortestKey).empty(); });
+  // An answer may well link to an ordinary path, and must not be altered for that.
+  const auto looks_like_key = [](const std::string& word) { return has_random_word(word, kShortestKey / 2); };
+  std::erase_if(values, [&](const auto& part) {
+    return std::ranges::none_of(words_of_url(part.second, kShortestKey), looks_like_key);
+  });
   return values;
 }
 

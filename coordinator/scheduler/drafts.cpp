@@ -43,10 +43,11 @@ void refuse_members_files(Store& store, const Draft& draft) {
 // A token that is limited to agents has only what those agents have.
 void require_devices_of_agent(const TaskSpec& spec, const Json& definition) {
   const auto refuse = [&](std::string_view field, const std::string& what) {
-    throw forbidden(fmt::format(
-        "{}: this token can have only what its agent has, and the agent {} has {}; leave this out, or ask an "
-        "admin to change the agent",
-        field, spec.agent.value(), what));
+    throw forbidden(
+        fmt::format("{}: this token can have only what its agent has, and the agent {} has {}; submit a task "
+                    "without it, or "
+                    "ask an admin to change the agent",
+                    field, spec.agent.value(), what));
   };
   if (const int gpus = definition.value("gpus", 0); spec.gpus > gpus)
     refuse("gpus", fmt::format("{} GPUs", gpus));
@@ -143,9 +144,9 @@ void require_own_conversation(const Task& task, const Token& token) {
 void require_no_hidden_values(const Draft& draft, const Token& token) {
   if (token.role >= Role::admin || token.id == draft.author || !has_hidden_values(draft.spec)) return;
   throw forbidden(
-      "this task has `env` values or uploaded files that only its author and admins can see, so only they "
-      "can "
-      "retry it; ask one of them, or submit a task of your own");
+      "this task has `env` values, uploaded files or a prompt that you cannot see, so only its author and "
+      "admins "
+      "can retry it; ask one of them, or submit a task of your own");
 }
 
 void require_ended(const Task& task) {

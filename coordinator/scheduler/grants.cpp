@@ -129,8 +129,13 @@ bool is_admin(Snapshot& db, const TokenId& id) {
   return token && token->role >= Role::admin;
 }
 
+bool is_summarised_by_prompt(const TaskSpec& spec) {
+  return runs_agent_cli(spec) || spec.adapter == Adapter::lambda;
+}
+
 bool has_hidden_values(const TaskSpec& spec) {
-  return (!spec.agent && !spec.config.env.empty()) || (spec.workspace && spec.workspace->upload);
+  return (!spec.agent && !spec.config.env.empty()) || (spec.workspace && spec.workspace->upload) ||
+         trim(spec.prompt).size() > (is_summarised_by_prompt(spec) ? kSummaryBytes : 0);
 }
 
 bool accepts_workspaces(const Json& definition) {

@@ -16,7 +16,11 @@ bool runs_agent_cli(const TaskSpec& spec);
 // Whether the token is an admin's or an operator's.
 bool is_admin(Snapshot& db, const TokenId& id);
 
-// Whether it has `env` of its own or an upload, which only its author and admins are shown.
+// A task's summary, which the whole company reads, is so much of its prompt or else of its command.
+inline constexpr std::size_t kSummaryBytes = 120;
+bool is_summarised_by_prompt(const TaskSpec& spec);
+// Whether other members cannot see all of it: it has `env` of its own, an upload, or more prompt than its
+// summary shows.
 bool has_hidden_values(const TaskSpec& spec);
 // Whether a member's task may bring files to the agent of this stored definition, or take files from it.
 bool accepts_workspaces(const Json& definition);

@@ -24,8 +24,6 @@
 namespace trimus::coordinator {
 namespace {
 
-constexpr std::size_t kSummaryBytes = 120;
-
 Task existing_task(Snapshot& db, const CompanyId& company, const TaskId& id) {
   if (auto task = find_task(db, company, id)) return std::move(*task);
   throw not_found("no task " + id.str());
@@ -37,11 +35,8 @@ http::Error offer_gone() {
 
 bool deserves_retry(State state) { return state != State::succeeded && state != State::cancelled; }
 
-// Whether guardrails bear on its tasks. A worker may give a `remote` one to any adapter.
-bool is_guarded(Adapter adapter) { return adapter != Adapter::sandbox && adapter != Adapter::docker; }
-
 std::string summary_of(const TaskSpec& spec) {
-  if (runs_agent_cli(spec) || spec.adapter == Adapter::lambda) {
+  if (is_summarised_by_prompt(spec)) {
     std::string start(trim(spec.prompt).substr(0, kSummaryBytes + 1));
     std::ranges::replace_if(start, [](char c) { return c == '\n' || c == '\r' || c == '\t'; }, ' ');
     return start;
@@ -111,6 +106,7 @@ Lifecycle::Submission Lifecycle::submit(const CompanyId& company, Draft draft, D
                     Guardrails::kLocalAdapters, to_string(spec.adapter)));
   }
   std::string summary = tamed(summary_of(spec), kSummaryBytes);
+  const bool hides_values = has_hidden_values(spec);
   TaskContent content{.prompt = std::exchange(spec.prompt, {})};
   content.spec = to_text(spec.to_json());
   Task task{.company = company,
@@ -139,7 +135,7 @@ Lifecycle::Submission Lifecycle::submit(const CompanyId& company, Draft draft, D
             task.idempotency_key ? find_task_by_key(db, company, *task.idempotency_key) : std::nullopt) {
       // Or repeating another's key would test a guess at the values that are hidden in that task.
       const bool may_compare =
-          earlier->author == task.author || !has_hidden_values(spec) || is_admin(db, task.submitted_by);
+          earlier->author == task.author || !hides_values || is_admin(db, task.submitted_by);
       if (may_compare && earlier->content_hash == task.content_hash) return {std::move(*earlier), false};
       throw conflict(
           fmt::format("idempotency_key: {} was used for task {}, which has other content or is another's; "
@@ -215,7 +211,7 @@ protocol::ConfirmReply Lifecycle::confirm(const WorkerIdentity& worker, const pr
         confirm.policy_version < find_company(db, company).value().policy_version) {
       reply.policy = load_policy(db, company);
     }
-    if (kind == HostKind::worker && is_guarded(task->adapter)) guardrails = guardrails_.to_json();
+    if (kind == HostKind::worker) guardrails = guardrails_.bearing_on(task->adapter).to_json();
     if (kind == HostKind::worker && task->runs_agent_cli)
       reply.prices = price_list(operator_prices(db)).str();
     TaskContent stored = load_content(db, *task);

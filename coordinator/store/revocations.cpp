@@ -23,6 +23,7 @@ namespace {
 using Records = std::vector<const AuditRecord*>;
 
 constexpr const char* kAcceptsWorkspaces = "accepts_workspaces";
+constexpr const char* kMaxTimeout = "max_timeout_seconds";
 
 // Null if none has one of those actions.
 const AuditRecord* last_of(const Records& records, std::initializer_list<std::string_view> actions) {
@@ -76,6 +77,12 @@ void narrow_agent(Json& definition, const std::string& newer_text) {
   definition.erase("volumes");
   if (!volumes.empty()) definition["volumes"] = volumes;
 
+  if (newer.value("gpus", 0) < definition.value("gpus", 0)) definition["gpus"] = newer.value("gpus", 0);
+  if (definition.value("gpus", 0) == 0) definition.erase("gpus");
+  if (newer.contains(kMaxTimeout))
+    definition[kMaxTimeout] =
+        std::min(newer.at(kMaxTimeout), definition.value(kMaxTimeout, newer.at(kMaxTimeout)));
+
   if (!newer.value(kAcceptsWorkspaces, true)) {
     definition[kAcceptsWorkspaces] = false;
   } else if (!newer.contains(kAcceptsWorkspaces) && definition.value(kAcceptsWorkspaces, false)) {
@@ -92,7 +99,9 @@ void narrow_agent(Json& definition, const AuditRecord& change) {
   };
   keep_only_secrets(definition, listed_after(change, "holds "));
   if (has_changed("endpoint_url")) definition.at("adapter_config").erase("auth_header");
-  if (has_changed("volumes")) definition.erase("volumes");
+  for (const char* grant : {"volumes", "gpus"}) {
+    if (has_changed(grant)) definition.erase(grant);
+  }
   if (has_changed(kAcceptsWorkspaces) && definition.value(kAcceptsWorkspaces, true))
     definition[kAcceptsWorkspaces] = false;
 }

@@ -45,7 +45,9 @@ class Library {
   TRIMUS_ARCHIVE_FUNCTION(read_open_fd);
   TRIMUS_ARCHIVE_FUNCTION(read_support_filter_gzip);
   TRIMUS_ARCHIVE_FUNCTION(read_support_filter_zstd);
+  TRIMUS_ARCHIVE_FUNCTION(read_support_format_raw);
   TRIMUS_ARCHIVE_FUNCTION(read_support_format_tar);
+  TRIMUS_ARCHIVE_FUNCTION(read_support_format_zip_streamable);
   TRIMUS_ARCHIVE_FUNCTION(set_error);
   TRIMUS_ARCHIVE_FUNCTION(write_add_filter_gzip);
   TRIMUS_ARCHIVE_FUNCTION(write_add_filter_zstd);

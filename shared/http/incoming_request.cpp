@@ -131,6 +131,7 @@ void IncomingRequest::give_back_memory() {
   // The allocator keeps small blocks for the thread that freed them, and the next request has another thread.
   if (std::exchange(memory_bytes_, 0) > kWorthTrimming) ::malloc_trim(0);
   memory_.reset();
+  room_.reset();
 }
 
 Error IncomingRequest::unfinished_body() const {

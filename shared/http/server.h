@@ -51,7 +51,7 @@ class Request {
   // size. That counts against the caller until the request ends or gives it back. Call at most once. Throws
   // Error (503) if the turn does not come.
   virtual void reserve_memory(std::size_t bytes) = 0;
-  // For a handler that has freed all that, and will now wait.
+  // For a handler that has freed the body and all that, and will now wait.
   virtual void give_back_memory() = 0;
 
   // For long polls. Does not block.

@@ -26,7 +26,12 @@ bool is_written_number(const Json& value) { return value.is_binary(); }
 
 std::string spelling_of(const Json& written) { return halves_of(written).first; }
 
+Json verbatim_json(std::string_view text) {
+  return Json::binary(Json::binary_t::container_type(text.begin(), text.end()), /*subtype=*/0);
+}
+
 std::string json_text_of(const Json& written) {
+  if (const auto& bytes = written.get_binary(); bytes.has_subtype()) return {bytes.begin(), bytes.end()};
   const auto [spelling, usual] = halves_of(written);
   return Json::accept(spelling) ? spelling : usual;
 }

@@ -19,6 +19,9 @@ bool is_written_number(const Json& value);
 std::string spelling_of(const Json& written);
 std::string json_text_of(const Json& written);
 
+// Valid JSON text that to_text() writes as it is. Parsed, it could take thirty times the memory. Only for a
+// value that nothing else will read.
+Json verbatim_json(std::string_view text);
 // The nearest ordinary number. Any other value is returned as it is.
 Json plain_number(const Json& value);
 

@@ -46,6 +46,13 @@ Json Guardrails::to_json() const {
   return json;
 }
 
+Guardrails Guardrails::bearing_on(Adapter adapter) const {
+  if (adapter == Adapter::remote) return *this;  // A worker may give it to any other.
+  return {.local_adapters = isolation_of(adapter) == Adapter::local ? local_adapters : std::nullopt,
+          .forbids_bypass = forbids_bypass && cli_of(adapter),
+          .claude_allowlist = cli_of(adapter) == AgentCli::claude ? claude_allowlist : std::nullopt};
+}
+
 std::string parse_program(std::string_view text) {
   // A relative path would depend on where the worker happens to be started.
   if (text.empty() || (text.front() != '/' && text.find('/') != std::string_view::npos))

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "shared/json/field.h"
+#include "shared/model/adapter.h"
 #include "shared/os/environment.h"
 
 namespace trimus {
@@ -29,6 +30,9 @@ struct Guardrails {
   static Guardrails read(const Field& object);
   // Only those that restrict anything.
   Json to_json() const;
+
+  // Less those that say nothing of this adapter.
+  Guardrails bearing_on(Adapter adapter) const;
 
   bool operator==(const Guardrails&) const = default;
 };

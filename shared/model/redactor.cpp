@@ -72,7 +72,11 @@ Json redacted_json(const Redactor& redactor, const Json& value) {
     if (value.is_array()) {
       cleaned.push_back(redacted_json(redactor, item.value()));
     } else {
-      cleaned[redactor.redact(item.key())] = redacted_json(redactor, item.value());
+      std::string key = redactor.redact(item.key());
+      // Two keys can become the same, and neither may replace the other.
+      if (key != item.key() && (cleaned.contains(key) || value.contains(key)))
+        key += " " + std::to_string(cleaned.size() + 1);
+      cleaned[key] = redacted_json(redactor, item.value());
     }
   }
   return cleaned;

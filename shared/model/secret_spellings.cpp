@@ -18,6 +18,8 @@ using Spellings = std::vector<Spelling>;
 
 // A shorter value turns up in large files by chance.
 constexpr std::size_t kShortestDistinctive = 6;
+// A routine part that is shorter than this is left alone even in a log, where "test" and "admin" abound.
+constexpr std::size_t kShortestRoutinePart = 8;
 // A part of this length is unlikely to be a mere setting.
 constexpr std::size_t kLongPart = 16;
 
@@ -26,6 +28,8 @@ constexpr std::array kCommonValues{"127.0.0.1",  "default",   "development", "di
                                    "example",    "localhost", "master",      "password", "postgres",
                                    "production", "staging",   "testing"};
 constexpr std::array kCredentialWords{"auth", "credential", "key", "pass", "pin", "pw", "secret", "token"};
+// In a field's name these outweigh the endings below, as in `secret_id` and `webhook_url`.
+constexpr std::array kOverridingWords{"hook", "secret"};
 // Endings of the names of JSON fields that say what a credential is for.
 constexpr std::array kDescriptiveEndings{"domain", "email", "host", "id", "name",
                                          "region", "type",  "uri",  "url"};
@@ -34,21 +38,10 @@ bool is_common_value(std::string_view value) {
   return value.size() < kShortestDistinctive || std::ranges::count(kCommonValues, to_lower(value)) > 0;
 }
 
-// Whether so many letters and digits in a row mix the two, as generated tokens do and words do not.
-bool has_random_word(std::string_view text, std::size_t shortest) {
-  std::size_t letters = 0;
-  std::size_t digits = 0;
-  for (const char c : text) {
-    if (std::isalpha(static_cast<unsigned char>(c)) != 0) {
-      ++letters;
-    } else if (std::isdigit(static_cast<unsigned char>(c)) != 0) {
-      ++digits;
-    } else {
-      letters = digits = 0;
-    }
-    if (letters > 0 && digits > 0 && letters + digits >= shortest) return true;
-  }
-  return false;
+template <class Words>
+bool holds_any(std::string_view label, const Words& words) {
+  const std::string lowercase = to_lower(label);
+  return std::ranges::any_of(words, [&](const char* word) { return lowercase.find(word) != lowercase.npos; });
 }
 
 // For a line of a value, or a string of a JSON value with the name of its field.
@@ -58,10 +51,10 @@ bool is_routine_part(std::string_view part, std::string_view field = {}) {
   if (is_private_url || has_random_word(part, kLongPart)) return false;
   const std::string label = to_lower(field.empty() ? part : field);
   const auto ends_label = [&](const char* ending) { return label.ends_with(ending); };
-  if (!field.empty() && std::ranges::any_of(kDescriptiveEndings, ends_label)) return true;
-  const auto is_in_label = [&](const char* word) { return label.find(word) != label.npos; };
+  if (!field.empty() && std::ranges::any_of(kDescriptiveEndings, ends_label))
+    return !holds_any(field, kOverridingWords);
   return part.size() < kLongPart && !has_random_word(part, kLongPart / 2) &&
-         std::ranges::none_of(kCredentialWords, is_in_label);
+         !holds_any(label, kCredentialWords);
 }
 
 std::string replaced(std::string_view text, char character, std::string_view with) {
@@ -81,6 +74,13 @@ std::string with_runs_enclosed(std::string_view text, bool (*is_special)(char), 
   return result;
 }
 
+// How bash, Python's shlex, and dash or BusyBox write a text's single quotes within single quotes.
+std::array<std::string, 3> in_shell_quotes(std::string_view text) {
+  const auto is_quote = [](char c) { return c == '\''; };
+  return {replaced(text, '\'', R"('\'')"), replaced(text, '\'', R"('"'"')"),
+          with_runs_enclosed(text, is_quote, R"('")", R"("')")};
+}
+
 // Single quotes know no escapes, so a shell closes them around what they cannot hold.
 void add_quoted(Spellings& spellings, std::string_view text, bool is_ordinary) {
   const auto is_quote = [](char c) { return c == '\''; };
@@ -92,11 +92,14 @@ void add_quoted(Spellings& spellings, std::string_view text, bool is_ordinary) {
   text.remove_suffix(text.size() - (text.find_last_not_of('\'') + 1));
   const std::string for_bash = replaced(text, '\'', R"('\'')");
   if (text.size() >= kShortestDistinctive || text.find('\'') != text.npos) {
-    forms.insert({for_bash, replaced(text, '\'', R"('"'"')"),            // Python's shlex.
-                  with_runs_enclosed(text, is_quote, R"('")", R"("')"),  // dash and BusyBox.
-                  with_runs_enclosed(text, is_quote, "'", "'"),          // zsh, which escapes each.
-                  replaced(text, '\'', "''"),                            // SQL, YAML and PowerShell.
-                  replaced(text, '"', R"("")")});                        // CSV.
+    for (const std::string& once : in_shell_quotes(text)) {
+      forms.insert(once);
+      // As `set -x` prints a line for `sh -c` or `ssh`.
+      for (const std::string& twice : in_shell_quotes(once)) forms.insert(twice);
+    }
+    forms.insert({with_runs_enclosed(text, is_quote, "'", "'"),  // zsh, which escapes each.
+                  replaced(text, '\'', "''"),                    // SQL, YAML and PowerShell.
+                  replaced(text, '"', R"("")")});                // CSV.
     // GNU coreutils, in the C locale and in UTF-8. Lines are looked for one by one anyway.
     if (text.find('\n') == text.npos) {
       forms.insert({with_runs_enclosed(for_bash, is_unprintable, "'$'", "''"),
@@ -149,14 +152,67 @@ std::string text_in_base64(std::string_view value) {
   }
 }
 
-void add_value(Spellings& spellings, std::string_view value, bool is_ordinary) {
+void add_forms(Spellings& spellings, std::string_view value, bool is_ordinary) {
   const std::string_view bare = trim(value);
   if (bare.size() < SecretPatterns::kShortest) return;
   add_quoted(spellings, bare, is_ordinary);
   add_base64(spellings, value, is_ordinary);
-  add_value(spellings, text_in_base64(bare), is_ordinary);
+  // As in a JSON document that is then put in base64.
+  const std::string in_json =
+      nlohmann::json(bare).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  if (in_json.size() > bare.size() + 2)
+    add_base64(spellings, std::string_view(in_json).substr(1, in_json.size() - 2), is_ordinary);
+}
+
+// Empty unless the text is a URL with a login.
+std::string_view password_in_url(std::string_view text) {
+  const std::size_t scheme = text.find("://");
+  if (scheme == text.npos) return {};
+  text.remove_prefix(scheme + 3);
+  text = text.substr(0, text.find('/'));
+  const std::size_t colon = text.find(':');
+  const std::size_t at = text.rfind('@');
+  return at != text.npos && colon < at ? text.substr(colon + 1, at - colon - 1) : std::string_view();
+}
+
+// The credentials that a program picks out of an .env file, a connection string or a URL.
+void add_settings(Spellings& spellings, std::string_view text) {
+  for (const std::string& line : split(replaced(text, ';', "\n"), '\n')) {
+    if (const std::string_view password = password_in_url(line); !is_common_value(password))
+      add_forms(spellings, password, false);
+    const std::size_t equals = line.find('=');
+    if (equals == line.npos) continue;
+    std::string_view value = trim(std::string_view(line).substr(equals + 1));
+    if (value.size() > 1 && value.back() == value.front() && (value.back() == '"' || value.back() == '\''))
+      value = value.substr(1, value.size() - 2);
+    if (!is_routine_part(value, trim(std::string_view(line).substr(0, equals))))
+      add_forms(spellings, value, false);
+  }
+}
+
+// Empty unless the text is a JSON Web Token. Its other parts are shared by every token of its issuer.
+std::string_view signature_of_jwt(std::string_view text) {
+  const bool is_jwt = text.starts_with("eyJ") && std::ranges::count(text, '.') == 2;
+  return is_jwt ? text.substr(text.rfind('.') + 1) : std::string_view();
+}
+
+void add_value(Spellings& spellings, std::string_view value, bool is_ordinary) {
+  const std::string_view bare = trim(value);
+  if (bare.size() < SecretPatterns::kShortest) return;
+  // Where a part tells the value apart, the rest may be boilerplate that innocent files share.
+  const std::string_view signature = signature_of_jwt(bare);
+  bool has_telling_part = signature.size() >= kLongPart;
+  if (has_telling_part) add_forms(spellings, signature, false);
   const auto strings = strings_of_json(bare);
-  for (const auto& [field, text] : strings) add_value(spellings, text, is_routine_part(trim(text), field));
+  for (const auto& [field, text] : strings) {
+    const bool is_routine = is_routine_part(trim(text), field);
+    has_telling_part |= !is_routine;
+    if (!is_routine || trim(text).size() >= kShortestRoutinePart || holds_any(field, kCredentialWords))
+      add_value(spellings, text, is_routine);
+  }
+  add_forms(spellings, value, is_ordinary || has_telling_part);
+  add_value(spellings, text_in_base64(bare), is_ordinary);
+  if (strings.empty()) add_settings(spellings, bare);
   if (bare.find('\n') == bare.npos) return;
   for (const std::string& line : split(bare, '\n')) {
     // Of JSON, the strings have been judged with more to go by.
@@ -165,6 +221,22 @@ void add_value(Spellings& spellings, std::string_view value, bool is_ordinary) {
 }
 
 }  // namespace
+
+bool has_random_word(std::string_view text, std::size_t shortest) {
+  std::size_t letters = 0;
+  std::size_t digits = 0;
+  for (const char c : text) {
+    if (std::isalpha(static_cast<unsigned char>(c)) != 0) {
+      ++letters;
+    } else if (std::isdigit(static_cast<unsigned char>(c)) != 0) {
+      ++digits;
+    } else {
+      letters = digits = 0;
+    }
+    if (letters > 0 && digits > 0 && letters + digits >= shortest) return true;
+  }
+  return false;
+}
 
 Spellings spellings_of(std::string_view value) {
   Spellings spellings;

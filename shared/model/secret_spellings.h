@@ -13,9 +13,12 @@ struct Spelling {
   bool is_ordinary = false;
 };
 
-// The texts that give a value away: itself, each of its lines, its strings if it is JSON, and its content if
-// it is base64; as they are, within a shell's quotes, and in base64. Any character of these may be escaped as
-// well, which secret_escapes.h reads.
+// Whether so many letters and digits in a row mix the two, as generated tokens do and words do not.
+bool has_random_word(std::string_view text, std::size_t shortest);
+
+// The texts that give a value away: itself, each of its lines, its strings if it is JSON, its content if it
+// is base64, and a password or signature within it; as they are, within a shell's quotes, and in base64. Any
+// character of these may be escaped as well, which secret_escapes.h reads.
 std::vector<Spelling> spellings_of(std::string_view value);
 
 }  // namespace trimus

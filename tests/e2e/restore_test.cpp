@@ -169,6 +169,16 @@ class Restoring : public testing::TestWithParam<bool> {
   Json revoked_token_;
 };
 
+TEST_P(Restoring, KeepsAnAgentsFewerGpusAndShorterTimeout) {
+  instance_.must({"agent", "create", "a", "--gpus", "4", "--", "true"});
+  back_up("tuesday");
+  instance_.must({"agent", "update", "a", "--gpus", "1", "--set", "max_timeout_seconds=60"});
+  restore("tuesday");
+  const Json agent = instance_.json({"agent", "show", "a"});
+  EXPECT_EQ(agent.at("gpus"), 1);
+  EXPECT_EQ(agent.at("max_timeout_seconds"), 60);
+}
+
 TEST_P(Restoring, KeepsEveryKindOfRevocationAndSaysWhich) {
   grant();
   back_up("tuesday");

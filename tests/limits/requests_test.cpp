@@ -299,6 +299,16 @@ TEST_F(Requests, BodiesTakeTurnsByWhatTheyBecome) {
   }
 }
 
+TEST_F(Requests, ReadersOfOneLargeTaskDoNotEachHoldItParsed) {
+  start(2 * kCap);
+  const std::string body = R"({"adapter_config": {"command": ["true")" + repeated(R"(,"")", 340'000) + "]}}";
+  const Json made = parse_json(exchange(signed_post(kTasks, length(body.size())) + body).body);
+  const std::string viewer = instance().json({"token", "create", "--role", "viewer"}).at("secret");
+  const std::string request = head(fmt::format("GET {}/{}", kTasks, made.at("id").get<std::string>()),
+                                   "Authorization: Bearer " + viewer + "\r\n");
+  for (const RawReply& reply : exchange_at_once(request, 48)) EXPECT_EQ(reply.status, 200);
+}
+
 TEST_F(Requests, RetriesTakeTurnsByTheTaskThatTheyLoad) {
   start(2 * kCap);
   const std::string id = instance()

@@ -91,13 +91,34 @@ TEST(Redactor, FindsAValueWithinAShellsQuotes) {
   }
 }
 
+TEST(Redactor, LeavesTheShortRoutineStringsOfAJsonValueUnlessTheyAreCredentials) {
+  const Redactor redactor = redactor_of(R"({"username": "user", "dbname": "test", "password": "admin"})");
+  EXPECT_EQ(redactor.redact("pytest: latest user_id admin"), "pytest: latest user_id " + kMark);
+}
+
+TEST(Redactor, HidesTheCredentialsWithinSettingsAndUrls) {
+  const Redactor redactor = redactor_of(
+      "NODE_ENV=production\nexport "
+      "API_KEY='sk_one_two'\nDB=postgres://app:tr0ub4dor@db/app\nServer=db;Pwd=hunter22");
+  EXPECT_EQ(redactor.redact("production sk_one_two tr0ub4dor hunter22"),
+            "production " + kMark + " " + kMark + " " + kMark);
+}
+
+TEST(Redactor, LosesNoEntryOfDataWhoseKeysBecomeTheSame) {
+  const Redactor redactor = redactor_of("first-line\nsecond-line");
+  const Outcome outcome =
+      redactor.redact(Outcome{.result = RunResult{.data = R"({"first-line": 1, "second-line": 2})"}});
+  EXPECT_EQ(outcome.result->data, R"({"[redacted KEY]":1,"[redacted KEY] 2":2})");
+}
+
 TEST(Redactor, HidesTheStringsOfAJsonValueButNotItsKeys) {
   const Redactor redactor = redactor_of(
       R"({"password": "p\u0040ss\"word", "more": [{"pem": "line one\nline two"}, "abc", 12345]})");
   EXPECT_EQ(redactor.redact("password p@ss\"word; line two; abc 12345"),
             "password " + kMark + "; " + kMark + "; abc 12345");
   EXPECT_EQ(redactor.redact(to_base64("p@ss\"word")), kMark);
-  EXPECT_EQ(redactor_of(std::string(30'000, '[') + "\"deep\"" + std::string(30'000, ']')).redact("deep"),
+  EXPECT_EQ(redactor_of(std::string(30'000, '[') + "\"deep inside\"" + std::string(30'000, ']'))
+                .redact("deep inside"),
             kMark);
 }
 

@@ -63,8 +63,9 @@ void add_mode_notices(const init::ModeGuardReport& modes, std::vector<std::strin
   }
   if (modes.could_not_look) {
     notices.emplace_back(
-        "this host did not let Trimus check changes to a file's mode, owner or attributes, so they were "
-        "refused");
+        "a change to a file's mode, owner or attributes was refused, since Trimus could not inspect the "
+        "process "
+        "that asked; the host may forbid that, or the process, as gpg-agent does");
   }
 }
 

@@ -32,6 +32,7 @@ class Search {
 
   bool has_matched(std::size_t pattern) const { return matched_.contains(pattern); }
   std::vector<std::string> take_paths() { return std::move(paths_); }
+  std::vector<std::string> take_repositories() { return std::move(repositories_); }
 
  private:
   // A pattern, and how many of its names the path so far has used up.
@@ -64,8 +65,10 @@ class Search {
     directory.for_each([&](const Directory::Entry& entry) {
       checkpoint_();
       const Positions next = advance(positions, entry.name);
-      if (next.empty() || to_lower(entry.name) == ".git") return;
-      if (entry.is_file() || entry.is_link()) {
+      if (next.empty()) return;
+      if (to_lower(entry.name) == ".git") {
+        repositories_.push_back(prefix + entry.name);
+      } else if (entry.is_file() || entry.is_link()) {
         add(prefix + entry.name, next);
       } else if (const auto child = directory.enter(entry.name, Directory::Access::take)) {
         search(*child, prefix + entry.name + '/', next, depth + 1);
@@ -90,6 +93,7 @@ class Search {
   std::vector<std::vector<std::string>> patterns_;
   std::set<std::size_t> matched_;
   std::vector<std::string> paths_;
+  std::vector<std::string> repositories_;
 };
 
 }  // namespace
@@ -98,7 +102,7 @@ Artifacts find_artifacts(const Directory& files, const std::vector<std::string>&
                          const Checkpoint& checkpoint) {
   Search search(patterns, checkpoint);
   search.run(files);
-  Artifacts found{.paths = search.take_paths()};
+  Artifacts found{.paths = search.take_paths(), .repositories = search.take_repositories()};
   for (std::size_t index = 0; index < patterns.size(); ++index) {
     if (!search.has_matched(index)) found.unmatched.push_back(patterns[index]);
   }

@@ -9,7 +9,8 @@ namespace trimus::worker {
 
 struct Artifacts {
   std::vector<std::string> paths;
-  std::vector<std::string> unmatched;  // Patterns.
+  std::vector<std::string> unmatched;     // Patterns.
+  std::vector<std::string> repositories;  // Each `.git` that was passed over.
 };
 
 // In a pattern, `*`, `?` and `[...]` stay within a name, and `**` stands for any number of directories. A

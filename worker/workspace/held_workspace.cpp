@@ -334,7 +334,7 @@ void HeldWorkspace::collect(Outcome& outcome, RunLog& log) {
   if (has_base_) try_to_collect(Omission::Part::patch, outcome, log, [&] { collect_patch(collection); });
   if (has_files_)
     try_to_collect(Omission::Part::artifacts, outcome, log, [&] { collect_artifacts(collection); });
-  try_to_collect(Omission::Part::result, outcome, log, [&] { collect_outbox(outcome, log); });
+  try_to_collect(Omission::Part::result, outcome, log, [&] { collect_outbox(outcome); });
   if (!turn_.base_commit) return;
   if (!outcome.result) outcome.result.emplace();
   outcome.result->base_commit = turn_.base_commit;
@@ -362,8 +362,15 @@ void HeldWorkspace::collect_artifacts(const Collection& collection) const {
   for (const std::string& pattern : found.unmatched)
     collection.log.notice("no file matches the artifact " + quote(pattern));
   const std::optional<Outbox> box = open_outbox();
-  std::vector<std::string> sent = box ? box->files(checkpoint) : std::vector<std::string>();
+  Artifacts in_outbox = box ? box->files(checkpoint) : Artifacts();
+  std::vector<std::string>& sent = in_outbox.paths;
   std::vector<LeftOut> left_out = give_way_to_outbox(found.paths, sent, collection.log);
+  for (std::string& path : in_outbox.repositories)
+    left_out.push_back({std::move(path), Omission::kUnsupported, "artifacts never hold a .git"});
+  for (std::string& name : box ? box->stray_entries() : std::vector<std::string>()) {
+    left_out.push_back({std::move(name), Omission::kUnsupported,
+                        "in $TRIMUS_OUTBOX, only question, text, data.json and files/ are read"});
+  }
   std::vector<archive::Selection> selections;
   if (!found.paths.empty()) selections.push_back({files(), std::move(found.paths)});
   if (!sent.empty()) selections.push_back({outbox() / Outbox::kFiles, std::move(sent)});
@@ -393,10 +400,9 @@ void HeldWorkspace::collect_artifacts(const Collection& collection) const {
   report_left_out(Omission::Part::artifacts, std::move(left_out), collection.log);
 }
 
-void HeldWorkspace::collect_outbox(Outcome& outcome, RunLog& log) const {
+void HeldWorkspace::collect_outbox(Outcome& outcome) const {
   const std::optional<Outbox> box = open_outbox();
   if (!box) return;
-  if (const auto stray = box->stray_entry()) log.notice(*stray);
   Outbox::Messages left = box->messages();
   if (!left.question && !left.text && !left.data) return;
   RunResult& result = outcome.result ? *outcome.result : outcome.result.emplace();

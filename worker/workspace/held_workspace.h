@@ -68,7 +68,7 @@ class HeldWorkspace final : public Workspace {
   void watch_size(const std::stop_token& stop) const;
   void collect_patch(const Collection& collection);
   void collect_artifacts(const Collection& collection) const;
-  void collect_outbox(Outcome& outcome, RunLog& log) const;
+  void collect_outbox(Outcome& outcome) const;
 
   const WorkspaceHost& host_;
   Conversations& conversations_;

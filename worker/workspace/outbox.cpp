@@ -14,7 +14,6 @@
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
-#include "worker/workspace/artifacts.h"
 
 namespace trimus::worker {
 namespace {
@@ -108,22 +107,20 @@ Outbox::Messages Outbox::messages() const {
   return left;
 }
 
-std::vector<std::string> Outbox::files(const Checkpoint& checkpoint) const {
+Artifacts Outbox::files(const Checkpoint& checkpoint) const {
   if (!find(kFiles)) return {};
   const std::optional<Directory> files = directory_.enter(kFiles, Directory::Access::take);
   if (!files) refuse(kFiles, "is not a directory; make it one, and copy the files into it");
-  return find_artifacts(*files, {"**"}, checkpoint).paths;
+  return find_artifacts(*files, {"**"}, checkpoint);
 }
 
-std::optional<std::string> Outbox::stray_entry() const {
+std::vector<std::string> Outbox::stray_entries() const {
   const std::vector<std::string> known{kQuestion, kText, kData, kFiles};
-  std::optional<std::string> stray;
+  std::vector<std::string> strays;
   directory_.for_each([&](const Directory::Entry& entry) {
-    if (!stray && std::ranges::count(known, entry.name) == 0) stray = entry.name;
+    if (std::ranges::count(known, entry.name) == 0) strays.push_back(entry.name);
   });
-  if (!stray) return std::nullopt;
-  return fmt::format("{} in $TRIMUS_OUTBOX is ignored: only question, text, data.json and files/ are read",
-                     quote(*stray));
+  return strays;
 }
 
 }  // namespace trimus::worker

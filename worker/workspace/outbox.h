@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "shared/text/units.h"
+#include "worker/workspace/artifacts.h"
 #include "worker/workspace/trees.h"
 
 namespace trimus::worker {
@@ -38,9 +39,9 @@ class Outbox {
   // Throws BadResult.
   Messages messages() const;
   // The paths within kFiles. Throws BadResult or Oversize.
-  std::vector<std::string> files(const Checkpoint& checkpoint) const;
-  // A line for the log, if it holds something that means nothing here.
-  std::optional<std::string> stray_entry() const;
+  Artifacts files(const Checkpoint& checkpoint) const;
+  // The names in it that mean nothing here.
+  std::vector<std::string> stray_entries() const;
 
  private:
   std::optional<Directory::Entry> find(const char* name) const;

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <stdexcept>
 
+#include "shared/archive/decompress.h"
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
@@ -58,7 +59,17 @@ void TreeReader::read(const std::string& path, const std::function<void(std::str
   if (entry->is_link()) return take(directory.read_link(entry->name));
   const UniqueFd file = directory.open_file(entry->name);
   buffer_.resize(64 * kKiB);
-  while (const std::size_t count = read_some(file.get(), buffer_).value_or(0)) take({buffer_.data(), count});
+  std::optional<bool> is_compressed;
+  while (const std::size_t count = read_some(file.get(), buffer_).value_or(0)) {
+    const std::string_view bytes(buffer_.data(), count);
+    if (!is_compressed) is_compressed = archive::is_compressed(bytes);
+    take(bytes);
+  }
+  if (!is_compressed.value_or(false)) return;
+  archive::read_decompressed(file.get(), [&](std::string_view bytes) {
+    take(bytes);
+    return true;
+  });
 }
 
 }  // namespace trimus::worker

@@ -20,7 +20,8 @@ class TreeReader {
   // directory.
   const Directory& open(const std::string& path);
   std::optional<Directory::Entry> find(const std::string& path);
-  // Gives `take` a file's bytes, or a link's target. Throws for anything else.
+  // Gives `take` a file's bytes, and then what they expand to if they are compressed; or a link's target.
+  // Throws for anything else.
   void read(const std::string& path, const std::function<void(std::string_view)>& take);
 
  private:

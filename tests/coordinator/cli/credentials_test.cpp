@@ -9,12 +9,14 @@ namespace {
 TEST(Credentials, AreToldByName) {
   for (const char* path : {".env", "a/.ENV", ".env.production", "prod.env", ".envrc", "a/.netrc",
                            "id_ed25519", "tls/example.com.key", "home/.aws/credentials", "terraform.tfstate",
-                           "examples/.env", "client_secret_1.json"}) {
+                           "examples/.env", "client_secret_1.json", ".env~", "a/#.env#", "prod.env.local",
+                           ".netrc.bak", "credentials.json.old"}) {
     EXPECT_TRUE(is_named_like_credentials(path)) << path;
   }
-  for (const char* path : {".env.example", ".env.local.sample", "example.env", ".env-template",
-                           ".env/bin/python", "env.py", ".environment", "id_ed25519.pub", "ca.pem",
-                           "src/credentials", "monkey", "my.aws/credentials", "example.tfvars", ".npmrc"}) {
+  for (const char* path :
+       {".env.example", ".env.local.sample", "example.env", ".env-template", ".env/bin/python", "env.py",
+        ".environment", "id_ed25519.pub", "ca.pem", "src/credentials", "monkey", "my.aws/credentials",
+        "example.tfvars", ".npmrc", "notes.bak", "#", ".env.example~"}) {
     EXPECT_FALSE(is_named_like_credentials(path)) << path;
   }
 }
@@ -37,12 +39,14 @@ TEST(Credentials, TrimusOwnAreToldFromTextThatOnlyNamesThem) {
   OwnCredentials own;
   own.add_encryption_key("");
   for (const std::string& text :
-       {"Bearer trimus_token_" + key, "--invitation trimus_peer_" + key + "\n",
+       {"Bearer trimus_token_" + key, "token: " + to_base64("trimus_token_" + key),
+        to_base64("trimus_key_" + key), "--invitation trimus_peer_" + key + "\n",
         "TRIMUS_ENCRYPTION_KEY='" + key, "TRIMUS_ENCRYPTION_KEY\n  value: " + key}) {
     EXPECT_TRUE(own.occur_in(text)) << text;
   }
-  for (const std::string& text : {"trimus_token_" + key.substr(1), "trimus_tasks_" + key, "key: " + key,
-                                  std::string("TRIMUS_ENCRYPTION_KEY=$(openssl rand -hex 32)")}) {
+  for (const std::string& text :
+       {"trimus_token_" + key.substr(1), "trimus_tasks_" + key, to_base64("trimus_tasks_" + key),
+        "key: " + key, std::string("TRIMUS_ENCRYPTION_KEY=$(openssl rand -hex 32)")}) {
     EXPECT_FALSE(own.occur_in(text)) << text;
   }
   own.add_encryption_key(key + "\n");

@@ -19,6 +19,7 @@ TEST_F(Ownership, ARetryWithHiddenValuesNeedsTheirOwnerOrAnAdmin) {
     return instance_.must({"logs", task.at("id")});
   };
   for (const Arguments& flags : {Arguments{"--env", "WORD=hidden", "--", "sh", "-c", "printf $WORD"},
+                                 Arguments{"--prompt", "hidden", "--", "cat"},
                                  Arguments{"--workspace", directory_with("f", "hidden"), "--", "cat", "f"}}) {
     const std::string task = submit(owner, flags);
     instance_.await_end(task);

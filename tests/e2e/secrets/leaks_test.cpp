@@ -52,6 +52,53 @@ class Leaks : public testing::Test {
   Instance instance_;
 };
 
+TEST_F(Leaks, CompressedFilesAreSearchedOnTheWayInAndOut) {
+  instance_.add_worker();
+  const std::string pack = "tar czf $1.tgz $1 && python3 -m zipfile -c $1.zip $1 && rm $1";
+  replace_file(project_.path() / "profile", instance_.api_options().bearer_token);
+  replace_file(project_.path() / "plain", "nothing private");
+  for (const char* name : {"profile", "plain"})
+    must_run({"sh", "-c", "cd \"$0\" && " + pack, project_.path(), name});
+  const Json task =
+      run("ls; pack() { " + pack + "; }; echo $APP_TOKEN >npmrc; pack npmrc; echo clean >clean; pack clean",
+          upload());
+  EXPECT_EQ(logs_of(task).out, "a.txt\nplain.tgz\nplain.zip\n");
+  EXPECT_THAT(missing_from(task), ElementsAre("patch secret npmrc.tgz", "patch secret npmrc.zip"));
+  EXPECT_THAT(patch_of(task), AllOf(HasSubstr("clean.tgz"), HasSubstr("clean.zip")));
+}
+
+TEST_F(Leaks, TheTellingPartOfAValueWithholdsAFileAndItsBoilerplateDoesNot) {
+  instance_.add_worker();
+  const std::string boilerplate =
+      R"("type": "service_account", "token_uri": "https://oauth2.example.test/token", "region": "eu-west")";
+  const std::string header =
+      "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJpc3MiOiJzdXBhYmFzZSIsInJlZiI6ImFiY2RlZmdo";
+  instance_.must(
+      {"secret", "set", "ACCOUNT"},
+      "{" + boilerplate + R"(, "webhook_url": "https://hooks.test/T/qWeRtYuIoP", "key": "it's \"quoted\""})");
+  instance_.must({"secret", "set", "JWT"}, header + ".c2lnbmF0dXJlLW9mLXRoZS1zZWNyZXQ");
+  const Json task =
+      run("echo '{" + boilerplate + "}' >example.json; echo " + header + R"sh(.cHVibGljLXNpZ25hdHVyZQ >public
+    echo $JWT >jwt; echo "$ACCOUNT" >account
+    python3 -c 'if 1:
+      import base64, json, os, shlex
+      account = json.loads(os.environ["ACCOUNT"])
+      open("hook", "w").write(account["webhook_url"])
+      open("twice", "w").write(shlex.quote(shlex.quote(account["key"])))
+      open("packed", "wb").write(base64.b64encode(json.dumps({"k": account["key"]}).encode()))')sh",
+          upload() + Arguments{"--secret", "ACCOUNT", "--secret", "JWT"});
+  EXPECT_THAT(missing_from(task), ElementsAre("patch secret account", "patch secret hook", "patch secret jwt",
+                                              "patch secret packed", "patch secret twice"));
+}
+
+TEST_F(Leaks, WhatTheOutboxCannotCarryIsListed) {
+  instance_.add_worker();
+  const Json task = run(
+      "cd $TRIMUS_OUTBOX; mkdir -p files/r/.git; touch report.txt files/r/.git/HEAD files/r/kept", upload());
+  EXPECT_THAT(missing_from(task),
+              ElementsAre("artifacts unsupported r/.git", "artifacts unsupported report.txt"));
+}
+
 TEST_F(Leaks, AFileWithASecretIsWithheldAndNamed) {
   instance_.add_worker();
   replace_file(project_.path() / "given.out", kToken + "\n");

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/json/json.h"
+#include "shared/model/redactor.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 #include "worker/egress/broker/run_stream.h"
@@ -155,7 +156,11 @@ void Exchange::relay_error() {
   } else {
     parties_.entry.rejected();
   }
-  send_whole(parties_.run, status_, headers_, error_body_);
+  // A gateway's error may repeat its own address, and whoever reads the run's output would see that.
+  const BaseUrl& base = parties_.provider.base_url;
+  const Redactor address =
+      Redactor::of({{"", url}, {"", base.prefix}, {"", base.endpoint.host}}).without_names();
+  send_whole(parties_.run, status_, headers_, address.redact(error_body_));
 }
 
 void Exchange::relay_rate_limit(const Failure& failure) {

@@ -18,6 +18,11 @@ constexpr std::string_view kOwnDescriptorPrefixes[] = {"/proc/self/fd/", "/proc/
 
 // If `path` leads through one of the caller's descriptors, gives that, and leaves the rest of the path.
 std::optional<int> take_descriptor(std::string& path) {
+  int stream = 0;
+  for (const std::string_view name : {"/dev/stdin", "/dev/stdout", "/dev/stderr"}) {
+    if (path == name) path = "/dev/fd/" + std::to_string(stream);
+    ++stream;
+  }
   for (const std::string_view prefix : kOwnDescriptorPrefixes) {
     if (!path.starts_with(prefix)) continue;
     int descriptor = -1;

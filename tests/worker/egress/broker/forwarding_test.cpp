@@ -251,6 +251,12 @@ TEST_F(Forwarding, StreamsAReplyBeforeItHasEnded) {
   EXPECT_THAT(client->out(), HasSubstr("message_stop"));
 }
 
+TEST_F(Forwarding, AnErrorThatRepeatsTheProvidersAddressReachesTheRunWithoutIt) {
+  open();
+  model_.script({{.text = "Cannot POST " + model_.url() + "/v1/messages", .status = 404}});
+  EXPECT_THAT(ask().text, HasSubstr("Cannot POST [redacted]/v1/messages"));
+}
+
 TEST_F(Forwarding, TheKeyNeverComesBack) {
   const std::string echo = std::string("your key is ") + kRealKey + ".";
   for (const int status : {0, 400, 403, 429, 500}) {
