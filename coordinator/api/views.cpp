@@ -9,6 +9,7 @@
 #include "coordinator/store/logs.h"
 #include "shared/http/web_url.h"
 #include "shared/json/written_number.h"
+#include "shared/os/heap.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -72,8 +73,12 @@ Json files_view(Snapshot& db, const Run& run) {
 }
 
 // A spec and a result's data stay parsed only while the store is being read, which few threads do at once.
-Json spec_view(std::string_view text, const Task& task, const Token& viewer) {
-  if (viewer.role >= Role::admin) return verbatim_json(text);
+Json unparsed(std::string_view text) {
+  if (text.size() > 64 * kKiB) return_free_memory();
+  return verbatim_json(text);
+}
+
+std::string without_hidden_values(std::string_view text, const Task& task, const Token& viewer) {
   Json spec = parse_json(text);
   // Whoever retries another's task has not written it.
   const bool is_author = viewer.id == task.author;
@@ -81,14 +86,19 @@ Json spec_view(std::string_view text, const Task& task, const Token& viewer) {
   // The hash would confirm a guess at the files.
   if (!is_author && spec.contains("workspace") && spec["workspace"].contains("upload"))
     spec["workspace"]["upload"] = nullptr;
-  return verbatim_json(to_text(spec));
+  return to_text(spec);
+}
+
+Json spec_view(std::string_view text, const Task& task, const Token& viewer) {
+  return viewer.role >= Role::admin ? verbatim_json(text)
+                                    : unparsed(without_hidden_values(text, task, viewer));
 }
 
 Json result_view(std::optional<RunResult> result) {
   if (!result) return nullptr;
   const std::optional<std::string> data = std::exchange(result->data, std::nullopt);
   Json view = result->to_json();
-  if (data) view["data"] = verbatim_json(*data);
+  if (data) view["data"] = unparsed(*data);
   return view;
 }
 

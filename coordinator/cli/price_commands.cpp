@@ -108,7 +108,7 @@ void remove_price(const PriceFlags& flags) {
 
 void add_price_commands(const Subcommand& root) {
   const Subcommand group =
-      root.add_group("price", "What models cost, for budgets and usage", "trimus price list --json");
+      root.add_group("price", "What models cost, for budgets and usage", "trimus price list");
 
   const Subcommand set =
       group.add("set", "Set a model's prices for every worker (operator)",
@@ -120,7 +120,7 @@ void add_price_commands(const Subcommand& root) {
   setting.add_json(set);
 
   const Subcommand list =
-      group.add("list", "List prices, in US dollars for a million tokens", "trimus price list");
+      group.add("list", "List prices, in US dollars for a million tokens", "trimus price list --json");
   list.runs(list_prices).add_json(list);
 
   const Subcommand remove =

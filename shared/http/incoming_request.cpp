@@ -1,8 +1,8 @@
 #include "shared/http/incoming_request.h"
 
 #include <fmt/core.h>
-#include <malloc.h>
 
+#include "shared/os/heap.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -128,8 +128,7 @@ void IncomingRequest::reserve_memory(std::size_t bytes) {
 }
 
 void IncomingRequest::give_back_memory() {
-  // The allocator keeps small blocks for the thread that freed them, and the next request has another thread.
-  if (std::exchange(memory_bytes_, 0) > kWorthTrimming) ::malloc_trim(0);
+  if (std::exchange(memory_bytes_, 0) > kWorthTrimming) return_free_memory();
   memory_.reset();
   room_.reset();
 }

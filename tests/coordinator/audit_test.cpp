@@ -68,6 +68,8 @@ class Audit : public testing::Test {
     return {
         {"POST /v1/companies", "/v1/companies", {{"id", "new"}}, "company.create"},
         {"POST" + company, kDefault, {{"weight", 2}}, "company.update"},
+        {"POST /v1/prices", "/v1/prices", {{"model", "m"}, {"input", 1}, {"output", 2}}, "price.set"},
+        {"DELETE /v1/prices", "/v1/prices?model=m", {}, "price.remove", is_not_found},
         {"POST /v1/tokens", "/v1/tokens", {{"role", "admin"}}, "token.create", makes_another},
         {"DELETE /v1/tokens/:id", "/v1/tokens/" + token, {}, "token.revoke"},
         {"POST" + company + "/tasks/:id/cancel", kTasks + "/" + task + "/cancel", {}, "task.cancel"},

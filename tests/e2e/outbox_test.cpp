@@ -159,7 +159,8 @@ TEST_F(Outbox, ItsFilesJoinTheArtifactsAndNoLinkIsFollowed) {
     cd /workspace; mkdir d; for name in a b d/e kept; do echo workspace >$name; done)",
                                   {"--artifact", "*"});
   EXPECT_EQ(artifacts_of(task, 1), "a.txt:one\na:outbox\nb/c:outbox\nd:outbox\nkept:workspace\n./link\n");
-  EXPECT_THAT(notices_of(task), AllOf(HasSubstr("take the place of 3"), HasSubstr("\"question.txt\" in")));
+  EXPECT_THAT(notices_of(task),
+              AllOf(HasSubstr("take the place of 3"), HasSubstr("\"question.txt\": in $TRIMUS_OUTBOX")));
   EXPECT_THAT(instance_.trimus({"reply", task["id"], "--prompt", "x"}).err, HasSubstr("asked nothing"));
 }
 

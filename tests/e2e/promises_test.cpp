@@ -201,7 +201,9 @@ TEST_P(ProcessTree, IsGoneWhenAKilledWorkerHasRestartedAndReportedIt) {
   EXPECT_EQ(count_processes_marked(marker_), 0U);
   EXPECT_EQ(task["state"], "lost");
   EXPECT_EQ(task["failure"]["reason"], "worker_restarted");
-  EXPECT_THAT(instance_.must({"logs", id}), HasSubstr("ready"));
+  const CommandResult log = instance_.trimus({"logs", id});
+  EXPECT_THAT(log.out, HasSubstr("ready"));
+  EXPECT_THAT(log.err, HasSubstr("incomplete log"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Adapter, ProcessTree, testing::Values("local", "sandbox"),
