@@ -4,7 +4,7 @@
 
 #include "certs/certificate.h"
 #include "shared/net/endpoint.h"
-#include "shared/openssl.h"
+#include "shared/crypto/openssl.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/http/client.h"
 #include "shared/model/ids.h"
 

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "shared/invalid_input.h"
-#include "shared/openssl.h"
+#include "shared/base/invalid_input.h"
+#include "shared/crypto/openssl.h"
 
 namespace trimus::certs {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 
 namespace trimus::certs {
 

@@ -2,8 +2,8 @@
 
 #include <openssl/err.h>
 
-#include "shared/invalid_input.h"
-#include "shared/openssl.h"
+#include "shared/base/invalid_input.h"
+#include "shared/crypto/openssl.h"
 
 namespace trimus::certs {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 
 namespace trimus::certs {
 

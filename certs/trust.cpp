@@ -4,8 +4,8 @@
 
 #include "certs/certificate.h"
 #include "shared/http/client.h"
-#include "shared/invalid_input.h"
-#include "shared/openssl.h"
+#include "shared/base/invalid_input.h"
+#include "shared/crypto/openssl.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 

@@ -7,10 +7,10 @@
 #include "coordinator/backup/commands.h"
 #include "coordinator/backup/scratch_directory.h"
 #include "coordinator/instance/instance.h"
-#include "shared/command_line.h"
-#include "shared/daemon.h"
-#include "shared/log.h"
-#include "shared/os/service_manager.h"
+#include "shared/program/command_line.h"
+#include "shared/program/daemon.h"
+#include "shared/log/log.h"
+#include "shared/program/service_manager.h"
 #include "shared/os/signals.h"
 
 namespace trimus::coordinator {

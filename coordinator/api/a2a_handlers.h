@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/api/call.h"
+#include "coordinator/http/call.h"
 
 // The rows of the route table that speak A2A.
 namespace trimus::coordinator::handlers {

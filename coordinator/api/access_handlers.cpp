@@ -1,13 +1,13 @@
 // Companies and tokens.
 #include <fmt/core.h>
 
-#include "coordinator/api/audit.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/api/paging.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/api/views.h"
-#include "coordinator/refusals.h"
+#include "coordinator/model/refusals.h"
 #include "shared/text/strings.h"
-#include "shared/version.h"
+#include "shared/base/version.h"
 
 namespace trimus::coordinator::handlers {
 namespace {

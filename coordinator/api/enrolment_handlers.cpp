@@ -7,10 +7,10 @@
 
 #include "certs/certificate.h"
 #include "certs/trust.h"
-#include "coordinator/api/audit.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
 #include "coordinator/api/worker_name.h"
-#include "coordinator/refusals.h"
+#include "coordinator/model/refusals.h"
 #include "coordinator/store/peers.h"
 
 namespace trimus::coordinator::handlers {

@@ -1,11 +1,11 @@
 // Workspaces on their way to a worker, and patches and artifacts on their way back.
 #include <nlohmann/json.hpp>
 
-#include "coordinator/a2a/skills.h"
-#include "coordinator/api/file_transfer.h"
+#include "coordinator/a2a/server/skills.h"
+#include "coordinator/http/file_transfer.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/insight/downloads.h"
-#include "coordinator/refusals.h"
+#include "coordinator/api/downloads.h"
+#include "coordinator/model/refusals.h"
 
 namespace trimus::coordinator::handlers {
 namespace {

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "coordinator/api/handlers.h"
-#include "coordinator/api/paging.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/api/views.h"
-#include "coordinator/refusals.h"
+#include "coordinator/model/refusals.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {

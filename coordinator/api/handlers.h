@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/api/call.h"
+#include "coordinator/http/call.h"
 
 // One function for each row of the route table, which has checked the credential, the company and the role.
 namespace trimus::coordinator::handlers {

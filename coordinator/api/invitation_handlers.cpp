@@ -3,12 +3,12 @@
 
 #include "certs/certificate.h"
 #include "certs/trust.h"
-#include "coordinator/api/audit.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/api/paging.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/api/peer_handlers.h"
 #include "coordinator/api/worker_name.h"
-#include "coordinator/refusals.h"
+#include "coordinator/model/refusals.h"
 #include "coordinator/store/leases.h"
 #include "shared/text/strings.h"
 

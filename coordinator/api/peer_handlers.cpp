@@ -3,13 +3,13 @@
 
 #include <fmt/core.h>
 
-#include "coordinator/api/audit.h"
-#include "coordinator/api/paging.h"
+#include "coordinator/http/audit.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/api/retagging.h"
 #include "coordinator/peering/peer_protocol.h"
 #include "coordinator/peering/peer_revocation.h"
 #include "coordinator/peering/peering.h"
-#include "coordinator/refusals.h"
+#include "coordinator/model/refusals.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {

@@ -1,12 +1,12 @@
 // Secrets and agents.
 #include <fmt/core.h>
 
-#include "coordinator/api/audit.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/api/paging.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/api/views.h"
-#include "coordinator/refusals.h"
-#include "coordinator/scheduler/grants.h"
+#include "coordinator/model/refusals.h"
+#include "coordinator/tasks/grants.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {

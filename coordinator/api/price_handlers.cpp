@@ -1,10 +1,10 @@
 // The prices of models.
 #include <fmt/core.h>
 
-#include "coordinator/api/audit.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/api/paging.h"
-#include "coordinator/refusals.h"
+#include "coordinator/http/paging.h"
+#include "coordinator/model/refusals.h"
 #include "coordinator/store/prices.h"
 #include "shared/text/strings.h"
 

@@ -1,15 +1,15 @@
 #include "coordinator/api/routes.h"
 
-#include "coordinator/a2a/bindings.h"
+#include "coordinator/a2a/server/bindings.h"
 #include "coordinator/api/a2a_handlers.h"
 #include "coordinator/api/handlers.h"
 #include "coordinator/api/peer_handlers.h"
 #include "coordinator/console/routes.h"
-#include "coordinator/console/site.h"
-#include "coordinator/insight/routes.h"
+#include "coordinator/http/site.h"
+#include "coordinator/api/history_routes.h"
 #include "coordinator/monitoring/routes.h"
 #include "coordinator/peering/peer_protocol.h"
-#include "coordinator/refusals.h"
+#include "coordinator/model/refusals.h"
 #include "shared/protocol/files.h"
 
 namespace trimus::coordinator {

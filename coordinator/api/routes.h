@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/api/call.h"
+#include "coordinator/http/call.h"
 
 namespace trimus::coordinator {
 

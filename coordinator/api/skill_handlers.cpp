@@ -3,9 +3,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "coordinator/a2a/extension.h"
-#include "coordinator/api/audit.h"
-#include "coordinator/api/file_transfer.h"
+#include "coordinator/a2a/wire/extension.h"
+#include "coordinator/http/audit.h"
+#include "coordinator/http/file_transfer.h"
 #include "coordinator/api/handlers.h"
 #include "coordinator/api/views.h"
 #include "shared/text/strings.h"

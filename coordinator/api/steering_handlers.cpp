@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "coordinator/api/audit.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
 #include "coordinator/api/retagging.h"
 #include "coordinator/api/views.h"
-#include "coordinator/refusals.h"
+#include "coordinator/model/refusals.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {

@@ -1,12 +1,12 @@
 // Tasks and their logs.
 #include <fmt/core.h>
 
-#include "coordinator/api/audit.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/api/paging.h"
-#include "coordinator/api/task_limits.h"
+#include "coordinator/http/paging.h"
+#include "coordinator/tasks/task_limits.h"
 #include "coordinator/api/views.h"
-#include "coordinator/refusals.h"
+#include "coordinator/model/refusals.h"
 #include "coordinator/store/logs.h"
 #include "shared/text/strings.h"
 

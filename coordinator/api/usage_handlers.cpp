@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "coordinator/api/handlers.h"
-#include "coordinator/api/paging.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/api/views.h"
 #include "shared/text/strings.h"
 

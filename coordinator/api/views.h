@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/api/call.h"
+#include "coordinator/http/call.h"
 #include "coordinator/store/agents.h"
 #include "coordinator/store/denials.h"
 #include "coordinator/store/egress.h"

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/api/handlers.h"
-#include "coordinator/refusals.h"
+#include "coordinator/model/refusals.h"
 #include "shared/protocol/report_and_claim.h"
 
 namespace trimus::coordinator::handlers {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {

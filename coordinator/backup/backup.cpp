@@ -9,12 +9,12 @@
 #include "coordinator/backup/scratch_directory.h"
 #include "coordinator/store/copying.h"
 #include "coordinator/store/migrations.h"
-#include "shared/invalid_input.h"
-#include "shared/log.h"
+#include "shared/base/invalid_input.h"
+#include "shared/log/log.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
-#include "shared/version.h"
+#include "shared/base/version.h"
 
 namespace trimus::coordinator {
 namespace {

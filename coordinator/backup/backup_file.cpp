@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/store/migrations.h"
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/json/field.h"
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "coordinator/store/encryption_key.h"
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/os/files.h"
 
 // A backup is three lines of text, and then a copy of the store in sealed pieces:

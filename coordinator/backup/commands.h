@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "shared/command_line.h"
+#include "shared/program/command_line.h"
 
 namespace trimus::coordinator {
 

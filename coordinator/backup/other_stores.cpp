@@ -5,7 +5,7 @@
 #include "coordinator/instance/state_directory.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/trust.h"
-#include "shared/log.h"
+#include "shared/log/log.h"
 
 namespace trimus::coordinator {
 namespace {

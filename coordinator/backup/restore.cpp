@@ -11,7 +11,7 @@
 #include "coordinator/store/audit.h"
 #include "coordinator/store/revocations.h"
 #include "coordinator/store/sessions.h"
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/system_error.h"
 
 namespace trimus::coordinator {

@@ -3,8 +3,8 @@
 
 #include "coordinator/console/assets.h"
 #include "coordinator/console/handlers.h"
-#include "coordinator/console/site.h"
-#include "coordinator/refusals.h"
+#include "coordinator/http/site.h"
+#include "coordinator/model/refusals.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {

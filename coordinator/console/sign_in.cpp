@@ -2,12 +2,12 @@
 #include <nlohmann/json.hpp>
 
 #include "certs/trust.h"
-#include "coordinator/api/audit.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/console/handlers.h"
 #include "coordinator/console/machine.h"
-#include "coordinator/console/session_cookie.h"
-#include "coordinator/console/site.h"
-#include "coordinator/refusals.h"
+#include "coordinator/http/session_cookie.h"
+#include "coordinator/http/site.h"
+#include "coordinator/model/refusals.h"
 #include "coordinator/store/sessions.h"
 #include "shared/http/loopback.h"
 #include "shared/text/strings.h"

@@ -3,7 +3,7 @@
 #include "coordinator/api/routes.h"
 #include "coordinator/instance/public_certificate.h"
 #include "shared/http/web_url.h"
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 

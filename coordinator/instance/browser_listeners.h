@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/api/call.h"
-#include "coordinator/console/site.h"
+#include "coordinator/http/call.h"
+#include "coordinator/http/site.h"
 #include "coordinator/instance/settings.h"
 
 namespace trimus::coordinator {

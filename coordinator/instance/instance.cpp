@@ -4,10 +4,10 @@
 
 #include "certs/server_issuer.h"
 #include "coordinator/api/routes.h"
-#include "coordinator/dispatch/lambda.h"
+#include "coordinator/offhost/lambda.h"
 #include "coordinator/instance/browser_listeners.h"
 #include "coordinator/store/trust.h"
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/net/hostname.h"
 
 namespace trimus::coordinator {

@@ -2,13 +2,13 @@
 
 #include <thread>
 
-#include "coordinator/api/call.h"
-#include "coordinator/dispatch/dispatchers.h"
-#include "coordinator/instance/roster.h"
+#include "coordinator/http/call.h"
+#include "coordinator/offhost/dispatchers.h"
+#include "coordinator/instance/membership.h"
 #include "coordinator/instance/settings.h"
 #include "coordinator/instance/state_directory.h"
 #include "coordinator/peering/peering.h"
-#include "coordinator/scheduler/housekeeping.h"
+#include "coordinator/tasks/housekeeping.h"
 #include "shared/os/io.h"
 
 namespace trimus::coordinator {

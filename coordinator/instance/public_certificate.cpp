@@ -4,7 +4,7 @@
 
 #include "certs/certificate.h"
 #include "certs/server_identity.h"
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/text/units.h"
 

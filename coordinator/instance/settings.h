@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "certs/terms.h"
-#include "coordinator/limits.h"
+#include "coordinator/model/limits.h"
 #include "coordinator/scheduler/lease.h"
-#include "coordinator/scheduler/retention.h"
-#include "shared/http/server.h"
+#include "coordinator/tasks/retention.h"
+#include "coordinator/http/server/server.h"
 #include "shared/http/url.h"
 #include "shared/model/guardrails.h"
 #include "shared/net/endpoint.h"
-#include "shared/net/outbound_consent.h"
+#include "coordinator/http/outbound/outbound_consent.h"
 #include "shared/os/environment.h"
 
 namespace trimus::coordinator {

@@ -7,7 +7,7 @@
 #include "coordinator/store/trust.h"
 #include "shared/json/document.h"
 #include "shared/json/field.h"
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/environment.h"
 #include "shared/text/strings.h"
 

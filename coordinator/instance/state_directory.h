@@ -3,7 +3,7 @@
 #include "certs/authority.h"
 #include "coordinator/store/encryption_key.h"
 #include "coordinator/store/store.h"
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/os/files.h"
 
 namespace trimus::coordinator {

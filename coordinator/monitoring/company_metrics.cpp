@@ -1,5 +1,5 @@
 #include "coordinator/monitoring/metrics.h"
-#include "coordinator/scheduler/task_meters.h"
+#include "coordinator/tasks/task_meters.h"
 
 namespace trimus::coordinator {
 namespace {

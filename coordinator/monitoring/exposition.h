@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "coordinator/store/histogram.h"
+#include "coordinator/model/histogram.h"
 
 namespace trimus::coordinator {
 

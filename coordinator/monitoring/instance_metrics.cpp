@@ -6,7 +6,7 @@
 
 #include "coordinator/monitoring/metrics.h"
 #include "coordinator/store/store_meters.h"
-#include "shared/version.h"
+#include "shared/base/version.h"
 
 namespace trimus::coordinator {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/api/call.h"
+#include "coordinator/http/call.h"
 #include "coordinator/monitoring/exposition.h"
 
 // What /metrics says. docs/monitoring.md describes each metric. Labels hold companies and fixed words alone.

@@ -1,7 +1,7 @@
 #include "coordinator/monitoring/routes.h"
 
 #include "coordinator/monitoring/metrics.h"
-#include "coordinator/refusals.h"
+#include "coordinator/model/refusals.h"
 
 namespace trimus::coordinator {
 namespace {

@@ -1,13 +1,13 @@
 #include "coordinator/peering/inviter_executor.h"
 
-#include "coordinator/a2a/disclosure.h"
-#include "coordinator/a2a/task_operations.h"
-#include "coordinator/dispatch/delegation/delegate.h"
-#include "coordinator/dispatch/delegation/trimus_link.h"
-#include "coordinator/dispatch/dispatchers.h"
-#include "coordinator/refusals.h"
-#include "coordinator/scheduler/file_parts.h"
-#include "shared/log.h"
+#include "coordinator/a2a/server/disclosure.h"
+#include "coordinator/a2a/server/task_operations.h"
+#include "coordinator/a2a/client/delegate.h"
+#include "coordinator/a2a/client/trimus_link.h"
+#include "coordinator/offhost/dispatchers.h"
+#include "coordinator/model/refusals.h"
+#include "coordinator/tasks/file_parts.h"
+#include "shared/log/log.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "coordinator/api/call.h"
-#include "coordinator/dispatch/job.h"
+#include "coordinator/http/call.h"
+#include "coordinator/offhost/job.h"
 #include "coordinator/store/peers.h"
 
 namespace trimus::coordinator {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "coordinator/dispatch/work_source.h"
+#include "coordinator/offhost/work_source.h"
 #include "coordinator/peering/peer_dialler.h"
 
 namespace trimus::coordinator {

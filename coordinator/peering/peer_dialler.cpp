@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "certs/trust.h"
-#include "coordinator/dispatch/delegation/peer_error.h"
+#include "coordinator/a2a/client/peer_error.h"
 #include "coordinator/store/secrets.h"
 #include "shared/model/outcome.h"
 #include "shared/text/strings.h"

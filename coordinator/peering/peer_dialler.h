@@ -2,7 +2,7 @@
 
 #include <stop_token>
 
-#include "coordinator/dispatch/delegation/peer_access.h"
+#include "coordinator/a2a/client/peer_access.h"
 #include "coordinator/store/peers.h"
 #include "coordinator/store/store.h"
 

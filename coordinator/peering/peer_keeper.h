@@ -4,8 +4,8 @@
 #include <mutex>
 #include <thread>
 
-#include "coordinator/api/call.h"
-#include "coordinator/dispatch/dispatcher.h"
+#include "coordinator/http/call.h"
+#include "coordinator/offhost/dispatcher.h"
 #include "coordinator/peering/peer_dialler.h"
 
 namespace trimus::coordinator {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/api/call.h"
+#include "coordinator/http/call.h"
 #include "coordinator/store/peers.h"
 
 // The store's part in ending a peering. Peering::refresh must follow the write.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/a2a/agent_card.h"
+#include "coordinator/a2a/wire/agent_card.h"
 #include "coordinator/store/peers.h"
 #include "coordinator/store/store.h"
 

@@ -1,6 +1,6 @@
 #include "coordinator/peering/peering.h"
 
-#include "coordinator/dispatch/dispatchers.h"
+#include "coordinator/offhost/dispatchers.h"
 #include "coordinator/peering/peer_revocation.h"
 
 namespace trimus::coordinator {

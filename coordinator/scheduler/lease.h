@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 
 // When a lease is held, unreachable or expired.
 namespace trimus::coordinator {

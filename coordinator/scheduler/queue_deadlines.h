@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/model/ids.h"
 
 namespace trimus::coordinator {

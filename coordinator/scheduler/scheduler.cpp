@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "coordinator/refusals.h"
-#include "shared/log.h"
-#include "shared/log_subject.h"
+#include "coordinator/model/refusals.h"
+#include "shared/log/log.h"
+#include "shared/log/log_subject.h"
 
 namespace trimus::coordinator {
 namespace {

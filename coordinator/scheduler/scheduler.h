@@ -10,7 +10,7 @@
 #include "coordinator/scheduler/lease.h"
 #include "coordinator/scheduler/queue_deadlines.h"
 #include "coordinator/scheduler/task_queues.h"
-#include "coordinator/scheduler/tenure.h"
+#include "coordinator/scheduler/identity_holder.h"
 #include "coordinator/scheduler/waiting_reason.h"
 #include "coordinator/store/workers.h"
 #include "shared/protocol/messages.h"

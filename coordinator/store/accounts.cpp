@@ -5,7 +5,7 @@
 
 #include "certs/trust.h"
 #include "coordinator/store/name_lists.h"
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {

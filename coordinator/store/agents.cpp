@@ -6,7 +6,7 @@
 
 #include "shared/json/field.h"
 
-#include "coordinator/refusals.h"
+#include "coordinator/model/refusals.h"
 #include "shared/json/json.h"
 #include "shared/text/strings.h"
 

@@ -2,7 +2,7 @@
 
 #include <sodium.h>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 

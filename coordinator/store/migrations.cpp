@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "coordinator/store/news_log.h"
+#include "coordinator/store/event_log.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {

@@ -13,7 +13,7 @@
 #include <variant>
 #include <vector>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 
 // The seam between the store's SQL and a database engine. Statements use $1, $2... and only what both SQLite
 // and PostgreSQL accept.

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "coordinator/store/sql.h"
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/files.h"
 
 namespace trimus::coordinator {

@@ -1,7 +1,7 @@
 #include "coordinator/store/store.h"
 
 #include "coordinator/store/migrations.h"
-#include "coordinator/store/news_listener.h"
+#include "coordinator/store/event_listener.h"
 #include "coordinator/store/writer.h"
 
 namespace trimus::coordinator {

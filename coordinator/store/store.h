@@ -7,7 +7,7 @@
 #include <thread>
 #include <type_traits>
 
-#include "coordinator/store/news_log.h"
+#include "coordinator/store/event_log.h"
 
 namespace trimus::coordinator {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/store/histogram.h"
+#include "coordinator/model/histogram.h"
 
 namespace trimus::coordinator {
 

@@ -1,6 +1,6 @@
 #include "coordinator/store/writer.h"
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/text/units.h"
 
 namespace trimus::coordinator {

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "coordinator/store/news_log.h"
+#include "coordinator/store/event_log.h"
 #include "coordinator/store/store_meters.h"
 
 namespace trimus::coordinator {

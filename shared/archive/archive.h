@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 
 // Compressed tar archives of trees that cannot be trusted. They hold files, directories and symbolic links,
 // with their mtimes and whether they are executable. Names are bytes. Failures of the disk are

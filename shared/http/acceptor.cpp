@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "shared/invalid_input.h"
-#include "shared/log.h"
+#include "shared/base/invalid_input.h"
+#include "shared/log/log.h"
 #include "shared/os/system_error.h"
 
 namespace trimus::http {

@@ -10,7 +10,7 @@
 
 #include "shared/http/keepalive.h"
 #include "shared/json/field.h"
-#include "shared/openssl.h"
+#include "shared/crypto/openssl.h"
 #include "shared/os/unique_fd.h"
 #include "shared/text/strings.h"
 

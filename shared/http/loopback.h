@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/net/endpoint.h"
 
 // Plain HTTP is served on loopback alone, where browsers trust it as they do TLS.

@@ -8,7 +8,7 @@
 #include <charconv>
 
 #include "shared/http/loopback.h"
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
 
 namespace trimus::http {

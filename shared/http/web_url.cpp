@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
 
 namespace trimus::http {

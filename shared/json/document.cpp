@@ -7,7 +7,7 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/json/outline.h"
 #include "shared/json/toml_values.h"
 #include "shared/os/files.h"

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "shared/clock.h"
-#include "shared/invalid_input.h"
+#include "shared/time/clock.h"
+#include "shared/base/invalid_input.h"
 #include "shared/json/json.h"
 
 namespace trimus {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/json/field.h"
 
 namespace trimus {

@@ -1,6 +1,6 @@
 #include "shared/model/ids.h"
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/model/secret_patterns.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"

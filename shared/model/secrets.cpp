@@ -1,6 +1,6 @@
 #include "shared/model/secrets.h"
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
 
 namespace trimus {

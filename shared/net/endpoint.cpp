@@ -2,7 +2,7 @@
 
 #include <arpa/inet.h>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/net/hostname.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"

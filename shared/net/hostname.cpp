@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
 
 namespace trimus {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/net/endpoint.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"

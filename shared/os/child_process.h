@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/os/environment.h"
 #include "shared/os/unique_fd.h"
 

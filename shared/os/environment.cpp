@@ -6,7 +6,7 @@
 #include <array>
 #include <climits>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 

@@ -10,7 +10,7 @@
 #include <limits>
 #include <vector>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/os/system_error.h"
 #include "shared/text/units.h"
 

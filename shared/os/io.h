@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/os/unique_fd.h"
 
 // Descriptor I/O. All of it retries on EINTR and throws std::system_error.

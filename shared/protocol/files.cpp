@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/os/system_error.h"
-#include "shared/sha256.h"
+#include "shared/crypto/sha256.h"
 #include "shared/text/enum_names.h"
 
 namespace trimus {

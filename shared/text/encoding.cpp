@@ -5,7 +5,7 @@
 
 #include <stdexcept>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 
 namespace trimus {
 namespace {

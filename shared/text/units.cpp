@@ -7,7 +7,7 @@
 #include <cmath>
 #include <optional>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
 
 namespace trimus {

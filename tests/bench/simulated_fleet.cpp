@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "certs/certificate.h"
-#include "shared/version.h"
+#include "shared/base/version.h"
 
 namespace trimus::bench {
 namespace {

@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/http/client.h"
-#include "shared/openssl.h"
+#include "shared/crypto/openssl.h"
 #include "shared/os/unique_fd.h"
 
 namespace trimus::bench {

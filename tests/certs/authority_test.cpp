@@ -2,7 +2,7 @@
 
 #include "certs/certificate.h"
 #include "certs/trust.h"
-#include "shared/http/server.h"
+#include "coordinator/http/server/server.h"
 #include "shared/os/child_process.h"
 #include "shared/os/files.h"
 #include "shared/os/signals.h"

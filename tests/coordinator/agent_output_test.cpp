@@ -1,5 +1,5 @@
 // What the real client shows of an agent's run, whatever its worker reports.
-#include "coordinator/scheduler/untrusted.h"
+#include "coordinator/tasks/untrusted.h"
 #include "shared/text/printable_lines.h"
 #include "shared/text/strings.h"
 #include "tests/coordinator/harness.h"

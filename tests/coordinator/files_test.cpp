@@ -1,6 +1,6 @@
 #include "coordinator/store/files.h"
 
-#include "coordinator/scheduler/housekeeping.h"
+#include "coordinator/tasks/housekeeping.h"
 #include "shared/text/encoding.h"
 #include "tests/coordinator/harness.h"
 

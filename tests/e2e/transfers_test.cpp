@@ -1,5 +1,5 @@
 // A directory goes from the client to a worker, and its patch and artifacts come back.
-#include "coordinator/cli/working_tree.h"
+#include "coordinator/client/working_tree.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"

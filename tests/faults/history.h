@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "tests/faults/census.h"
 #include "tests/faults/plan.h"
 

@@ -4,7 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "shared/command_line.h"
+#include "shared/program/command_line.h"
 #include "shared/os/files.h"
 #include "tests/faults/campaign.h"
 #include "tests/faults/checker.h"

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "certs/authority.h"
-#include "shared/http/server.h"
+#include "coordinator/http/server/server.h"
 #include "shared/text/units.h"
 
 namespace trimus::faults {

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/json/document.h"
 #include "shared/os/files.h"
 #include "tests/fuzz/targets/targets.h"

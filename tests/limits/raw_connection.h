@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "shared/openssl.h"
+#include "shared/crypto/openssl.h"
 #include "shared/os/unique_fd.h"
 
 namespace trimus::test {

@@ -1,4 +1,4 @@
-#include "shared/http/caller_shares.h"
+#include "coordinator/http/server/caller_shares.h"
 
 #include <gtest/gtest.h>
 

@@ -8,8 +8,8 @@
 
 #include "certs/authority.h"
 #include "certs/certificate.h"
-#include "shared/http/server.h"
-#include "shared/invalid_input.h"
+#include "coordinator/http/server/server.h"
+#include "shared/base/invalid_input.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
 #include "shared/os/signals.h"

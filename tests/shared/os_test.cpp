@@ -5,7 +5,7 @@
 #include "shared/os/child_process.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
-#include "shared/os/service_manager.h"
+#include "shared/program/service_manager.h"
 #include "tests/support/expectations.h"
 #include "tests/support/notify_socket.h"
 

@@ -1,5 +1,5 @@
-#include "shared/backoff.h"
-#include "shared/clock.h"
+#include "shared/time/backoff.h"
+#include "shared/time/clock.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"

@@ -1,4 +1,4 @@
-#include "worker/host/config.h"
+#include "worker/settings/config.h"
 
 #include "shared/os/files.h"
 #include "tests/support/expectations.h"

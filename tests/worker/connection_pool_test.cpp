@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "certs/authority.h"
-#include "shared/http/server.h"
+#include "coordinator/http/server/server.h"
 #include "shared/os/signals.h"
 #include "tests/support/expectations.h"
 

@@ -1,4 +1,4 @@
-#include "worker/loops/drain.h"
+#include "worker/daemon/drain.h"
 
 #include <gtest/gtest.h>
 

@@ -8,7 +8,7 @@
 #include "shared/os/files.h"
 #include "tests/support/expectations.h"
 #include "worker/run/denial_counter.h"
-#include "worker/run/outcome_size.h"
+#include "worker/daemon/outcome_size.h"
 #include "worker/run/run_log.h"
 
 namespace trimus::worker {

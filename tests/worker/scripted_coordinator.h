@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "certs/authority.h"
-#include "shared/http/server.h"
+#include "coordinator/http/server/server.h"
 #include "shared/protocol/report_and_claim.h"
 
 namespace trimus::test {

@@ -7,7 +7,7 @@
 #include <cctype>
 #include <future>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "worker/devices/inquiry.h"

@@ -5,7 +5,7 @@
 
 #include "shared/model/placement.h"
 #include "shared/os/environment.h"
-#include "worker/programs/cli_config.h"
+#include "worker/settings/cli_config.h"
 
 namespace trimus::worker {
 

@@ -11,7 +11,7 @@
 #include "shared/os/io.h"
 #include "worker/devices/gpus.h"
 #include "worker/devices/volumes.h"
-#include "worker/host/config.h"
+#include "worker/settings/config.h"
 #include "worker/programs/invocation.h"
 #include "worker/run/run.h"
 

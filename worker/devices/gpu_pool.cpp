@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/json/field.h"
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"

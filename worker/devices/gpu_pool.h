@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/model/ids.h"
 #include "shared/os/unique_fd.h"
-#include "worker/devices/device_config.h"
+#include "worker/settings/device_config.h"
 
 namespace trimus::worker {
 

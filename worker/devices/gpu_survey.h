@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "shared/os/environment.h"
-#include "worker/devices/device_config.h"
+#include "worker/settings/device_config.h"
 
 namespace trimus::worker {
 

@@ -10,7 +10,7 @@
 
 #include "shared/model/finding.h"
 #include "shared/model/placement.h"
-#include "worker/devices/device_config.h"
+#include "worker/settings/device_config.h"
 #include "worker/isolation/launcher.h"
 
 namespace trimus::worker {

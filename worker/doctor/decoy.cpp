@@ -8,7 +8,7 @@
 #include <system_error>
 #include <vector>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/system_error.h"
 #include "worker/egress/sockets.h"
 

@@ -9,7 +9,7 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"

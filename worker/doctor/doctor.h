@@ -6,8 +6,8 @@
 
 #include "shared/model/finding.h"
 #include "shared/os/unique_fd.h"
-#include "worker/host/config.h"
-#include "worker/isolation/isolations.h"
+#include "worker/settings/config.h"
+#include "worker/isolation/catalog/isolations.h"
 
 namespace trimus::worker {
 

@@ -6,7 +6,7 @@
 #include <functional>
 #include <future>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 #include "worker/doctor/confinement_checks.h"

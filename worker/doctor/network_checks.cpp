@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/text/strings.h"
 #include "worker/doctor/confinement_checks.h"
 #include "worker/egress/host_dialler.h"

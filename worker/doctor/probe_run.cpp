@@ -5,7 +5,7 @@
 #include <array>
 #include <system_error>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/io.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"

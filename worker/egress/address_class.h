@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "shared/net/address_class.h"
-#include "worker/egress/egress_config.h"
+#include "worker/settings/egress_config.h"
 
 // Pure functions that say which addresses the gateway may dial.
 namespace trimus::worker {

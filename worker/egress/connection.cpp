@@ -7,7 +7,7 @@
 
 #include <system_error>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "worker/egress/sockets.h"
 
 namespace trimus::worker {

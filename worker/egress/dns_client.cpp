@@ -4,7 +4,7 @@
 #include <cstring>
 #include <system_error>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/os/files.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"

@@ -8,7 +8,7 @@
 #include "shared/model/ids.h"
 #include "shared/net/egress_rule.h"
 #include "shared/os/unique_fd.h"
-#include "worker/egress/egress_config.h"
+#include "worker/settings/egress_config.h"
 
 namespace trimus::worker {
 

@@ -13,7 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/text/units.h"
 #include "worker/egress/sockets.h"
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/os/unique_fd.h"
 
 // Asio behind three owning types. A Timer or AsyncFd is used on the loop's thread only. Destroying one

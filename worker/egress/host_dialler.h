@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "worker/egress/upstream.h"
 
 namespace trimus::worker {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/net/hostname.h"
 #include "shared/text/strings.h"
 #include "worker/egress/dns_message.h"

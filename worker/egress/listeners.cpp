@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 
 namespace trimus::worker {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "worker/egress/refused_dials.h"
 #include "worker/egress/sockets.h"
 

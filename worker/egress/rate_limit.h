@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstddef>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 
 namespace trimus::worker {
 

@@ -5,7 +5,7 @@
 
 #include <system_error>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "worker/egress/dns_message.h"
 #include "worker/egress/sockets.h"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "shared/model/outcome.h"
-#include "worker/host/disk_config.h"
+#include "worker/settings/disk_config.h"
 
 namespace trimus::worker {
 

@@ -1,6 +1,6 @@
 #include "worker/host/state_directory.h"
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/os/files.h"
 
 namespace trimus::worker {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "worker/isolation/cgroup_removal.h"

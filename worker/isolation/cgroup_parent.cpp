@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "worker/isolation/kernel_file.h"

@@ -4,7 +4,7 @@
 #include <set>
 #include <thread>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/model/denial.h"
 #include "shared/model/ids.h"
 #include "shared/model/outcome.h"

@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
 #include "worker/isolation/kernel_file.h"
 

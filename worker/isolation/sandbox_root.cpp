@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
-#include "worker/isolation/isolations.h"
+#include "worker/isolation/catalog/isolations.h"
 
 namespace trimus::worker {
 namespace {

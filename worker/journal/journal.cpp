@@ -1,6 +1,6 @@
 #include "worker/journal/journal.h"
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 

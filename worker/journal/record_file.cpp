@@ -11,7 +11,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
 

@@ -7,7 +7,7 @@
 #include <system_error>
 #include <utility>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/model/omission_list.h"
 #include "shared/os/files.h"
 

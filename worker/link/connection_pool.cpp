@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 
 namespace trimus::worker {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/http/client.h"
 
 namespace trimus::worker {

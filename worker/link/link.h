@@ -13,7 +13,7 @@
 #include <string>
 #include <thread>
 
-#include "shared/backoff.h"
+#include "shared/time/backoff.h"
 #include "shared/os/io.h"
 #include "shared/protocol/report_and_claim.h"
 #include "worker/link/connection_pool.h"

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "certs/certificate.h"
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/protocol/messages.h"
 
 namespace trimus::worker {

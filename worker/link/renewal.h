@@ -5,7 +5,7 @@
 #include <mutex>
 #include <stop_token>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "worker/host/identity.h"
 #include "worker/link/connection_pool.h"
 

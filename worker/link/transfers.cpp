@@ -8,7 +8,7 @@
 
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
-#include "shared/sha256.h"
+#include "shared/crypto/sha256.h"
 
 namespace trimus::worker {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <utility>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "worker/programs/conversation.h"

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "shared/model/secrets.h"
-#include "worker/egress/broker/broker.h"
-#include "worker/programs/cli_config.h"
+#include "worker/broker/broker.h"
+#include "worker/settings/cli_config.h"
 #include "worker/programs/program.h"
 #include "worker/run/run.h"
 

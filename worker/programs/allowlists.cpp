@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
 
 namespace trimus::worker {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "shared/model/agent_options.h"
-#include "worker/egress/broker/broker.h"
+#include "worker/broker/broker.h"
 
 namespace trimus::worker {
 

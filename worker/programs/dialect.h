@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "shared/model/task_spec.h"
-#include "worker/egress/broker/broker.h"
+#include "worker/broker/broker.h"
 #include "worker/programs/guardrails.h"
 #include "worker/programs/invocation.h"
 #include "worker/programs/transcript.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "shared/model/task_spec.h"
-#include "worker/programs/cli_config.h"
+#include "worker/settings/cli_config.h"
 
 namespace trimus::worker {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "worker/isolation/isolation.h"
-#include "worker/programs/cli_config.h"
+#include "worker/settings/cli_config.h"
 
 namespace trimus::worker {
 

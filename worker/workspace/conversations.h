@@ -12,7 +12,7 @@
 
 #include "shared/model/adapter.h"
 #include "shared/model/ids.h"
-#include "worker/workspace/workspace_config.h"
+#include "worker/settings/workspace_config.h"
 
 namespace trimus::worker {
 

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "shared/archive/archive.h"
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"

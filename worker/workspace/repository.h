@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/os/child_process.h"
 
 namespace trimus::worker {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "shared/model/task_spec.h"
-#include "worker/host/config.h"
-#include "worker/isolation/isolations.h"
+#include "worker/settings/config.h"
+#include "worker/isolation/catalog/isolations.h"
 #include "worker/run/run.h"
 
 namespace trimus::worker {

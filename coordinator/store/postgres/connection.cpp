@@ -1,6 +1,6 @@
 // The store's Connection, on PostgreSQL.
 #include "coordinator/store/postgres/server.h"
-#include "shared/log.h"
+#include "shared/log/log.h"
 
 namespace trimus::coordinator {
 namespace {

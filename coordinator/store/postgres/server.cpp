@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "shared/invalid_input.h"
-#include "shared/log.h"
+#include "shared/base/invalid_input.h"
+#include "shared/log/log.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator::postgres {

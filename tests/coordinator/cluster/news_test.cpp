@@ -1,4 +1,4 @@
-#include "coordinator/scheduler/news.h"
+#include "coordinator/tasks/events.h"
 
 #include "shared/text/strings.h"
 #include "tests/coordinator/harness.h"

@@ -3,7 +3,7 @@
 #include "coordinator/console/assets.h"
 #include "shared/http/acceptor.h"
 #include "shared/http/loopback.h"
-#include "shared/http/relay.h"
+#include "coordinator/http/outbound/relay.h"
 #include "shared/http/web_url.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"

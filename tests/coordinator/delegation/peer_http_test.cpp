@@ -1,10 +1,10 @@
-#include "coordinator/dispatch/delegation/peer_http.h"
+#include "coordinator/a2a/client/peer_http.h"
 
 #include <nlohmann/json.hpp>
 
 #include "certs/authority.h"
 #include "certs/certificate.h"
-#include "shared/http/server.h"
+#include "coordinator/http/server/server.h"
 #include "tests/support/expectations.h"
 
 namespace trimus::coordinator {

@@ -1,4 +1,4 @@
-#include "coordinator/dispatch/delegation/sse_reader.h"
+#include "coordinator/a2a/client/sse_reader.h"
 
 #include "shared/text/units.h"
 #include "tests/support/expectations.h"

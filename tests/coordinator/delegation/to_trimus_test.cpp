@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "coordinator/dispatch/delegation/delegate.h"
-#include "coordinator/dispatch/delegation/peer_error.h"
-#include "coordinator/dispatch/delegation/trimus_link.h"
+#include "coordinator/a2a/client/delegate.h"
+#include "coordinator/a2a/client/peer_error.h"
+#include "coordinator/a2a/client/trimus_link.h"
 #include "shared/os/files.h"
 #include "shared/text/encoding.h"
 #include "tests/support/expectations.h"

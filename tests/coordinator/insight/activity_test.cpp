@@ -1,7 +1,7 @@
 // Time series, from stores whose tasks have chosen times.
-#include "coordinator/insight/activity.h"
+#include "coordinator/api/activity.h"
 
-#include "coordinator/insight/steps.h"
+#include "coordinator/api/steps.h"
 #include "coordinator/store/results.h"
 #include "tests/coordinator/harness.h"
 

@@ -1,4 +1,4 @@
-#include "coordinator/insight/remedy.h"
+#include "coordinator/api/remedy.h"
 #include "coordinator/store/denials.h"
 
 #include <gtest/gtest.h>

@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "coordinator/scheduler/housekeeping.h"
+#include "coordinator/tasks/housekeeping.h"
 #include "coordinator/store/accounts.h"
 #include "shared/os/files.h"
 #include "tests/coordinator/test_store.h"

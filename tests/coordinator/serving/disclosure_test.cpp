@@ -1,5 +1,5 @@
 // What a caller is told of failures, refusals and notices, and what only the company's members are.
-#include "coordinator/a2a/extension.h"
+#include "coordinator/a2a/wire/extension.h"
 #include "tests/coordinator/serving/fixture.h"
 
 namespace trimus::coordinator {

@@ -1,6 +1,6 @@
 // The life of an A2A task: questions, conversations, cancelling, listing and streams.
-#include "coordinator/a2a/characters.h"
-#include "coordinator/a2a/extension.h"
+#include "coordinator/a2a/wire/characters.h"
+#include "coordinator/a2a/wire/extension.h"
 #include "shared/text/strings.h"
 #include "tests/coordinator/serving/fixture.h"
 

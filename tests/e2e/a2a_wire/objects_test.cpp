@@ -1,8 +1,8 @@
-#include "coordinator/a2a/objects.h"
+#include "coordinator/a2a/wire/objects.h"
 
-#include "coordinator/a2a/agent_card.h"
-#include "coordinator/a2a/errors.h"
-#include "coordinator/a2a/requests.h"
+#include "coordinator/a2a/wire/agent_card.h"
+#include "coordinator/a2a/wire/errors.h"
+#include "coordinator/a2a/wire/requests.h"
 #include "tests/support/expectations.h"
 
 namespace trimus::a2a {

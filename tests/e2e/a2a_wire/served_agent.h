@@ -4,7 +4,7 @@
 #include <mutex>
 #include <ostream>
 
-#include "shared/http/outbound.h"
+#include "coordinator/http/outbound/outbound.h"
 #include "tests/support/expectations.h"
 #include "tests/support/instance.h"
 

@@ -1,5 +1,5 @@
 // What is one person's stays that person's: a task's hidden values, and an upload.
-#include "shared/sha256.h"
+#include "shared/crypto/sha256.h"
 #include "tests/e2e/access/team.h"
 
 namespace trimus::test {

@@ -2,7 +2,7 @@
 #include "certs/authority.h"
 #include "coordinator/instance/settings.h"
 #include "shared/http/web_url.h"
-#include "shared/net/outbound_consent.h"
+#include "coordinator/http/outbound/outbound_consent.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "tests/support/expectations.h"

@@ -5,7 +5,7 @@
 #include <future>
 
 #include "certs/certificate.h"
-#include "shared/http/outbound.h"
+#include "coordinator/http/outbound/outbound.h"
 #include "shared/os/io.h"
 #include "shared/text/units.h"
 #include "tests/e2e/lambda/mock_endpoint.h"

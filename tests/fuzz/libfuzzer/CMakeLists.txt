@@ -1,11 +1,11 @@
 # Only what the targets reach is instrumented, which is a fifth of the product. If a fuzzer does not link, add the
 # source that it lacks.
 set(fuzzed_sources
-  shared/clock.cpp shared/log.cpp shared/openssl.cpp shared/sha256.cpp
+  shared/time/clock.cpp shared/log/log.cpp shared/crypto/openssl.cpp shared/crypto/sha256.cpp
   shared/archive/library.cpp shared/archive/pack.cpp shared/archive/paths.cpp shared/archive/reader.cpp
   shared/archive/unpack.cpp
-  shared/http/acceptor.cpp shared/http/caller_shares.cpp shared/http/incoming_request.cpp shared/http/path_pattern.cpp
-  shared/http/server.cpp shared/http/server_context.cpp shared/http/server_stream.cpp shared/version.cpp
+  shared/http/acceptor.cpp coordinator/http/server/caller_shares.cpp coordinator/http/server/incoming_request.cpp coordinator/http/server/path_pattern.cpp
+  coordinator/http/server/server.cpp coordinator/http/server/server_context.cpp coordinator/http/server/server_stream.cpp shared/base/version.cpp
   shared/json/document.cpp shared/json/field.cpp shared/json/json.cpp shared/json/outline.cpp
   shared/model/adapter.cpp shared/model/agent_options.cpp shared/model/container_spec.cpp shared/model/denial.cpp
   shared/model/endpoint_spec.cpp shared/model/ids.cpp shared/model/omission.cpp shared/model/outcome.cpp
@@ -16,9 +16,9 @@ set(fuzzed_sources
   shared/os/environment.cpp shared/os/files.cpp shared/os/io.cpp shared/os/loaded_library.cpp shared/os/system_error.cpp
   shared/protocol/files.cpp
   shared/text/encoding.cpp shared/text/printable_lines.cpp shared/text/strings.cpp shared/text/units.cpp
-  coordinator/cli/rule_input.cpp coordinator/dispatch/delegation/sse_reader.cpp
+  coordinator/client/rule_input.cpp coordinator/a2a/client/sse_reader.cpp
   worker/egress/dns_message.cpp worker/egress/http_check.cpp worker/egress/inspector.cpp worker/egress/tls_check.cpp
-  worker/egress/broker/meter.cpp
+  worker/broker/meter.cpp
   worker/journal/attached_files.cpp worker/journal/record_file.cpp worker/journal/run_journal.cpp
   worker/programs/allowlists.cpp
   worker/programs/claude.cpp worker/programs/codex.cpp worker/programs/dialect.cpp worker/programs/event_reader.cpp

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
 
 namespace trimus::fuzz {

@@ -3,7 +3,7 @@
 
 #include <arpa/inet.h>
 
-#include "coordinator/cli/rule_input.h"
+#include "coordinator/client/rule_input.h"
 #include "shared/net/endpoint.h"
 #include "shared/net/ip_address.h"
 #include "tests/fuzz/targets/checks.h"

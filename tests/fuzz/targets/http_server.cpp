@@ -7,7 +7,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "shared/http/server.h"
+#include "coordinator/http/server/server.h"
 #include "shared/os/system_error.h"
 #include "shared/os/unique_fd.h"
 #include "tests/fuzz/targets/checks.h"

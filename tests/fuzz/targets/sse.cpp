@@ -1,10 +1,10 @@
 // Server-sent events: a peer's to the coordinator, and a model provider's to the broker's meter.
 #include <algorithm>
 
-#include "coordinator/dispatch/delegation/sse_reader.h"
+#include "coordinator/a2a/client/sse_reader.h"
 #include "tests/fuzz/targets/checks.h"
 #include "tests/fuzz/targets/targets.h"
-#include "worker/egress/broker/meter.h"
+#include "worker/broker/meter.h"
 
 namespace trimus::fuzz {
 namespace {

@@ -18,7 +18,7 @@
 #include "worker/doctor/network_checks.h"
 #include "worker/doctor/probe_program.h"
 #include "worker/egress/sockets.h"
-#include "worker/isolation/isolations.h"
+#include "worker/isolation/catalog/isolations.h"
 
 namespace trimus::worker {
 namespace {

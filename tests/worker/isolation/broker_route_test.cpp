@@ -7,7 +7,7 @@
 
 #include "tests/support/mock_model.h"
 #include "tests/worker/isolation/test_worker.h"
-#include "worker/egress/broker/broker.h"
+#include "worker/broker/broker.h"
 
 namespace trimus::worker {
 namespace {

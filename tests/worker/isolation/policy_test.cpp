@@ -7,7 +7,7 @@
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 #include "tests/support/expectations.h"
-#include "worker/isolation/native_sandbox.h"
+#include "worker/isolation/native/native_sandbox.h"
 #include "worker/isolation/sandbox_policy.h"
 
 namespace trimus::worker {

@@ -12,7 +12,7 @@
 #include "tests/support/expectations.h"
 #include "tests/support/test_image.h"
 #include "worker/egress/egress.h"
-#include "worker/isolation/isolations.h"
+#include "worker/isolation/catalog/isolations.h"
 
 // The part of a worker that confines runs, with the real launcher, bubblewrap, Docker engine and gateway.
 namespace trimus::worker {

@@ -1,4 +1,4 @@
-#include "worker/host/tools.h"
+#include "worker/settings/tools.h"
 
 #include "shared/os/files.h"
 #include "tests/support/background_process.h"

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/http/url.h"
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/text/strings.h"
 #include "worker/isolation/isolation.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "shared/clock.h"
+#include "shared/time/clock.h"
 #include "shared/model/ids.h"
 #include "worker/isolation/container/engine.h"
 

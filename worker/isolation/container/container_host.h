@@ -10,7 +10,7 @@
 #include "worker/isolation/container/image_accounts.h"
 #include "worker/isolation/container/images.h"
 #include "worker/isolation/container/init_volume.h"
-#include "worker/isolation/isolations.h"
+#include "worker/isolation/catalog/isolations.h"
 
 namespace trimus::worker {
 

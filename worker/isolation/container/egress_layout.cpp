@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/text/encoding.h"
 
 namespace trimus::worker {

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "worker/isolation/container/docker_config.h"
+#include "worker/settings/docker_config.h"
 
 namespace trimus::worker {
 

@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "worker/egress/host_dialler.h"
 #include "worker/isolation/container/firewall.h"
 #include "worker/isolation/container/netlink.h"

@@ -5,7 +5,7 @@
 
 #include "shared/model/ids.h"
 #include "worker/egress/egress.h"
-#include "worker/isolation/container/docker_config.h"
+#include "worker/settings/docker_config.h"
 #include "worker/isolation/container/engine.h"
 
 namespace trimus::worker {

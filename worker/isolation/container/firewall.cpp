@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/text/strings.h"
 #include "worker/isolation/container/firewall_rules.h"
 #include "worker/isolation/container/netlink.h"

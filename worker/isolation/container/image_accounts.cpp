@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "shared/archive/reader.h"
-#include "shared/invalid_input.h"
+#include "shared/base/invalid_input.h"
 #include "shared/os/files.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"

@@ -8,7 +8,7 @@
 
 #include "worker/isolation/container/container_policy.h"
 #include "worker/isolation/container/images.h"
-#include "worker/isolation/isolations.h"
+#include "worker/isolation/catalog/isolations.h"
 
 namespace trimus::worker {
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "shared/log.h"
+#include "shared/log/log.h"
 #include "shared/text/encoding.h"
 #include "worker/isolation/container/container.h"
 #include "worker/isolation/container/container_policy.h"

@@ -1,0 +1,31 @@
+// Apart from the routes, since a coordinator that delegates reads it too.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "coordinator/a2a/wire/extension.h"
+
+namespace trimus::coordinator {
+
+TurnLog TurnLog::read(const Field& object) {
+  TurnLog log{.next_offset = object.at("next_offset").count(), .complete = object.at("complete").boolean()};
+  for (const Field& chunk : object.at("chunks").items()) log.chunks.push_back(LogChunk::read(chunk));
+  return log;
+}
+
+Json TurnLog::to_json() const {
+  Json list = Json::array();
+  for (const LogChunk& chunk : chunks) list.push_back(chunk.to_json());
+  return {{"chunks", std::move(list)}, {"next_offset", next_offset}, {"complete", complete}};
+}
+
+std::string without_blanked_notices(std::string_view notices) {
+  std::string kept;
+  while (!notices.empty()) {
+    const std::string_view line = notices.substr(0, std::min(notices.find('\n'), notices.size() - 1) + 1);
+    if (line.find_first_not_of(" \n") != line.npos) kept += line;
+    notices.remove_prefix(line.size());
+  }
+  return kept;
+}
+
+}  // namespace trimus::coordinator

@@ -1,0 +1,233 @@
+#include "coordinator/client/file_commands.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "coordinator/client/commands.h"
+#include "coordinator/client/missing_parts.h"
+#include "coordinator/client/table.h"
+#include "coordinator/client/terminal.h"
+#include "coordinator/client/transfers.h"
+#include "shared/archive/archive.h"
+#include "shared/os/io.h"
+#include "shared/text/printable_lines.h"
+#include "shared/text/strings.h"
+#include "shared/text/units.h"
+
+namespace trimus::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* kPatchName = "changes.patch";
+// How far artifacts may expand beyond the most that the coordinator stores of them.
+constexpr std::uint64_t kLargestExpansion = 8;
+
+struct FileFlags : CommonFlags {
+  std::string id;
+  std::optional<std::string> attempt;
+  std::optional<std::string> out;
+};
+
+Json fetch_task(Api& api, std::string_view id) {
+  return persist([&] { return api.http().get(api.task_path(id)); }, 5s);
+}
+
+struct Download {
+  UniqueFd file;
+  MissingParts missing;
+};
+
+Download download_asked_for(Api& api, const FileFlags& flags, FileKind kind) {
+  std::optional<std::int64_t> attempt;
+  if (flags.attempt)
+    attempt = blame("--attempt", [&] { return parse_integer(*flags.attempt, 1, 1'000'000); });
+  const Json task = fetch_task(api, flags.id);
+  // The latest attempt is named, since a task that is queued again has no result of its own.
+  const MissingParts missing(task, attempt.value_or(task.at("attempts").get<std::int64_t>()));
+  try {
+    return {download_file(api, task, kind, attempt), missing};
+  } catch (const http::Error& error) {
+    // If all of it is missing, the run's result knows why.
+    if (error.code() == "not_found")
+      missing.fail_if_in(kind == FileKind::patch ? Omission::Part::patch : Omission::Part::artifacts);
+    throw;
+  }
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+void patch(const FileFlags& flags) {
+  Api api = Api::open(flags.company);
+  const auto [file, missing] = download_asked_for(api, flags, FileKind::patch);
+  const bool terminal = ::isatty(STDOUT_FILENO) == 1;
+  PrintableLines escaper;
+  std::uint64_t offset = 0;
+  for (std::string part; !(part = protocol::read_part(file.get(), offset)).empty(); offset += part.size())
+    print(terminal ? escaper.feed(part) : part);
+  print(escaper.finish());
+  missing.fail_if_in(Omission::Part::patch);
+  if (offset == 0) say("the patch is empty: the task changed no file");
+}
+
+archive::Limits artifact_limits(Api& api) {
+  return {.bytes = kLargestExpansion * fetch_limit(api, "artifacts_size")};
+}
+
+// Reads the whole archive, so that a bad one is refused before any of it is extracted.
+std::vector<archive::Entry> list_entries(int fd, const archive::Limits& limits) {
+  std::vector<archive::Entry> entries = archive::list(fd, limits);
+  ::lseek(fd, 0, SEEK_SET);
+  return entries;
+}
+
+std::vector<archive::Entry> without_directories(std::vector<archive::Entry> entries) {
+  std::erase_if(entries,
+                [](const archive::Entry& entry) { return entry.type == archive::Entry::Type::directory; });
+  return entries;
+}
+
+void say_replaced(const fs::path& path) { say("replaced " + path.string()); }
+
+// Other names for the entries that would take the patch's place. Some file systems ignore case.
+std::map<std::string, std::string> names_beside_patch(const std::vector<archive::Entry>& entries) {
+  std::set<std::string> taken;
+  std::set<std::string> clashing;
+  for (const archive::Entry& entry : entries) {
+    const std::string top = entry.path.substr(0, entry.path.find('/'));
+    taken.insert(to_lower(top));
+    if (to_lower(top) == kPatchName) clashing.insert(top);
+  }
+  std::map<std::string, std::string> renamed;
+  for (const std::string& name : clashing) {
+    std::string other = name + ".artifact";
+    for (int n = 2; !taken.insert(to_lower(other)).second; ++n)
+      other = fmt::format("{}.artifact-{}", name, n);
+    renamed[name] = other;
+  }
+  return renamed;
+}
+
+std::vector<archive::Entry> extract(Api& api, int fd, const fs::path& out, bool is_beside_patch = false) {
+  archive::UnpackOptions options{.limits = artifact_limits(api),
+                                 .on_replace = [&](const std::string& path) { say_replaced(out / path); }};
+  std::vector<archive::Entry> entries = list_entries(fd, options.limits);
+  if (is_beside_patch) options.renamed = names_beside_patch(entries);
+  archive::unpack(fd, out, options);
+  entries = without_directories(std::move(entries));
+  say(counted(entries.size(), "artifact") + " saved in " + out.string());
+  for (const auto& [name, other] : options.renamed)
+    say(fmt::format("the artifact {} is saved as {}, since the patch has its name", name,
+                    (out / other).string()));
+  return entries;
+}
+
+void print_entries(const std::vector<archive::Entry>& entries, const FileFlags& flags) {
+  Json items = Json::array();
+  std::vector<Row> rows{{"SIZE", "PATH"}};
+  for (const archive::Entry& entry : entries) {
+    const bool is_link = entry.type == archive::Entry::Type::link;
+    items.push_back(
+        {{"path", entry.path}, {"size", entry.size}, {"link", is_link ? Json(entry.link_target) : Json()}});
+    rows.push_back({format_size(entry.size), entry.path + (is_link ? " -> " + entry.link_target : "")});
+  }
+  if (flags.json) return print_json(items);
+  if (!flags.out && !entries.empty()) print(align(rows));
+}
+
+void artifacts(const FileFlags& flags) {
+  Api api = Api::open(flags.company);
+  const auto [file, missing] = download_asked_for(api, flags, FileKind::artifacts);
+  prepare_output(flags.out);
+  const auto entries = flags.out ? extract(api, file.get(), *flags.out)
+                                 : without_directories(list_entries(file.get(), artifact_limits(api)));
+  print_entries(entries, flags);
+  missing.fail_if_in(Omission::Part::artifacts);
+  if (entries.empty() && !flags.json && !flags.out) say("no file matched the task's patterns");
+}
+
+void save_patch(int fd, const fs::path& path) {
+  if (fs::remove(path)) say_replaced(path);  // It may be a link, which must not be written through.
+  const UniqueFd saved = open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0644);
+  std::uint64_t offset = 0;
+  for (std::string part; !(part = protocol::read_part(fd, offset)).empty(); offset += part.size())
+    write_all(saved.get(), part);
+}
+
+std::string describe_changes(std::uint64_t count, bool is_whole) {
+  if (!is_whole) return counted(count, "file") + " in the incomplete patch";
+  return count == 0 ? "no file changed" : counted(count, "file") + " changed";
+}
+
+// The patch comes first, so that artifacts which cannot be extracted do not cost it too.
+void save_files(Api& api, const Json& task, const fs::path& out) {
+  const bool has_patch = find_file(task, FileKind::patch) != nullptr;
+  const bool has_artifacts = find_file(task, FileKind::artifacts) != nullptr;
+  if (has_patch) save_patch(download_file(api, task, FileKind::patch).get(), out / kPatchName);
+  if (has_artifacts) extract(api, download_file(api, task, FileKind::artifacts).get(), out, has_patch);
+  if (has_patch) return;
+  if (!has_artifacts) say("--out: the task left no patch and no artifacts");
+  if (fs::exists(out / kPatchName))
+    say((out / kPatchName).string() + " is not this task's patch: it left none");
+}
+
+FileFlags& takes_file(const Subcommand& command, void (*action)(const FileFlags&)) {
+  FileFlags& flags = command.runs(action);
+  command.required("ID", "", flags.id, "The task's id, or its start");
+  command.option("--attempt", "N", flags.attempt, "That of this attempt (default: the latest)");
+  flags.add_company(command);
+  return flags;
+}
+
+}  // namespace
+
+void prepare_output(const std::optional<std::string>& out) {
+  if (!out) return;
+  std::error_code error;
+  fs::create_directories(*out, error);
+  if (error) throw InvalidInput("--out: cannot make the directory " + quote(*out) + ": " + error.message());
+}
+
+void bring_files_home(Api& api, const std::string& id, const std::optional<std::string>& out,
+                      std::string_view apply_command) {
+  const Json task = fetch_task(api, id);
+  const Json* changes = find_file(task, FileKind::patch);
+  const bool has_artifacts = find_file(task, FileKind::artifacts) != nullptr;
+  const std::string company =
+      api.company() == CompanyId::initial() ? "" : " --company " + api.company().str();
+  const std::string named = text_at(task, "id").substr(0, 8) + company;
+
+  if (out) save_files(api, task, *out);
+  if (has_artifacts && !out) say("to fetch the artifacts: trimus artifacts " + named + " --out DIR");
+  if (changes == nullptr) return;
+  const std::uint64_t count = Field(*changes).at("files_changed").count();
+  const std::string changed = describe_changes(count, !MissingParts(task).any_of({Omission::Part::patch}));
+  if (const std::string earlier = text_at(task, "reply_to"); count > 0 && !earlier.empty()) {
+    say(fmt::format("if you applied the last turn's patch, undo it first: trimus patch {}{} | git apply -R",
+                    earlier.substr(0, 8), company));
+  }
+  if (out) {
+    say(changed + "; the patch is " + (fs::path(*out) / kPatchName).string());
+  } else {
+    say(count == 0 ? changed : fmt::format("{}: trimus patch {} | {}", changed, named, apply_command));
+  }
+}
+
+void add_file_commands(const Subcommand& root) {
+  takes_file(root.add("patch", "Print what a task changed in its workspace", "trimus patch 3f9a | git apply"),
+             patch);
+  const Subcommand command = root.add("artifacts", "List or fetch the files that a task returned",
+                                      "trimus artifacts 3f9a --out results");
+  FileFlags& flags = takes_file(command, artifacts);
+  command.option("--out", "DIR", flags.out, "Extract them into this directory");
+  flags.add_json(command);
+}
+
+}  // namespace trimus::cli

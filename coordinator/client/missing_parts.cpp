@@ -1,0 +1,50 @@
+#include "coordinator/client/missing_parts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "coordinator/client/terminal.h"
+#include "shared/program/command_line.h"
+
+namespace trimus::cli {
+namespace {
+
+std::optional<Field> result_of(const Json& task, std::optional<std::int64_t> attempt) {
+  if (!attempt) return Field(task).find("result");
+  for (const Json& run : task.at("runs")) {
+    if (run.at("attempt") == *attempt) return Field(run).find("result");
+  }
+  return std::nullopt;
+}
+
+void say_missing(const Omission& omission) {
+  say(fmt::format("incomplete {}: {}", to_string(omission.part), omission.message));
+}
+
+}  // namespace
+
+MissingParts::MissingParts(const Json& task, std::optional<std::int64_t> attempt) {
+  const std::optional<Field> result = result_of(task, attempt);
+  const std::optional<Field> list = result ? result->find("incomplete") : std::nullopt;
+  if (!list) return;
+  for (const Field& item : list->items()) omissions_.push_back(Omission::read(item));
+}
+
+bool MissingParts::any_of(const Parts& parts) const {
+  return std::ranges::any_of(omissions_,
+                             [&](const Omission& omission) { return parts.contains(omission.part); });
+}
+
+void MissingParts::say_all() const { std::ranges::for_each(omissions_, say_missing); }
+
+void MissingParts::fail_if_in(Omission::Part part) const {
+  if (!any_of({part})) return;
+  for (const Omission& omission : omissions_) {
+    if (omission.part == part) say_missing(omission);
+  }
+  throw ExitWith{1};
+}
+
+}  // namespace trimus::cli

@@ -1,0 +1,331 @@
+#include "coordinator/client/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "coordinator/client/terminal.h"
+#include "shared/model/finding.h"
+#include "shared/text/printable_lines.h"
+#include "shared/text/strings.h"
+#include "shared/text/units.h"
+
+namespace trimus::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using Style = Column::Style;
+
+const Json& value_at(const Json& object, std::string_view path) {
+  static const Json kAbsent;
+  const Json* value = &object;
+  for (const std::string& key : split(path, '.')) {
+    const auto found = value->find(key);
+    if (found == value->end()) return kAbsent;
+    value = &*found;
+  }
+  return *value;
+}
+
+std::string text_of(const Json& value) {
+  if (value.is_null()) return "";
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_boolean()) return value.get<bool>() ? "yes" : "no";
+  if (!value.is_array()) return to_text(value);
+  std::vector<std::string> pieces;
+  for (const Json& item : value) pieces.push_back(text_of(item));
+  return join(pieces, ",");
+}
+
+// In code points: every byte but the continuation bytes of UTF-8.
+std::size_t width(std::string_view text) {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(text, [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80U; }));
+}
+
+std::string short_ids(std::string_view list) {
+  constexpr std::size_t kDigits = 12;
+  constexpr std::size_t kShown = 3;
+  std::vector<std::string> ids = split(list, ',');
+  if (ids.size() > kShown) {
+    ids.resize(kShown);
+    ids.emplace_back("...");
+  }
+  for (std::string& id : ids) id.resize(std::min(id.size(), kDigits));
+  return join(ids, ",");
+}
+
+std::string cell(const Json& item, const Column& column, Timestamp now) {
+  std::string text = text_at(item, column.path);
+  if (text.empty()) return "-";
+  if (column.style == Style::time) return relative_time(parse_timestamp(text), now);
+  return column.style == Style::short_ids ? short_ids(text) : text;
+}
+
+std::string command_line(const Json& words) {
+  std::vector<std::string> quoted;
+  for (const Json& word : words) quoted.push_back(shell_word(text_of(word)));
+  return join(quoted, " ");
+}
+
+std::string time_at(const Json& object, std::string_view path, Timestamp now) {
+  const std::string time = text_at(object, path);
+  return time.empty() ? "" : time + " (" + relative_time(parse_timestamp(time), now) + ")";
+}
+
+std::string ceilings_of(const Json& worker) {
+  std::vector<std::string> ceilings;
+  for (const auto& [name, value] : value_at(worker, "ceilings").items()) {
+    const bool is_size = name == "memory" || name.ends_with("_size");
+    ceilings.push_back(name + " " + (is_size ? format_size(Field(value).count()) : text_of(value)));
+  }
+  return join(ceilings, ", ");
+}
+
+// As in "2 x NVIDIA H100; 1 in use".
+std::string gpus_of(const Json& worker) {
+  std::map<std::string, int> counts;
+  for (const Json& gpu : value_at(worker, "gpus")) ++counts[text_at(gpu, "model")];
+  std::vector<std::string> models;
+  models.reserve(counts.size());
+  for (const auto& [model, count] : counts)
+    models.push_back(fmt::format("{} x {}", count, model.empty() ? "GPU" : model));
+  return models.empty() ? "" : join(models, ", ") + "; " + text_at(worker, "gpus_in_use") + " in use";
+}
+
+std::vector<Row> worker_facts(const Json& worker, Timestamp now) {
+  std::vector<Row> rows;
+  const auto add = [&](const std::string& label, const std::string& text) {
+    if (!text.empty()) rows.push_back({label, text});
+  };
+  for (const char* key : {"name", "id"}) add(key, text_at(worker, key));
+  add("state", worker_state(worker));
+  add("revoked", time_at(worker, "revoked_at", now));
+  if (const std::string address = text_at(worker, "conflict.address"); !address.empty()) {
+    add("conflict",
+        fmt::format("a second copy of this worker, at {}, was refused {}; enrol that host by itself", address,
+                    time_at(worker, "conflict.at", now)));
+  }
+  for (const char* key : {"paused", "version", "companies", "tags"}) add(key, text_at(worker, key));
+  add("granted tags", text_at(worker, "granted_tags"));
+  add("detected tags", text_at(worker, "detected_tags"));
+  if (const std::string tags = text_at(worker, "ignored_tags"); !tags.empty())
+    add("ignored tags", tags + " (protected, and not granted to it)");
+  add("reserved for", text_at(worker, "reserved_for"));
+  add("gpus", gpus_of(worker));
+  for (const Json& volume : value_at(worker, "volumes")) {
+    add("volume", fmt::format("{} ({}) for {}", text_at(volume, "name"),
+                              text_at(volume, "writable") == "yes" ? "writable" : "read-only",
+                              text_at(volume, "companies")));
+  }
+  add("running", text_at(worker, "running") + " of " + text_at(worker, "slots"));
+  add("adapters", text_at(worker, "adapters"));
+  for (const auto& [adapter, cause] : value_at(worker, "unavailable").items())
+    add("not offered", adapter + ": " + text_of(cause));
+  if (!value_at(worker, "images").empty()) {
+    for (const char* key : {"images", "networks"}) add(key, text_at(worker, key));
+    for (const auto& [network, cause] : value_at(worker, "unavailable_networks").items())
+      add("not offered", "network " + network + ": " + text_of(cause));
+  }
+  add("ceilings", ceilings_of(worker));
+  add("joined", time_at(worker, "joined_at", now));
+  add("last seen", time_at(worker, "last_seen_at", now));
+  add("certificate ends", time_at(worker, "certificate_expires_at", now));
+  return rows;
+}
+
+std::string tokens_of(const Json& result) {
+  if (text_at(result, "input_tokens").empty()) return "";
+  return fmt::format("{} in, {} out, {} read from the cache, {} written to it",
+                     text_at(result, "input_tokens"), text_at(result, "output_tokens"),
+                     text_at(result, "cache_read_tokens"), text_at(result, "cache_write_tokens"));
+}
+
+// Every line is marked, so that none can pass for a row of the table above, or for advice from Trimus.
+std::string set_apart(std::string_view words) {
+  std::vector<std::string> lines = split(printable_lines(words), '\n');
+  if (lines.back().empty()) lines.pop_back();
+  std::string text;
+  for (const std::string& line : lines) text += fmt::format("|{}{}\n", line.empty() ? "" : " ", line);
+  return text;
+}
+
+std::vector<Row> task_facts(const Json& task, Timestamp now) {
+  std::vector<Row> rows;
+  const auto add = [&](const char* label, const std::string& text) {
+    if (!text.empty()) rows.push_back({label, text});
+  };
+  const auto add_time = [&](const char* label, const char* path) { add(label, time_at(task, path, now)); };
+  std::string state = text_at(task, "state");
+  const bool running = state == "running";
+  if (running && text_at(task, "cancel_requested") == "yes") state += ", being cancelled";
+  if (running && text_at(task, "unreachable") == "yes") state += ", worker unreachable";
+  const std::string reason = text_at(task, "failure.reason");
+
+  add("id", text_at(task, "id"));
+  add("company", text_at(task, "company"));
+  add("state", state);
+  add("waiting", text_at(task, "waiting_reason"));
+  add("exit code", text_at(task, "exit_code"));
+  add("failure", reason.empty() ? "" : reason + ": " + text_at(task, "failure.message"));
+  add("agent", text_at(task, "agent"));
+  for (const Json& file : value_at(task, "files")) {
+    const std::string changed = text_at(file, "files_changed");
+    add(text_at(file, "kind").c_str(), format_size(file.at("size").get<std::uint64_t>()) +
+                                           (changed.empty() ? "" : ", files changed: " + changed));
+  }
+  for (const Json& omission : value_at(task, "result.incomplete"))
+    add("incomplete", text_at(omission, "part") + ": " + text_at(omission, "message"));
+  add("adapter", text_at(task, "adapter"));
+  const bool is_agent = text_at(task, "program") == "agent";
+  if (is_agent) add("prompt", text_at(task, "summary"));
+  add("model", text_at(task, "result.model"));
+  add("tokens", tokens_of(value_at(task, "result")));
+  // An agent's run costs something even if nobody knows what; any other has a cost only if it reported one.
+  if (!value_at(task, is_agent ? "result" : "result.cost_usd").is_null())
+    add("cost", format_cost(value_at(task, "result.cost_usd")));
+  add("denied tools", text_at(task, "result.denied_tools"));
+  add("resumable", text_at(task, "result.resumable"));
+  add("secrets", text_at(task, "spec.secrets"));
+  add("setup", command_line(value_at(task, "spec.adapter_config.setup")));
+  add("command", command_line(value_at(task, "spec.adapter_config.command")));
+  add("tags", text_at(task, "tags"));
+  add("gpus", text_at(task, "spec.gpus"));
+  add("volumes", text_at(task, "spec.volumes"));
+  if (const Json& timeout = value_at(task, "spec.queue_timeout_seconds"); !timeout.is_null())
+    add("queue timeout", format_duration(Field(timeout).duration()));
+  add("priority", text_at(task, "priority"));
+  add("worker", text_at(task, "worker"));
+  add("attempts", text_at(task, "attempts") + " of " + text_at(task, "max_attempts"));
+  add("reply to", text_at(task, "reply_to"));
+  add("retry of", text_at(task, "retry_of"));
+  add_time("created", "created_at");
+  add_time("started", "started_at");
+  add_time("ended", "ended_at");
+  return rows;
+}
+
+}  // namespace
+
+std::string text_at(const Json& object, std::string_view path) { return text_of(value_at(object, path)); }
+
+std::string relative_time(Timestamp time, Timestamp now) {
+  const auto span = std::chrono::abs(now - time);
+  const std::string amount = span >= 48h    ? std::to_string(span / 24h) + "d"
+                             : span >= 1h   ? std::to_string(span / 1h) + "h"
+                             : span >= 1min ? std::to_string(span / 1min) + "m"
+                                            : std::to_string(span / 1s) + "s";
+  return time - now >= 1s ? "in " + amount : amount + " ago";
+}
+
+std::string align(const std::vector<Row>& rows) {
+  std::vector<std::size_t> widths;
+  for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width(printable(row[i])));
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string safe = printable(row[i]);
+      text += safe;
+      if (i + 1 < row.size()) text.append(widths[i] - width(safe) + 2, ' ');
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::string format_table(const Json& items, const std::vector<Column>& columns, Timestamp now) {
+  std::vector<Row> rows(1);
+  for (const Column& column : columns) rows.front().push_back(column.heading);
+  for (const Json& item : items) {
+    Row& row = rows.emplace_back();
+    for (const Column& column : columns) row.push_back(cell(item, column, now));
+  }
+  return align(rows);
+}
+
+void print_list(const Json& items, bool json, const std::vector<Column>& columns, std::string_view if_empty) {
+  if (json) return print_json(items);
+  if (items.empty()) return say(if_empty);
+  print(format_table(items, columns, wall_now()));
+}
+
+std::string format_task(const Json& task, Timestamp now) {
+  std::string text = align(task_facts(task, now));
+  const auto add_table = [&](const Json& items, const std::vector<Column>& columns) {
+    text += "\n" + format_table(items, columns, now);
+  };
+  // The facts above already describe a single run.
+  if (const Json& runs = value_at(task, "runs"); runs.size() > 1) {
+    add_table(runs, {{"ATTEMPT", "attempt"},
+                     {"WORKER", "worker"},
+                     {"STATE", "state"},
+                     {"EXIT", "exit_code"},
+                     {"FAILURE", "failure.reason"},
+                     {"STARTED", "started_at", Style::time}});
+  }
+  if (const Json& denials = value_at(task, "denials"); !denials.empty()) {
+    add_table(denials, {{"DENIED", "name"}, {"PORT", "port"}, {"REASON", "reason"}, {"COUNT", "count"}});
+  }
+  if (const std::string words = text_at(task, "result.text"); !words.empty()) text += "\n" + set_apart(words);
+  if (const Json& data = value_at(task, "result.data"); !data.is_null())
+    text += "\n" + printable_lines(to_pretty_text(data)) + "\n";
+  return text;
+}
+
+std::string format_agent(const Json& agent, Timestamp now) {
+  std::vector<Row> rows{{"name", text_at(agent, "name")}, {"adapter", text_at(agent, "adapter")}};
+  for (const auto& [key, value] : value_at(agent, "adapter_config").items()) {
+    if (key == "env") {
+      // Names alone, since a screen is easily seen. --json has the values.
+      std::vector<std::string> names;
+      for (const auto& variable : value.items()) names.push_back(variable.key());
+      rows.push_back({key, join(names, ",")});
+    } else if (key == "memory" || key.ends_with("_size")) {
+      rows.push_back({key, format_size(Field(value).count())});
+    } else {
+      rows.push_back({key, value.is_array() ? command_line(value) : text_of(value)});
+    }
+  }
+  for (const char* key : {"tags", "gpus", "volumes", "secrets", "max_timeout_seconds"}) {
+    if (!value_at(agent, key).empty()) rows.push_back({key, text_at(agent, key)});
+  }
+  if (text_at(agent, "adapter") != "lambda") {
+    rows.push_back(
+        {"accepts_workspaces", text_at(agent, "effective.accepts_workspaces") +
+                                   (value_at(agent, "accepts_workspaces").is_null() ? " (default)" : "")});
+  }
+  if (const std::string card = text_at(agent, "published.card"); !card.empty()) {
+    rows.push_back({"published", "on the " + card + " card"});
+    if (const std::string text = text_at(agent, "published.description"); !text.empty())
+      rows.push_back({"description", text});
+  }
+  rows.push_back({"updated", time_at(agent, "updated_at", now)});
+  return align(rows);
+}
+
+std::string format_cost(const Json& usd) {
+  return usd.is_number() ? fmt::format("${:.4f}", usd.get<double>()) : "unknown";
+}
+
+std::string worker_state(const Json& worker) {
+  std::string state = text_at(worker, "state");
+  if (state == "revoked") return state;
+  if (!text_at(worker, "conflict.at").empty()) state += ",conflict";
+  if (text_at(worker, "draining") == "yes") {
+    const bool is_done = text_at(worker, "drain_requested") == "yes" && text_at(worker, "running") == "0";
+    state += is_done ? ",drained" : ",draining";
+  }
+  return text_at(worker, "paused").empty() ? state : state + ",paused";
+}
+
+std::string format_worker(const Json& worker, Timestamp now) {
+  const std::string doctor = format_findings(read_findings(Field(worker).at("doctor")));
+  return align(worker_facts(worker, now)) + (doctor.empty() ? "" : "\n" + doctor);
+}
+
+}  // namespace trimus::cli

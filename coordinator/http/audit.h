@@ -1,0 +1,14 @@
+#pragma once
+
+#include "coordinator/http/call.h"
+#include "coordinator/store/audit.h"
+
+namespace trimus::coordinator {
+
+// Records that the call's token made this change, and logs it once that is on disk. Call it in the write
+// that makes the change, and only if something did change.
+void audit(Transaction& db, const Call& call, const Change& change);
+// The same for what a host does to itself, such as joining.
+void audit(Transaction& db, const Call& call, const WorkerIdentity& actor, const Change& change);
+
+}  // namespace trimus::coordinator

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "coordinator/tasks/file_parts.h"
+#include "coordinator/http/server/server.h"
+
+namespace trimus::coordinator {
+
+// `store` must outlive the reply.
+http::Response stream_file(Store& store, const StoredFile& file, std::uint64_t offset);
+
+}  // namespace trimus::coordinator

@@ -1,0 +1,85 @@
+#include "coordinator/http/outbound/outbound_consent.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "shared/base/invalid_input.h"
+#include "shared/net/address_class.h"
+#include "shared/text/strings.h"
+
+namespace trimus {
+namespace {
+
+bool is_loopback(const IpAddress& address) {
+  static const IpRange ipv4 = IpRange::parse("127.0.0.0/8");
+  static const IpAddress ipv6 = IpAddress::parse("::1");
+  return ipv4.contains(address) || address == ipv6;
+}
+
+bool is_one_address(const ConsentedTarget& target) {
+  const auto* range = std::get_if<IpRange>(&target.place);
+  return range != nullptr && range->prefix_bits == range->first.bytes().size() * 8;
+}
+
+bool covers(const ConsentedTarget& target, const Endpoint& server, const IpAddress& address) {
+  if (target.port && *target.port != server.port) return false;
+  const auto* range = std::get_if<IpRange>(&target.place);
+  return range != nullptr ? range->contains(address) : std::get<std::string>(target.place) == server.host;
+}
+
+}  // namespace
+
+// The last label of a name is never a number.
+bool is_address(const Endpoint& endpoint) {
+  return endpoint.host.find(':') != std::string::npos ||
+         endpoint.host.find_first_not_of("0123456789.") == std::string::npos;
+}
+
+ConsentedTarget ConsentedTarget::parse(std::string_view text) {
+  text = trim(text);
+  // These would pass for names, and consent to nothing.
+  constexpr std::array<std::string_view, 8> kSwitches{"true", "false", "yes", "no",
+                                                      "on",   "off",   "all", "any"};
+  if (text.find("://") != text.npos || text.find('*') != text.npos ||
+      std::ranges::count(kSwitches, to_lower(text)) > 0) {
+    throw InvalidInput(quote(text) + " must be a host, HOST:PORT or a range such as 10.0.0.0/8");
+  }
+  if (text.find('/') != text.npos) return {.place = IpRange::parse(text)};
+  const Endpoint endpoint = Endpoint::parse(text, 0);
+  if (Endpoint::parse(text, 1).port == 0)
+    throw InvalidInput(quote(text) + " needs a port from 1 to 65535, or none");
+  ConsentedTarget target{.place = endpoint.host};
+  if (is_address(endpoint)) target.place = IpRange::parse(endpoint.host);
+  if (endpoint.port != 0) target.port = endpoint.port;
+  return target;
+}
+
+std::optional<std::string> outbound_refusal(const OutboundConsent& consent, const Endpoint& server,
+                                            const IpAddress& address, bool uses_tls) {
+  const auto names_it = [&](const ConsentedTarget& target) { return covers(target, server, address); };
+  const auto names_it_alone = [&](const ConsentedTarget& target) {
+    return is_one_address(target) && names_it(target);
+  };
+  const AddressClass kind = is_loopback(address) ? AddressClass::private_address : classify(address);
+  if (kind == AddressClass::forbidden && std::ranges::none_of(consent.private_targets, names_it_alone)) {
+    return "its address is link-local, reserved or that of a cloud's metadata service; use another";
+  }
+
+  std::vector<std::string> causes;
+  std::vector<std::string> flags;
+  if (kind == AddressClass::private_address && std::ranges::none_of(consent.private_targets, names_it)) {
+    causes.emplace_back("its address is private");
+    flags.push_back("--allow-private " + server.str());
+  }
+  if (!uses_tls && std::ranges::none_of(consent.plain_http, names_it)) {
+    causes.emplace_back("plain HTTP is not encrypted");
+    flags.push_back("--allow-http " + server.str());
+  }
+  if (causes.empty()) return std::nullopt;
+  return fmt::format("{}; to consent, the operator starts the coordinator with `{}`", join(causes, ", and "),
+                     join(flags, " "));
+}
+
+}  // namespace trimus

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "coordinator/offhost/job.h"
+#include "coordinator/http/outbound/outbound.h"
+
+namespace trimus::coordinator {
+
+// Makes one HTTP call for each run, and never a second. docs/lambda.md describes it.
+Executor lambda_executor(http::OutboundOptions options);
+
+}  // namespace trimus::coordinator

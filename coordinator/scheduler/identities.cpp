@@ -1,0 +1,81 @@
+// The part of Scheduler that keeps a worker's identity to one process at a time.
+#include <algorithm>
+#include <utility>
+
+#include "coordinator/model/refusals.h"
+#include "coordinator/scheduler/scheduler.h"
+#include "shared/log/log.h"
+
+namespace trimus::coordinator {
+
+void Scheduler::take_seat(const WorkerId& worker, const protocol::Hello& hello, const std::string& address,
+                          Deadline now) {
+  const std::lock_guard lock(mutex_);
+  Host& host = hosts_.at(worker);
+  if (host.session == hello.session) return;
+  if (std::ranges::count(host.replaced_sessions, hello.session) > 0) throw session_replaced();
+
+  Tenure::Holder holder = Tenure::Holder::unknown;
+  if (host.session) holder = host.is_online(now) ? Tenure::Holder::online : Tenure::Holder::offline;
+  const std::string earlier_seat = host.tenure.seat();
+  switch (host.tenure.contest(hello.seat, holder, terms_.lease, now)) {
+    case Tenure::Verdict::granted:
+      if (host.session && earlier_seat != hello.seat)
+        host.ousted = OustedSession{*host.session, earlier_seat};
+      return;
+    case Tenure::Verdict::undecided:
+      // Its heartbeat returns, and a worker that is alive sends the next at once.
+      if (holder == Tenure::Holder::online) release_heartbeat(host);
+      throw http::Error(503, protocol::code::kIdentityContested,
+                        "this worker was last connected from another host or boot, which has a moment to "
+                        "show that it is still there");
+    case Tenure::Verdict::refused:
+      note_conflict(host, address);
+      throw http::Error(409, protocol::code::kIdentityInUse,
+                        "identity conflict: the worker " + host.identity.name +
+                            " is already running elsewhere, so its state directory was copied, and each "
+                            "host must join by itself");
+  }
+}
+
+std::optional<std::string> Scheduler::note_caller(const WorkerId& worker, const SessionId& session,
+                                                  const std::string& address) {
+  const std::lock_guard lock(mutex_);
+  Host* host = find_host(worker);
+  if (host == nullptr || !host->ousted || host->ousted->session != session) return std::nullopt;
+  // It was taken for dead, and was only cut off.
+  std::string seat = std::exchange(host->ousted, std::nullopt).value().seat;
+  host->tenure.note_loser(seat);
+  note_conflict(*host, address);
+  return seat;
+}
+
+void Scheduler::shut_out(const WorkerId& worker, Deadline now) {
+  const std::lock_guard lock(mutex_);
+  Host& host = hosts_.at(worker);
+  host.revoked = true;
+  if (host.session) host.replaced_sessions.push_back(*std::exchange(host.session, std::nullopt));
+  host.tenure = {};
+  host.ousted.reset();
+  host.conflict.reset();
+  host.online_until = Deadline::min();
+  release_heartbeat(host);
+  unpark_claim(host);
+  release_holds([&](const GpuHold& hold) { return hold.host == &host; });
+  withdraw_offers([&](const OpenOffer& open) { return open.host == &host; }, now);
+}
+
+void Scheduler::note_conflict(Host& host, const std::string& address) {
+  const Timestamp now = wall_now();
+  // A service manager may restart the loser for ever.
+  if (!host.conflict || host.conflict->address != address ||
+      now - host.conflict->at > std::chrono::minutes(10)) {
+    log::warn(
+        "identity conflict: a second copy of worker {} called from {}, and was refused; enrol that host by "
+        "itself",
+        host.identity.name, address);
+  }
+  host.conflict = IdentityConflict{now, address};
+}
+
+}  // namespace trimus::coordinator

@@ -1,0 +1,48 @@
+#include "coordinator/scheduler/identity_holder.h"
+
+#include <algorithm>
+
+namespace trimus::coordinator {
+namespace {
+
+constexpr std::size_t kMaxRivals = 256;
+
+}  // namespace
+
+void Tenure::hear_holder(Deadline now) { heard_at_ = std::max(heard_at_, now); }
+
+Tenure::Verdict Tenure::contest(const std::string& seat, Holder holder, Clock::duration lease, Deadline now) {
+  if (seat_.empty() || seat == seat_) return grant(seat, now);
+
+  Rival& rival = rival_in(seat);
+  // A rival that gave up waiting starts again: the holder's answer of that time proves nothing now.
+  if (!rival.waiting_since || now - rival.asked_at > 2 * kPatience) rival.waiting_since = now;
+  rival.asked_at = now;
+  if (holder == Holder::online && heard_at_ > *rival.waiting_since) {
+    note_loser(seat);
+    return Verdict::refused;
+  }
+
+  if (holder == Holder::offline && !rival.has_lost) return grant(seat, now);
+  // A holder with a poll open has had no cause to speak until it was prompted.
+  const Deadline silent_since = holder == Holder::online ? *rival.waiting_since : heard_at_;
+  const Clock::duration patience =
+      std::max<Clock::duration>(kPatience, rival.has_lost ? lease : lease.zero());
+  return now - silent_since >= patience ? grant(seat, now) : Verdict::undecided;
+}
+
+void Tenure::note_loser(const std::string& seat) { rival_in(seat) = {.has_lost = true}; }
+
+Tenure::Rival& Tenure::rival_in(const std::string& seat) {
+  if (rivals_.size() >= kMaxRivals && !rivals_.contains(seat)) rivals_.erase(rivals_.begin());
+  return rivals_[seat];
+}
+
+Tenure::Verdict Tenure::grant(const std::string& seat, Deadline now) {
+  seat_ = seat;
+  rivals_.erase(seat);
+  hear_holder(now);
+  return Verdict::granted;
+}
+
+}  // namespace trimus::coordinator

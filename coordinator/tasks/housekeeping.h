@@ -1,0 +1,31 @@
+#pragma once
+
+#include "coordinator/tasks/lifecycle.h"
+#include "coordinator/tasks/retention.h"
+
+namespace trimus::coordinator {
+
+// What happens because time passes, not because somebody asked. One thread at a time may call it.
+class Housekeeping {
+ public:
+  Housekeeping(Store& store, Scheduler& scheduler, Lifecycle& lifecycle, const RetentionPeriods& periods,
+               Deadline start);
+
+  // How often to call tick.
+  Clock::duration interval() const;
+  // Lapses offers, expires leases and deletes old tasks and files. After a StoreError the next call tries
+  // again.
+  void tick(Deadline now, Timestamp wall_time);
+  // So that a restarted coordinator can say when an absent worker was last there.
+  void save_presence(Deadline now);
+
+ private:
+  Store& store_;
+  Scheduler& scheduler_;
+  Lifecycle& lifecycle_;
+  Retention retention_;
+  Continuity continuity_;
+  Deadline next_presence_;
+};
+
+}  // namespace trimus::coordinator

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+
+#include "shared/time/clock.h"
+
+namespace trimus::coordinator {
+
+class Store;
+
+struct RetentionPeriods {
+  std::chrono::seconds tasks = std::chrono::days(30);  // From a task's end.
+  std::chrono::seconds audit = std::chrono::days(400);
+};
+
+// Deletes what is too old to keep, and gives its space back to the file system. Each step is one short write,
+// so other writes get their turns in between. One thread at a time may call it.
+class Retention {
+ public:
+  Retention(Store& store, const RetentionPeriods& periods, Deadline start);
+
+  // Takes a bounded number of steps, if any are due. After a StoreError it waits for the next round.
+  void tick(Deadline now, Timestamp wall_time);
+
+ private:
+  // Each says whether work is left.
+  bool delete_old_tasks(Timestamp wall_time);
+  bool delete_unwanted_files(Timestamp wall_time);
+  bool delete_old_audit(Timestamp wall_time);
+  bool delete_old_journal_entries(Timestamp wall_time);
+  bool release_space();
+
+  Store& store_;
+  const RetentionPeriods periods_;
+  Deadline next_round_;
+};
+
+}  // namespace trimus::coordinator

@@ -1,0 +1,123 @@
+#include "shared/program/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <iostream>
+#include <system_error>
+
+#include "shared/program/completion.h"
+#include "shared/http/error.h"
+#include "shared/os/signals.h"
+#include "shared/text/strings.h"
+#include "shared/base/version.h"
+
+namespace trimus {
+namespace {
+
+// A message may have several lines, but nothing else that a terminal would act on.
+void print_error(const std::string& program, std::string_view message) {
+  std::vector<std::string> lines = split(message, '\n');
+  for (std::string& line : lines) line = printable(line);
+  std::cerr << program << ": " << join(lines, "\n") << '\n';
+}
+
+std::string unknown_word(const CLI::App& command, const std::string& word) {
+  std::vector<std::string> known;
+  if (word.starts_with('-')) {
+    for (const CLI::Option* option : command.get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+    const std::string flag = word.substr(0, word.find('='));
+    const auto meant = nearest(flag, known);
+    if (meant == flag) return "put " + flag + " after " + quote(command.get_name());
+    return "unknown flag " + quote(flag) + (meant ? "; did you mean " + *meant + "?" : "");
+  }
+  for (const CLI::App* child : command.get_subcommands({})) known.push_back(child->get_name());
+  if (known.empty()) return "unexpected argument " + quote(word);
+  return "unknown command " + quote(word) + "; " + suggest(word, known);
+}
+
+// A newline in these is not ours: it came in a server's words, or in a file's name.
+bool repeats_foreign_text(const std::exception& error) {
+  return dynamic_cast<const http::Error*>(&error) != nullptr ||
+         dynamic_cast<const std::system_error*>(&error) != nullptr;
+}
+
+int report_usage_error(const CLI::App& app, const CLI::ParseError& error) {
+  const CLI::App* command = &app;
+  std::string invocation = app.get_name();
+  while (!command->get_subcommands().empty()) {
+    command = command->get_subcommands().front();
+    invocation += " " + command->get_name();
+  }
+  std::vector<std::string> unexpected = app.remaining(true);
+  std::erase(unexpected, "--");
+  if (unexpected.empty() && !command->get_subcommands({}).empty() && error.get_name() == "RequiredError") {
+    std::cerr << command->help(command == &app ? "" : invocation.substr(0, invocation.rfind(' ')));
+  } else {
+    const std::string fault = unexpected.empty() ? error.what() : unknown_word(*command, unexpected.front());
+    print_error(app.get_name(), fault + "\nSee `" + invocation + " --help`.");
+  }
+  return 2;
+}
+
+bool takes_value(const CLI::App& command, const std::string& flag) {
+  const CLI::Option* option = flag.starts_with('-') ? command.get_option_no_throw(flag) : nullptr;
+  return option != nullptr && option->get_items_expected_min() > 0;
+}
+
+// CLI11 takes the word after `--flag=` for its value, so `--flag="$UNSET"` would swallow that word. This
+// spells it as `--flag ""`. The result is last word first, as CLI11 wants it.
+std::vector<std::string> words_to_parse(const CLI::App& app, int argc, char** argv) {
+  std::vector<std::string> words;
+  const CLI::App* command = &app;
+  int next = 1;
+  while (next < argc && std::string_view(argv[next]) != "--") {
+    const std::string word = argv[next++];
+    words.push_back(word);
+    if (word.starts_with("--") && word.ends_with('=') &&
+        takes_value(*command, word.substr(0, word.size() - 1))) {
+      words.back().pop_back();
+      words.emplace_back();
+    } else if (takes_value(*command, word) && next < argc) {
+      words.emplace_back(argv[next++]);
+    } else {
+      const auto named =
+          command->get_subcommands([&](const CLI::App* child) { return child->check_name(word); });
+      if (!named.empty()) command = named.front();
+    }
+  }
+  while (next < argc) words.emplace_back(argv[next++]);
+  std::ranges::reverse(words);
+  return words;
+}
+
+}  // namespace
+
+int run_program(const std::string& name, const std::string& description, int argc, char** argv,
+                const std::function<void(CLI::App&)>& define) {
+  CLI::App app(description, name);
+  try {
+    prepare_process();
+    app.set_version_flag("--version", name + " " + std::string(version()));
+    define(app);
+    if (argc > 1 && argv[1] == kCompleteCommand) {
+      std::cout << complete(app, {argv + 2, argv + argc});
+      return 0;
+    }
+    app.require_subcommand(1);
+    app.parse(words_to_parse(app, argc, argv));
+    return 0;
+  } catch (const ExitWith& exit) {
+    return exit.status;
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    return report_usage_error(app, error);
+  } catch (const std::exception& error) {
+    print_error(name, repeats_foreign_text(error) ? printable(error.what()) : error.what());
+    return 1;
+  }
+}
+
+}  // namespace trimus

@@ -1,7 +1,0 @@
-#include "shared/version.h"
-
-namespace trimus {
-
-std::string_view version() { return TRIMUS_VERSION; }
-
-}  // namespace trimus

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "shared/model/outcome.h"
+#include "shared/os/environment.h"
+#include "worker/broker/model_gate.h"
+#include "worker/settings/provider_config.h"
+
+namespace trimus::worker {
+
+struct Credential {
+  // `bearer_token` is a gateway's token or ANTHROPIC_AUTH_TOKEN; `oauth_token` is a subscription's, as
+  // `claude setup-token` gives.
+  enum class Kind { api_key, bearer_token, oauth_token };
+
+  Kind kind = Kind::api_key;
+  std::string value;
+  std::string origin;  // For messages, as in "the company's secret ANTHROPIC_API_KEY".
+  std::string remedy;  // What to do if the provider refuses it.
+};
+
+// What one run asks of its broker.
+struct BrokerRequest {
+  AgentCli cli = AgentCli::claude;
+  CompanyId company;
+  Environment secrets;  // RunSecrets::for_worker.
+  PriceList prices;     // The coordinator's. The worker's own are put over them.
+  ModelRules models;
+  std::optional<std::string> model;  // The one that it starts with, if that is known by its full name.
+  // The run may make `max_turns` times `requests_for_each_turn` requests that the provider accepts.
+  std::optional<std::uint64_t> max_turns;
+  std::uint64_t requests_for_each_turn = 1;
+  std::optional<double> max_budget_usd;
+  // Both are called from the broker's threads, never after close() has returned, and must not block.
+  // `stop_run` is called at most once, with provider_auth, rate_limited, provider_unavailable, turn_limit,
+  // budget, or refused_by_host for a budget and a request without prices. `on_notice` is for the run's log,
+  // and says each thing once.
+  std::function<void(const Failure&)> stop_run = [](const Failure&) {};
+  std::function<void(const std::string&)> on_notice = [](const std::string&) {};
+};
+
+// Why a run's cost is not known.
+struct CostGap {
+  std::string why;
+  bool lacks_tokens = false;  // A reply went uncounted. Otherwise only a price is missing.
+};
+
+// One run's way to its provider: plain HTTP on the host's loopback, for whoever has the placeholder key. It
+// serves /v1/messages for claude and /v1/responses for codex. Any thread may call it. The destructor closes.
+class Broker {
+ public:
+  virtual ~Broker() = default;
+
+  virtual std::uint16_t port() const = 0;
+  // Accepted as `x-api-key` or as a bearer token, whatever the kind of the real credential.
+  virtual const std::string& placeholder_key() const = 0;
+  // For choosing the variable that carries the placeholder, and for the redactor. Never for the run.
+  virtual const Credential& credential() const = 0;
+
+  // Of this run alone. Nothing until the provider has taken a request. The cost is set only if it is exact.
+  virtual std::optional<Usage> usage() const = 0;
+  virtual std::optional<CostGap> cost_gap() const = 0;
+  // What `stop_run` was given, else what went wrong with the latest request if none has succeeded since. It
+  // explains a CLI that failed; one that succeeded has recovered.
+  virtual std::optional<Failure> failure() const = 0;
+
+  // Ends every connection, to the run and to the provider, without waiting for either. usage() is then final.
+  virtual void close() = 0;
+};
+
+// Opens a worker's brokers, which do not depend on it afterwards. Any thread may call it.
+class Brokers {
+ public:
+  // `environment` is the worker's own: it holds the keys and the proxy settings.
+  Brokers(ProvidersConfig config, Environment environment, std::size_t companies_served);
+
+  // provider_auth, with the command that supplies a credential, if neither `secrets` nor the worker has one
+  // for this company. A local adapter may then still use the host's login.
+  std::optional<Failure> missing_credential(AgentCli cli, const CompanyId& company,
+                                            const Environment& secrets) const;
+
+  // Throws RunRefused: missing_credential(), or refused_by_host for a budget that no prices let it enforce.
+  std::unique_ptr<Broker> open(BrokerRequest request) const;
+
+ private:
+  ProvidersConfig config_;
+  Environment environment_;
+  std::size_t companies_served_;
+};
+
+}  // namespace trimus::worker

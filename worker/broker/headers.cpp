@@ -1,0 +1,89 @@
+#include "worker/broker/headers.h"
+
+#include <algorithm>
+
+#include "shared/http/error.h"
+#include "shared/text/encoding.h"
+#include "shared/text/strings.h"
+#include "worker/broker/key_scrubber.h"
+#include "worker/broker/patterns.h"
+
+namespace trimus::worker {
+namespace {
+
+// Anthropic takes a subscription's token only from a request that names this beta.
+constexpr const char* kOauthBeta = "oauth-2025-04-20";
+
+bool is_for_one_hop(std::string_view name) {
+  return is_one_of(name, {"connection", "keep-alive", "proxy-*", "te", "trailer", "transfer-encoding",
+                          "upgrade", "content-length", "content-encoding"});
+}
+
+// With these, a run could choose whom the provider takes it for, or what a gateway takes it to ask.
+bool is_not_for_the_run_to_say(std::string_view name) {
+  return is_one_of(
+      name, {"authorization", "x-api-key", "api-key", "cookie", "openai-organization", "openai-project",
+             "host", "forwarded", "x-forwarded-*", "x-original-*", "x-rewrite-url", "x-http-method*",
+             "x-method-override", "expect", "range", "accept-encoding", "content-type"});
+}
+
+// The library percent-decodes values after it has checked them, so one may hold a line break.
+bool has_control_characters(std::string_view value) {
+  return std::ranges::any_of(value, [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; });
+}
+
+void add_oauth_beta(HeaderList& headers) {
+  const auto beta = std::ranges::find(headers, "anthropic-beta", &HeaderList::value_type::first);
+  if (beta == headers.end()) {
+    headers.emplace_back("anthropic-beta", kOauthBeta);
+  } else if (beta->second.find(kOauthBeta) == std::string::npos) {
+    beta->second.append(",").append(kOauthBeta);
+  }
+}
+
+}  // namespace
+
+std::string header_value(const HeaderList& headers, std::string_view name) {
+  const auto found = std::ranges::find(headers, name, &HeaderList::value_type::first);
+  return found == headers.end() ? "" : found->second;
+}
+
+bool carries_key(const HeaderList& from_run, const std::string& placeholder) {
+  // Digests are compared, so that the time taken says nothing about the key.
+  const auto matches = [&](std::string_view key) { return sha256_hex(trim(key)) == sha256_hex(placeholder); };
+  const std::string authorization = header_value(from_run, "authorization");
+  return matches(header_value(from_run, "x-api-key")) ||
+         (to_lower(authorization).starts_with("bearer ") && matches(authorization.substr(7)));
+}
+
+HeaderList headers_for_provider(const HeaderList& from_run, AgentCli cli, const Credential& credential) {
+  // A compressed reply could be neither metered nor searched for the key.
+  HeaderList headers{{"content-type", "application/json"}, {"accept-encoding", "identity"}};
+  for (const auto& [name, value] : from_run) {
+    if (name == "upgrade") throw http::Error(400, "invalid_request", "the connection cannot be upgraded");
+    if (name == "content-encoding")
+      throw http::Error(415, "invalid_request", "the body must not be compressed");
+    if (has_control_characters(value))
+      throw http::Error(400, "invalid_request", "a header holds a control character");
+    if (!is_for_one_hop(name) && !is_not_for_the_run_to_say(name)) headers.emplace_back(name, value);
+  }
+  if (cli == AgentCli::claude && credential.kind == Credential::Kind::api_key) {
+    headers.emplace_back("x-api-key", credential.value);
+  } else {
+    headers.emplace_back("authorization", "Bearer " + credential.value);
+  }
+  if (credential.kind == Credential::Kind::oauth_token) add_oauth_beta(headers);
+  return headers;
+}
+
+HeaderList headers_for_run(const HeaderList& from_provider, const Credential& credential) {
+  HeaderList headers;
+  for (const auto& [name, value] : from_provider) {
+    if (is_for_one_hop(name) || is_one_of(name, {"set-cookie", "location", "alt-svc"})) continue;
+    if (has_control_characters(value) || without_key(name, to_lower(credential.value)) != name) continue;
+    headers.emplace_back(name, without_key(value, credential.value));
+  }
+  return headers;
+}
+
+}  // namespace trimus::worker

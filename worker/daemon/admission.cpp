@@ -1,0 +1,185 @@
+#include "worker/daemon/admission.h"
+
+#include <fmt/core.h>
+
+#include "worker/devices/detected_tags.h"
+#include "worker/programs/installation.h"
+#include "worker/workspace/workspaces.h"
+
+namespace trimus::worker {
+namespace {
+
+AdapterSupport local_support(const WorkerConfig& config, std::size_t companies_served,
+                             const Isolation& host) {
+  if (companies_served > 1) {
+    return {
+        .unavailable =
+            "a local run can read its worker's keys, so a worker that serves several companies never enables "
+            "it; use the sandbox adapter, or enrol a worker for one company"};
+  }
+  if (config.local_adapters == LocalAdapters::deny) {
+    return {.unavailable =
+                "local adapters are off; use the sandbox adapter, or start the worker with "
+                "TRIMUS_LOCAL_ADAPTERS=allow on a trusted host"};
+  }
+  return host.support();
+}
+
+AdapterSupport confined_support(const ResourceLimits& defaults, const Isolation& isolation) {
+  AdapterSupport support = isolation.support();
+  const auto require = [&](bool wanted, bool enforced, const char* limit) {
+    if (!wanted || enforced || support.unavailable) return;
+    support.unavailable = fmt::format(
+        "worker.toml sets defaults.{0} or ceilings.{0}, but the worker has no cgroup to enforce that with; "
+        "delegate one to it (Delegate=yes in its systemd unit), or remove the setting",
+        limit);
+  };
+  require(defaults.memory.has_value(), support.limits_memory, "memory");
+  require(defaults.cpus.has_value(), support.limits_cpus, "cpus");
+  return support;
+}
+
+// A cause that is already known, or the first broken row, stands for all.
+void withhold_broken(HostProfile& profile) {
+  for (const Finding& finding : profile.doctor) {
+    if (finding.status != Finding::Status::broken) continue;
+    const auto withhold = [&](std::optional<std::string>& cause) {
+      if (!cause)
+        cause = fmt::format("doctor found {} broken: {}; {}", finding.clause, finding.detail, finding.remedy);
+    };
+    if (finding.network.empty()) withhold(profile.adapters.at(parse_adapter(finding.adapter)).unavailable);
+    // No probe goes on the owner's own networks, so `none` answers for them.
+    for (auto& [network, cause] : profile.networks) {
+      if (finding.network == (network == kEgressNetwork ? kEgressNetwork : kNoNetwork)) withhold(cause);
+    }
+  }
+}
+
+// An agent adapter needs its isolation, as doctor has left it, and its CLI.
+void add_agent_adapters(HostProfile& profile, const ClisConfig& clis, const Environment& environment) {
+  using enum Adapter;
+  for (const Adapter adapter : {claude_local, claude_sandbox, codex_local, codex_sandbox}) {
+    const AgentCli cli = cli_of(adapter).value();
+    AdapterSupport support = profile.adapters.at(isolation_of(adapter));
+    try {
+      if (!support.unavailable) find_installation(cli, clis.of(cli), environment);
+    } catch (const RunRefused& refusal) {
+      support.unavailable = refusal.what();
+    }
+    profile.adapters.emplace(adapter, std::move(support));
+  }
+}
+
+// Never a local adapter, unless worker.toml says so.
+std::optional<Adapter> likeliest_default(const HostProfile& profile) {
+  for (const Adapter adapter : {Adapter::claude_sandbox, Adapter::codex_sandbox}) {
+    if (!profile.adapters.at(adapter).unavailable) return adapter;
+  }
+  return std::nullopt;
+}
+
+TaskSpec resolved(const TaskSpec& spec, Adapter adapter) {
+  try {
+    return spec.resolved_to(adapter);
+  } catch (const InvalidInput& error) {
+    throw RunRefused({reason::kRefusedByHost, fmt::format("this worker's default_adapter is {}: {}",
+                                                          to_string(adapter), error.what())});
+  }
+}
+
+}  // namespace
+
+Admission::Admission(const WorkerConfig& config, const HostContext& host, std::set<CompanyId> companies,
+                     const Isolations& isolations, std::vector<Finding> findings)
+    : isolations_(isolations),
+      companies_(std::move(companies)),
+      devices_(config, host, companies_),
+      defaults_(config.defaults),
+      docker_defaults_(config.docker_defaults),
+      spare_memory_(config.ceilings.memory.value_or(0) / 4 * 3),
+      local_adapters_(config.local_adapters),
+      clis_(config.clis),
+      environment_(host.environment),
+      chosen_default_(config.default_adapter),
+      profile_{.tags = config.tags,
+               .slots = config.slots,
+               .adapters = {{Adapter::local, local_support(config, companies_.size(), *isolations.host)},
+                            {Adapter::sandbox, confined_support(config.defaults, *isolations.sandbox)},
+                            {Adapter::docker, confined_support(config.docker_defaults, *isolations.docker)}},
+               .ceilings = config.ceilings,
+               .timeout_ceiling = config.timeout_ceiling,
+               .no_workspaces = workspace_obstacle(host),
+               .images = config.docker.images,
+               .networks = isolations.docker->networks()} {
+  profile_.doctor = std::move(findings);
+  withhold_broken(profile_);
+  add_agent_adapters(profile_, config.clis, host.environment);
+  for (auto& [adapter, support] : profile_.adapters) {
+    if (!config.adapters.contains(adapter))
+      support = {.unavailable = "it is not among `adapters` in worker.toml"};
+  }
+  profile_.default_adapter = config.default_adapter ? config.default_adapter : likeliest_default(profile_);
+  profile_.detected_tags = detect_tags(devices_.added_to(profile_), config.clis, host.environment);
+  profile_.reserved_for = config.reserved_for;
+}
+
+HostProfile Admission::advertisement() const { return devices_.advertised_in(profile_); }
+
+void Admission::restrict(HostProfile& profile, const Guardrails& guardrails) const {
+  for (auto& [adapter, support] : profile.adapters) {
+    if (support.unavailable) continue;
+    if (isolation_of(adapter) == Adapter::local && guardrails.local_adapters == LocalAdapters::deny) {
+      support.unavailable =
+          fmt::format("the coordinator has {}=deny; use a sandbox adapter", Guardrails::kLocalAdapters);
+    } else if (cli_of(adapter) == AgentCli::claude && guardrails.claude_allowlist) {
+      CliConfig claude = clis_.claude;
+      claude.binary_allowlist = guardrails.claude_allowlist;
+      try {
+        find_installation(AgentCli::claude, claude, environment_);
+      } catch (const RunRefused& refusal) {
+        support.unavailable = fmt::format("by the coordinator's guardrails, {}", refusal.what());
+      }
+    }
+  }
+  if (!chosen_default_) profile.default_adapter = likeliest_default(profile);
+}
+
+Terms Admission::admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails) const {
+  if (!companies_.contains(company)) {
+    throw RunRefused(
+        {reason::kRefusedByHost, "this worker was not enrolled for the company " + company.str()});
+  }
+  HostProfile equipped = devices_.added_to(profile_);
+  restrict(equipped, guardrails);
+  const bool forbids_bypass = clis_.forbids_bypass || guardrails.forbids_bypass;
+  if (const auto why = host_refusal(equipped, company, Requirements::of(spec))) {
+    throw RunRefused({reason::kRefusedByHost, "this worker " + *why});
+  }
+  if (spec.adapter == Adapter::remote) spec = resolved(spec, equipped.default_adapter.value());
+  const auto confined = [&](Isolation& isolation, const ResourceLimits& defaults) {
+    Terms terms{.isolation = isolation,
+                .limits = spec.config.limits.or_else(defaults),
+                .forbids_bypass = forbids_bypass};
+    if (!terms.limits.memory && isolation.support().limits_memory) terms.limits.memory = spare_memory_;
+    return terms;
+  };
+  const Adapter isolation = isolation_of(spec.adapter);
+  if (isolation == Adapter::docker) return confined(*isolations_.docker, docker_defaults_);
+  if (isolation != Adapter::local) return confined(*isolations_.sandbox, defaults_);
+  Terms terms{.isolation = *isolations_.host, .limits = spec.config.limits, .forbids_bypass = forbids_bypass};
+  for (const std::string& name : spec.volumes) {
+    if (!equipped.volumes.at(name).writable)
+      terms.notices.push_back("the volume " + name + " is read-only, but nothing holds a local run to that");
+  }
+  if (local_adapters_ == LocalAdapters::warn || guardrails.local_adapters == LocalAdapters::warn) {
+    const auto cli = cli_of(spec.adapter);
+    terms.notices.push_back(fmt::format(
+        "the {} adapter runs this task unconfined, with the worker's files and network; move to the "
+        "{}sandbox adapter ({} has TRIMUS_LOCAL_ADAPTERS=warn)",
+        to_string(spec.adapter), cli ? fmt::format("{}_", to_string(*cli)) : "",
+        local_adapters_ == LocalAdapters::warn ? "this worker" : "the coordinator"));
+  }
+  return terms;
+}
+
+}  // namespace trimus::worker

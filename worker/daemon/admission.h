@@ -1,0 +1,57 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "shared/model/placement.h"
+#include "worker/devices/devices.h"
+#include "worker/settings/config.h"
+#include "worker/isolation/catalog/isolations.h"
+
+namespace trimus::worker {
+
+// The terms on which this host runs one task.
+struct Terms {
+  Isolation& isolation;
+  ResourceLimits limits;
+  std::vector<std::string> notices;  // For the submitter.
+  bool forbids_bypass = false;       // By this host's guardrails, or the coordinator's.
+};
+
+// The host's last word: what it advertises, and what it lets through. Any thread may call it.
+class Admission {
+ public:
+  // Offers no adapter or network that doctor has found broken. `isolations` must outlive it.
+  Admission(const WorkerConfig& config, const HostContext& host, std::set<CompanyId> companies,
+            const Isolations& isolations, std::vector<Finding> findings = {});
+
+  // Without the GPUs and volumes, which can change.
+  const HostProfile& profile() const { return profile_; }
+  // With them, as they are now.
+  HostProfile advertisement() const;
+  // Takes from a profile the adapters that the coordinator's guardrails forbid.
+  void restrict(HostProfile& profile, const Guardrails& guardrails) const;
+  const Devices& devices() const { return devices_; }
+
+  // Throws RunRefused for a task that the profile does not cover, whatever the coordinator thought. A
+  // `remote` task becomes one of the default adapter.
+  Terms admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails = {}) const;
+
+ private:
+  const Isolations& isolations_;
+  std::set<CompanyId> companies_;
+  Devices devices_;
+  ResourceLimits defaults_;
+  ResourceLimits docker_defaults_;
+  // For a run with no other limit, so that one run cannot take the whole machine. Unless the file states a
+  // ceiling, which then is the default too, the ceiling is the machine's memory.
+  std::uint64_t spare_memory_;
+  LocalAdapters local_adapters_;
+  ClisConfig clis_;
+  Environment environment_;
+  std::optional<Adapter> chosen_default_;
+  HostProfile profile_;
+};
+
+}  // namespace trimus::worker

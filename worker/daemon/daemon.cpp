@@ -1,0 +1,257 @@
+#include "worker/daemon/daemon.h"
+
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "shared/log/log.h"
+#include "shared/program/service_manager.h"
+#include "shared/os/signals.h"
+#include "shared/text/strings.h"
+#include "worker/doctor/doctor.h"
+#include "worker/egress/egress.h"
+#include "worker/daemon/admission.h"
+#include "worker/host/identity.h"
+#include "worker/host/state_directory.h"
+#include "worker/isolation/container/engine.h"
+#include "worker/daemon/claim.h"
+#include "worker/daemon/device_watch.h"
+#include "worker/daemon/drain.h"
+#include "worker/daemon/heartbeat.h"
+
+namespace trimus::worker {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kMaxSenders = 4;
+// How often the disks are measured, and systemd's status line is brought up to date.
+constexpr auto kReviewInterval = 1s;
+
+// Whether the host's owner has shown that they want this agent adapter. Most hosts have no use for both CLIs.
+bool is_expected(Adapter adapter, const WorkerConfig& config) {
+  if (!config.adapters.contains(adapter)) return false;
+  if (config.default_adapter == adapter || config.adapters != WorkerConfig().adapters) return true;
+  const CliConfig& cli = config.clis.of(cli_of(adapter).value());
+  return (cli.command || cli.binary_allowlist) &&
+         (isolation_of(adapter) != Adapter::local || config.local_adapters != LocalAdapters::deny);
+}
+
+void log_adapters(const HostProfile& profile, const WorkerConfig& config) {
+  for (const auto& [adapter, support] : profile.adapters) {
+    if (!support.unavailable) {
+      log::info("adapter {} is available", to_string(adapter));
+    } else if (cli_of(adapter)) {
+      if (is_expected(adapter, config))
+        log::warn("adapter {} is unavailable: {}", to_string(adapter), *support.unavailable);
+    } else if ((adapter == Adapter::local && config.local_adapters == LocalAdapters::deny) ||
+               (adapter == Adapter::docker && profile.images.empty())) {
+      log::info("adapter {} is off", to_string(adapter));
+    } else {
+      log::warn("adapter {} is unavailable: {}", to_string(adapter), *support.unavailable);
+    }
+  }
+  for (const auto& [network, cause] : profile.networks) {
+    if (cause) log::warn("the docker network {} is unavailable: {}", network, *cause);
+  }
+}
+
+// Images and containers are written where the engine keeps its data, which is often another disk.
+DiskConfig disks_to_watch(const WorkerConfig& config, const HostContext& host) {
+  DiskConfig disks = config.disk;
+  if (config.docker.images.empty() && config.sandbox.runtime != SandboxRuntime::docker) return disks;
+  try {
+    const std::filesystem::path data =
+        Engine(host.environment).call("GET", "/info").value("DockerRootDir", "");
+    if (data.is_absolute()) disks.paths.push_back(data);
+  } catch (const std::exception& error) {
+    // Without an engine no container runs, and the isolations say why.
+    log::debug("Docker's data directory is not watched: {}", error.what());
+  }
+  return disks;
+}
+
+// Puts the worker's parts together. They are declared in the order in which they depend on each other, so
+// destruction stops claiming, then ends the runs, and only then closes the link and the gateway.
+class Agent {
+ public:
+  Agent(const WorkerConfig& config, const StateDirectory& state, const Identity& identity,
+        const HostContext& host, Doctor doctor, const SignalQueue& signals)
+      : name_(identity.name),
+        url_(config.urls.value_or(identity.urls).str()),
+        disks_(disks_to_watch(config, host), host.home),
+        intake_(disks_),
+        is_proven_(!intake_.standing().shortage),
+        egress_(config.egress),
+        isolations_(make_isolations(host, config.sandbox, egress_, config.docker)),
+        admission_(config, host, identity.companies, isolations_,
+                   prove_isolations(std::move(doctor), config, host, signals)),
+        workspaces_(config, host, *isolations_.sandbox, admission_.profile()),
+        policies_(egress_),
+        link_(LinkSettings::of(identity, state, config.urls, host.environment), first_profile(),
+              std::bind_front(&Admission::restrict, &admission_), policies_,
+              [name = identity.name] { std::cout << "online as " << printable(name) << '\n'
+                                                 << std::flush; }),
+        journal_(state.journal_directory()),
+        runs_(config.slots),
+        delivery_(link_, runs_, std::min(config.slots, kMaxSenders)),
+        executor_(config, host, identity.companies.size(), admission_, workspaces_, link_),
+        runner_(executor_, runs_, delivery_) {
+    if (is_proven_) log_adapters(admission_.profile(), config);
+    // Nothing of these runs is left by now, so they may be reported as ended.
+    for (std::unique_ptr<RunJournal>& journal : journal_.recover()) {
+      const auto run = std::make_shared<Run>(std::move(journal));
+      runs_.add(run, RunTable::Phase::ended);
+      delivery_.notify(run, std::nullopt);
+    }
+    heartbeat_ = std::jthread([this](const std::stop_token& stop) { heartbeat_loop(link_, runs_, stop); });
+    device_watch_ =
+        std::jthread([this](const std::stop_token& stop) { device_watch_loop(admission_, link_, stop); });
+    claims_.emplace(link_, journal_, runs_, runner_, intake_, delivery_.carried_claim(),
+                    *identity.companies.begin());
+  }
+
+  // Doctor cannot be relied on without room to write, so a worker that starts short of disk proves nothing
+  // and stays paused. It reports and removes what was left, and asks to be started again once there is room.
+  enum class Next { exit, start_again };
+
+  Next serve(const SignalQueue& signals, const ServiceManager& manager) {
+    status_ = status();
+    manager.ready(status_);
+    while (!drain_ || !drain_->is_over(workload(), Clock::now())) {
+      const auto ready =
+          wait_readable({link_.dismissed_fd(), signals.fd(), drain_ ? runs_.changed().fd() : -1,
+                         claims_finished_ ? -1 : claims_->finished().fd()},
+                        std::min(next_review_, drain_ ? drain_->next_look() : Deadline::max()));
+      link_.throw_if_dismissed();
+      if (ready == signals.fd()) obey(signals.next(), manager);
+      if (ready == claims_->finished().fd()) claims_finished_ = true;
+      runs_.changed().clear();
+      if (Clock::now() < next_review_) continue;
+      if (!is_proven_ && !drain_ && !disks_.shortage(DiskMark::resume)) return Next::start_again;
+      review(manager);
+    }
+    if (const std::size_t left = runs_.ids().size(); left > 0) {
+      log::warn("runs left in the journal, to be reported at the next start: {}", left);
+    }
+    return Next::exit;
+  }
+
+ private:
+  // Ends the doctor's turn.
+  std::vector<Finding> prove_isolations(Doctor&& turn, const WorkerConfig& config, const HostContext& host,
+                                        const SignalQueue& signals) {
+    const Doctor doctor = std::move(turn);
+    isolations_.remove_leftovers();
+    if (!is_proven_) return {};
+    std::vector<Finding> findings = doctor.diagnose(config, host, isolations_, egress_, signals.fd());
+    doctor.keep(findings, config);
+    return findings;
+  }
+
+  HostProfile first_profile() const {
+    HostProfile profile = admission_.advertisement();
+    profile.paused = intake_.standing().paused();
+    return profile;
+  }
+
+  void review(const ServiceManager& manager) {
+    next_review_ = Clock::now() + kReviewInterval;
+    if (is_proven_) intake_.review_disks();
+    // A run under way may be the cause, and will give its room back.
+    if (intake_.standing().shortage && !drain_ && workload().executing == 0)
+      workspaces_.make_room([this] { return disks_.missing_for_workspaces(); });
+    if (const std::string line = status(); std::exchange(status_, line) != line) manager.set_status(line);
+  }
+
+  void obey(int signal, const ServiceManager& manager) {
+    if (signal == SIGHUP && (drain_ || hangup_is_ignored())) return;
+    if (!drain_) {
+      drain_.emplace();
+      intake_.drain();
+      log::info("draining: no more tasks are taken, and {} running will finish; signal again to end them",
+                workload().executing);
+    } else if (!drain_->is_hurried()) {
+      drain_->hurry();
+      log::info("ending all runs");
+      runs_.request_stop_of_all(worker_stopped());
+    }
+    status_ = status();
+    manager.stopping(status_);
+  }
+
+  // As under nohup. A blocked signal is queued even so.
+  static bool hangup_is_ignored() {
+    struct sigaction action{};
+    return ::sigaction(SIGHUP, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+  }
+
+  Workload workload() const {
+    const auto [executing, others] = runs_.census();
+    return {.executing = executing,
+            .unreported = others,
+            .claiming = !claims_finished_,
+            .link_is_up = link_.is_up()};
+  }
+
+  std::string status() const {
+    const Workload now = workload();
+    if (drain_) return drain_->describe(now);
+    if (const auto why = intake_.standing().paused()) return "paused: " + *why;
+    const std::string place = now.link_is_up ? "online as " + name_ : "connecting to " + url_;
+    return fmt::format("{}; {} running", place, now.executing);
+  }
+
+  const std::string name_;
+  const std::string url_;
+  const Disks disks_;
+  Intake intake_;
+  const bool is_proven_;
+  Egress egress_;
+  const Isolations isolations_;
+  const Admission admission_;
+  Workspaces workspaces_;
+  Policies policies_;
+  Link link_;
+  const Journal journal_;
+  RunTable runs_;
+  std::jthread heartbeat_;
+  std::jthread device_watch_;
+  Delivery delivery_;
+  const Executor executor_;
+  Runner runner_;
+  std::optional<ClaimLoop> claims_;
+
+  std::optional<Drain> drain_;
+  bool claims_finished_ = false;
+  Deadline next_review_ = Clock::now() + kReviewInterval;
+  std::string status_;  // As systemd last heard it.
+};
+
+}  // namespace
+
+void run_agent(const RunFlags& flags, const Environment& environment) {
+  const WorkerConfig config = WorkerConfig::load(flags, environment, Machine::measure());
+  const std::filesystem::path home = trimus_home(environment);
+  // First, so that a doctor who is at work gives back the egress network and the directory.
+  Doctor doctor(home);
+  const StateDirectory state(home);
+  raise_descriptor_limit();
+  const SignalQueue signals{SIGTERM, SIGINT, SIGHUP};
+  const ServiceManager manager(environment);
+  const auto serve = [&](Doctor turn) {
+    const Identity identity = Identity::load(state.identity_file());
+    const HostContext host{.worker = identity.mark_in(state.path()),
+                           .home = home,
+                           .environment = Doctor::marked(without_service_variables(environment))};
+    return Agent(config, state, identity, host, std::move(turn), signals).serve(signals, manager);
+  };
+  for (Agent::Next next = serve(std::move(doctor)); next == Agent::Next::start_again;) {
+    log::info("the disk has room again, so the worker now proves its isolations");
+    next = serve(Doctor(home));
+  }
+}
+
+}  // namespace trimus::worker

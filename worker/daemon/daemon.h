@@ -1,0 +1,12 @@
+#pragma once
+
+#include "shared/os/environment.h"
+#include "worker/settings/config.h"
+
+namespace trimus::worker {
+
+// `trimus-worker run`: serves the coordinator until a signal says otherwise. Call it on the main thread,
+// before any other has started. Throws if the worker cannot start, or is dismissed; no run outlives it.
+void run_agent(const RunFlags& flags, const Environment& environment);
+
+}  // namespace trimus::worker

@@ -1,0 +1,58 @@
+#include "worker/daemon/outcome_size.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "worker/programs/transcript.h"
+#include "worker/workspace/outbox.h"
+
+namespace trimus::worker {
+namespace {
+
+constexpr std::size_t kMaxMessage = 4000;
+constexpr std::size_t kQuotes = 2;
+
+// `limit` is for the text as JSON.
+void cut_to(std::string& text, std::size_t limit) {
+  text.resize(start_of(text, limit).size());
+  while (to_text(Json(text)).size() > limit + kQuotes)
+    text.resize(start_of(text, text.size() / 8 * 7).size());
+}
+
+void shorten(std::string& text, std::size_t limit, std::string_view field, RunLog& log) {
+  const std::size_t whole = text.size();
+  cut_to(text, limit);
+  if (text.size() == whole) return;
+  text += "\n[cut here; the log has the rest]";
+  const std::string message =
+      fmt::format("{} holds only the start of an answer of {}", field, format_size(whole));
+  log.notice(message);
+  log.omit({Omission::Part::result, Omission::kSizeLimit, message});
+}
+
+void drop_data(Outcome& outcome, RunLog& log) {
+  outcome.result->data.reset();
+  const std::string why =
+      fmt::format("with its secrets redacted, $TRIMUS_OUTBOX/data.json is over the limit of {}",
+                  format_size(Outbox::kMaxTextAndData));
+  log.omit({Omission::Part::result, Omission::kSizeLimit, "result.data is missing: " + why});
+  if (outcome.state != State::succeeded) return log.notice(why);
+  outcome.state = State::failed;
+  outcome.failure = {reason::kBadResult, why};
+  outcome.result->question.reset();
+}
+
+}  // namespace
+
+void fit_to_journal(Outcome& outcome, RunLog& log) {
+  if (outcome.failure) cut_to(outcome.failure->message, kMaxMessage);
+  if (!outcome.result) return;
+  RunResult& result = *outcome.result;
+  if (result.data && result.data->size() > Outbox::kMaxTextAndData) drop_data(outcome, log);
+  if (result.question) shorten(*result.question, Outbox::kMaxQuestion, "result.question", log);
+  const std::size_t room = Outbox::kMaxTextAndData - (result.data ? result.data->size() : 0);
+  if (result.text) shorten(*result.text, room, "result.text", log);
+}
+
+}  // namespace trimus::worker

@@ -1,0 +1,96 @@
+#include "worker/daemon/run_table.h"
+
+#include <algorithm>
+
+namespace trimus::worker {
+
+void RunTable::add(const std::shared_ptr<Run>& run, Phase phase) {
+  const std::lock_guard lock(mutex_);
+  note_change(entries_.emplace(run->id(), Entry{.run = run, .phase = phase}).first);
+}
+
+void RunTable::advance(const RunId& run, Phase phase) {
+  const std::lock_guard lock(mutex_);
+  if (const auto entry = entries_.find(run); entry != entries_.end()) {
+    entry->second.phase = phase;
+    note_change(entry);
+  }
+}
+
+void RunTable::settle(const RunId& run) {
+  const std::lock_guard lock(mutex_);
+  if (const auto entry = entries_.find(run); entry != entries_.end()) {
+    entry->second.settled = true;
+    note_change(entry);
+  }
+}
+
+void RunTable::note_change(Entries::iterator entry) {
+  if (entry->second.phase == Phase::ended) {
+    if (entry->second.settled) entries_.erase(entry);
+    run_over_.notify_all();
+  }
+  changed_.set();
+}
+
+bool RunTable::wait_for_room(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  run_over_.wait(lock, stop, [this] {
+    const std::size_t backlog = count_locked(Phase::ended);
+    return entries_.size() - backlog < slots_ && backlog < kMaxBacklog;
+  });
+  return !stop.stop_requested();
+}
+
+bool RunTable::wait_until_settled(const RunId& run, Deadline deadline) {
+  std::unique_lock lock(mutex_);
+  return run_over_.wait_until(lock, deadline, [&] { return !entries_.contains(run); });
+}
+
+void RunTable::request_stop(const RunId& run, const Failure& cause) {
+  const std::lock_guard lock(mutex_);
+  if (const auto entry = entries_.find(run); entry != entries_.end()) entry->second.run->request_stop(cause);
+}
+
+void RunTable::request_stop_of_all(const Failure& cause) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [id, entry] : entries_) entry.run->request_stop(cause);
+}
+
+std::set<RunId> RunTable::ids() const {
+  const std::lock_guard lock(mutex_);
+  std::set<RunId> ids;
+  for (const auto& [id, entry] : entries_) ids.insert(id);
+  return ids;
+}
+
+std::set<RunId> RunTable::stopping() const {
+  const std::lock_guard lock(mutex_);
+  std::set<RunId> ids;
+  for (const auto& [id, entry] : entries_) {
+    if (entry.phase == Phase::ended || entry.run->stop_cause()) ids.insert(id);
+  }
+  return ids;
+}
+
+std::set<RunId> RunTable::executing() const {
+  const std::lock_guard lock(mutex_);
+  std::set<RunId> ids;
+  for (const auto& [id, entry] : entries_) {
+    if (entry.phase == Phase::executing) ids.insert(id);
+  }
+  return ids;
+}
+
+std::pair<std::size_t, std::size_t> RunTable::census() const {
+  const std::lock_guard lock(mutex_);
+  const std::size_t executing = count_locked(Phase::executing);
+  return {executing, entries_.size() - executing};
+}
+
+std::size_t RunTable::count_locked(Phase phase) const {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(entries_, [phase](const auto& entry) { return entry.second.phase == phase; }));
+}
+
+}  // namespace trimus::worker

@@ -1,0 +1,233 @@
+#include "worker/daemon/supervisor.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "shared/os/system_error.h"
+#include "worker/run/denial_counter.h"
+
+namespace trimus::worker {
+namespace {
+
+constexpr std::size_t kReadSize = 64 * kKiB;
+
+// A run that ends this soon is reported whole, which saves the coordinator a commit and the result a round
+// trip. An outcome never waits for it, and later output goes out as it comes.
+constexpr std::chrono::milliseconds kOpeningMoment{50};
+
+// Gives the run one end of a pipe and returns the other.
+UniqueFd pipe_from(UniqueFd& theirs) {
+  Pipe pipe = make_pipe();
+  set_nonblocking(pipe.read.get());
+  theirs = std::move(pipe.write);
+  return std::move(pipe.read);
+}
+
+UniqueFd pipe_to(UniqueFd& theirs) {
+  Pipe pipe = make_pipe();
+  set_nonblocking(pipe.write.get());
+  theirs = std::move(pipe.read);
+  return std::move(pipe.write);
+}
+
+class Supervisor {
+ public:
+  Supervisor(Run& run, Program& program, RunLog& log, RunPlan plan, const std::function<void()>& on_news)
+      : run_(run),
+        program_(program),
+        log_(log),
+        plan_(std::move(plan)),
+        on_news_(on_news),
+        denials_(plan_.settings.max_denied_names),
+        unsent_input_(plan_.invocation.input) {}
+
+  Outcome run_under(Isolation& isolation) {
+    has_news_ = plan_.has_news;
+    try {
+      execution_ = isolation.start(make_launch());
+    } catch (const RunRefused&) {
+      if (const auto cause = run_.stop_cause()) return outcome_of({}, cause);
+      throw;
+    }
+    const Deadline started = Clock::now();
+    escalate_at_ = started + plan_.timeout - plan_.time_spent;
+    announce_from_ = started + kOpeningMoment;
+
+    while (serve_once()) {
+      const Deadline now = Clock::now();
+      if (now >= escalate_at_) escalate();
+      if (now >= announce_from_ && std::exchange(has_news_, false)) on_news_();
+    }
+
+    const Exit exit = execution_->finish();
+    drain(out_, Stream::out);
+    drain(err_, Stream::err);
+    record_denials();
+    for (const std::string& line : exit.notices) log_.notice(line);
+    return outcome_of(exit, interruption_);
+  }
+
+ private:
+  Launch make_launch() {
+    Launch launch{.run = run_.id(),
+                  .company = run_.journal().company(),
+                  .setup = std::move(plan_.invocation.setup),
+                  .command = std::move(plan_.invocation.command),
+                  .environment = std::move(plan_.invocation.environment),
+                  .limits = plan_.limits,
+                  .container = plan_.container,
+                  .mounts = std::move(plan_.invocation.mounts),
+                  .volumes = std::move(plan_.invocation.volumes),
+                  .gpus = std::move(plan_.invocation.gpus),
+                  .directory = std::move(plan_.invocation.directory),
+                  .broker_port = plan_.invocation.broker_port,
+                  .on_denial = [this](const Denial& denial) { count(denial); },
+                  .on_progress =
+                      [this](const std::string& line) {
+                        log_.notice(line);
+                        on_news_();
+                      },
+                  .stop_fd = run_.stop_fd(),
+                  .start_by = Clock::now() + plan_.timeout - plan_.time_spent};
+    in_ = pipe_to(launch.in);
+    out_ = pipe_from(launch.out);
+    err_ = pipe_from(launch.err);
+    return launch;
+  }
+
+  void count(Denial denial) {
+    if (log_.redactor().appears_in_name(denial.name)) denial.name = "[redacted]";
+    denials_.count(denial, wall_now());
+  }
+
+  // Waits for the next event or deadline, and deals with what is ready. False once the main process has
+  // ended.
+  bool serve_once() {
+    std::array<pollfd, 6> watched{{{execution_->ended_fd(), POLLIN, 0},
+                                   {interruption_ ? -1 : run_.stop_fd(), POLLIN, 0},
+                                   {in_.get(), POLLOUT, 0},
+                                   {out_.get(), POLLIN, 0},
+                                   {err_.get(), POLLIN, 0},
+                                   {denials_.news_fd(), POLLIN, 0}}};
+    const Deadline wake = has_news_ ? std::min(escalate_at_, announce_from_) : escalate_at_;
+    if (::poll(watched.data(), watched.size(), poll_timeout(wake)) < 0 && errno != EINTR) {
+      throw_errno("wait for the run");
+    }
+    const auto& [ended, stop, in, out, err, denials] = watched;
+    if (ended.revents != 0) return false;
+    if (stop.revents != 0) interrupt(*run_.stop_cause());
+    if (in.revents != 0) feed_input();
+    if (denials.revents != 0) record_denials();
+    if (out.revents != 0) copy_output(out_, Stream::out);
+    if (err.revents != 0) copy_output(err_, Stream::err);
+    return true;
+  }
+
+  void interrupt(const Failure& cause) {
+    interruption_ = cause;
+    execution_->terminate();
+    escalate_at_ = Clock::now() + plan_.settings.grace;
+  }
+
+  void escalate() {
+    if (interruption_) {
+      execution_->kill();
+      escalate_at_ = Deadline::max();
+    } else {
+      interrupt(timeout_of(plan_.timeout));
+    }
+  }
+
+  void feed_input() {
+    const ssize_t written = ::write(in_.get(), unsent_input_.data(), unsent_input_.size());
+    if (written < 0 && (errno == EAGAIN || errno == EINTR)) return;
+    // The one other failure is that the task has closed its stdin, as it may.
+    unsent_input_.remove_prefix(written < 0 ? unsent_input_.size() : static_cast<std::size_t>(written));
+    if (!unsent_input_.empty()) return;
+    in_.reset();
+    std::string().swap(plan_.invocation.input);
+  }
+
+  std::size_t copy_output(UniqueFd& pipe, Stream stream) {
+    const auto count = read_some(pipe.get(), buffer_);
+    if (count == 0U) pipe.reset();
+    if (count.value_or(0) == 0) return 0;
+    program_.take_output(stream, {buffer_.data(), *count}, log_);
+    has_news_ = true;
+    return *count;
+  }
+
+  // Takes what the pipe holds now. Waiting for its end could be for ever, if a process has escaped with it.
+  void drain(UniqueFd& pipe, Stream stream) {
+    int waiting = 0;
+    if (pipe) checked(::ioctl(pipe.get(), FIONREAD, &waiting), "measure the run's output");
+    while (waiting > 0) {
+      const std::size_t count = copy_output(pipe, stream);
+      if (count == 0) return;
+      waiting -= static_cast<int>(count);
+    }
+  }
+
+  void record_denials() {
+    const DenialCounter::News news = denials_.take_news();
+    for (const std::string& line : news.notices) log_.notice(line);
+    for (const DenialTally& tally : news.tallies) run_.journal().update_denial(tally);
+    has_news_ = true;
+  }
+
+  Run& run_;
+  Program& program_;
+  RunLog& log_;
+  RunPlan plan_;
+  const std::function<void()>& on_news_;
+  DenialCounter denials_;
+  std::string_view unsent_input_;
+  std::vector<char> buffer_ = std::vector<char>(kReadSize);
+  UniqueFd in_;
+  UniqueFd out_;
+  UniqueFd err_;
+  std::optional<Failure> interruption_;
+  Deadline escalate_at_;  // First the timeout, then the end of the grace period.
+  Deadline announce_from_;
+  bool has_news_ = false;
+  std::unique_ptr<Execution> execution_;  // Last, so that it is gone before the counter that it calls.
+};
+
+State state_after(const Failure& interruption) {
+  if (interruption.reason == reason::kTimeout) return State::timed_out;
+  if (interruption.reason == reason::kCancelled || interruption.reason == reason::kSuperseded) {
+    return State::cancelled;
+  }
+  return State::failed;
+}
+
+}  // namespace
+
+Outcome supervise(Run& run, Isolation& isolation, Program& program, RunLog& log, RunPlan plan,
+                  const std::function<void()>& on_news) {
+  if (const auto cause = run.stop_cause()) return outcome_of({}, cause);
+  return Supervisor(run, program, log, std::move(plan), on_news).run_under(isolation);
+}
+
+Failure timeout_of(std::chrono::seconds timeout) {
+  return {reason::kTimeout, fmt::format("it was still running after {} (timeout_seconds = {})",
+                                        format_duration(timeout), timeout.count())};
+}
+
+Outcome outcome_of(const Exit& exit, const std::optional<Failure>& interruption) {
+  if (interruption) return {state_after(*interruption), exit.code, interruption};
+  if (exit.failure) return {State::failed, exit.code, exit.failure};
+  if (!exit.code)
+    return {State::failed, std::nullopt, Failure{reason::kWorkerError, "the command never started"}};
+  if (*exit.code == 0) return {State::succeeded, 0, std::nullopt};
+  return {State::failed, exit.code,
+          Failure{reason::kExitCode, fmt::format("the command exited with code {}", *exit.code)}};
+}
+
+}  // namespace trimus::worker

@@ -1,0 +1,160 @@
+#include "worker/isolation/native/launched_run.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+
+#include "shared/log/log.h"
+#include "shared/os/files.h"
+#include "shared/os/io.h"
+#include "shared/os/system_error.h"
+#include "shared/text/strings.h"
+#include "worker/isolation/embedded_program.h"
+#include "worker/isolation/init/channel.h"
+#include "worker/isolation/init_program.h"
+#include "worker/isolation/init_request.h"
+#include "worker/isolation/processes.h"
+
+TRIMUS_EMBED_PROGRAM(trimus_launcher)
+
+namespace trimus::worker {
+namespace {
+
+// Generous, because the confinement is put together under the run's own CPU limit.
+constexpr std::chrono::seconds kConfinementTimeout{60};
+// Nothing that a task does can delay the launcher, so only a host in trouble gets near this.
+constexpr std::chrono::seconds kSocketTimeout{10};
+
+// Keeps one end in `ours` and returns the other.
+UniqueFd open_channel(UniqueFd& ours) {
+  std::array<int, 2> ends{};
+  checked(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
+  ours.reset(ends[0]);
+  return UniqueFd(ends[1]);
+}
+
+}  // namespace
+
+LaunchFacilities::LaunchFacilities(HostContext host)
+    : context(std::move(host)),
+      cgroups(context.worker),
+      launcher_program(executable_in_memory("trimus-launcher", trimus_launcher())),
+      init_program(executable_in_memory("trimus-init", init_program_bytes())) {}
+
+LaunchedRun::LaunchedRun(const LaunchFacilities& facilities, const Launch& launch, Confinement confinement)
+    : terms_(terms_of(launch, confinement.missing_program_remedy)),
+      cgroup_(facilities.cgroups, confinement.cgroup_name, confinement.cgroup_limits,
+              confinement.supervisors) {
+  confinement.plan.cgroup_v2 = cgroup_.v2();
+  confinement.plan.cgroups = cgroup_.directories();
+  const UniqueFd control = open_channel(control_);
+  const UniqueFd init_channel = open_channel(init_channel_);
+  Pipe complaints = make_pipe();
+  complaints_ = std::move(complaints.read);
+  set_nonblocking(complaints_.get());
+
+  Command command{.descriptors = {{kLauncherProgramFd, facilities.launcher_program.get()},
+                                  {STDERR_FILENO, complaints.write.get()},
+                                  {kLauncherControlFd, control.get()},
+                                  {init::kChannelFd, init_channel.get()},
+                                  {init::kProgramFd, facilities.init_program.get()}},
+                  .directory = "/",
+                  .new_session = true};
+  for (const auto& [number, fd] : confinement.inherited) command.descriptors[number] = fd.get();
+  for (const int lock : launch.gpus.locks) {
+    confinement.plan.held.push_back(command.descriptors.rbegin()->first + 1);
+    command.descriptors[confinement.plan.held.back()] = lock;
+  }
+  command.argv = confinement.plan.to_argv();
+  launcher_.emplace(command);
+}
+
+LaunchedRun::~LaunchedRun() {
+  try {
+    kill();
+    wait();
+  } catch (const std::exception& error) {
+    log::warn("cannot wait for a run's launcher: {}", error.what());
+  }
+}
+
+UniqueFd LaunchedRun::make_socket(int type) {
+  LauncherRequest request = LauncherRequest::datagram_socket;
+  if (type == SOCK_STREAM) request = LauncherRequest::stream_socket;
+  if (type == SOCK_RAW) request = LauncherRequest::raw_tcp_socket;
+  const std::lock_guard lock(control_reply_mutex_);
+  const Deadline deadline = Clock::now() + kSocketTimeout;
+  if (send_message(control_.get(), request)) {
+    while (wait_readable({control_.get()}, deadline)) {
+      auto reply = receive_message<LauncherRequest>(control_.get());
+      if (!reply || reply->descriptors.empty()) break;
+      // Another kind is the late answer to a request that timed out.
+      if (reply->body == request) return std::move(reply->descriptors.front());
+    }
+  }
+  throw std::runtime_error("the run's launcher made no socket");
+}
+
+void LaunchedRun::await_confinement() {
+  if (init_) return;
+  const auto ready = wait_readable({init_channel_.get(), ended_fd()}, Clock::now() + kConfinementTimeout);
+  if (ready == init_channel_.get()) {
+    if (auto hello = receive_message<char>(init_channel_.get()); hello && hello->descriptors.size() == 1) {
+      init_ = std::move(hello->descriptors.front());
+      return;
+    }
+  }
+  kill();
+  wait();
+  if (const auto limit = judge(terms_, std::nullopt, cgroup_.events()).failure) throw RunRefused(*limit);
+  throw RunRefused({reason::kRefusedByHost, ready ? complaints() : "the run's init did not start in time"});
+}
+
+void LaunchedRun::begin(const Launch& launch, const fs::path& directory, std::uint64_t max_processes,
+                        init::ModeGuard mode_guard) {
+  const UniqueFd strings = memory_file("trimus-request", request_strings(launch, directory));
+  await_confinement();
+  const init::Request request{.setup_words = launch.setup.size(),
+                              .command_words = launch.command.size(),
+                              .max_processes = max_processes,
+                              .mode_guard = mode_guard};
+  if (!send_message(init_channel_.get(), request,
+                    {strings.get(), launch.in.get(), launch.out.get(), launch.err.get()})) {
+    throw_errno("hand the task to its init");
+  }
+}
+
+void LaunchedRun::terminate_init() const noexcept { signal_pidfd(init_.get(), SIGTERM); }
+
+void LaunchedRun::kill() const noexcept { send_message(control_.get(), LauncherRequest::kill); }
+
+bool LaunchedRun::wait() {
+  if (launcher_->wait() == 0) return true;
+  if (init_) {
+    // The first process of a pid namespace ends only after all the others.
+    signal_pidfd(init_.get(), SIGKILL);
+    wait_readable({init_.get()});
+  }
+  return false;
+}
+
+Exit LaunchedRun::finish() {
+  const bool orderly = wait();
+  std::optional<init::Report> report;
+  if (wait_readable({init_channel_.get()}, Deadline::min())) {
+    if (const auto message = receive_message<init::Report>(init_channel_.get())) report = message->body;
+  }
+  Exit exit = judge(terms_, report, cgroup_.events());
+  cgroup_.remove();
+  if (!report && !orderly) exit.failure = {reason::kWorkerError, "the run's launcher died: " + complaints()};
+  return exit;
+}
+
+std::string LaunchedRun::complaints() const {
+  std::array<char, 2048> buffer{};
+  const std::string_view text = trim({buffer.data(), read_some(complaints_.get(), buffer).value_or(0)});
+  return text.empty() ? "it ended without giving a reason" : printable(join(split(text, '\n'), "; "));
+}
+
+}  // namespace trimus::worker

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "shared/http/url.h"
+#include "shared/model/adapter.h"
+#include "shared/model/guardrails.h"
+#include "shared/model/resource_limits.h"
+#include "shared/model/tags.h"
+#include "shared/os/environment.h"
+#include "worker/settings/device_config.h"
+#include "worker/settings/provider_config.h"
+#include "worker/settings/egress_config.h"
+#include "worker/settings/disk_config.h"
+#include "worker/isolation/catalog/isolations.h"
+#include "worker/settings/cli_config.h"
+#include "worker/settings/run_settings.h"
+#include "worker/settings/workspace_config.h"
+
+namespace trimus::worker {
+
+// What the default slots and ceilings are sized to.
+struct Machine {
+  int cpus = 1;
+  std::uint64_t memory = 0;
+
+  static Machine measure();
+};
+
+// The flags of `trimus-worker run`, as typed.
+struct RunFlags {
+  std::optional<std::string> config;
+  std::vector<std::string> tags;
+  std::optional<std::string> slots;
+  std::optional<std::string> url;
+  std::vector<std::string> tools;
+};
+
+// worker.toml, with the environment and the flags laid over it. docs/worker.md describes each key.
+struct WorkerConfig {
+  TagSet tags;
+  TagSet reserved_for;
+  int slots = 1;
+  std::optional<http::Urls> urls;  // In place of the enrolled ones.
+  std::set<Adapter> adapters{Adapter::local,        Adapter::sandbox,        Adapter::docker,
+                             Adapter::claude_local, Adapter::claude_sandbox, Adapter::codex_local,
+                             Adapter::codex_sandbox};
+  std::optional<Adapter> default_adapter;
+  LocalAdapters local_adapters = LocalAdapters::deny;
+  ResourceLimits defaults;  // For sandboxes. None is above its ceiling.
+  ResourceLimits docker_defaults;
+  ResourceLimits ceilings;
+  std::optional<std::chrono::seconds> timeout_ceiling;
+  RunSettings runs;
+  SandboxConfig sandbox;
+  DockerConfig docker;
+  EgressConfig egress;
+  ProvidersConfig providers;
+  ClisConfig clis;
+  WorkspaceConfig workspaces;
+  GpuConfig gpus;
+  VolumesConfig volumes;
+  std::optional<std::filesystem::path> file;  // Where all this was read from.
+  DiskConfig disk;
+
+  // Whether one of `adapters` runs under the isolation of this plain one.
+  bool uses_isolation(Adapter plain) const;
+
+  // Throws InvalidInput that names the file, variable or flag at fault.
+  static WorkerConfig load(const RunFlags& flags, const Environment& environment, const Machine& machine);
+};
+
+}  // namespace trimus::worker

@@ -1,0 +1,106 @@
+#include "worker/settings/provider_config.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "shared/model/secrets.h"
+#include "shared/text/strings.h"
+
+namespace trimus::worker {
+namespace {
+
+bool consists_of(std::string_view text, std::string_view punctuation) {
+  return std::ranges::all_of(text, [&](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || punctuation.find(c) != punctuation.npos;
+  });
+}
+
+std::string parse_variable_name(std::string_view text) {
+  // The complaint does not repeat it, since it may be the key itself.
+  if (!consists_of(trim(text), "_"))
+    throw InvalidInput("must be the name of an environment variable, not the key itself");
+  return std::string(trim(text));
+}
+
+std::filesystem::path parse_ca_file(std::string_view text) {
+  std::filesystem::path file(trim(text));
+  std::error_code ignored;
+  if (!file.is_absolute() || !std::filesystem::is_regular_file(file, ignored))
+    throw InvalidInput(quote(text) + " is not the absolute path of a file; name one with PEM certificates");
+  return file;
+}
+
+void read_provider(const Field& table, ProviderConfig& config) {
+  table.allow_only({"base_url", "api_key_env", "auth_token_env", "companies", "ca_file", "timeout",
+                    "allow_server_tools", "prices"});
+  if (const auto field = table.find("base_url")) config.base_url = field->parsed(BaseUrl::parse);
+  if (const auto field = table.find("api_key_env")) config.api_key_env = field->parsed(parse_variable_name);
+  if (const auto field = table.find("auth_token_env"))
+    config.auth_token_env = field->parsed(parse_variable_name);
+  if (const auto field = table.find("companies")) {
+    config.companies.emplace();
+    for (const std::string& word : field->words())
+      config.companies->insert(field->blamed([&] { return CompanyId::parse(word); }));
+  }
+  if (const auto field = table.find("ca_file")) {
+    config.ca_file = field->parsed(parse_ca_file);
+    if (!config.base_url.tls) field->fail("has no effect, since base_url is not https://");
+  }
+  if (const auto field = table.find("timeout")) {
+    config.timeout = field->duration();
+    if (config.timeout < std::chrono::seconds(1) || config.timeout > std::chrono::hours(24))
+      field->fail("must be from 1s to 24h");
+  }
+  if (const auto field = table.find("allow_server_tools")) config.allow_server_tools = field->boolean();
+  for (const auto& [model, prices] : table.section("prices").entries()) {
+    prices.allow_only(Prices::keys());
+    config.prices[model] = Prices::read(prices);
+  }
+}
+
+}  // namespace
+
+BaseUrl BaseUrl::parse(std::string_view text) {
+  std::string_view rest = trim(text);
+  const std::size_t scheme_end = rest.find("://");
+  const std::string scheme = scheme_end == rest.npos ? "" : to_lower(rest.substr(0, scheme_end));
+  if (scheme != "https" && scheme != "http") throw InvalidInput("must start with https:// or http://");
+  if (rest.find_first_of("?#@") != rest.npos)
+    throw InvalidInput("must hold no login, query or fragment; write https://HOST[:PORT][/PATH]");
+  rest.remove_prefix(scheme_end + 3);
+
+  const std::string_view authority = rest.substr(0, rest.find('/'));
+  std::string_view prefix = rest.substr(authority.size());
+  if (prefix.ends_with('/')) prefix.remove_suffix(1);
+  // OpenAI's own tools have it in the base URL, and Anthropic's do not.
+  if (prefix.ends_with("/v1")) prefix.remove_suffix(3);
+  if (!consists_of(prefix, "/-._~%:")) throw InvalidInput("has a path that needs percent-encoding");
+  const bool tls = scheme == "https";
+  return {tls, Endpoint::parse(authority, tls ? 443 : 80), std::string(prefix)};
+}
+
+std::string BaseUrl::str() const {
+  std::string authority = endpoint.str();
+  if (endpoint.port == (tls ? 443 : 80)) authority.erase(authority.rfind(':'));
+  return (tls ? "https://" : "http://") + authority + prefix;
+}
+
+ProvidersConfig ProvidersConfig::read(const Field& table) {
+  table.allow_only({"anthropic", "openai"});
+  ProvidersConfig config;
+  read_provider(table.section("anthropic"), config.anthropic);
+  read_provider(table.section("openai"), config.openai);
+  return config;
+}
+
+std::set<std::string> ProvidersConfig::key_variables() const {
+  std::set<std::string> names{"CODEX_API_KEY"};
+  for (const AgentCli cli : {AgentCli::claude, AgentCli::codex}) {
+    for (const std::string& usual : provider_secret_names(cli)) names.insert(usual);
+    names.insert({of(cli).api_key_env, of(cli).auth_token_env});
+  }
+  names.erase("");
+  return names;
+}
+
+}  // namespace trimus::worker
