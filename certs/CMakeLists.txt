@@ -1,4 +1,1 @@
-trimus_library(trimus_certs
-  SOURCES authority.cpp certificate.cpp server_identity.cpp server_issuer.cpp trust.cpp
-  PUBLIC trimus_shared
-  PRIVATE OpenSSL::SSL)
+trimus_folder(. USES shared)

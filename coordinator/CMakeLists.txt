@@ -1,35 +1,26 @@
-trimus_library(trimus_store
-  SOURCES store/ store/postgres/
-  PUBLIC trimus_shared
-  PRIVATE trimus_certs SQLiteCpp PkgConfig::sodium)
-target_include_directories(trimus_store SYSTEM PUBLIC ${pq_INCLUDE_DIRS})
+trimus_folder(model USES shared)
+trimus_folder(store USES certs coordinator/model LINKS PRIVATE SQLiteCpp PkgConfig::sodium)
+trimus_folder(store/postgres USES coordinator/store)
+target_include_directories(coordinator_store_postgres SYSTEM PUBLIC ${pq_INCLUDE_DIRS})
+trimus_folder(scheduler USES coordinator/store)
+trimus_folder(tasks USES coordinator/scheduler)
 
-trimus_library(trimus_scheduler SOURCES scheduler/ PUBLIC trimus_store)
+trimus_folder(http/server USES shared LINKS PRIVATE httplib)
+trimus_folder(http/outbound USES shared LINKS PRIVATE httplib)
+trimus_folder(http USES coordinator/http/server coordinator/tasks)
 
-trimus_library(trimus_a2a_objects
-  SOURCES a2a/agent_card.cpp a2a/errors.cpp a2a/objects.cpp a2a/proto_json.cpp a2a/requests.cpp
-    a2a/turn_log.cpp
-  PUBLIC trimus_shared)
+trimus_folder(offhost USES coordinator/http/outbound coordinator/tasks)
+trimus_folder(a2a/wire USES shared)
+trimus_folder(a2a/client USES coordinator/a2a/wire coordinator/offhost)
+trimus_folder(a2a/server USES coordinator/a2a/wire coordinator/http coordinator/offhost)
+trimus_folder(peering USES coordinator/a2a/client coordinator/a2a/server)
 
-trimus_library(trimus_dispatch SOURCES dispatch/ PUBLIC trimus_scheduler)
+include(console/assets.cmake)
+trimus_folder(console USES coordinator/http LINKS PRIVATE trimus_console_assets)
+trimus_folder(monitoring USES coordinator/http)
+trimus_folder(api USES coordinator/console coordinator/monitoring coordinator/peering)
+trimus_folder(instance USES coordinator/api coordinator/store/postgres)
+trimus_folder(backup USES coordinator/instance)
+trimus_folder(. USES coordinator/backup PROGRAM trimus-coordinator)
 
-add_subdirectory(dispatch/delegation)
-
-trimus_library(trimus_api
-  SOURCES
-    api/ insight/ monitoring/ peering/
-    a2a/bindings.cpp a2a/methods.cpp a2a/old_dialect.cpp a2a/subscription.cpp a2a/caller.cpp
-    a2a/disclosure.cpp a2a/extension.cpp a2a/intake.cpp a2a/skills.cpp a2a/task_input.cpp
-    a2a/task_operations.cpp a2a/turn_artifacts.cpp a2a/turn_stream.cpp a2a/turn_views.cpp
-  PUBLIC trimus_a2a_objects trimus_delegation trimus_dispatch trimus_certs
-  PRIVATE trimus_archive)
-
-add_subdirectory(console)
-
-trimus_library(trimus_instance SOURCES instance/ PUBLIC trimus_api)
-
-trimus_library(trimus_backup SOURCES backup/ PUBLIC trimus_instance)
-
-trimus_program(trimus-coordinator SOURCES main.cpp PRIVATE trimus_backup)
-
-add_subdirectory(cli)
+trimus_folder(client USES certs coordinator/http/outbound coordinator/model PROGRAM trimus)

@@ -1,7 +1,17 @@
-trimus_library(trimus_shared
-  SOURCES ./ http/ json/ model/ net/ os/ protocol/ text/
-  PUBLIC nlohmann_json::nlohmann_json fmt::fmt CLI11::CLI11 Threads::Threads
-  PRIVATE httplib spdlog::spdlog tomlplusplus::tomlplusplus PkgConfig::sodium PkgConfig::idn2 PkgConfig::psl)
-set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS TRIMUS_VERSION="${PROJECT_VERSION}")
-
-add_subdirectory(archive)
+# What both the coordinator's side and the worker's use.
+trimus_folder(base LINKS PUBLIC nlohmann_json::nlohmann_json fmt::fmt Threads::Threads)
+set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS TRIMUS_VERSION="${PROJECT_VERSION}")
+trimus_folder(text USES shared/base LINKS PRIVATE OpenSSL::Crypto PkgConfig::sodium)
+trimus_folder(time USES shared/text)
+trimus_folder(net USES shared/text LINKS PRIVATE PkgConfig::idn2 PkgConfig::psl)
+trimus_folder(crypto USES shared/time LINKS PUBLIC OpenSSL::SSL)
+trimus_folder(os USES shared/time)
+trimus_folder(archive USES shared/os)
+target_include_directories(shared_archive SYSTEM PUBLIC ${archive_INCLUDE_DIRS})
+trimus_folder(json USES shared/os LINKS PRIVATE tomlplusplus::tomlplusplus)
+trimus_folder(model USES shared/json shared/net)
+trimus_folder(log USES shared/model LINKS PRIVATE spdlog::spdlog)
+trimus_folder(protocol USES shared/crypto shared/model)
+trimus_folder(http USES shared/crypto shared/log LINKS PRIVATE httplib)
+trimus_folder(program USES shared/http LINKS PUBLIC CLI11::CLI11)
+trimus_folder(. USES shared/archive shared/program shared/protocol)

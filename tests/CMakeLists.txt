@@ -12,7 +12,7 @@ endif()
 
 trimus_library(trimus_test_support
   SOURCES support/expectations.cpp support/loopback.cpp support/machine.cpp support/notify_socket.cpp
-  PUBLIC trimus_shared GTest::gmock)
+  PUBLIC coordinator_http_server coordinator_http_outbound coordinator_model GTest::gmock)
 # Test code spends its time waiting for the product, so optimising it would only slow the build.
 target_compile_options(trimus_test_support PUBLIC -O0)
 string(COMPARE NOTEQUAL "${TRIMUS_SANITIZE}" "" is_sanitized)
@@ -25,7 +25,7 @@ trimus_library(trimus_test_instance
     support/background_process.cpp support/instance.cpp support/mock_internet.cpp support/network_namespace.cpp
     support/mock_model.cpp support/small_disk.cpp support/stepped_clock.cpp
     support/egress_subnet.cpp support/postgres.cpp support/test_image.cpp support/worker_host.cpp
-  PUBLIC trimus_test_support trimus_certs)
+  PUBLIC trimus_test_support certs)
 
 trimus_program(throw-away-postgres SOURCES support/postgres_main.cpp PRIVATE trimus_test_instance)
 set_target_properties(throw-away-postgres PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")

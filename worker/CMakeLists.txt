@@ -1,12 +1,39 @@
-add_subdirectory(egress)
-add_subdirectory(isolation)
-add_subdirectory(doctor)
+trimus_folder(settings USES shared)
+trimus_folder(host USES certs worker/settings)
+trimus_folder(journal USES shared)
+trimus_folder(run USES worker/journal)
+trimus_folder(egress USES worker/settings LINKS PRIVATE PkgConfig::ldns)
+target_include_directories(worker_egress SYSTEM PRIVATE "${ASIO_INCLUDE_DIR}")
+trimus_folder(broker USES worker/run worker/settings LINKS PRIVATE httplib)
+trimus_folder(link USES worker/egress worker/host worker/run)
 
-trimus_library(trimus_worker
+trimus_folder(isolation/init/protocol USES shared/os)
+trimus_folder(isolation USES worker/egress worker/isolation/init/protocol worker/run)
+trimus_folder(isolation/native USES worker/host worker/isolation LINKS PRIVATE PkgConfig::seccomp)
+trimus_folder(isolation/container USES worker/host worker/isolation
+  LINKS PRIVATE httplib PkgConfig::mnl PkgConfig::nftables)
+trimus_folder(isolation/catalog USES worker/isolation/container worker/isolation/native)
+
+trimus_folder(workspace USES worker/host worker/isolation LINKS PRIVATE PkgConfig::sodium)
+trimus_folder(programs USES worker/broker worker/workspace)
+trimus_folder(devices USES worker/isolation/container worker/programs)
+trimus_folder(doctor/wire)
+trimus_folder(doctor USES worker/devices worker/doctor/wire worker/isolation/catalog)
+trimus_folder(daemon USES worker/doctor worker/link)
+trimus_folder(. USES worker/daemon PROGRAM trimus-worker)
+
+trimus_embedded_program(trimus-init
+  SOURCES isolation/init/ isolation/init/protocol/
+  INTO worker_isolation BY isolation/init_program.cpp)
+trimus_embedded_program(trimus-probe SOURCES doctor/probe/ INTO worker_doctor BY doctor/probe_program.cpp)
+
+# Executing the worker again would do, but loading its libraries takes a third of a short run.
+set(launcher_shares os/files.cpp os/io.cpp os/signals.cpp os/system_error.cpp text/strings.cpp text/units.cpp)
+list(TRANSFORM launcher_shares PREPEND "${PROJECT_SOURCE_DIR}/shared/")
+trimus_embedded_program(trimus-launcher
   SOURCES
-    agent.cpp doctor/doctor.cpp doctor/doctor_command.cpp
-    devices/ host/ journal/ link/ loops/ programs/ run/ workspace/
-  PUBLIC trimus_shared trimus_broker trimus_doctor trimus_egress trimus_isolation
-  PRIVATE trimus_archive trimus_certs PkgConfig::sodium)
-
-trimus_program(trimus-worker SOURCES main.cpp PRIVATE trimus_certs trimus_worker)
+    isolation/launcher/ isolation/init/protocol/ ${launcher_shares}
+    isolation/launcher_plan.cpp isolation/cgroup_removal.cpp isolation/kernel_file.cpp isolation/processes.cpp
+  INTO worker_isolation_native BY isolation/native/launched_run.cpp)
+target_compile_definitions(trimus-launcher PRIVATE FMT_HEADER_ONLY)
+target_compile_options(trimus-launcher PRIVATE -ffunction-sections)

@@ -2,9 +2,9 @@
 // unpacked to disk.
 #include <fmt/core.h>
 
-#include "coordinator/http/paging.h"
 #include "coordinator/api/downloads.h"
-#include "coordinator/api/history_handlers.h"
+#include "coordinator/api/handlers.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/tasks/file_parts.h"
 #include "shared/archive/reader.h"

@@ -1,15 +1,14 @@
 // A company's allowlist, and its denials.
 #include <fmt/core.h>
 
-#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/http/paging.h"
-#include "coordinator/api/views.h"
-#include "coordinator/api/history_handlers.h"
 #include "coordinator/api/remedy.h"
+#include "coordinator/api/views.h"
+#include "coordinator/http/audit.h"
+#include "coordinator/http/paging.h"
+#include "coordinator/model/egress_presets.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/store/denials.h"
-#include "coordinator/model/egress_presets.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "coordinator/http/call.h"
+#include "coordinator/store/denials.h"
 
 // One function for each row of the route table, which has checked the credential, the company and the role.
 namespace trimus::coordinator::handlers {
@@ -100,5 +101,17 @@ http::Response claim(Call& call);
 http::Response confirm(Call& call);
 http::Response report(Call& call);
 http::Response heartbeat(Call& call);
+
+// series_handlers.cpp
+http::Response get_activity(Call& call);
+http::Response get_denial_timeline(Call& call);
+
+// artifact_handlers.cpp
+http::Response get_artifact_files(Call& call);
+http::Response get_artifact_file(Call& call);
+
+// egress_handlers.cpp, for the plots
+http::Response get_egress_presets(Call& call);
+DenialFilter read_denial_filter(const Call& call);
 
 }  // namespace trimus::coordinator::handlers

@@ -4,13 +4,13 @@
 
 #include "certs/certificate.h"
 #include "certs/trust.h"
-#include "coordinator/a2a/wire/extension.h"
-#include "coordinator/http/audit.h"
+#include "coordinator/a2a/server/turn_output.h"
 #include "coordinator/api/peer_handlers.h"
+#include "coordinator/http/audit.h"
+#include "coordinator/model/refusals.h"
 #include "coordinator/peering/peer_revocation.h"
 #include "coordinator/peering/peer_skills.h"
 #include "coordinator/peering/peering.h"
-#include "coordinator/model/refusals.h"
 #include "coordinator/store/audit.h"
 #include "shared/text/strings.h"
 

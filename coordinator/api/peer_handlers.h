@@ -8,9 +8,6 @@ namespace trimus::coordinator {
 
 Json peer_view(const Call& call, const Peer& peer);
 
-// Records what the other side does to a peering.
-void audit(Transaction& db, const Call& call, const Peer& actor, const Change& change);
-
 // The name that we suggest to the other side: this host's, and the company's unless that is the first.
 std::string name_among_peers(const CompanyId& company);
 

@@ -6,10 +6,9 @@
 #include "coordinator/api/peer_handlers.h"
 #include "coordinator/console/routes.h"
 #include "coordinator/http/site.h"
-#include "coordinator/api/history_routes.h"
+#include "coordinator/model/refusals.h"
 #include "coordinator/monitoring/routes.h"
 #include "coordinator/peering/peer_protocol.h"
-#include "coordinator/model/refusals.h"
 #include "shared/protocol/files.h"
 
 namespace trimus::coordinator {
@@ -150,6 +149,21 @@ std::vector<Route> client_routes() {
   };
 }
 
+std::vector<Route> history_routes() {
+  const std::string artifacts = kCompany + "/tasks/:id/artifacts/files";
+  return {
+      {"GET", kCompany + "/activity", viewer, get_activity, {"period", "step", "until"}},
+      {"GET",
+       kCompany + "/egress/timeline",
+       viewer,
+       get_denial_timeline,
+       {"period", "step", "until", "name", "task"}},
+      {"GET", "/v1/egress/presets", viewer, get_egress_presets, {"cursor", "limit"}},
+      {"GET", artifacts, viewer, get_artifact_files, {"attempt", "cursor", "limit"}},
+      {"GET", artifacts + "/:index", viewer, get_artifact_file, {"attempt"}},
+  };
+}
+
 std::vector<Route> fleet_routes() {
   return {
       {"POST", "/v1/invitations", admin, invite},
@@ -233,7 +247,7 @@ const std::vector<Route>& routes() {
   static const std::vector<Route> table = [] {
     std::vector<Route> all;
     for (const auto& group : {client_routes(), fleet_routes(), a2a_routes(), peer_routes(), worker_routes(),
-                              insight_routes(), monitoring_routes(), console_routes()})
+                              history_routes(), monitoring_routes(), console_routes()})
       all.insert(all.end(), group.begin(), group.end());
     return all;
   }();

@@ -1,6 +1,6 @@
 // What plots are drawn from.
 #include "coordinator/api/activity.h"
-#include "coordinator/api/history_handlers.h"
+#include "coordinator/api/handlers.h"
 #include "coordinator/api/steps.h"
 #include "coordinator/store/denials.h"
 #include "coordinator/store/readings.h"

@@ -3,11 +3,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "coordinator/a2a/wire/extension.h"
-#include "coordinator/http/audit.h"
-#include "coordinator/http/file_transfer.h"
+#include "coordinator/a2a/server/turn_output.h"
 #include "coordinator/api/handlers.h"
 #include "coordinator/api/views.h"
+#include "coordinator/http/audit.h"
+#include "coordinator/http/file_transfer.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {

@@ -7,9 +7,9 @@
 
 #include "coordinator/client/table.h"
 #include "coordinator/client/terminal.h"
-#include "coordinator/console/machine.h"
-#include "shared/http/loopback.h"
 #include "coordinator/http/outbound/relay.h"
+#include "coordinator/model/machine.h"
+#include "shared/http/loopback.h"
 #include "shared/http/web_url.h"
 #include "shared/os/signals.h"
 #include "shared/text/strings.h"

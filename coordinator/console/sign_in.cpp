@@ -2,11 +2,11 @@
 #include <nlohmann/json.hpp>
 
 #include "certs/trust.h"
-#include "coordinator/http/audit.h"
 #include "coordinator/console/handlers.h"
-#include "coordinator/console/machine.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/http/session_cookie.h"
 #include "coordinator/http/site.h"
+#include "coordinator/model/machine.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/store/sessions.h"
 #include "shared/http/loopback.h"

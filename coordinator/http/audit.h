@@ -2,6 +2,7 @@
 
 #include "coordinator/http/call.h"
 #include "coordinator/store/audit.h"
+#include "coordinator/store/peers.h"
 
 namespace trimus::coordinator {
 
@@ -10,5 +11,7 @@ namespace trimus::coordinator {
 void audit(Transaction& db, const Call& call, const Change& change);
 // The same for what a host does to itself, such as joining.
 void audit(Transaction& db, const Call& call, const WorkerIdentity& actor, const Change& change);
+// Records what the other side does to a peering.
+void audit(Transaction& db, const Call& call, const Peer& actor, const Change& change);
 
 }  // namespace trimus::coordinator

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/api/routes.h"
+#include "coordinator/http/route.h"
 
 namespace trimus::coordinator {
 

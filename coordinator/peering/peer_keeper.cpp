@@ -4,9 +4,9 @@
 
 #include "certs/certificate.h"
 #include "certs/trust.h"
-#include "coordinator/a2a/wire/extension.h"
 #include "coordinator/a2a/client/delegate.h"
 #include "coordinator/a2a/client/peer_card.h"
+#include "coordinator/a2a/server/turn_output.h"
 #include "coordinator/offhost/dispatchers.h"
 #include "coordinator/offhost/patience.h"
 #include "coordinator/peering/inviter_executor.h"

@@ -1,5 +1,5 @@
-trimus_library(trimus_test_store SOURCES test_store.cpp PUBLIC trimus_store trimus_test_instance SQLiteCpp)
-trimus_library(trimus_test_coordinator SOURCES harness.cpp PUBLIC trimus_instance trimus_test_store)
+trimus_library(trimus_test_store SOURCES test_store.cpp PUBLIC coordinator_store_postgres trimus_test_instance SQLiteCpp)
+trimus_library(trimus_test_coordinator SOURCES harness.cpp PUBLIC coordinator_instance trimus_test_store)
 
 trimus_test(coordinator-tests
   SOURCES access_test.cpp files_test.cpp input_test.cpp instance_test.cpp promises_test.cpp tasks_test.cpp
@@ -8,16 +8,16 @@ trimus_test(coordinator-tests
   PRIVATE trimus_test_coordinator)
 add_dependencies(coordinator-tests trimus trimus-coordinator)
 
-add_subdirectory(cli)
+add_subdirectory(client)
 add_subdirectory(cluster)
 add_subdirectory(delegation)
-add_subdirectory(dispatch)
+add_subdirectory(offhost)
 add_subdirectory(scheduler)
 add_subdirectory(serving)
 
 trimus_test(operations-tests
   SOURCES audit_test.cpp backup_test.cpp retention_test.cpp
-  PRIVATE trimus_backup trimus_test_coordinator)
+  PRIVATE coordinator_backup trimus_test_coordinator)
 add_dependencies(operations-tests trimus-coordinator)
 add_subdirectory(console)
 add_subdirectory(monitoring)

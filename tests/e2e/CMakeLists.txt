@@ -4,7 +4,7 @@ trimus_test(e2e-tests
   PRIVATE trimus_test_instance)
 add_dependencies(e2e-tests trimus trimus-coordinator trimus-worker)
 
-trimus_test(transfer-tests SOURCES transfers_test.cpp PRIVATE trimus_cli trimus_test_instance)
+trimus_test(transfer-tests SOURCES transfers_test.cpp PRIVATE coordinator_client trimus_test_instance)
 add_dependencies(transfer-tests trimus trimus-coordinator trimus-worker)
 
 trimus_test(workspace-e2e-tests SOURCES toolchain_test.cpp workspace_test.cpp PRIVATE trimus_test_instance)
@@ -12,7 +12,7 @@ add_dependencies(workspace-e2e-tests trimus trimus-coordinator trimus-worker)
 
 trimus_test(device-e2e-tests
   SOURCES agent_world.cpp gpus_test.cpp volumes_test.cpp
-  PRIVATE trimus_isolation trimus_test_instance)
+  PRIVATE worker_isolation_catalog trimus_test_instance)
 add_dependencies(device-e2e-tests trimus trimus-coordinator trimus-worker)
 
 trimus_test(agent-tests

@@ -2,7 +2,7 @@ trimus_library(trimus_faults
   SOURCES
     campaign.cpp census.cpp checker.cpp comeback.cpp fleet.cpp history.cpp load.cpp plan.cpp summary.cpp sweeper.cpp
     tap.cpp
-  PUBLIC trimus_test_instance trimus_isolation trimus_archive)
+  PUBLIC trimus_test_instance worker_isolation_catalog shared_archive)
 
 trimus_program(fault-run SOURCES main.cpp PRIVATE trimus_faults)
 trimus_program(fault-sweeper SOURCES sweeper_main.cpp PRIVATE trimus_faults)

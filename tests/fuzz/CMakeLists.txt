@@ -2,7 +2,7 @@ trimus_test(fuzz-tests
   SOURCES replay_test.cpp
     targets/archive.cpp targets/cli_events.cpp targets/dns.cpp targets/hostname.cpp targets/http_head.cpp
     targets/http_server.cpp targets/sse.cpp targets/task_file.cpp targets/tls_hello.cpp
-  PRIVATE trimus_archive trimus_cli trimus_delegation trimus_worker OpenSSL::SSL)
+  PRIVATE shared_archive coordinator_client coordinator_a2a_client worker_daemon OpenSSL::SSL)
 
 # Only the fuzzers link it. It is compiled here too, so that it is linted.
 add_library(fuzz-entry OBJECT libfuzzer/entry.cpp)
@@ -12,4 +12,4 @@ target_compile_definitions(fuzz-entry PRIVATE TRIMUS_FUZZ_TARGET=dns)
 trimus_test(property-tests
   SOURCES properties/matching_test.cpp properties/redaction_test.cpp properties/state_machine_test.cpp
     ../coordinator/scheduler/fleet_fixture.cpp
-  PRIVATE trimus_scheduler trimus_test_store)
+  PRIVATE coordinator_tasks trimus_test_store)

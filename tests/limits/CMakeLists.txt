@@ -1,5 +1,5 @@
 trimus_test(limits-tests
   SOURCES capped_instance.cpp raw_connection.cpp requests_test.cpp runs_and_files_test.cpp
     saved_files_test.cpp strangers_test.cpp
-  PRIVATE trimus_isolation trimus_test_instance OpenSSL::SSL)
+  PRIVATE worker_isolation_catalog trimus_test_instance OpenSSL::SSL)
 add_dependencies(limits-tests trimus trimus-coordinator trimus-worker)

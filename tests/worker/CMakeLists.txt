@@ -1,3 +1,4 @@
+add_subdirectory(broker)
 add_subdirectory(devices)
 add_subdirectory(doctor)
 add_subdirectory(egress)
@@ -7,7 +8,7 @@ add_subdirectory(workspace)
 trimus_test(worker-tests
   SOURCES agent_test.cpp config_test.cpp journal_test.cpp redactor_test.cpp scripted_coordinator.cpp
     disks_test.cpp join_line_test.cpp drain_test.cpp connection_pool_test.cpp
-  PRIVATE trimus_worker trimus_test_instance)
+  PRIVATE worker_daemon trimus_test_instance)
 add_dependencies(worker-tests trimus-worker)
 
-trimus_test(programs-tests SOURCES programs_test.cpp question_test.cpp PRIVATE trimus_worker)
+trimus_test(programs-tests SOURCES programs_test.cpp question_test.cpp PRIVATE worker_daemon)

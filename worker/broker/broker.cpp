@@ -14,7 +14,7 @@
 #include "worker/broker/exchange.h"
 #include "worker/broker/request_check.h"
 #include "worker/broker/run_stream.h"
-#include "worker/isolation/isolation.h"
+#include "worker/run/run_refused.h"
 
 namespace trimus::worker {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "worker/isolation/isolation.h"
+#include "worker/run/run_refused.h"
 
 namespace trimus::worker {
 namespace {

@@ -6,6 +6,7 @@
 #include "shared/model/secrets.h"
 #include "worker/daemon/admission.h"
 #include "worker/host/disks.h"
+#include "worker/host/host_context.h"
 #include "worker/link/link.h"
 #include "worker/programs/agent_program.h"
 #include "worker/run/run.h"

@@ -11,9 +11,10 @@
 #include "shared/os/io.h"
 #include "worker/devices/gpus.h"
 #include "worker/devices/volumes.h"
-#include "worker/settings/config.h"
+#include "worker/host/host_context.h"
 #include "worker/programs/invocation.h"
 #include "worker/run/run.h"
+#include "worker/settings/config.h"
 
 namespace trimus::worker {
 

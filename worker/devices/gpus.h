@@ -8,7 +8,7 @@
 #include "shared/model/finding.h"
 #include "worker/devices/gpu_pool.h"
 #include "worker/devices/gpu_survey.h"
-#include "worker/isolation/catalog/isolations.h"
+#include "worker/host/host_context.h"
 #include "worker/isolation/launcher.h"
 
 namespace trimus::worker {

@@ -14,6 +14,7 @@
 #include "worker/devices/permissions.h"
 #include "worker/isolation/container/nested_mounts.h"
 #include "worker/isolation/sandbox_root.h"
+#include "worker/settings/sandbox_config.h"
 
 namespace trimus::worker {
 namespace {

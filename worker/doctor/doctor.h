@@ -6,8 +6,9 @@
 
 #include "shared/model/finding.h"
 #include "shared/os/unique_fd.h"
-#include "worker/settings/config.h"
+#include "worker/host/host_context.h"
 #include "worker/isolation/catalog/isolations.h"
+#include "worker/settings/config.h"
 
 namespace trimus::worker {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/doctor/probe/wire.h"
+#include "worker/doctor/wire/wire.h"
 #include "worker/isolation/isolation.h"
 
 namespace trimus::worker {

@@ -12,6 +12,8 @@
 
 namespace trimus::worker {
 
+inline constexpr const char* kBrokerHost = "broker.trimus.internal";
+
 // Where a native run's resolv.conf points. It is on the run's private loopback.
 inline constexpr const char* kNativeResolverAddress = "127.0.0.53";
 

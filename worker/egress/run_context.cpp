@@ -1,7 +1,5 @@
 #include "worker/egress/run_context.h"
 
-#include "worker/isolation/isolation.h"
-
 namespace trimus::worker {
 
 bool RunContext::names_broker(const Hostname& name) const {

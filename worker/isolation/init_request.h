@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "worker/isolation/init/protocol.h"
+#include "worker/isolation/init/protocol/messages.h"
 #include "worker/isolation/isolation.h"
 #include "worker/isolation/verdict.h"
 

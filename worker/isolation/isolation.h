@@ -10,13 +10,14 @@
 #include <string>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "shared/model/denial.h"
 #include "shared/model/ids.h"
 #include "shared/model/outcome.h"
 #include "shared/model/placement.h"
 #include "shared/os/environment.h"
 #include "shared/os/unique_fd.h"
+#include "shared/time/clock.h"
+#include "worker/run/run_refused.h"
 
 namespace trimus::worker {
 
@@ -39,8 +40,6 @@ struct GpuAccess {
   std::vector<Mount> descriptions;  // Of the hardware, from /sys.
   std::vector<Mount> libraries;     // The driver's, where they are not under /usr.
 };
-
-inline constexpr const char* kBrokerHost = "broker.trimus.internal";
 
 // All that an isolation is told about a run.
 struct Launch {
@@ -93,17 +92,6 @@ class Execution {
   // Call once, when ended_fd() is readable. Returns when no process, connection or cgroup of the run
   // remains, so that nothing holds `out` or `err` any more.
   virtual Exit finish() = 0;
-};
-
-// Ends a run before it starts, with this failure.
-class RunRefused : public std::runtime_error {
- public:
-  explicit RunRefused(const Failure& failure)
-      : std::runtime_error(failure.message), reason_(failure.reason) {}
-  Failure failure() const { return {reason_, what()}; }
-
- private:
-  std::string reason_;
 };
 
 // One way to confine a run. Any thread may call it.

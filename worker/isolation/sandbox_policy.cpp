@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "worker/egress/egress.h"
-#include "worker/isolation/init/protocol.h"
+#include "worker/isolation/init/protocol/messages.h"
 
 namespace trimus::worker {
 namespace {

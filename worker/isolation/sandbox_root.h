@@ -20,12 +20,6 @@ std::vector<Mount> extra_mounts(const std::vector<std::filesystem::path>& paths,
                                 const std::filesystem::path& home,
                                 const char* setting = "sandbox.read_only_paths");
 
-// A path as worker.toml has it, made normal. Throws InvalidInput for a relative one.
-std::filesystem::path absolute_path(const std::string& text);
-
-// Why no run may be given this path, going by its name.
-std::optional<std::string> path_objection(const std::filesystem::path& path);
-
 // A socket or named pipe, which a read-only mount does not close. It gives up on a very large tree.
 std::optional<std::filesystem::path> find_channel(const std::filesystem::path& root);
 

@@ -5,7 +5,7 @@
 
 #include "shared/model/resource_limits.h"
 #include "worker/isolation/cgroup.h"
-#include "worker/isolation/init/protocol.h"
+#include "worker/isolation/init/protocol/messages.h"
 #include "worker/isolation/isolation.h"
 
 namespace trimus::worker {

@@ -9,6 +9,7 @@
 #include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
+#include "worker/egress/egress.h"
 #include "worker/programs/conversation.h"
 #include "worker/programs/event_reader.h"
 #include "worker/programs/installation.h"

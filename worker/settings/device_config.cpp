@@ -7,7 +7,7 @@
 
 #include "shared/model/task_spec.h"
 #include "shared/text/strings.h"
-#include "worker/isolation/sandbox_root.h"
+#include "worker/settings/sandbox_config.h"
 
 namespace trimus::worker {
 namespace {

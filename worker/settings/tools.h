@@ -3,7 +3,7 @@
 #include <string>
 
 #include "shared/os/environment.h"
-#include "worker/isolation/catalog/isolations.h"
+#include "worker/settings/sandbox_config.h"
 
 namespace trimus::worker {
 

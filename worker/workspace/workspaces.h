@@ -9,9 +9,10 @@
 #include <vector>
 
 #include "shared/model/task_spec.h"
-#include "worker/settings/config.h"
-#include "worker/isolation/catalog/isolations.h"
+#include "worker/host/host_context.h"
+#include "worker/isolation/isolation.h"
 #include "worker/run/run.h"
+#include "worker/settings/config.h"
 
 namespace trimus::worker {
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "coordinator/a2a/client/peer_access.h"
+#include "coordinator/a2a/wire/extension.h"
 #include "coordinator/offhost/job.h"
 #include "shared/text/units.h"
 

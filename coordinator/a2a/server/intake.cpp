@@ -5,13 +5,13 @@
 #include <algorithm>
 
 #include "coordinator/a2a/server/disclosure.h"
-#include "coordinator/a2a/wire/errors.h"
-#include "coordinator/a2a/wire/extension.h"
 #include "coordinator/a2a/server/skills.h"
 #include "coordinator/a2a/server/task_input.h"
+#include "coordinator/a2a/server/turn_output.h"
 #include "coordinator/a2a/server/turn_views.h"
-#include "coordinator/tasks/task_limits.h"
+#include "coordinator/a2a/wire/errors.h"
 #include "coordinator/model/refusals.h"
+#include "coordinator/tasks/task_limits.h"
 #include "shared/log/log.h"
 #include "shared/text/strings.h"
 

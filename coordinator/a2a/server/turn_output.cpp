@@ -1,4 +1,4 @@
-#include "coordinator/a2a/wire/extension.h"
+#include "coordinator/a2a/server/turn_output.h"
 
 #include <fmt/core.h>
 

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "coordinator/http/caller.h"
-#include "coordinator/http/call.h"
-#include "coordinator/store/files.h"
+#include <string>
+#include <vector>
+
+#include "shared/model/log_chunk.h"
 
 // What Trimus adds to A2A, as docs/a2a.md describes it: `metadata.trimus`, and the routes that carry logs and
-// large files. The functions are those routes without HTTP. Each throws a 404 for another caller's turn.
+// large files.
 namespace trimus::coordinator {
 
 // In a card's `capabilities.extensions`, it says that the agent is Trimus.
@@ -16,9 +17,6 @@ inline constexpr const char* kCallerTurnsPath = "/a2a/trimus/turns/";      // Th
 
 // The id of the one skill on a card that has none to show. No agent can have this name.
 inline constexpr const char* kNoSkill = "(none)";
-
-// Stands for one company of this instance in a `via` chain. It names neither, and never changes.
-std::string hop_id(Snapshot& db, const CompanyId& company);
 
 struct TurnLog {
   std::vector<LogChunk> chunks;
@@ -31,11 +29,5 @@ struct TurnLog {
 
 // A turn's log has a line of spaces for each notice that callers may not read. This leaves those out.
 std::string without_blanked_notices(std::string_view notices);
-
-// Waits until there are bytes from `offset` on, or the turn has ended, or the deadline has passed.
-TurnLog read_turn_log(const Services& services, const Caller& caller, const TaskId& turn,
-                      std::uint64_t offset, Deadline deadline);
-// Read it with read_file_piece. Also a 404 if the turn left none.
-StoredFile find_turn_file(const Services& services, const Caller& caller, const TaskId& turn, FileKind kind);
 
 }  // namespace trimus::coordinator

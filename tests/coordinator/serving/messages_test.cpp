@@ -1,5 +1,5 @@
 // How a message becomes a task.
-#include "coordinator/a2a/wire/extension.h"
+#include "coordinator/a2a/server/turn_output.h"
 #include "shared/archive/archive.h"
 #include "shared/text/encoding.h"
 #include "tests/coordinator/serving/fixture.h"

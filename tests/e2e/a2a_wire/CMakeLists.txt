@@ -1,4 +1,4 @@
 trimus_test(a2a-wire-tests
   SOURCES bindings_test.cpp objects_test.cpp sdk_test.cpp served_agent.cpp streams_test.cpp requests_test.cpp
-  PRIVATE trimus_a2a_objects trimus_test_instance)
+  PRIVATE coordinator_a2a_wire trimus_test_instance)
 add_dependencies(a2a-wire-tests trimus trimus-coordinator trimus-worker)

@@ -1,1 +1,1 @@
-trimus_test(doctor-tests SOURCES examination_test.cpp PRIVATE trimus_doctor trimus_test_instance)
+trimus_test(doctor-tests SOURCES examination_test.cpp PRIVATE worker_doctor trimus_test_instance)

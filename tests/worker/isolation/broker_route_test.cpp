@@ -8,6 +8,7 @@
 #include "tests/support/mock_model.h"
 #include "tests/worker/isolation/test_worker.h"
 #include "worker/broker/broker.h"
+#include "worker/egress/egress.h"
 
 namespace trimus::worker {
 namespace {

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <string>
 
-#include "worker/doctor/probe/wire.h"
+#include "worker/doctor/wire/wire.h"
 
 // What the probe can try. Each takes a request's arguments and gives its findings, or throws Failed. None
 // judges anything, and each stops at a bound that its caller gives.

@@ -6,35 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "shared/json/field.h"
-#include "shared/model/ids.h"
-#include "worker/settings/docker_config.h"
+#include "worker/host/host_context.h"
 #include "worker/isolation/isolation.h"
+#include "worker/settings/docker_config.h"
+#include "worker/settings/sandbox_config.h"
 
 namespace trimus::worker {
 
 class Egress;
-
-enum class SandboxRuntime { native, docker };
-
-// The `[sandbox]` table of worker.toml.
-struct SandboxConfig {
-  std::vector<std::filesystem::path> read_only_paths;
-  std::vector<std::filesystem::path> path;  // Goes in front of the sandbox's PATH.
-  std::string user;  // Whom a root worker's sandboxes run as. Empty for ids that no account has.
-  SandboxRuntime runtime = SandboxRuntime::native;
-  std::optional<std::string>
-      image;  // For the docker runtime. Unset, the one from install/sandbox.Dockerfile.
-
-  static SandboxConfig read(const Field& table);
-};
-
-// The worker process on whose behalf runs are confined.
-struct HostContext {
-  WorkerId worker;
-  std::filesystem::path home;  // TRIMUS_HOME. Holds the worker's key.
-  Environment environment;     // The worker's own.
-};
 
 struct Isolations {
   std::unique_ptr<Isolation> host;

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "shared/os/unique_fd.h"
-#include "worker/isolation/init/protocol.h"
+#include "worker/isolation/init/protocol/messages.h"
 
 namespace trimus::worker {
 

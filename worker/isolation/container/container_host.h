@@ -5,12 +5,13 @@
 #include <optional>
 #include <string>
 
+#include "worker/host/host_context.h"
 #include "worker/isolation/container/container_run.h"
 #include "worker/isolation/container/egress_network.h"
 #include "worker/isolation/container/image_accounts.h"
 #include "worker/isolation/container/images.h"
 #include "worker/isolation/container/init_volume.h"
-#include "worker/isolation/catalog/isolations.h"
+#include "worker/settings/docker_config.h"
 
 namespace trimus::worker {
 

@@ -9,7 +9,7 @@
 
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
-#include "worker/isolation/init/protocol.h"
+#include "worker/isolation/init/protocol/messages.h"
 
 namespace trimus::worker {
 namespace {

@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 
+#include "worker/host/host_context.h"
 #include "worker/isolation/container/container_policy.h"
 #include "worker/isolation/container/images.h"
-#include "worker/isolation/catalog/isolations.h"
 
 namespace trimus::worker {
 

@@ -14,7 +14,7 @@
 #include <string_view>
 
 #include "worker/isolation/init/attached.h"
-#include "worker/isolation/init/channel.h"
+#include "worker/isolation/init/protocol/channel.h"
 #include "worker/isolation/init/supervisor.h"
 
 namespace trimus::worker::init {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "worker/isolation/init/protocol.h"
+#include "worker/isolation/init/protocol/messages.h"
 
 // The system calls that can set a file's mode, and the seccomp filter that stops them.
 namespace trimus::worker::init {

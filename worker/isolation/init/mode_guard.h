@@ -1,6 +1,6 @@
 #pragma once
 
-#include "worker/isolation/init/protocol.h"
+#include "worker/isolation/init/protocol/messages.h"
 
 // Keeps a run from leaving a setuid or setgid file on the host, and from changing who may enter a volume.
 //

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "shared/os/unique_fd.h"
-#include "worker/isolation/init/protocol.h"
+#include "worker/isolation/init/protocol/messages.h"
 
 namespace trimus::worker::init {
 

@@ -11,7 +11,7 @@
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 #include "worker/isolation/embedded_program.h"
-#include "worker/isolation/init/channel.h"
+#include "worker/isolation/init/protocol/channel.h"
 #include "worker/isolation/init_program.h"
 #include "worker/isolation/init_request.h"
 #include "worker/isolation/processes.h"

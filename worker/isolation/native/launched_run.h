@@ -8,10 +8,10 @@
 #include <string>
 
 #include "shared/os/child_process.h"
+#include "worker/host/host_context.h"
 #include "worker/isolation/cgroup.h"
-#include "worker/isolation/init/protocol.h"
+#include "worker/isolation/init/protocol/messages.h"
 #include "worker/isolation/isolation.h"
-#include "worker/isolation/catalog/isolations.h"
 #include "worker/isolation/launcher.h"
 #include "worker/isolation/verdict.h"
 

@@ -1,4 +1,4 @@
-#include "worker/isolation/init/channel.h"
+#include "worker/isolation/init/protocol/channel.h"
 
 #include <sys/socket.h>
 

@@ -1,8 +1,7 @@
-// Apart from the routes, since a coordinator that delegates reads it too.
+#include "coordinator/a2a/wire/extension.h"
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
-
-#include "coordinator/a2a/wire/extension.h"
 
 namespace trimus::coordinator {
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shared/json/field.h"
+
+namespace trimus::worker {
+
+enum class SandboxRuntime { native, docker };
+
+// The `[sandbox]` table of worker.toml.
+struct SandboxConfig {
+  std::vector<std::filesystem::path> read_only_paths;
+  std::vector<std::filesystem::path> path;  // Goes in front of the sandbox's PATH.
+  std::string user;  // Whom a root worker's sandboxes run as. Empty for ids that no account has.
+  SandboxRuntime runtime = SandboxRuntime::native;
+  std::optional<std::string>
+      image;  // For the docker runtime. Unset, the one from install/sandbox.Dockerfile.
+
+  static SandboxConfig read(const Field& table);
+};
+
+// A path as worker.toml has it, made normal. Throws InvalidInput for a relative one.
+std::filesystem::path absolute_path(const std::string& text);
+
+// Why no run may be given this path, going by its name.
+std::optional<std::string> path_objection(const std::filesystem::path& path);
+
+}  // namespace trimus::worker
