@@ -1,13 +1,13 @@
 // Companies and tokens.
 #include <fmt/core.h>
 
-#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/http/paging.h"
 #include "coordinator/api/views.h"
+#include "coordinator/http/audit.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/model/refusals.h"
-#include "shared/text/strings.h"
 #include "shared/base/version.h"
+#include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {
 namespace {
@@ -98,7 +98,7 @@ http::Response create_company(Call& call) {
     const bool is_new = insert_company(db, id, wall_now());
     if (is_new) audit(db, call, {"company.create", id.str(), {id}});
     const Company company = find_company(db, id).value();
-    call.services.bulletin.announce(db, news::PolicyChanged{company.id, company.policy_version});
+    call.services.event_bus.publish(db, events::PolicyChanged{company.id, company.policy_version});
     return http::json_response(company_view(company), is_new ? 201 : 200);
   });
 }

@@ -34,8 +34,8 @@ std::vector<EgressRule> read_rules(const Field& body) {
 
 // Wakes the held heartbeats of the company's workers, which then carry the new rules.
 void publish_rules(Transaction& db, const Call& call) {
-  call.services.bulletin.announce(
-      db, news::PolicyChanged{call.company(), advance_policy_version(db, call.company())});
+  call.services.event_bus.publish(
+      db, events::PolicyChanged{call.company(), advance_policy_version(db, call.company())});
 }
 
 RuleSet current_rules(const Call& call) {

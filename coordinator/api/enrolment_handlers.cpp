@@ -7,9 +7,9 @@
 
 #include "certs/certificate.h"
 #include "certs/trust.h"
-#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
 #include "coordinator/api/worker_name.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/store/peers.h"
 
@@ -90,7 +90,7 @@ Enrolment enrol(Transaction& db, const Call& call, const Invitation& invitation,
   Enrolment enrolment = applicant.certified_as(identity, services);
   const Worker worker = former ? enrol_again(db, invitation, enrolment, *former)
                                : insert_worker(db, invitation, enrolment, wall_now());
-  services.bulletin.announce(db, news::HostEnrolled{worker});
+  services.event_bus.publish(db, events::HostEnrolled{worker});
   audit(db, call, identity,
         {"worker.join", identity.name, identity.companies,
          fmt::format("{}by invitation {}", former ? "again, " : "", invitation.id().substr(0, 8))});

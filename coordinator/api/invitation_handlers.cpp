@@ -3,11 +3,11 @@
 
 #include "certs/certificate.h"
 #include "certs/trust.h"
-#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/http/paging.h"
 #include "coordinator/api/peer_handlers.h"
 #include "coordinator/api/worker_name.h"
+#include "coordinator/http/audit.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/store/leases.h"
 #include "shared/text/strings.h"
@@ -97,7 +97,7 @@ Change change_to(const Invitation& invitation, const char* action) {
 Json protected_tag_view(const std::string& name) { return {{"name", name}}; }
 
 void announce_protected_tags(Transaction& db, const Services& services) {
-  services.bulletin.announce(db, news::TagsProtected{list_protected_tags(db)});
+  services.event_bus.publish(db, events::TagsProtected{list_protected_tags(db)});
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ Enrolment enrol_peer(Transaction& db, const Call& call, const Field& body, const
                       key,
                       services.authority.issue_worker(request.certificate_request_pem, peer.id, wall_now(),
                                                       services.certificates.lifetime)};
-  services.bulletin.announce(db, news::HostEnrolled{insert_worker(db, invitation, enrolment, wall_now())});
+  services.event_bus.publish(db, events::HostEnrolled{insert_worker(db, invitation, enrolment, wall_now())});
   audit(db, call, peer,
         {"peer.join", peer.name, {peer.company}, "by invitation " + invitation.id().substr(0, 8)});
   return enrolment;

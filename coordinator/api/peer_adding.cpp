@@ -6,16 +6,16 @@
 
 #include "certs/certificate.h"
 #include "certs/trust.h"
-#include "coordinator/http/audit.h"
-#include "coordinator/api/peer_handlers.h"
 #include "coordinator/a2a/client/peer_card.h"
 #include "coordinator/a2a/client/peer_error.h"
+#include "coordinator/api/peer_handlers.h"
+#include "coordinator/http/audit.h"
+#include "coordinator/model/refusals.h"
 #include "coordinator/peering/peer_protocol.h"
 #include "coordinator/peering/peer_skills.h"
 #include "coordinator/peering/peering.h"
-#include "coordinator/model/refusals.h"
-#include "coordinator/tasks/grants.h"
 #include "coordinator/store/secrets.h"
+#include "coordinator/tasks/grants.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {
@@ -39,7 +39,7 @@ void insert_dialled_peer(Transaction& db, const Services& services, const Peer& 
   if (list_peers(db, peer.company).size() >= kMostPeers)
     throw limit_reached(fmt::format("the company has {} peers, which is the most; remove one", kMostPeers));
   insert_peer(db, peer);
-  Bulletin::tell_others(db, news::PeersChanged{});
+  EventBus::tell_others(db, events::PeersChanged{});
 }
 
 void audit_addition(Transaction& db, const Call& call, const Peer& peer) {
@@ -145,7 +145,7 @@ Peer add_inviter(const Call& call, const Field& body, Peer peer) {
     if (!load_peer(db, peer.id))
       throw conflict("another request is adding this peer; see `trimus peer list`");
     update_peer(db, peer);
-    Bulletin::tell_others(db, news::PeersChanged{});
+    EventBus::tell_others(db, events::PeersChanged{});
     audit_addition(db, call, peer);
   });
   return peer;

@@ -3,13 +3,13 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/api/retagging.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
-#include "coordinator/api/retagging.h"
+#include "coordinator/model/refusals.h"
 #include "coordinator/peering/peer_protocol.h"
 #include "coordinator/peering/peer_revocation.h"
 #include "coordinator/peering/peering.h"
-#include "coordinator/model/refusals.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -124,10 +124,10 @@ http::Response tag_peer(Call& call) {
     const TagSet tags = change.applied_to(peer.tags);
     if (std::exchange(peer.tags, tags) == tags) return peer;
     update_peer(db, peer);
-    Bulletin::tell_others(db, news::PeersChanged{});
+    EventBus::tell_others(db, events::PeersChanged{});
     if (peer.kind == PeerKind::joiner) {
       save_granted_tags(db, peer.id, tags);
-      services.bulletin.announce(db, news::HostEnrolled{load_worker(db, peer.id).value()});
+      services.event_bus.publish(db, events::HostEnrolled{load_worker(db, peer.id).value()});
     }
     const std::string words = tags.empty() ? "none" : trimus::join({tags.begin(), tags.end()}, ",");
     audit(db, call, {"peer.tag", peer.name, {peer.company}, "tags: " + words});

@@ -17,7 +17,7 @@ namespace {
 const std::string kCompany = "/v1/companies/:company";
 
 Route a2a_route(const char* method, const std::string& path, http::Response (*handler)(Call&)) {
-  return {method, a2a::kServicePath + path, Credential::a2a_caller, handler, {}, Dialect::a2a};
+  return {method, a2a::kServicePath + path, Credential::a2a_caller, handler, {}, RouteStyle::a2a};
 }
 
 void admit(const Route& route, Call& call) {
@@ -43,7 +43,7 @@ void admit(const Route& route, Call& call) {
 bool belongs_on(Listener listener, const Route& route) {
   if (listener == Listener::private_ca || std::holds_alternative<Role>(route.access)) return true;
   const Credential credential = std::get<Credential>(route.access);
-  if (credential == Credential::a2a_caller || route.dialect == Dialect::a2a)
+  if (credential == Credential::a2a_caller || route.style == RouteStyle::a2a)
     return listener == Listener::public_certificate;
   return credential == Credential::none;
 }
@@ -58,7 +58,7 @@ http::Response serve(const Route& route, const Services& services, http::Request
   try {
     Call call(services, request);
     admit(route, call);
-    if (route.dialect == Dialect::trimus) call.accept_query(route.query_keys);
+    if (route.style == RouteStyle::trimus) call.accept_query(route.query_keys);
     may_have_written = std::string_view(route.method) != "GET";
     return route.handler(call);
   } catch (const StoreFull&) {
@@ -191,8 +191,8 @@ std::vector<Route> a2a_routes() {
       {"GET", "/a2a/trimus/turns/:turn/patch", a2a_caller, get_turn_patch, {"offset"}},
       {"GET", "/a2a/trimus/turns/:turn/artifacts", a2a_caller, get_turn_artifacts, {"offset"}},
 
-      {"GET", a2a::kCardPath, none, a2a_card, {}, Dialect::a2a},
-      {"GET", "/.well-known/agent.json", none, a2a_old_card, {}, Dialect::a2a},
+      {"GET", a2a::kCardPath, none, a2a_card, {}, RouteStyle::a2a},
+      {"GET", "/.well-known/agent.json", none, a2a_old_card, {}, RouteStyle::a2a},
       a2a_route("POST", "", a2a_json_rpc),
       a2a_route("POST", "/", a2a_json_rpc),
       a2a_route("POST", "/message:send", a2a_send),
@@ -261,7 +261,7 @@ void add_routes(http::Server& server, const Services& services) {
       try {
         return serve(route, services, request);
       } catch (const http::Error& error) {
-        if (route.dialect != Dialect::a2a) throw;
+        if (route.style != RouteStyle::a2a) throw;
         return a2a::refusal(error);
       }
     });

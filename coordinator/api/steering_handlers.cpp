@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
 #include "coordinator/api/retagging.h"
 #include "coordinator/api/views.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/model/refusals.h"
 #include "shared/text/strings.h"
 
@@ -40,7 +40,7 @@ http::Response steer(Call& call, const char* action,
     Worker worker = steerable_worker(db, call, id);
     if (const auto detail = change(db, worker)) {
       audit(db, call, {action, worker.identity.name, worker.identity.companies, *detail});
-      call.services.bulletin.announce(db, news::HostEnrolled{worker});
+      call.services.event_bus.publish(db, events::HostEnrolled{worker});
     }
     return worker;
   });
@@ -109,7 +109,7 @@ http::Response remove_worker(Call& call) {
     services.lifecycle.end_stranded_replies(db, id, now);
     delete_worker(db, id);
     audit(db, call, {"worker.remove", name, worker.identity.companies, ""});
-    services.bulletin.announce(db, news::HostRemoved{id}, now);
+    services.event_bus.publish(db, events::HostRemoved{id}, now);
     return worker;
   });
   return http::json_response({{"id", id.str()}, {"name", removed.identity.name}, {"state", "removed"}});
@@ -130,7 +130,7 @@ http::Response update_company(Call& call) {
     if (std::exchange(company.share, share) != share) {
       save_share(db, company.id, share);
       audit(db, call, {"company.update", company.id.str(), {company.id}, describe_share(share)});
-      call.services.bulletin.announce(db, news::ShareChanged{company.id, company.share});
+      call.services.event_bus.publish(db, events::ShareChanged{company.id, company.share});
     }
     return http::json_response(company_view(company));
   });

@@ -1,13 +1,13 @@
 // Tasks and their logs.
 #include <fmt/core.h>
 
-#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/http/paging.h"
-#include "coordinator/tasks/task_limits.h"
 #include "coordinator/api/views.h"
+#include "coordinator/http/audit.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/store/logs.h"
+#include "coordinator/tasks/task_limits.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {
@@ -127,7 +127,7 @@ http::Response get_tasks(Call& call) {
 http::Response get_task(Call& call) {
   const Deadline deadline = call.wait_deadline();
   const Task task = task_in_path(call);
-  Watchers::Watch watch(call.services.bulletin.endings(), task.id);
+  Watchers::Watch watch(call.services.event_bus.endings(), task.id);
   const auto is_over = [&](Snapshot& db) { return has_ended(current_task(db, task).status.state); };
   if (Clock::now() < deadline && !call.services.store.read(is_over)) watch.wait_until(deadline);
   return http::json_response(task_view(call, task.id));
@@ -165,7 +165,7 @@ http::Response get_log(Call& call) {
   LogQuery wanted = read_log_query(call.query());
   const Task task = task_in_path(call);
 
-  Watchers::Watch watch(call.services.bulletin.logs(), task.id);
+  Watchers::Watch watch(call.services.event_bus.logs(), task.id);
   const auto read = [&](Snapshot& db) { return read_page(db, task, wanted); };
   LogPage page = call.services.store.read(read);
   if (wanted.tail) {

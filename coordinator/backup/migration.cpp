@@ -32,7 +32,7 @@ void copy_instance(const fs::path& file, const Connect& database, const Actor& a
   from->begin();
   to->begin();
   Snapshot sqlite(*from);
-  Transaction::Sequel unused;
+  Transaction::AfterCommit unused;
   Transaction db(*to, unused);
   require_no_instance(db, sqlite, file);
   migrated.rows = copy_tables(sqlite, *to);

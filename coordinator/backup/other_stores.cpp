@@ -50,7 +50,7 @@ bool is_same_instance(Snapshot& backup, Snapshot& other) {
 }  // namespace
 
 OtherStores consult_other_stores(Snapshot& backup, const fs::path& directory,
-                                 const std::optional<std::string>& database_url, Hindsight& known) {
+                                 const std::optional<std::string>& database_url, LaterHistory& known) {
   OtherStores stores;
   bool missed_a_current_one = false;
   for (const Candidate& candidate : find_candidates(directory, database_url)) {

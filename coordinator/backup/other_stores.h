@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/store/hindsight.h"
+#include "coordinator/store/later_history.h"
 #include "shared/os/files.h"
 
 namespace trimus::coordinator {
@@ -17,6 +17,6 @@ struct OtherStores {
 // Adds to `known` what every store in the directory knows: those that were replaced or migrated, and the
 // current one. The same for the database, if there is one. None is changed, and a fault is only logged.
 OtherStores consult_other_stores(Snapshot& backup, const fs::path& directory,
-                                 const std::optional<std::string>& database_url, Hindsight& known);
+                                 const std::optional<std::string>& database_url, LaterHistory& known);
 
 }  // namespace trimus::coordinator

@@ -26,7 +26,7 @@ class ScratchDirectory {
   const SignalQueue signals_;
   const UniqueFd parent_lock_;
   const fs::path path_;
-  const Event finished_;
+  const EventFd finished_;
   std::thread watcher_;
 };
 

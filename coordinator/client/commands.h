@@ -12,7 +12,7 @@ namespace trimus::cli {
 struct TaskFlags;
 
 // What main() shares with the commands that take words after `--`, or exit as a task does.
-struct Invocation {
+struct CommandLine {
   std::vector<std::string> command;  // The words after `--`, which the flag parser never sees.
   std::optional<int> task_status;    // Set once the task has ended.
 };
@@ -20,14 +20,14 @@ struct Invocation {
 void add_dev_command(const Subcommand& root);
 void add_login_command(const Subcommand& root);
 // run, submit, reply and wait. `invocation` must outlive the parse.
-void add_run_commands(const Subcommand& root, Invocation& invocation);
+void add_run_commands(const Subcommand& root, CommandLine& invocation);
 // list, show, logs, cancel and retry.
 void add_task_commands(const Subcommand& root);
 void add_explain_command(const Subcommand& root);
 // list, show, tag, drain, resume and remove, in the group `worker`.
 void add_fleet_commands(const Subcommand& group);
 // agent and secret.
-void add_preset_commands(const Subcommand& root, const Invocation& invocation);
+void add_preset_commands(const Subcommand& root, const CommandLine& invocation);
 // The flags that mean the same for a task and for an agent.
 void add_preset_flags(const Subcommand& command, TaskFlags& flags);
 void add_usage_command(const Subcommand& root);

@@ -72,7 +72,7 @@ std::vector<std::string> describe_question(const Json& task) {
   return lines;
 }
 
-std::optional<std::string> Progress::news(const Json& task) {
+std::optional<std::string> Progress::change(const Json& task) {
   const bool queued = state_of(task) == State::queued;
   // A new reason for waiting does not end a poll, so a queued task is asked about more often.
   poll_time_ = queued ? 5s : 30s;
@@ -103,7 +103,7 @@ Json read_log(LogRequest request, const LogEnds& ends) {
     const std::int64_t started = number_at(task, "attempts");
 
     if (announce_attempt && started >= attempt) {
-      ends.on_news("attempt " + std::to_string(attempt) + " of " + text_at(task, "max_attempts"));
+      ends.on_progress("attempt " + std::to_string(attempt) + " of " + text_at(task, "max_attempts"));
       announce_attempt = false;
     }
     if (ends.on_task) ends.on_task(task);
@@ -114,7 +114,7 @@ Json read_log(LogRequest request, const LogEnds& ends) {
 
     if (!Field(page).at("complete").boolean()) {
       if (!request.follow && chunks.empty()) return task;
-      if (const auto line = progress.news(task); line && request.follow) ends.on_news(*line);
+      if (const auto line = progress.change(task); line && request.follow) ends.on_progress(*line);
     } else if (!request.later_attempts || (task_has_ended(task) && started <= attempt)) {
       return task;
     } else {

@@ -33,7 +33,7 @@ class Progress {
   // waiting, and one that has needs no explanation.
   std::chrono::seconds poll_time() const { return poll_time_; }
   // Takes the task from each reply.
-  std::optional<std::string> news(const Json& task);
+  std::optional<std::string> change(const Json& task);
 
  private:
   std::chrono::seconds poll_time_{1};
@@ -51,7 +51,7 @@ struct LogRequest {
 struct LogEnds {
   std::function<Json(const http::Query&)> fetch;  // One request for the log.
   std::function<void(const LogChunk&)> on_chunk;
-  std::function<void(const std::string&)> on_news;
+  std::function<void(const std::string&)> on_progress;
   std::function<void(const Json&)> on_task;  // If set, it gets the task before each reply's chunks.
 };
 

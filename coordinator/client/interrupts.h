@@ -45,8 +45,8 @@ class Interrupts {
   const Profile profile_;
   const std::string authority_pem_;
   SignalQueue signals_;
-  Event done_;
-  Event answered_;  // The cancellation has been taken or refused.
+  EventFd done_;
+  EventFd answered_;  // The cancellation has been taken or refused.
 
   mutable std::mutex mutex_;
   std::optional<std::string> task_;

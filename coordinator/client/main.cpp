@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
   ::OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);  // Freeing its tables would only delay the exit.
 
   const std::string_view name = argc > 1 ? words[1] : "";
-  Invocation invocation;
+  CommandLine invocation;
   if (name == "run" || name == "submit" || name == "agent") {
     // CLI11 would read a word such as `[ -f x ]` as a list and take it apart.
     const auto mark = std::find(words.begin(), words.end(), std::string_view("--"));

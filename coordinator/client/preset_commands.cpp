@@ -26,7 +26,7 @@ struct SecretFlags : NameFlags {
 };
 
 struct AgentFlags : NameFlags {
-  const Invocation* invocation = nullptr;
+  const CommandLine* invocation = nullptr;
   TaskFlags settings;
   std::vector<std::string> unset;
   std::vector<std::string> stray_words;
@@ -220,7 +220,7 @@ void add_secret_commands(const Subcommand& group) {
 }
 
 AgentFlags& takes_settings(const Subcommand& command, void (*action)(const AgentFlags&),
-                           const Invocation& invocation) {
+                           const CommandLine& invocation) {
   AgentFlags& flags = takes_name(command, action, "Lowercase letters, digits, - and _");
   flags.invocation = &invocation;
   command.repeated("COMMAND", "", flags.stray_words, "A fixed program and its arguments, after --");
@@ -230,7 +230,7 @@ AgentFlags& takes_settings(const Subcommand& command, void (*action)(const Agent
   return flags;
 }
 
-void add_agent_commands(const Subcommand& group, const Invocation& invocation) {
+void add_agent_commands(const Subcommand& group, const CommandLine& invocation) {
   takes_settings(group.add("create", "Make an agent, unless the same one exists",
                            "trimus agent create fixer --adapter claude_sandbox --secret ANTHROPIC_API_KEY"),
                  create_agent, invocation);
@@ -276,7 +276,7 @@ void add_preset_flags(const Subcommand& command, TaskFlags& flags) {
   command.repeated("--set", "FIELD=VALUE", flags.settings, "Set any field, as in adapter_config.memory=2g");
 }
 
-void add_preset_commands(const Subcommand& root, const Invocation& invocation) {
+void add_preset_commands(const Subcommand& root, const CommandLine& invocation) {
   add_agent_commands(root.add_group("agent", "Manage named presets for tasks", "trimus agent list"),
                      invocation);
   add_secret_commands(

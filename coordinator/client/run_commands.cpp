@@ -21,7 +21,7 @@ namespace {
 using namespace std::chrono_literals;
 
 struct SubmitFlags : CommonFlags {
-  Invocation* invocation = nullptr;
+  CommandLine* invocation = nullptr;
   TaskFlags task;
   std::vector<std::string> stray_words;
   std::optional<std::string> out;
@@ -34,7 +34,7 @@ struct ReplyFlags : SubmitFlags {
 };
 
 struct WaitFlags : CommonFlags {
-  Invocation* invocation = nullptr;
+  CommandLine* invocation = nullptr;
   std::string id;
   std::optional<std::string> out;
 };
@@ -107,7 +107,7 @@ Json stream_log(const SubmitFlags& flags, Api& api, const std::string& id, LogPr
             flags.invocation->task_status = abandon(api, id);
             throw ExitWith{*flags.invocation->task_status};
           },
-      .on_news = [&](const std::string& line) { printer.remark(line); },
+      .on_progress = [&](const std::string& line) { printer.remark(line); },
       .on_task = [&](const Json& seen) { printer.set_task(seen); }};
   return read_log({.attempt = 1, .follow = true, .later_attempts = true}, ends);
 }
@@ -185,7 +185,7 @@ void wait(const WaitFlags& flags) {
   // A coordinator that never answered is a mistake to report. One that went away is worth waiting for.
   Json task = persist([&] { return poll(flags.id); }, 5s);
   while (!task_has_ended(task)) {
-    if (const auto line = progress.news(task)) say(*line);
+    if (const auto line = progress.change(task)) say(*line);
     task = persist([&] { return poll(text_at(task, "id")); });
   }
   if (const auto failure = describe_failure(task)) say(*failure);
@@ -229,7 +229,7 @@ void add_follow_flags(const Subcommand& command, SubmitFlags& flags) {
   command.flag("--raw", flags.raw, "Print an agent's events, not its readable output");
 }
 
-void add_reply_command(const Subcommand& root, Invocation& invocation) {
+void add_reply_command(const Subcommand& root, CommandLine& invocation) {
   const Subcommand command =
       root.add("reply", "Answer a task or continue its conversation, with the same files",
                "trimus reply 3f9a --prompt 'Now add a test'");
@@ -247,7 +247,7 @@ void add_reply_command(const Subcommand& root, Invocation& invocation) {
 
 }  // namespace
 
-void add_run_commands(const Subcommand& root, Invocation& invocation) {
+void add_run_commands(const Subcommand& root, CommandLine& invocation) {
   Subcommand command = root.add("run", "Run a task, stream its output and exit with its code",
                                 "trimus run --tag gpu --timeout 10m -- python3 -c 'print(6 * 7)'");
   SubmitFlags& run_flags = command.runs(run);

@@ -123,11 +123,11 @@ Json await_idle(Api& api, Json worker, std::optional<std::chrono::seconds> timeo
   const std::string path = "/v1/workers/" + text_at(worker, "id");
   std::string said;
   while (text_at(worker, "running") != "0") {
-    const std::string news = fmt::format("{} is {} and still has runs: {}", name, text_at(worker, "state"),
-                                         text_at(worker, "running"));
+    const std::string state = fmt::format("{} is {} and still has runs: {}", name, text_at(worker, "state"),
+                                          text_at(worker, "running"));
     if (timeout && Clock::now() - start >= *timeout)
-      throw std::runtime_error(news + ". It stays drained; wait again, or cancel them");
-    if (std::exchange(said, news) != news) say(news);
+      throw std::runtime_error(state + ". It stays drained; wait again, or cancel them");
+    if (std::exchange(said, state) != state) say(state);
     std::this_thread::sleep_for(500ms);
     worker = persist([&] { return api.http().get(path); }, timeout);
     if (text_at(worker, "drain_requested") != "yes")

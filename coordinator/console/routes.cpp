@@ -8,7 +8,7 @@ std::vector<Route> console_routes() {
   using namespace handlers;
   // A page's query is for its script.
   const auto page = [](const char* pattern, http::Response (*handler)(Call&)) {
-    return Route{"GET", pattern, Credential::none, handler, {}, Dialect::page};
+    return Route{"GET", pattern, Credential::none, handler, {}, RouteStyle::page};
   };
   return {
       page("/", get_page),

@@ -5,9 +5,9 @@
 #include "certs/authority.h"
 #include "certs/terms.h"
 #include "coordinator/http/caller.h"
-#include "coordinator/tasks/lifecycle.h"
-#include "coordinator/store/accounts.h"
 #include "coordinator/http/server/server.h"
+#include "coordinator/store/accounts.h"
+#include "coordinator/tasks/lifecycle.h"
 
 namespace trimus::coordinator {
 
@@ -20,7 +20,7 @@ struct Services {
   Store& store;
   Scheduler& scheduler;
   Lifecycle& lifecycle;
-  Bulletin& bulletin;
+  EventBus& event_bus;
   Dispatchers& dispatchers;
   Peering& peering;
   const certs::Authority& authority;

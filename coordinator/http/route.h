@@ -11,7 +11,7 @@ enum class Credential { worker_certificate, renewable_certificate, invitation, a
 
 // Whose rules a route follows. A2A ignores unknown query keys, and has its own form for refusals. A page
 // of the console leaves its query to its script.
-enum class Dialect { trimus, a2a, page };
+enum class RouteStyle { trimus, a2a, page };
 
 struct Route {
   std::string method;
@@ -20,7 +20,7 @@ struct Route {
   std::variant<Role, Credential> access;
   http::Response (*handler)(Call&);
   std::vector<std::string> query_keys;  // Any other is refused.
-  Dialect dialect = Dialect::trimus;
+  RouteStyle style = RouteStyle::trimus;
 };
 
 }  // namespace trimus::coordinator

@@ -46,7 +46,7 @@ struct BrowserListeners::Entrance {
 BrowserListeners::BrowserListeners(const Settings& settings, const std::vector<std::string>& private_names)
     : private_site_{.hosts = {private_names.begin(), private_names.end()},
                     .session_lifetime = settings.console.session_lifetime} {
-  if (settings.public_listener) open_public(*settings.public_listener, settings.stranger_limits);
+  if (settings.public_listener) open_public(*settings.public_listener, settings.unauthenticated_limits);
   if (settings.console.listens) open_loopback(settings);
 }
 
@@ -60,7 +60,7 @@ void BrowserListeners::open_loopback(const Settings& settings) {
       // No certificate shows a browser that it has come to the wrong place, so nothing is exempt.
       .screen = [site = &entrance->site](const http::Request& request) { check_host(*site, request); },
       .default_headers = inert_headers(),
-      .strangers = settings.stranger_limits};
+      .unauthenticated = settings.unauthenticated_limits};
   if (settings.console.listen) {
     entrance->server.emplace(options);
   } else {
@@ -77,7 +77,8 @@ void BrowserListeners::open_loopback(const Settings& settings) {
   entrances_.push_back(std::move(entrance));
 }
 
-void BrowserListeners::open_public(const PublicSettings& settings, const http::StrangerLimits& strangers) {
+void BrowserListeners::open_public(const PublicSettings& settings,
+                                   const http::UnauthenticatedLimits& unauthenticated) {
   PublicCertificate certificate(settings);
   auto entrance = std::make_unique<Entrance>();
   const http::Server& server = entrance->server.emplace(
@@ -85,7 +86,7 @@ void BrowserListeners::open_public(const PublicSettings& settings, const http::S
                           .identity = certificate.identity(),
                           .renew_identity = [certificate]() mutable { return certificate.reload(); },
                           .default_headers = inert_headers(),
-                          .strangers = strangers});
+                          .unauthenticated = unauthenticated});
   http::Url url = settings.url;
   if (url.endpoint.port == 0) url.endpoint.port = server.port();
   entrance->listener = Listener::public_certificate;

@@ -27,7 +27,7 @@ class BrowserListeners {
  private:
   struct Entrance;
   void open_loopback(const Settings& settings);
-  void open_public(const PublicSettings& settings, const http::StrangerLimits& strangers);
+  void open_public(const PublicSettings& settings, const http::UnauthenticatedLimits& unauthenticated);
 
   Site private_site_;
   std::vector<std::unique_ptr<Entrance>> entrances_;

@@ -4,8 +4,8 @@
 
 #include "certs/server_issuer.h"
 #include "coordinator/api/routes.h"
-#include "coordinator/offhost/lambda.h"
 #include "coordinator/instance/browser_listeners.h"
+#include "coordinator/offhost/lambda.h"
 #include "coordinator/store/trust.h"
 #include "shared/log/log.h"
 #include "shared/net/hostname.h"
@@ -68,7 +68,7 @@ Instance::Instance(const Settings& settings)
       authority_(directory_.open_authority(store_, key_)),
       scheduler_(settings.terms),
       lifecycle_(store_, scheduler_, key_, settings.limits, Clock::now(), settings.guardrails),
-      roster_(store_, settings.terms, Clock::now()),
+      membership_(store_, settings.terms, Clock::now()),
       dispatchers_(
           store_, scheduler_, lifecycle_, settings.limits, settings.directory,
           lambda_executor({.consent = settings.outbound, .extra_trusted_pem = settings.outbound_ca_pem})),
@@ -76,7 +76,7 @@ Instance::Instance(const Settings& settings)
       services_{store_,
                 scheduler_,
                 lifecycle_,
-                lifecycle_.bulletin(),
+                lifecycle_.event_bus(),
                 dispatchers_,
                 peering_,
                 authority_,
@@ -96,7 +96,7 @@ Instance::Instance(const Settings& settings)
                           .client_authorities_pem = services_.trust_bundle,
                           .renew_identity = [issuer]() mutable { return issuer.issue_if_due(wall_now()); },
                           .default_headers = inert_headers(),
-                          .strangers = settings.stranger_limits});
+                          .unauthenticated = settings.unauthenticated_limits});
   browser_listeners_ = std::make_unique<BrowserListeners>(settings, names);
   std::uint16_t& advertised_port = services_.advertised_url.endpoint.port;
   if (advertised_port == 0) advertised_port = server_->port();
@@ -120,19 +120,19 @@ Instance::~Instance() {
   dispatchers_.detach();
   peering_.detach();
   scheduler_.close();
-  lifecycle_.bulletin().endings().close();
-  lifecycle_.bulletin().logs().close();
+  lifecycle_.event_bus().endings().close();
+  lifecycle_.event_bus().logs().close();
   browser_listeners_->stop();
   server_->stop();
   housekeeper_.join();
 }
 
 void Instance::keep_house() {
-  const int news = lifecycle_.bulletin().dispatch_news().fd();
+  const int changed = lifecycle_.event_bus().dispatch_changed().fd();
   for (bool has_failed = false; !stopping_.is_set();) {
     const Deadline next = Clock::now() + housekeeping_.interval();
-    // News that could not be acted on is still there, and must not make this spin.
-    wait_readable({stopping_.fd(), has_failed ? stopping_.fd() : news}, next);
+    // Event that could not be acted on is still there, and must not make this spin.
+    wait_readable({stopping_.fd(), has_failed ? stopping_.fd() : changed}, next);
     if (stopping_.is_set()) break;
     has_failed = !attempt([&] { follow_duty(); });
     attempt([&] { housekeeping_.tick(Clock::now(), wall_now()); });
@@ -141,18 +141,18 @@ void Instance::keep_house() {
 }
 
 void Instance::follow_duty() {
-  const Event& news = lifecycle_.bulletin().dispatch_news();
-  const std::optional<CoordinatorId> former = roster_.duty();
-  roster_.renew(services_.advertised_url.str(), Clock::now());
-  if (roster_.duty() == former && !news.is_set()) return;
-  news.clear();
+  const EventFd& changed = lifecycle_.event_bus().dispatch_changed();
+  const std::optional<CoordinatorId> former = membership_.duty();
+  membership_.renew(services_.advertised_url.str(), Clock::now());
+  if (membership_.duty() == former && !changed.is_set()) return;
+  changed.clear();
   try {
-    peering_.set_duty(roster_.duty());
-    dispatchers_.set_duty(roster_.duty());
+    peering_.set_duty(membership_.duty());
+    dispatchers_.set_duty(membership_.duty());
     dispatchers_.follow_lambda_users();
     peering_.sync();
   } catch (...) {
-    news.set();
+    changed.set();
     throw;
   }
 }

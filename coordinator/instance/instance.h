@@ -3,10 +3,10 @@
 #include <thread>
 
 #include "coordinator/http/call.h"
-#include "coordinator/offhost/dispatchers.h"
 #include "coordinator/instance/membership.h"
 #include "coordinator/instance/settings.h"
 #include "coordinator/instance/state_directory.h"
+#include "coordinator/offhost/dispatchers.h"
 #include "coordinator/peering/peering.h"
 #include "coordinator/tasks/housekeeping.h"
 #include "shared/os/io.h"
@@ -36,14 +36,14 @@ class Instance {
   const certs::Authority authority_;
   Scheduler scheduler_;
   Lifecycle lifecycle_;
-  Roster roster_;  // Before the dispatchers, so that they have stopped by the time that it leaves.
+  Membership membership_;  // Before the dispatchers, so that they have stopped by the time that it leaves.
   Dispatchers dispatchers_;
   Housekeeping housekeeping_;
   Services services_;
   Peering peering_;
   std::unique_ptr<BrowserListeners> browser_listeners_;
   std::optional<http::Server> server_;
-  Event stopping_;
+  EventFd stopping_;
   std::thread housekeeper_;
 };
 

@@ -16,10 +16,10 @@ std::chrono::milliseconds term_for(const LeaseTerms& terms) {
 
 }  // namespace
 
-Roster::Roster(Store& store, const LeaseTerms& terms, Deadline now)
+Membership::Membership(Store& store, const LeaseTerms& terms, Deadline now)
     : store_(store), term_(term_for(terms)), continuity_(now, term_ / 2), next_renewal_(now) {}
 
-Roster::~Roster() {
+Membership::~Membership() {
   try {
     store_.share([&](Transaction& db) { delete_coordinator(db, id_); });
   } catch (const StoreError&) {
@@ -27,7 +27,7 @@ Roster::~Roster() {
   }
 }
 
-void Roster::renew(const std::string& advertised_url, Deadline now) {
+void Membership::renew(const std::string& advertised_url, Deadline now) {
   // While this one could not renew, perhaps the others could not either.
   const bool may_evict = now - continuity_.observe(now, store_.failures()) >= term_;
   if (now < next_renewal_) return;

@@ -8,11 +8,11 @@ namespace trimus::coordinator {
 
 // This coordinator's place among those that share its database, which decides the one that dispatches. One
 // that is alone always does. One thread at a time may call it.
-class Roster {
+class Membership {
  public:
-  Roster(Store& store, const LeaseTerms& terms, Deadline now);
+  Membership(Store& store, const LeaseTerms& terms, Deadline now);
   // Leaves, so that another takes the duty at once.
-  ~Roster();
+  ~Membership();
 
   // Joins, or keeps its place if that is due. After a StoreError the next call tries again.
   void renew(const std::string& advertised_url, Deadline now);

@@ -91,10 +91,10 @@ void apply_outbound(const Field& section, const fs::path& base, Settings& settin
   if (const auto field = section.find("ca_file")) settings.outbound_ca_pem = read_authorities(*field, base);
 }
 
-void apply_stranger_limits(const Field& section, http::StrangerLimits& limits) {
+void apply_unauthenticated_limits(const Field& section, http::UnauthenticatedLimits& limits) {
   if (const auto size = section.find("unauthenticated_body_size")) {
     limits.body_bytes = size->size();
-    // A worker's request to join has to fit, and no route takes more from a stranger.
+    // A worker's request to join has to fit, and no route takes more before authentication.
     if (limits.body_bytes < 4 * kKiB || limits.body_bytes > 64 * kKiB) size->fail("must be from 4 to 64 KiB");
   }
   if (const auto time = section.find("unauthenticated_seconds")) limits.timeout = read_period(*time);
@@ -190,7 +190,7 @@ void apply_file(const fs::path& file, Settings& settings, PublicParts& public_pa
     if (const auto field = root.find("audit_retention_seconds"))
       settings.retention.audit = read_period(*field);
     apply_limits(root.section("limits"), settings.limits);
-    apply_stranger_limits(root.section("limits"), settings.stranger_limits);
+    apply_unauthenticated_limits(root.section("limits"), settings.unauthenticated_limits);
     apply_outbound(root.section("outbound"), file.parent_path(), settings);
     apply_console(root.section("console"), settings.console);
     apply_public(root.section("public"), file.parent_path(), public_parts);

@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "certs/terms.h"
+#include "coordinator/http/outbound/outbound_consent.h"
+#include "coordinator/http/server/server.h"
 #include "coordinator/model/limits.h"
 #include "coordinator/scheduler/lease.h"
 #include "coordinator/tasks/retention.h"
-#include "coordinator/http/server/server.h"
 #include "shared/http/url.h"
 #include "shared/model/guardrails.h"
 #include "shared/net/endpoint.h"
-#include "coordinator/http/outbound/outbound_consent.h"
 #include "shared/os/environment.h"
 
 namespace trimus::coordinator {
@@ -41,7 +41,7 @@ struct Settings {
   RetentionPeriods retention;
   Limits limits;
   Guardrails guardrails;
-  http::StrangerLimits stranger_limits;
+  http::UnauthenticatedLimits unauthenticated_limits;
   OutboundConsent outbound;
   std::string outbound_ca_pem;  // Trusted for endpoints and third-party peers, beside the system's.
   std::optional<std::string> encryption_key;  // TRIMUS_ENCRYPTION_KEY, as it was written.

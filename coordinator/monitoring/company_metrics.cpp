@@ -95,7 +95,7 @@ void expose_companies(Exposition& page, const Services& services, const std::opt
     if (only && *only != company.id) continue;
     expose_fleet(page, company.id, fleets[company.id]);
     expose_queue(page, services, company.id);
-    expose_history(page, company.id, services.bulletin.meters().read(company.id));
+    expose_history(page, company.id, services.event_bus.meters().read(company.id));
   }
 }
 

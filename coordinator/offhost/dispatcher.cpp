@@ -7,11 +7,11 @@
 
 #include "coordinator/offhost/dispatched_job.h"
 #include "coordinator/offhost/patience.h"
+#include "shared/base/version.h"
 #include "shared/http/error.h"
 #include "shared/log/log.h"
 #include "shared/log/log_subject.h"
 #include "shared/text/strings.h"
-#include "shared/base/version.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -142,7 +142,7 @@ class Dispatcher::Loops {
     if (!is_new) return;
     try {
       place->second.thread = std::jthread([this, &slot = place->second, entry = std::move(entry), resumed] {
-        see_through(slot, entry, resumed);
+        run_to_end(slot, entry, resumed);
         change([&] { slot.finished = true; });
       });
     } catch (const std::system_error&) {
@@ -151,7 +151,7 @@ class Dispatcher::Loops {
     }
   }
 
-  void see_through(Slot& slot, const JournalEntry& entry, bool resumed) {
+  void run_to_end(Slot& slot, const JournalEntry& entry, bool resumed) {
     const log::About about({entry.key.company, entry.offer.task, entry.key.run});
     try {
       if (!confirm_and_run(slot, entry, resumed)) return;

@@ -49,7 +49,7 @@ void Dispatchers::set_duty(const std::optional<CoordinatorId>& duty) {
 }
 
 void Dispatchers::follow_lambda_users() {
-  for (const CompanyId& company : lifecycle_.bulletin().lambda_users()) serve_lambda(company);
+  for (const CompanyId& company : lifecycle_.event_bus().lambda_users()) serve_lambda(company);
 }
 
 void Dispatchers::serve_lambda(const CompanyId& company) {

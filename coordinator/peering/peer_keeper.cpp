@@ -168,7 +168,7 @@ void PeerKeeper::check(const Peer& peer, const std::stop_token& stop) {
   lock.unlock();
   if (has_changed) note_change(peer, problem);
   services_.store.share([&](Transaction& db) {
-    if (load_peer_health(db, peer).problem != problem) Bulletin::tell_others(db, news::PeersChanged{});
+    if (load_peer_health(db, peer).problem != problem) EventBus::tell_others(db, events::PeersChanged{});
     save_peer_health(db, peer, health);
   });
 }

@@ -6,7 +6,7 @@ bool mark_peer_revoked(Transaction& db, const Services& services, Peer& peer) {
   if (peer.revoked_at) return false;
   peer.revoked_at = wall_now();
   update_peer(db, peer);
-  Bulletin::tell_others(db, news::PeersChanged{});
+  EventBus::tell_others(db, events::PeersChanged{});
   if (peer.kind == PeerKind::joiner) services.lifecycle.revoke_worker(db, peer.id, Clock::now());
   return true;
 }
@@ -16,7 +16,7 @@ void forget_peer(Transaction& db, const Services& services, Peer peer) {
   if (peer.kind == PeerKind::joiner) {
     services.lifecycle.end_stranded_replies(db, peer.id, Clock::now());
     delete_worker(db, peer.id);
-    services.bulletin.announce(db, news::HostRemoved{peer.id});
+    services.event_bus.publish(db, events::HostRemoved{peer.id});
   }
   delete_peer(db, peer);
 }

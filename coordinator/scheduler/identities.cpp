@@ -15,21 +15,22 @@ void Scheduler::take_seat(const WorkerId& worker, const protocol::Hello& hello, 
   if (host.session == hello.session) return;
   if (std::ranges::count(host.replaced_sessions, hello.session) > 0) throw session_replaced();
 
-  Tenure::Holder holder = Tenure::Holder::unknown;
-  if (host.session) holder = host.is_online(now) ? Tenure::Holder::online : Tenure::Holder::offline;
-  const std::string earlier_seat = host.tenure.seat();
-  switch (host.tenure.contest(hello.seat, holder, terms_.lease, now)) {
-    case Tenure::Verdict::granted:
+  IdentityHolder::Holder holder = IdentityHolder::Holder::unknown;
+  if (host.session)
+    holder = host.is_online(now) ? IdentityHolder::Holder::online : IdentityHolder::Holder::offline;
+  const std::string earlier_seat = host.identity_holder.seat();
+  switch (host.identity_holder.contest(hello.seat, holder, terms_.lease, now)) {
+    case IdentityHolder::Decision::granted:
       if (host.session && earlier_seat != hello.seat)
         host.ousted = OustedSession{*host.session, earlier_seat};
       return;
-    case Tenure::Verdict::undecided:
+    case IdentityHolder::Decision::undecided:
       // Its heartbeat returns, and a worker that is alive sends the next at once.
-      if (holder == Tenure::Holder::online) release_heartbeat(host);
+      if (holder == IdentityHolder::Holder::online) release_heartbeat(host);
       throw http::Error(503, protocol::code::kIdentityContested,
                         "this worker was last connected from another host or boot, which has a moment to "
                         "show that it is still there");
-    case Tenure::Verdict::refused:
+    case IdentityHolder::Decision::refused:
       note_conflict(host, address);
       throw http::Error(409, protocol::code::kIdentityInUse,
                         "identity conflict: the worker " + host.identity.name +
@@ -45,7 +46,7 @@ std::optional<std::string> Scheduler::note_caller(const WorkerId& worker, const 
   if (host == nullptr || !host->ousted || host->ousted->session != session) return std::nullopt;
   // It was taken for dead, and was only cut off.
   std::string seat = std::exchange(host->ousted, std::nullopt).value().seat;
-  host->tenure.note_loser(seat);
+  host->identity_holder.note_loser(seat);
   note_conflict(*host, address);
   return seat;
 }
@@ -55,7 +56,7 @@ void Scheduler::shut_out(const WorkerId& worker, Deadline now) {
   Host& host = hosts_.at(worker);
   host.revoked = true;
   if (host.session) host.replaced_sessions.push_back(*std::exchange(host.session, std::nullopt));
-  host.tenure = {};
+  host.identity_holder = {};
   host.ousted.reset();
   host.conflict.reset();
   host.online_until = Deadline::min();

@@ -9,9 +9,10 @@ constexpr std::size_t kMaxRivals = 256;
 
 }  // namespace
 
-void Tenure::hear_holder(Deadline now) { heard_at_ = std::max(heard_at_, now); }
+void IdentityHolder::hear_holder(Deadline now) { heard_at_ = std::max(heard_at_, now); }
 
-Tenure::Verdict Tenure::contest(const std::string& seat, Holder holder, Clock::duration lease, Deadline now) {
+IdentityHolder::Decision IdentityHolder::contest(const std::string& seat, Holder holder,
+                                                 Clock::duration lease, Deadline now) {
   if (seat_.empty() || seat == seat_) return grant(seat, now);
 
   Rival& rival = rival_in(seat);
@@ -20,7 +21,7 @@ Tenure::Verdict Tenure::contest(const std::string& seat, Holder holder, Clock::d
   rival.asked_at = now;
   if (holder == Holder::online && heard_at_ > *rival.waiting_since) {
     note_loser(seat);
-    return Verdict::refused;
+    return Decision::refused;
   }
 
   if (holder == Holder::offline && !rival.has_lost) return grant(seat, now);
@@ -28,21 +29,21 @@ Tenure::Verdict Tenure::contest(const std::string& seat, Holder holder, Clock::d
   const Deadline silent_since = holder == Holder::online ? *rival.waiting_since : heard_at_;
   const Clock::duration patience =
       std::max<Clock::duration>(kPatience, rival.has_lost ? lease : lease.zero());
-  return now - silent_since >= patience ? grant(seat, now) : Verdict::undecided;
+  return now - silent_since >= patience ? grant(seat, now) : Decision::undecided;
 }
 
-void Tenure::note_loser(const std::string& seat) { rival_in(seat) = {.has_lost = true}; }
+void IdentityHolder::note_loser(const std::string& seat) { rival_in(seat) = {.has_lost = true}; }
 
-Tenure::Rival& Tenure::rival_in(const std::string& seat) {
+IdentityHolder::Rival& IdentityHolder::rival_in(const std::string& seat) {
   if (rivals_.size() >= kMaxRivals && !rivals_.contains(seat)) rivals_.erase(rivals_.begin());
   return rivals_[seat];
 }
 
-Tenure::Verdict Tenure::grant(const std::string& seat, Deadline now) {
+IdentityHolder::Decision IdentityHolder::grant(const std::string& seat, Deadline now) {
   seat_ = seat;
   rivals_.erase(seat);
   hear_holder(now);
-  return Verdict::granted;
+  return Decision::granted;
 }
 
 }  // namespace trimus::coordinator

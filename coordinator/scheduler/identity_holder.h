@@ -10,26 +10,26 @@ namespace trimus::coordinator {
 
 // Decides which seat (see protocol::Hello) holds one worker's identity. A new seat may be the same host after
 // a reboot, or a copy of its state directory. Only the holder can tell which, by being alive.
-class Tenure {
+class IdentityHolder {
  public:
   // Longer than a worker pauses between attempts, so a holder that is alive is heard within it.
   static constexpr std::chrono::seconds kPatience{10};
 
   // `unknown` is for a holder that has not called since this coordinator started.
   enum class Holder { online, offline, unknown };
-  enum class Verdict { granted, undecided, refused };
+  enum class Decision { granted, undecided, refused };
 
-  Tenure() = default;
-  Tenure(std::string seat, Deadline now) : seat_(std::move(seat)), heard_at_(now) {}
+  IdentityHolder() = default;
+  IdentityHolder(std::string seat, Deadline now) : seat_(std::move(seat)), heard_at_(now) {}
 
   const std::string& seat() const { return seat_; }
   void hear_holder(Deadline now);
   // After `undecided`, prompt the holder to call, and have the seat ask again. One that has lost before must
   // wait for a `lease` of silence, so that it does not slip in while the holder restarts.
-  Verdict contest(const std::string& seat, Holder holder, Clock::duration lease, Deadline now);
+  Decision contest(const std::string& seat, Holder holder, Clock::duration lease, Deadline now);
   void note_loser(const std::string& seat);
   // Without a contest, as when another coordinator has held one.
-  Verdict grant(const std::string& seat, Deadline now);
+  Decision grant(const std::string& seat, Deadline now);
 
  private:
   struct Rival {

@@ -9,9 +9,9 @@ void Scheduler::session_opened_elsewhere(const WorkerId& worker, const SessionId
                                          const std::string& seat, const HostProfile& profile, Deadline now) {
   const std::lock_guard lock(mutex_);
   Host& host = hosts_.at(worker);
-  if (host.session && host.session != session && host.tenure.seat() != seat)
-    host.ousted = OustedSession{*host.session, host.tenure.seat()};
-  host.tenure.grant(seat, now);
+  if (host.session && host.session != session && host.identity_holder.seat() != seat)
+    host.ousted = OustedSession{*host.session, host.identity_holder.seat()};
+  host.identity_holder.grant(seat, now);
   std::erase(host.replaced_sessions, session);
   begin_session(host, session, profile, now);
 }
@@ -51,7 +51,7 @@ void Scheduler::copy_refused_elsewhere(const WorkerId& worker, const std::string
                                        const std::string& address) {
   const std::lock_guard lock(mutex_);
   Host& host = hosts_.at(worker);
-  host.tenure.note_loser(seat);
+  host.identity_holder.note_loser(seat);
   host.conflict = IdentityConflict{wall_now(), address};
 }
 

@@ -293,7 +293,7 @@ void Scheduler::release_heartbeat(Host& host) {
 void Scheduler::mark_seen(Host& host, Deadline now) const {
   host.online_until = now + terms_.lease;
   host.last_seen_at = wall_now();
-  host.tenure.hear_holder(now);
+  host.identity_holder.hear_holder(now);
 }
 
 }  // namespace trimus::coordinator

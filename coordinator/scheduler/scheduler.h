@@ -7,10 +7,10 @@
 #include <set>
 
 #include "coordinator/scheduler/fair_shares.h"
+#include "coordinator/scheduler/identity_holder.h"
 #include "coordinator/scheduler/lease.h"
 #include "coordinator/scheduler/queue_deadlines.h"
 #include "coordinator/scheduler/task_queues.h"
-#include "coordinator/scheduler/identity_holder.h"
 #include "coordinator/scheduler/waiting_reason.h"
 #include "coordinator/store/workers.h"
 #include "shared/protocol/messages.h"
@@ -176,7 +176,7 @@ class Scheduler {
     TagSet granted_tags;
     bool drained = false;
     bool revoked = false;
-    Tenure tenure;
+    IdentityHolder identity_holder;
     std::optional<OustedSession> ousted;
     std::optional<IdentityConflict> conflict;
     Waiter* claim = nullptr;

@@ -79,7 +79,7 @@ void copy_rows(Snapshot& from, Connection& to, const Table& table) {
 }  // namespace
 
 std::int64_t copy_tables(Snapshot& from, Connection& to) {
-  Transaction::Sequel unused;
+  Transaction::AfterCommit unused;
   Transaction copy(to, unused);
   std::int64_t rows = 0;
   for (const Table& table : tables_of(from.engine().is_shared ? copy : from)) {
@@ -91,7 +91,7 @@ std::int64_t copy_tables(Snapshot& from, Connection& to) {
     if (copy.engine().is_shared) copy.execute("ANALYZE " + table.name);
     rows += copied;
   }
-  break_news_log(copy);
+  break_event_log(copy);
   return rows;
 }
 

@@ -7,25 +7,25 @@ constexpr std::chrono::milliseconds kPauseAfterFailure{250};
 
 }  // namespace
 
-NewsListener::NewsListener(std::unique_ptr<Connection> connection, Writer& writer,
-                           std::atomic<std::uint64_t>& failures)
+EventListener::EventListener(std::unique_ptr<Connection> connection, Writer& writer,
+                             std::atomic<std::uint64_t>& failures)
     : connection_(std::move(connection)),
       writer_(writer),
       failures_(failures),
       thread_([this] { listen(); }) {}
 
-NewsListener::~NewsListener() {
+EventListener::~EventListener() {
   closing_.set();
   thread_.join();
 }
 
 // The connection listens before it reads, so no commit falls between the two.
-void NewsListener::listen() {
+void EventListener::listen() {
   for (bool was_failing = false; !closing_.is_set();) {
     try {
       connection_->begin();
       Snapshot db(*connection_);
-      writer_.with_news_log([&](NewsLog& log) { log.catch_up(db); });
+      writer_.with_event_log([&](EventLog& log) { log.catch_up(db); });
       connection_->run("ROLLBACK", {});
       was_failing = false;
       connection_->await_signal(closing_.fd());

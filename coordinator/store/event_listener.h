@@ -6,11 +6,11 @@
 namespace trimus::coordinator {
 
 // The thread that catches up as soon as another coordinator has committed, and again after a lost connection.
-class NewsListener {
+class EventListener {
  public:
   // `writer` and `failures` must outlive it.
-  NewsListener(std::unique_ptr<Connection> connection, Writer& writer, std::atomic<std::uint64_t>& failures);
-  ~NewsListener();
+  EventListener(std::unique_ptr<Connection> connection, Writer& writer, std::atomic<std::uint64_t>& failures);
+  ~EventListener();
 
  private:
   void listen();
@@ -18,7 +18,7 @@ class NewsListener {
   const std::unique_ptr<Connection> connection_;
   Writer& writer_;
   std::atomic<std::uint64_t>& failures_;
-  const Event closing_;
+  const EventFd closing_;
   std::thread thread_;
 };
 

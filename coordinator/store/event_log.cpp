@@ -12,23 +12,23 @@ namespace {
 // Further behind than this, a load is about as quick.
 constexpr std::int64_t kKeptRows = 10'000;
 constexpr std::int64_t kRowsBetweenTrims = 100;
-constexpr std::size_t kNewsPageRows = 500;
+constexpr std::size_t kEventPageRows = 500;
 
-std::string insert_row(Transaction& db, std::int64_t seq, std::string_view news) {
+std::string insert_row(Transaction& db, std::int64_t seq, std::string_view events) {
   std::string mark = to_hex(random_bytes(8));
-  db.execute("INSERT INTO news_log (seq, mark, news) VALUES ($1, $2, $3)", seq, mark, news);
+  db.execute("INSERT INTO news_log (seq, mark, news) VALUES ($1, $2, $3)", seq, mark, events);
   db.execute(db.engine().signal_listeners);
   return mark;
 }
 
 }  // namespace
 
-void NewsLog::follow(Follower follower) {
+void EventLog::follow(Follower follower) {
   follower_ = std::move(follower);
   place_.reset();
 }
 
-void NewsLog::catch_up(Snapshot& db) {
+void EventLog::catch_up(Snapshot& db) {
   if (!follower_.load) return;
   if (place_) {
     if (!db.engine().is_shared || replay(db)) return;
@@ -47,12 +47,12 @@ void NewsLog::catch_up(Snapshot& db) {
 }
 
 // False if the rows do not lead on from the place.
-bool NewsLog::replay(Snapshot& db) {
+bool EventLog::replay(Snapshot& db) {
   for (;;) {
     Rows page = db.query(
         "SELECT seq, mark, CASE WHEN seq > $1 THEN news END FROM news_log WHERE seq >= $1 ORDER BY seq LIMIT "
         "$2",
-        place_->seq, kNewsPageRows);
+        place_->seq, kEventPageRows);
     if (page.empty()) return place_->seq == 0;
     bool is_on_track = false;
     for (Row& row : page) {
@@ -71,17 +71,17 @@ bool NewsLog::replay(Snapshot& db) {
       }
       place_ = std::move(place);
     }
-    if (page.size() < kNewsPageRows) return true;
+    if (page.size() < kEventPageRows) return true;
   }
 }
 
-void NewsLog::append(Transaction& db, std::string_view news) {
+void EventLog::append(Transaction& db, std::string_view events) {
   const std::int64_t seq = place_.value().seq + 1;
-  db.after_commit([this, place = Place{seq, insert_row(db, seq, news)}] { place_ = place; });
+  db.after_commit([this, place = Place{seq, insert_row(db, seq, events)}] { place_ = place; });
   if (seq % kRowsBetweenTrims == 0) db.execute("DELETE FROM news_log WHERE seq <= $1", seq - kKeptRows);
 }
 
-void break_news_log(Transaction& db) {
+void break_event_log(Transaction& db) {
   if (!db.engine().is_shared) return;
   db.execute("DELETE FROM news_log");
   insert_row(db, 1, "");

@@ -13,15 +13,16 @@ struct Follower {
   std::function<void(std::string_view)> hear;
 };
 
-// One coordinator's place in the table that has a row for each recent commit with news. Not synchronised.
-class NewsLog {
+// One coordinator's place in the table that has a row for each recent commit that had events. Not
+// synchronised.
+class EventLog {
  public:
   // The follower has everything to load. An empty one ends the following.
   void follow(Follower follower);
   // Brings the follower to the state that `db` sees: by the rows that it has missed, or else by a load.
   void catch_up(Snapshot& db);
   // Adds a row, after catch_up in the same transaction. Its commit moves the place past it.
-  void append(Transaction& db, std::string_view news);
+  void append(Transaction& db, std::string_view events);
 
  private:
   // The mark is random, so a database that went back in time and forward again is not taken for the same.
@@ -37,6 +38,6 @@ class NewsLog {
 };
 
 // Makes every follower load again.
-void break_news_log(Transaction& db);
+void break_event_log(Transaction& db);
 
 }  // namespace trimus::coordinator

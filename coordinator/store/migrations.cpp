@@ -412,21 +412,10 @@ CREATE TABLE model_prices (
 )sql";
 
 // A migration's number is its place here, from 1. Append new ones; never edit one that has been released.
-constexpr std::array kMigrations{kFirstSchema,
-                                 kAgentsAndSecrets,
-                                 kFiles,
-                                 kIdentity,
-                                 kRouting,
-                                 kAudit,
-                                 kServingA2a,
-                                 kDispatchJournal,
-                                 kPeers,
-                                 kConsoleSessions,
-                                 kReadiness,
-                                 kHistory,
-                                 kSeveralCoordinators,
-                                 kOwners,
-                                 kModelPrices};
+constexpr std::array kMigrations{
+    kFirstSchema,         kAgentsAndSecrets, kFiles,      kIdentity,        kRouting,   kAudit,
+    kServingA2a,          kDispatchJournal,  kPeers,      kConsoleSessions, kReadiness, kHistory,
+    kSeveralCoordinators, kOwners,           kModelPrices};
 
 std::string in_words_of(const Engine& engine, std::string statement) {
   constexpr std::string_view kText = " TEXT";
@@ -454,7 +443,7 @@ std::size_t known_schema_version(Snapshot& db) {
 }
 
 void migrate(Connection& connection) {
-  Transaction::Sequel unused;
+  Transaction::AfterCommit unused;
   Transaction db(connection, unused);
   connection.begin();
   if (db.engine().before_schema != nullptr) db.execute(db.engine().before_schema);
@@ -468,7 +457,7 @@ void migrate(Connection& connection) {
     db.execute("INSERT INTO schema_migrations VALUES ($1, $2)", version + 1, wall_now());
   }
   // An older coordinator that is still running then finds that it cannot go on.
-  if (found < kMigrations.size()) break_news_log(db);
+  if (found < kMigrations.size()) break_event_log(db);
   connection.run("COMMIT", {});
 }
 

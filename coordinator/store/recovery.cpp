@@ -48,7 +48,8 @@ std::set<std::string> revoked_submitters(Snapshot& db) {
 
 class TaskSettler {
  public:
-  TaskSettler(Transaction& db, const Hindsight& known, int current_stores, Unfinished choice, Timestamp now)
+  TaskSettler(Transaction& db, const LaterHistory& known, int current_stores, Unfinished choice,
+              Timestamp now)
       : db_(db), known_(known), current_stores_(current_stores), choice_(choice), now_(now) {
     // What that restore left queued may have run before it, and the stores since cannot know.
     if (std::ranges::any_of(known.records, [](const AuditRecord& record) {
@@ -63,7 +64,7 @@ class TaskSettler {
     bool was_cancelled = false;
     for (auto [entry, end] = known_.tasks.equal_range({task.company.str(), task.id.str()}); entry != end;
          ++entry) {
-      const Hindsight::TaskRow& since = entry->second;
+      const LaterHistory::TaskRow& since = entry->second;
       if (since.attempts < task.attempts) continue;
       if (since.attempts > task.attempts || has_ended(since.state)) return end_overtaken(task, since);
       // The same run goes on, or the task waits for its next.
@@ -87,7 +88,7 @@ class TaskSettler {
   SettledTasks settled;
 
  private:
-  void end_overtaken(Task& task, const Hindsight::TaskRow& since) {
+  void end_overtaken(Task& task, const LaterHistory::TaskRow& since) {
     ++settled.overtaken;
     if (task.status.state == State::running) {
       Run run = find_attempt(db_, task, task.attempts).value();
@@ -124,7 +125,7 @@ class TaskSettler {
   }
 
   Transaction& db_;
-  const Hindsight& known_;
+  const LaterHistory& known_;
   int current_stores_;
   const Unfinished choice_;
   const Timestamp now_;
@@ -133,7 +134,7 @@ class TaskSettler {
 
 }  // namespace
 
-SettledTasks settle_unfinished_tasks(Transaction& db, const Hindsight& known, int current_stores,
+SettledTasks settle_unfinished_tasks(Transaction& db, const LaterHistory& known, int current_stores,
                                      Unfinished choice, Timestamp now) {
   TaskSettler settler(db, known, current_stores, choice, now);
   for (const Company& company : list_companies(db)) {
@@ -152,7 +153,7 @@ std::string describe_restore(Timestamp backup_time, Unfinished choice, const Set
   return detail;
 }
 
-std::int64_t copy_audit_records(Transaction& db, const Hindsight& known) {
+std::int64_t copy_audit_records(Transaction& db, const LaterHistory& known) {
   std::set<CompanyId> companies;
   for (const Company& company : list_companies(db)) companies.insert(company.id);
   // The backup lacks earlier ones because its retention had deleted them.

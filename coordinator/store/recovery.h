@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/store/hindsight.h"
+#include "coordinator/store/later_history.h"
 
 // What a restore does to a store before any coordinator has it. revocations.h has the rest.
 namespace trimus::coordinator {
@@ -23,13 +23,13 @@ struct SettledTasks {
 
 // Call it after the revocations and the audit have been carried over. `current_stores` is how many stores
 // may have been in use up to now, readable or not: a task has not run only if each of them says so.
-SettledTasks settle_unfinished_tasks(Transaction& db, const Hindsight& known, int current_stores,
+SettledTasks settle_unfinished_tasks(Transaction& db, const LaterHistory& known, int current_stores,
                                      Unfinished choice, Timestamp now);
 // The detail of a restore's own audit record, which tells later restores what it did.
 std::string describe_restore(Timestamp backup_time, Unfinished choice, const SettledTasks& settled);
 
 // Those that the backup lacks, so that a restore erases nobody's tracks. Returns their number.
-std::int64_t copy_audit_records(Transaction& db, const Hindsight& known);
+std::int64_t copy_audit_records(Transaction& db, const LaterHistory& known);
 // They may have been spent since.
 void expire_invitations(Transaction& db, Timestamp now);
 

@@ -108,7 +108,7 @@ void narrow_agent(Json& definition, const AuditRecord& change) {
 
 // Null unless a store has one that is newer than the backup's.
 template <class Stored>
-const Stored* newer_row(const std::map<Hindsight::Name, Stored>& newest, const Hindsight::Name& name,
+const Stored* newer_row(const std::map<LaterHistory::Name, Stored>& newest, const LaterHistory::Name& name,
                         Timestamp ours) {
   const auto found = newest.find(name);
   return found != newest.end() && found->second.updated_at > ours ? &found->second : nullptr;
@@ -128,7 +128,7 @@ Records known_by_audit_alone(Records changes, const Stored* newer, Timestamp our
 
 class Revoker {
  public:
-  Revoker(Transaction& db, const Hindsight& known) : db_(db), known_(known) {
+  Revoker(Transaction& db, const LaterHistory& known) : db_(db), known_(known) {
     for (const auto* records : {&known.inferred_records, &known.records}) {
       for (const AuditRecord& record : *records) {
         const std::string& action = record.change.action;
@@ -186,7 +186,7 @@ class Revoker {
   bool adopt_newest_key(const WorkerId& id) {
     bool adopted = false;
     for (auto [entry, end] = known_.workers.equal_range(id.str()); entry != end; ++entry) {
-      const Hindsight::WorkerRow& other = entry->second;
+      const LaterHistory::WorkerRow& other = entry->second;
       Rows ours = db_.query("SELECT certificate FROM workers WHERE id = $1 AND key_fingerprint <> $2", id,
                             other.key_fingerprint);
       if (ours.empty() || certs::was_issued_before(other.certificate, ours.front().text())) continue;
@@ -350,14 +350,14 @@ class Revoker {
   }
 
   Transaction& db_;
-  const Hindsight& known_;
+  const LaterHistory& known_;
   std::map<std::pair<std::string, std::string>, Records> history_;  // By the kind of object, and target.
   std::vector<std::string> changes_;
 };
 
 }  // namespace
 
-std::vector<std::string> repeat_revocations(Transaction& db, const Hindsight& known) {
+std::vector<std::string> repeat_revocations(Transaction& db, const LaterHistory& known) {
   return Revoker(db, known).run();
 }
 

@@ -200,11 +200,12 @@ class Transaction : public Snapshot {
  public:
   using Hook = std::function<void()>;
   // What follows from a commit.
-  struct Sequel {
+  struct AfterCommit {
     std::vector<Hook> hooks;
-    std::string news;  // In lines.
+    std::string events;  // In lines.
   };
-  Transaction(Connection& connection, Sequel& sequel) : Snapshot(connection), sequel_(sequel) {}
+  Transaction(Connection& connection, AfterCommit& after_commit)
+      : Snapshot(connection), after_commit_(after_commit) {}
 
   template <class... Args>
   void execute(std::string_view sql, const Args&... args) {
@@ -218,16 +219,16 @@ class Transaction : public Snapshot {
 
   // The way to keep memory in step with the store. Hooks run on the writer's thread once the writes are on
   // disk, in the order of the writes and before their callers resume. They must not throw or use the store.
-  void after_commit(Hook hook) { sequel_.hooks.push_back(std::move(hook)); }
+  void after_commit(Hook hook) { after_commit_.hooks.push_back(std::move(hook)); }
   // The same for the memory of other coordinators, whose Follower gets the one line that `write` returns.
   // It is not called if there can be no others.
   template <class Write>
   void tell_others(const Write& write) {
-    if (engine().is_shared) sequel_.news.append(write()).push_back('\n');
+    if (engine().is_shared) after_commit_.events.append(write()).push_back('\n');
   }
 
  private:
-  Sequel& sequel_;
+  AfterCommit& after_commit_;
 };
 
 }  // namespace trimus::coordinator

@@ -1,7 +1,7 @@
 #include "coordinator/store/store.h"
 
-#include "coordinator/store/migrations.h"
 #include "coordinator/store/event_listener.h"
+#include "coordinator/store/migrations.h"
 #include "coordinator/store/writer.h"
 
 namespace trimus::coordinator {
@@ -18,7 +18,7 @@ Store::Store(const Connect& connect) : meters_(std::make_unique<StoreMeters>()) 
   writer_ = std::make_unique<Writer>(std::move(writing), *meters_, failures_);
   for (int i = 0; i < kReaders; ++i) idle_readers_.push_back(connect(Connection::Mode::read));
   if (is_shared)
-    listener_ = std::make_unique<NewsListener>(connect(Connection::Mode::listen), *writer_, failures_);
+    listener_ = std::make_unique<EventListener>(connect(Connection::Mode::listen), *writer_, failures_);
 }
 
 Store::Store(const std::filesystem::path& sqlite_file)
@@ -27,7 +27,7 @@ Store::Store(const std::filesystem::path& sqlite_file)
 Store::~Store() = default;
 
 void Store::follow(Follower follower) {
-  writer_->with_news_log([&](NewsLog& log) {
+  writer_->with_event_log([&](EventLog& log) {
     log.follow(follower);
     try {
       if (follower.load) read([&](Snapshot& db) { log.catch_up(db); });

@@ -11,7 +11,7 @@
 
 namespace trimus::coordinator {
 
-class NewsListener;
+class EventListener;
 struct StoreMeters;
 class Writer;
 
@@ -82,7 +82,7 @@ class Store {
   std::condition_variable reader_returned_;
   std::vector<std::unique_ptr<Connection>> idle_readers_;
 
-  std::unique_ptr<NewsListener> listener_;  // If the database is shared.
+  std::unique_ptr<EventListener> listener_;  // If the database is shared.
 };
 
 }  // namespace trimus::coordinator

@@ -67,9 +67,9 @@ bool Writer::release_space() {
   return has_more;
 }
 
-void Writer::with_news_log(const std::function<void(NewsLog&)>& use) {
+void Writer::with_event_log(const std::function<void(EventLog&)>& use) {
   const std::lock_guard turn(turn_mutex_);
-  use(news_log_);
+  use(event_log_);
 }
 
 std::shared_future<void> Writer::probe(Deadline now) {
@@ -131,7 +131,7 @@ void Writer::serve(std::vector<PendingWrite>& batch) {
   commit(batch);
   for (PendingWrite& write : batch) {
     if (!write.error) {
-      for (const Transaction::Hook& hook : write.sequel.hooks) hook();
+      for (const Transaction::Hook& hook : write.after_commit.hooks) hook();
     } else if (write.failure != nullptr) {
       *write.failure = std::exchange(write.error, nullptr);
     } else {
@@ -144,17 +144,17 @@ void Writer::serve(std::vector<PendingWrite>& batch) {
 
 void Writer::commit(std::vector<PendingWrite>& batch) {
   try {
-    Transaction::Sequel own;
+    Transaction::AfterCommit own;
     Transaction db(*connection_, own);
     connection_->begin();
     // So a job sees memory as it would if this coordinator had made every write itself.
-    news_log_.catch_up(db);
-    std::string news;
+    event_log_.catch_up(db);
+    std::string events;
     for (PendingWrite& write : batch) {
       apply(write);
-      if (!write.error) news += write.sequel.news;
+      if (!write.error) events += write.after_commit.events;
     }
-    if (!news.empty()) news_log_.append(db, news);
+    if (!events.empty()) event_log_.append(db, events);
     const Deadline start = Clock::now();
     connection_->run("COMMIT", {});
     meters_.commits.add(Clock::now() - start);
@@ -171,7 +171,7 @@ void Writer::commit(std::vector<PendingWrite>& batch) {
 void Writer::apply(PendingWrite& write) {
   connection_->send("SAVEPOINT job", {});
   try {
-    Transaction transaction(*connection_, write.sequel);
+    Transaction transaction(*connection_, write.after_commit);
     (*write.job)(transaction);
   } catch (const StoreError&) {
     throw;  // A full disk, for one, can end the whole transaction.

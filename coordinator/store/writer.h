@@ -25,7 +25,7 @@ class Writer {
   void write(const Job& job);
   bool release_space();
   // Lends the log, while no job or hook runs.
-  void with_news_log(const std::function<void(NewsLog&)>& use);
+  void with_event_log(const std::function<void(EventLog&)>& use);
   std::shared_future<void> probe(Deadline now);
 
  private:
@@ -36,7 +36,7 @@ class Writer {
     std::exception_ptr* failure;
     std::promise<void> done;
     std::exception_ptr error;
-    Transaction::Sequel sequel;
+    Transaction::AfterCommit after_commit;
   };
 
   void write_until_closed();
@@ -50,7 +50,7 @@ class Writer {
   std::atomic<std::uint64_t>& failures_;
 
   std::mutex turn_mutex_;  // Held from the start of a batch to the end of its hooks.
-  NewsLog news_log_;
+  EventLog event_log_;
 
   std::mutex writes_mutex_;
   std::condition_variable write_queued_;

@@ -5,68 +5,72 @@
 #include "shared/log/log_subject.h"
 
 namespace trimus::coordinator {
-struct Bulletin::Applier {
-  Bulletin& bulletin;
+struct EventBus::Applier {
+  EventBus& event_bus;
   Deadline now;
-  Scheduler& scheduler = bulletin.scheduler_;
+  Scheduler& scheduler = event_bus.scheduler_;
 
-  void operator()(const news::TaskSubmitted& news) const {
-    scheduler.task_queued(news.task, now);
-    bulletin.note_adapter(news.task);
+  void operator()(const events::TaskSubmitted& event) const {
+    scheduler.task_queued(event.task, now);
+    event_bus.note_adapter(event.task);
   }
-  void operator()(const news::TaskEndedInQueue& news) const {
-    scheduler.task_left_queue(news.task, now);
-    bulletin.endings_.notify(news.task.id);
-    bulletin.logs_.notify(news.task.id);
+  void operator()(const events::TaskEndedInQueue& event) const {
+    scheduler.task_left_queue(event.task, now);
+    event_bus.endings_.notify(event.task.id);
+    event_bus.logs_.notify(event.task.id);
   }
-  void operator()(const news::RunStarted& news) const {
-    scheduler.run_started(news.task, news.run, now);
-    bulletin.logs_.notify(news.task.id);
+  void operator()(const events::RunStarted& event) const {
+    scheduler.run_started(event.task, event.run, now);
+    event_bus.logs_.notify(event.task.id);
   }
-  void operator()(const news::RunEnded& news) const {
-    scheduler.run_ended(news.run, now);
-    if (has_ended(news.task.status.state)) {
-      bulletin.endings_.notify(news.task.id);
+  void operator()(const events::RunEnded& event) const {
+    scheduler.run_ended(event.run, now);
+    if (has_ended(event.task.status.state)) {
+      event_bus.endings_.notify(event.task.id);
     } else {
-      scheduler.task_queued(news.task, now);
+      scheduler.task_queued(event.task, now);
     }
-    bulletin.logs_.notify(news.task.id);
+    event_bus.logs_.notify(event.task.id);
   }
-  void operator()(const news::CancelRequested& news) const { scheduler.cancel_requested(news.run); }
-  void operator()(const news::FencedRunReported& news) const { scheduler.fenced_run_reported(news.run, now); }
-  void operator()(const news::LogChanged& news) const { bulletin.logs_.notify(news.task); }
-  void operator()(const news::HostEnrolled& news) const {
-    bulletin.enrolled_.insert(news.host.identity.id);
-    scheduler.worker_enrolled(news.host, now);
+  void operator()(const events::CancelRequested& event) const { scheduler.cancel_requested(event.run); }
+  void operator()(const events::FencedRunReported& event) const {
+    scheduler.fenced_run_reported(event.run, now);
   }
-  void operator()(const news::HostRevoked& news) const { scheduler.shut_out(news.host, now); }
-  void operator()(const news::HostRemoved& news) const {
-    bulletin.enrolled_.erase(news.host);
-    scheduler.worker_removed(news.host, now);
+  void operator()(const events::LogChanged& event) const { event_bus.logs_.notify(event.task); }
+  void operator()(const events::HostEnrolled& event) const {
+    event_bus.enrolled_.insert(event.host.identity.id);
+    scheduler.worker_enrolled(event.host, now);
   }
-  void operator()(const news::TagsProtected& news) const { scheduler.tags_protected(news.names, now); }
-  void operator()(const news::ShareChanged& news) const {
-    scheduler.share_changed(news.company, news.share, now);
+  void operator()(const events::HostRevoked& event) const { scheduler.shut_out(event.host, now); }
+  void operator()(const events::HostRemoved& event) const {
+    event_bus.enrolled_.erase(event.host);
+    scheduler.worker_removed(event.host, now);
   }
-  void operator()(const news::PolicyChanged& news) const {
-    scheduler.policy_changed(news.company, news.version);
+  void operator()(const events::TagsProtected& event) const { scheduler.tags_protected(event.names, now); }
+  void operator()(const events::ShareChanged& event) const {
+    scheduler.share_changed(event.company, event.share, now);
   }
-  void operator()(const news::SessionOpened& news) const {
-    scheduler.session_opened_elsewhere(news.host, news.session, news.seat, news.profile, now);
+  void operator()(const events::PolicyChanged& event) const {
+    scheduler.policy_changed(event.company, event.version);
   }
-  void operator()(const news::Renewed& news) const {
-    scheduler.renewed_elsewhere(news.host, news.session, news.runs, now);
+  void operator()(const events::SessionOpened& event) const {
+    scheduler.session_opened_elsewhere(event.host, event.session, event.seat, event.profile, now);
   }
-  void operator()(const news::Offered& news) const { scheduler.offered_elsewhere(news.host, news.task, now); }
-  void operator()(const news::WentOffline& news) const { scheduler.went_offline_elsewhere(news.host); }
-  void operator()(const news::Prompted& news) const { scheduler.prompt(news.host); }
-  void operator()(const news::CopyRefused& news) const {
-    scheduler.copy_refused_elsewhere(news.host, news.seat, news.address);
+  void operator()(const events::Renewed& event) const {
+    scheduler.renewed_elsewhere(event.host, event.session, event.runs, now);
   }
-  void operator()(const news::PeersChanged& /*news*/) const { bulletin.dispatch_news_.set(); }
+  void operator()(const events::Offered& event) const {
+    scheduler.offered_elsewhere(event.host, event.task, now);
+  }
+  void operator()(const events::WentOffline& event) const { scheduler.went_offline_elsewhere(event.host); }
+  void operator()(const events::Prompted& event) const { scheduler.prompt(event.host); }
+  void operator()(const events::CopyRefused& event) const {
+    scheduler.copy_refused_elsewhere(event.host, event.seat, event.address);
+  }
+  void operator()(const events::PeersChanged& /*event*/) const { event_bus.dispatch_changed_.set(); }
 };
 
-Bulletin::Bulletin(Store& store, Scheduler& scheduler, Deadline now)
+EventBus::EventBus(Store& store, Scheduler& scheduler, Deadline now)
     : store_(store), scheduler_(scheduler), meters_(std::make_unique<TaskMeters>()) {
   store_.follow({.load =
                      [this, first = std::optional(now)](Snapshot& db) mutable {
@@ -74,36 +78,36 @@ Bulletin::Bulletin(Store& store, Scheduler& scheduler, Deadline now)
                      },
                  .hear =
                      [this](std::string_view line) {
-                       std::visit(Applier{*this, Clock::now()}, news::from_line(line));
+                       std::visit(Applier{*this, Clock::now()}, events::from_line(line));
                      }});
 }
 
-Bulletin::~Bulletin() { store_.follow({}); }
+EventBus::~EventBus() { store_.follow({}); }
 
-void Bulletin::announce(Transaction& db, news::News news, Deadline now) {
-  tell_others(db, news);
-  db.after_commit([this, news = std::move(news), now] {
-    record(news);
-    std::visit(Applier{*this, now}, news);
+void EventBus::publish(Transaction& db, events::Event event, Deadline now) {
+  tell_others(db, event);
+  db.after_commit([this, event = std::move(event), now] {
+    record(event);
+    std::visit(Applier{*this, now}, event);
   });
 }
 
-void Bulletin::tell_others(Transaction& db, const news::News& news) {
-  db.tell_others([&] { return news::to_line(news); });
+void EventBus::tell_others(Transaction& db, const events::Event& event) {
+  db.tell_others([&] { return events::to_line(event); });
 }
 
-std::set<CompanyId> Bulletin::lambda_users() {
+std::set<CompanyId> EventBus::lambda_users() {
   const std::lock_guard lock(lambda_mutex_);
   return lambda_users_;
 }
 
-void Bulletin::note_adapter(const Task& task) {
+void EventBus::note_adapter(const Task& task) {
   if (task.adapter != Adapter::lambda) return;
   const std::lock_guard lock(lambda_mutex_);
-  if (lambda_users_.insert(task.company).second) dispatch_news_.set();
+  if (lambda_users_.insert(task.company).second) dispatch_changed_.set();
 }
 
-void Bulletin::load(Snapshot& db, Deadline now) {
+void EventBus::load(Snapshot& db, Deadline now) {
   scheduler_.forget();
   const std::vector<Company> companies = list_companies(db);
   for (const Company& company : companies) {
@@ -115,17 +119,17 @@ void Bulletin::load(Snapshot& db, Deadline now) {
   std::set<WorkerId> removed = enrolled_;
   for (Worker& worker : list_workers(db)) {
     removed.erase(worker.identity.id);
-    Applier{*this, now}(news::HostEnrolled{std::move(worker)});
+    Applier{*this, now}(events::HostEnrolled{std::move(worker)});
   }
-  for (const WorkerId& worker : removed) Applier{*this, now}(news::HostRemoved{worker});
+  for (const WorkerId& worker : removed) Applier{*this, now}(events::HostRemoved{worker});
 
   for (const Company& company : companies) load_company(db, company.id, now);
   endings_.notify_all();
   logs_.notify_all();
-  dispatch_news_.set();
+  dispatch_changed_.set();
 }
 
-void Bulletin::load_company(Snapshot& db, const CompanyId& company, Deadline now) {
+void EventBus::load_company(Snapshot& db, const CompanyId& company, Deadline now) {
   for (const Run& run : list_fenced_runs(db, company))
     scheduler_.fenced_run_found(find_task(db, company, run.task).value(), run);
   for_each_task(db, company, State::running, [&](const Task& task) {
@@ -140,20 +144,20 @@ void Bulletin::load_company(Snapshot& db, const CompanyId& company, Deadline now
   });
 }
 
-void Bulletin::record(const news::News& news) {
-  if (const auto* submitted = std::get_if<news::TaskSubmitted>(&news)) {
+void EventBus::record(const events::Event& event) {
+  if (const auto* submitted = std::get_if<events::TaskSubmitted>(&event)) {
     const Task& task = submitted->task;
     meters_->task_submitted(task);
     const log::About about({task.company, task.id});
     log::debug("task {} is queued", task.id.str());
-  } else if (const auto* unstarted = std::get_if<news::TaskEndedInQueue>(&news)) {
+  } else if (const auto* unstarted = std::get_if<events::TaskEndedInQueue>(&event)) {
     meters_->task_ended(unstarted->task);
-  } else if (const auto* started = std::get_if<news::RunStarted>(&news)) {
+  } else if (const auto* started = std::get_if<events::RunStarted>(&event)) {
     const Run& run = started->run;
     meters_->run_started(started->task, run);
     const log::About about({run.company, run.task, run.id});
     log::debug("attempt {} of task {} starts on {}", run.attempt, run.task.str(), run.worker_name);
-  } else if (const auto* ended = std::get_if<news::RunEnded>(&news)) {
+  } else if (const auto* ended = std::get_if<events::RunEnded>(&event)) {
     const Run& run = ended->run;
     meters_->run_ended(run);
     if (has_ended(ended->task.status.state)) meters_->task_ended(ended->task);

@@ -1,27 +1,27 @@
 #pragma once
 
-#include "coordinator/tasks/events.h"
 #include "coordinator/scheduler/scheduler.h"
-#include "coordinator/tasks/watchers.h"
 #include "coordinator/store/store.h"
+#include "coordinator/tasks/events.h"
+#include "coordinator/tasks/watchers.h"
 #include "shared/os/io.h"
 
 namespace trimus::coordinator {
 
 class TaskMeters;
 
-// Keeps memory in step with the store. The news of each commit, this coordinator's or another's, reaches the
+// Keeps memory in step with the store. The events of each commit, this coordinator's or another's, reach the
 // scheduler and the watchers here, in the order of the commits. Any thread may call it.
-class Bulletin {
+class EventBus {
  public:
   // Fills the scheduler from the store. Each running task starts with a whole lease.
-  Bulletin(Store& store, Scheduler& scheduler, Deadline now);
-  ~Bulletin();
+  EventBus(Store& store, Scheduler& scheduler, Deadline now);
+  ~EventBus();
 
   // Once the write is committed, every coordinator acts on it.
-  void announce(Transaction& db, news::News news, Deadline now = Clock::now());
+  void publish(Transaction& db, events::Event event, Deadline now = Clock::now());
   // The same, but only the others do.
-  static void tell_others(Transaction& db, const news::News& news);
+  static void tell_others(Transaction& db, const events::Event& event);
 
   // Woken when a task ends.
   Watchers& endings() { return endings_; }
@@ -32,7 +32,7 @@ class Bulletin {
 
   // Set when another coordinator may have made work for dispatchers: a change to the peers, or one more of
   // `lambda_users`. Whoever acts on it clears it first.
-  const Event& dispatch_news() const { return dispatch_news_; }
+  const EventFd& dispatch_changed() const { return dispatch_changed_; }
   // The companies that have had an unfinished `lambda` task since this process started.
   std::set<CompanyId> lambda_users();
 
@@ -42,7 +42,7 @@ class Bulletin {
   void load(Snapshot& db, Deadline now);
   void load_company(Snapshot& db, const CompanyId& company, Deadline now);
   void note_adapter(const Task& task);
-  void record(const news::News& news);
+  void record(const events::Event& event);
 
   Store& store_;
   Scheduler& scheduler_;
@@ -51,7 +51,7 @@ class Bulletin {
   const std::unique_ptr<TaskMeters> meters_;
   std::set<WorkerId> enrolled_;  // Hosts with a row in the store, which the dispatchers' have not.
 
-  const Event dispatch_news_;
+  const EventFd dispatch_changed_;
   std::mutex lambda_mutex_;
   std::set<CompanyId> lambda_users_;
 };

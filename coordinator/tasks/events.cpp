@@ -4,7 +4,7 @@
 
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::news {
+namespace trimus::coordinator::events {
 namespace {
 
 // How one type is written and read. This one serves for the types that have str() and parse().
@@ -201,11 +201,11 @@ Kind unpack([[maybe_unused]] Unpacker& next, std::tuple<const Parts&...>* /*its_
 }
 
 template <std::size_t index = 0>
-News read_kind(const std::string& name, Unpacker& next) {
-  if constexpr (index == std::variant_size_v<News>) {
-    throw InvalidInput("there is no news called " + quote(name));
+Event read_kind(const std::string& name, Unpacker& next) {
+  if constexpr (index == std::variant_size_v<Event>) {
+    throw InvalidInput("there is no event called " + quote(name));
   } else {
-    using Kind = std::variant_alternative_t<index, News>;
+    using Kind = std::variant_alternative_t<index, Event>;
     if (name != Kind::kName) return read_kind<index + 1>(name, next);
     return unpack<Kind>(next, static_cast<decltype(std::declval<Kind>().parts())*>(nullptr));
   }
@@ -213,7 +213,7 @@ News read_kind(const std::string& name, Unpacker& next) {
 
 }  // namespace
 
-std::string to_line(const News& news) {
+std::string to_line(const Event& event) {
   return std::visit(
       []<class Kind>(const Kind& kind) {
         const auto pack_after_name = [](const auto&... parts) {
@@ -221,17 +221,17 @@ std::string to_line(const News& news) {
         };
         return to_text(std::apply(pack_after_name, kind.parts()));
       },
-      news);
+      event);
 }
 
-News from_line(std::string_view line) {
+Event from_line(std::string_view line) {
   try {
     const Json json = parse_json(line);
     Unpacker next(json);
     return read_kind(next.take<std::string>(), next);
   } catch (const Json::exception& error) {
-    throw InvalidInput(std::string("news is malformed: ") + error.what());
+    throw InvalidInput(std::string("an event is malformed: ") + error.what());
   }
 }
 
-}  // namespace trimus::coordinator::news
+}  // namespace trimus::coordinator::events

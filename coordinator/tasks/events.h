@@ -10,7 +10,7 @@
 // What a write changes in a coordinator's memory. Coordinators that share a database tell each other, in
 // lines of JSON: `kName`, and then the `parts`. A change to those needs a migration, even an empty one, which
 // makes older coordinators stop listening.
-namespace trimus::coordinator::news {
+namespace trimus::coordinator::events {
 
 struct TaskSubmitted {
   static constexpr std::string_view kName = "task_submitted";
@@ -130,14 +130,14 @@ struct PeersChanged {
   static auto parts() { return std::tie(); }
 };
 
-using News = std::variant<TaskSubmitted, TaskEndedInQueue, RunStarted, RunEnded, CancelRequested,
-                          FencedRunReported, LogChanged, HostEnrolled, HostRevoked, HostRemoved,
-                          TagsProtected, ShareChanged, PolicyChanged, SessionOpened, Renewed, Offered,
-                          WentOffline, Prompted, CopyRefused, PeersChanged>;
+using Event = std::variant<TaskSubmitted, TaskEndedInQueue, RunStarted, RunEnded, CancelRequested,
+                           FencedRunReported, LogChanged, HostEnrolled, HostRevoked, HostRemoved,
+                           TagsProtected, ShareChanged, PolicyChanged, SessionOpened, Renewed, Offered,
+                           WentOffline, Prompted, CopyRefused, PeersChanged>;
 
 // Of a task, a run or a host, a line has only what the scheduler looks at.
-std::string to_line(const News& news);
+std::string to_line(const Event& event);
 // Throws InvalidInput.
-News from_line(std::string_view line);
+Event from_line(std::string_view line);
 
-}  // namespace trimus::coordinator::news
+}  // namespace trimus::coordinator::events

@@ -1,15 +1,15 @@
 // The part of Lifecycle for the calls of a host that change no task: hello, claim and heartbeat.
 #include "coordinator/model/refusals.h"
-#include "coordinator/tasks/lifecycle.h"
-#include "coordinator/tasks/untrusted.h"
 #include "coordinator/store/egress.h"
 #include "coordinator/store/leases.h"
+#include "coordinator/tasks/lifecycle.h"
+#include "coordinator/tasks/untrusted.h"
 
 namespace trimus::coordinator {
 
 protocol::HelloReply Lifecycle::hello(const WorkerIdentity& worker, protocol::Hello hello, Deadline now,
                                       const std::string& address) {
-  tame(hello);
+  sanitize(hello);
   note_caller(worker.id, hello.session, address);
   const Deadline asked_at = Clock::now();
   try {
@@ -28,26 +28,26 @@ protocol::HelloReply Lifecycle::hello(const WorkerIdentity& worker, protocol::He
       // repeats its hello.
       scheduler_.take_seat(worker.id, hello, address, now);
       scheduler_.open_session(worker.id, hello.session, hello.profile, now);
-      Bulletin::tell_others(db, news::SessionOpened{worker.id, hello.session, hello.seat, hello.profile});
+      EventBus::tell_others(db, events::SessionOpened{worker.id, hello.session, hello.seat, hello.profile});
       return reply;
     });
   } catch (const http::Error& refusal) {
-    if (refusal.code() == protocol::code::kIdentityContested) tell_others(news::Prompted{worker.id});
+    if (refusal.code() == protocol::code::kIdentityContested) tell_others(events::Prompted{worker.id});
     if (refusal.code() == protocol::code::kIdentityInUse)
-      tell_others(news::CopyRefused{worker.id, hello.seat, address});
+      tell_others(events::CopyRefused{worker.id, hello.seat, address});
     throw;
   }
 }
 
 void Lifecycle::note_caller(const WorkerId& worker, const SessionId& session, const std::string& address) {
   if (auto seat = scheduler_.note_caller(worker, session, address))
-    tell_others(news::CopyRefused{worker, std::move(*seat), address});
+    tell_others(events::CopyRefused{worker, std::move(*seat), address});
 }
 
-void Lifecycle::call_the_roll() { tell_others(news::Prompted{}); }
+void Lifecycle::call_the_roll() { tell_others(events::Prompted{}); }
 
-void Lifecycle::tell_others(const news::News& news) {
-  store_.share([&](Transaction& db) { Bulletin::tell_others(db, news); });
+void Lifecycle::tell_others(const events::Event& event) {
+  store_.share([&](Transaction& db) { EventBus::tell_others(db, event); });
 }
 
 std::optional<protocol::Offer> Lifecycle::claim(const WorkerId& worker, const SessionId& session,
@@ -61,7 +61,7 @@ std::optional<protocol::Offer> Lifecycle::claim(const WorkerId& worker, const Se
           scheduler_.firm_up_offer(worker, session, offer->task, now + (Clock::now() - parked_at));
       if (!task) return offer.reset();
       offer = {task->company, task->id, task->attempt};
-      Bulletin::tell_others(db, news::Offered{worker, *task});
+      EventBus::tell_others(db, events::Offered{worker, *task});
     });
     if (offer || Clock::now() >= poll.until) return offer;
   }
@@ -73,10 +73,10 @@ protocol::HeartbeatReply Lifecycle::heartbeat(const WorkerIdentity& worker,
   store_.share([&](Transaction& db) {
     scheduler_.require_session(worker.id, heartbeat.session);
     // A heartbeat may list any number of runs, and only real ones are worth a write.
-    const news::Renewed renewed{worker.id, heartbeat.session,
-                                scheduler_.known_among(worker.id, heartbeat.runs)};
+    const events::Renewed renewed{worker.id, heartbeat.session,
+                                  scheduler_.known_among(worker.id, heartbeat.runs)};
     for (const RunId& run : renewed.runs) save_lease(db, worker.id, run, scheduler_.terms().lease);
-    Bulletin::tell_others(db, renewed);
+    EventBus::tell_others(db, renewed);
   });
 
   protocol::HeartbeatReply reply;
@@ -99,7 +99,7 @@ protocol::HeartbeatReply Lifecycle::heartbeat(const WorkerIdentity& worker,
     store_.share([&](Transaction& db) {
       // It may have left for another coordinator.
       if (!scheduler_.presence(worker.id, Clock::now()).online)
-        Bulletin::tell_others(db, news::WentOffline{worker.id});
+        EventBus::tell_others(db, events::WentOffline{worker.id});
     });
   }
   reply.stop = std::move(instructions.stop);

@@ -3,11 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/model/refusals.h"
-#include "coordinator/tasks/grants.h"
-#include "coordinator/tasks/off_host.h"
-#include "coordinator/tasks/task_meters.h"
-#include "coordinator/tasks/untrusted.h"
-#include "coordinator/tasks/workspace_source.h"
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/denials.h"
 #include "coordinator/store/egress.h"
@@ -16,6 +11,11 @@
 #include "coordinator/store/logs.h"
 #include "coordinator/store/prices.h"
 #include "coordinator/store/results.h"
+#include "coordinator/tasks/grants.h"
+#include "coordinator/tasks/off_host.h"
+#include "coordinator/tasks/task_meters.h"
+#include "coordinator/tasks/untrusted.h"
+#include "coordinator/tasks/workspace_source.h"
 #include "shared/log/log.h"
 #include "shared/log/log_subject.h"
 #include "shared/text/encoding.h"
@@ -94,7 +94,7 @@ Lifecycle::Lifecycle(Store& store, Scheduler& scheduler, EncryptionKey key, cons
       key_(std::move(key)),
       limits_(limits),
       guardrails_(std::move(guardrails)),
-      bulletin_(store, scheduler, now) {}
+      event_bus_(store, scheduler, now) {}
 
 Lifecycle::Submission Lifecycle::submit(const CompanyId& company, Draft draft, Deadline now,
                                         const std::function<void(Transaction&, const Task&)>& also) {
@@ -105,7 +105,7 @@ Lifecycle::Submission Lifecycle::submit(const CompanyId& company, Draft draft, D
         fmt::format("adapter: the coordinator has {}=deny, so no worker runs {}; use a sandbox adapter",
                     Guardrails::kLocalAdapters, to_string(spec.adapter)));
   }
-  std::string summary = tamed(summary_of(spec), kSummaryBytes);
+  std::string summary = sanitized(summary_of(spec), kSummaryBytes);
   const bool hides_values = has_hidden_values(spec);
   TaskContent content{.prompt = std::exchange(spec.prompt, {})};
   content.spec = to_text(spec.to_json());
@@ -159,7 +159,7 @@ void Lifecycle::enqueue(Transaction& db, Task& task, const TaskContent& content,
   }
   insert_task(db, task, content);
   admit_workspace_source(db, task, content);
-  bulletin_.announce(db, news::TaskSubmitted{task}, now);
+  event_bus_.publish(db, events::TaskSubmitted{task}, now);
 }
 
 Task Lifecycle::cancel(const CompanyId& company, const TaskId& id,
@@ -176,11 +176,11 @@ Task Lifecycle::cancel(const CompanyId& company, const TaskId& id,
 void Lifecycle::request_cancel(Transaction& db, Task& task, const std::string& why_if_queued) {
   task.cancel_requested = true;
   if (task.status.state == State::running) {
-    bulletin_.announce(db, news::CancelRequested{find_attempt(db, task, task.attempts).value()});
+    event_bus_.publish(db, events::CancelRequested{find_attempt(db, task, task.attempts).value()});
   } else {
     task.status = Status::ended(
         {.state = State::cancelled, .failure = Failure{reason::kCancelled, why_if_queued}}, wall_now());
-    bulletin_.announce(db, news::TaskEndedInQueue{task});
+    event_bus_.publish(db, events::TaskEndedInQueue{task});
   }
   update_task(db, task);
 }
@@ -252,11 +252,11 @@ void Lifecycle::start_run(Transaction& db, const WorkerIdentity& worker, const p
   task.started_at = task.started_at.value_or(run.started_at);
   update_task(db, task);
   save_lease(db, worker.id, run.id, scheduler_.terms().lease);
-  bulletin_.announce(db, news::RunStarted{task, run}, now);
+  event_bus_.publish(db, events::RunStarted{task, run}, now);
 }
 
 protocol::ReportReply Lifecycle::report(const WorkerIdentity& worker, protocol::Report report, Deadline now) {
-  tame(report, wall_now());
+  sanitize(report, wall_now());
   return store_.write([&](Transaction& db) -> protocol::ReportReply {
     auto run = find_run(db, report.company, report.run);
     if (!run || run->worker != worker.id) {
@@ -270,7 +270,7 @@ protocol::ReportReply Lifecycle::report(const WorkerIdentity& worker, protocol::
       record_denials(db, *run, report.denials, limits_.denials);
       db.after_commit(
           [this, company = run->company, before = std::move(before), after = count_denials(db, *run)] {
-            bulletin_.meters().denials_grew(company, before, after);
+            event_bus_.meters().denials_grew(company, before, after);
           });
     }
     if (append_log(db, *run, report.chunks, limits_.log_size) && report.outcome) {
@@ -280,13 +280,13 @@ protocol::ReportReply Lifecycle::report(const WorkerIdentity& worker, protocol::
       if (has_ended(run->status.state)) {
         account_for(db, existing_task(db, run->company, run->task), *run, *report.outcome,
                     scheduler_.kind_of(worker.id));
-        bulletin_.announce(db, news::FencedRunReported{*run}, now);
+        event_bus_.publish(db, events::FencedRunReported{*run}, now);
       } else {
         end_run(db, *run, *report.outcome, now);
       }
     }
     update_run(db, *run);
-    bulletin_.announce(db, news::LogChanged{run->task}, now);
+    event_bus_.publish(db, events::LogChanged{run->task}, now);
     return {run->log.received};
   });
 }
@@ -303,7 +303,7 @@ void Lifecycle::end_run(Transaction& db, Run& run, const Outcome& outcome, Deadl
   if (task.result) task.result->text = task.result->data = std::nullopt;
   account_for(db, task, run, outcome, scheduler_.kind_of(run.worker));
   update_task(db, task);
-  bulletin_.announce(db, news::RunEnded{std::move(task), run}, now);
+  event_bus_.publish(db, events::RunEnded{std::move(task), run}, now);
 }
 
 void Lifecycle::expire_leases(Deadline listening_since, Deadline now) {

@@ -1,15 +1,15 @@
 #pragma once
 
 #include "coordinator/model/limits.h"
-#include "coordinator/tasks/event_bus.h"
-#include "coordinator/tasks/drafts.h"
 #include "coordinator/store/encryption_key.h"
+#include "coordinator/tasks/drafts.h"
+#include "coordinator/tasks/event_bus.h"
 
 namespace trimus::coordinator {
 
-// Every change of a task's state. Each is one write to the store, whose news the Bulletin passes on after its
-// commit. Any thread may call it. Refusals are http::Error or InvalidInput, and after a StoreError the call
-// may be repeated.
+// Every change of a task's state. Each is one write to the store, whose events the EventBus passes on after
+// its commit. Any thread may call it. Refusals are http::Error or InvalidInput, and after a StoreError the
+// call may be repeated.
 class Lifecycle {
  public:
   struct Submission {
@@ -61,10 +61,10 @@ class Lifecycle {
   // Ends a bounded number of the tasks that have waited past their queue timeouts.
   void expire_queued_tasks(Deadline now);
 
-  Bulletin& bulletin() { return bulletin_; }
+  EventBus& event_bus() { return event_bus_; }
 
  private:
-  void tell_others(const news::News& news);
+  void tell_others(const events::Event& event);
   void enqueue(Transaction& db, Task& task, const TaskContent& content, Deadline now);
   void request_cancel(Transaction& db, Task& task, const std::string& why_if_queued);
   void start_run(Transaction& db, const WorkerIdentity& worker, const protocol::Confirm& confirm, Task& task,
@@ -80,7 +80,7 @@ class Lifecycle {
   const Limits limits_;
   const Guardrails guardrails_;
   std::function<void(const CompanyId&)> before_lambda_task_;
-  Bulletin bulletin_;
+  EventBus event_bus_;
 };
 
 }  // namespace trimus::coordinator

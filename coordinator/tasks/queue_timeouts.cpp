@@ -32,7 +32,7 @@ void Lifecycle::expire_queued_tasks(Deadline now) {
       if (!why) why = scheduler_.waiting_reason(*task, now);
       task->status = Status::ended(waited_too_long(*task, why), wall_now());
       update_task(db, *task);
-      bulletin_.announce(db, news::TaskEndedInQueue{std::move(*task)}, now);
+      event_bus_.publish(db, events::TaskEndedInQueue{std::move(*task)}, now);
     }
   });
 }

@@ -23,7 +23,7 @@ std::size_t Lifecycle::cancel_tasks_of(Transaction& db, const Token& token) {
 bool Lifecycle::revoke_worker(Transaction& db, const WorkerId& worker, Deadline now) {
   if (!mark_revoked(db, worker, wall_now())) return false;
   // Before its tasks are queued again, so that none is offered back to it.
-  bulletin_.announce(db, news::HostRevoked{worker}, now);
+  event_bus_.publish(db, events::HostRevoked{worker}, now);
   give_up_runs(db, worker, now);
   return true;
 }

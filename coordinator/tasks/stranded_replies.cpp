@@ -1,7 +1,7 @@
 // The part of Lifecycle that ends the replies whose conversations went with a worker or a peer.
-#include "coordinator/tasks/lifecycle.h"
 #include "coordinator/store/replies.h"
 #include "coordinator/store/workers.h"
+#include "coordinator/tasks/lifecycle.h"
 
 namespace trimus::coordinator {
 
@@ -21,7 +21,7 @@ void Lifecycle::end_stranded_reply(Transaction& db, Task& reply, Deadline now) {
                       "the worker or peer that held this conversation has been removed; start a new task"};
   reply.status = Status::ended({.state = State::failed, .failure = cause}, wall_now());
   update_task(db, reply);
-  bulletin_.announce(db, news::TaskEndedInQueue{reply}, now);
+  event_bus_.publish(db, events::TaskEndedInQueue{reply}, now);
 }
 
 }  // namespace trimus::coordinator

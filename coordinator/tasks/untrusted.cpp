@@ -33,7 +33,7 @@ bool is_deeper(const Json& value, int depth) {
 }
 
 // Data is wrapped again for each reader, and too deep a reply could be read by none.
-void tame_data(Outcome& outcome) {
+void sanitize_data(Outcome& outcome) {
   std::optional<std::string>& data = outcome.result->data;
   if (!data || (data->size() <= kResultTextBytes && !is_deeper(parse_json(*data), kMaxDataDepth))) return;
   data.reset();
@@ -62,7 +62,7 @@ void bound_text(std::optional<std::string>& text, std::size_t max_bytes, std::st
   }
 }
 
-void tame(RunResult& result) {
+void sanitize(RunResult& result) {
   bound_text(result.question, kQuestionBytes, "result.question", result.incomplete);
   bound_text(result.text, kResultTextBytes, "result.text", result.incomplete);
   if (result.denied_tools.size() > kMaxDeniedTools) {
@@ -75,44 +75,44 @@ void tame(RunResult& result) {
   for (Omission& omission : result.incomplete) omissions.add(std::move(omission));
   result.incomplete = omissions.entries();
 
-  if (result.base_commit) result.base_commit = tamed(*result.base_commit, kWordBytes);
-  for (std::string& tool : result.denied_tools) tool = tamed(tool, kLabelBytes);
+  if (result.base_commit) result.base_commit = sanitized(*result.base_commit, kWordBytes);
+  for (std::string& tool : result.denied_tools) tool = sanitized(tool, kLabelBytes);
   if (auto& usage = result.usage) {
-    usage->model = tamed(usage->model, kLabelBytes);
+    usage->model = sanitized(usage->model, kLabelBytes);
     if (usage->cost_usd > kMaxCostUsd) usage->cost_usd.reset();
   }
 }
 
 }  // namespace
 
-std::string tamed(std::string_view text, std::size_t max_bytes) {
+std::string sanitized(std::string_view text, std::size_t max_bytes) {
   return printable(shortened(text, max_bytes));
 }
 
-void tame(protocol::Hello& hello) {
-  hello.version = tamed(hello.version, kWordBytes);
+void sanitize(protocol::Hello& hello) {
+  hello.version = sanitized(hello.version, kWordBytes);
   for (auto& [adapter, support] : hello.profile.adapters) {
-    if (support.unavailable) support.unavailable = tamed(*support.unavailable, kMessageBytes);
+    if (support.unavailable) support.unavailable = sanitized(*support.unavailable, kMessageBytes);
   }
 }
 
-void tame(protocol::Report& report, Timestamp now) {
+void sanitize(protocol::Report& report, Timestamp now) {
   for (DenialTally& tally : report.denials) {
-    tally.denial.name = tamed(tally.denial.name, kNameBytes);
-    tally.denial.reason = tamed(tally.denial.reason, kWordBytes);
+    tally.denial.name = sanitized(tally.denial.name, kNameBytes);
+    tally.denial.reason = sanitized(tally.denial.reason, kWordBytes);
     tally.count = std::min(tally.count, kMaxCount);
     // A time in the future would hold the top of the list for good.
     tally.last_at = std::clamp(tally.last_at, Timestamp(), now);
     tally.first_at = std::clamp(tally.first_at, Timestamp(), tally.last_at);
   }
   if (report.outcome && report.outcome->result) {
-    tame_data(*report.outcome);
+    sanitize_data(*report.outcome);
     if (report.outcome->state != State::succeeded) report.outcome->result->question.reset();
-    tame(*report.outcome->result);
+    sanitize(*report.outcome->result);
   }
   if (report.outcome && report.outcome->failure) {
     Failure& failure = *report.outcome->failure;
-    failure = {tamed(failure.reason, kWordBytes), tamed(failure.message, kMessageBytes)};
+    failure = {sanitized(failure.reason, kWordBytes), sanitized(failure.message, kMessageBytes)};
   }
 }
 

@@ -11,9 +11,9 @@
 namespace trimus::coordinator {
 
 // Printable, and made from at most `max_bytes` of the text.
-std::string tamed(std::string_view text, std::size_t max_bytes);
+std::string sanitized(std::string_view text, std::size_t max_bytes);
 
-void tame(protocol::Hello& hello);
-void tame(protocol::Report& report, Timestamp now);
+void sanitize(protocol::Hello& hello);
+void sanitize(protocol::Report& report, Timestamp now);
 
 }  // namespace trimus::coordinator

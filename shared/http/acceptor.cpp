@@ -48,8 +48,9 @@ UniqueFd listen_on(const Endpoint& endpoint) {
   return socket;
 }
 
-// A process may have several listeners, and their strangers together must leave most descriptors free.
-std::size_t descriptors_for_strangers() {
+// A process may have several listeners, and their unauthenticated connections together must leave most
+// descriptors free.
+std::size_t descriptors_for_unauthenticated() {
   rlimit limit{.rlim_cur = RLIM_INFINITY};
   ::getrlimit(RLIMIT_NOFILE, &limit);
   return std::max<std::size_t>(limit.rlim_cur / 8, 1);
@@ -80,15 +81,15 @@ void Acceptor::stop() {
     join_finished();
     {
       const std::lock_guard lock(mutex_);
-      if (strangers_.empty() && others_.empty() && finished_.empty()) return;
+      if (unauthenticated_.empty() && others_.empty() && finished_.empty()) return;
       // The sending half stays open for now, so that a handler can still deliver its reply.
-      for (const auto* list : {&strangers_, &others_}) {
+      for (const auto* list : {&unauthenticated_, &others_}) {
         for (const Connection& connection : *list) ::shutdown(connection.socket.get(), SHUT_RD);
       }
     }
     if (one_finished_.wait_until(Clock::now() + 1s)) continue;
     const std::lock_guard lock(mutex_);
-    others_.splice(others_.end(), strangers_);
+    others_.splice(others_.end(), unauthenticated_);
     for (Connection& connection : others_) {
       connection.home = &others_;
       ::shutdown(connection.socket.get(), SHUT_RDWR);
@@ -113,8 +114,8 @@ void Acceptor::accept_until_stopped() {
 
 void Acceptor::add(UniqueFd socket) {
   std::unique_lock lock(mutex_);
-  const bool is_full = strangers_.size() + others_.size() >= limits_.connections;
-  if (is_full && strangers_.empty()) {
+  const bool is_full = unauthenticated_.size() + others_.size() >= limits_.connections;
+  if (is_full && unauthenticated_.empty()) {
     if (const Deadline now = Clock::now(); now >= may_warn_at_) {
       may_warn_at_ = now + 1min;
       log::warn("port {} has {} connections, the most allowed, so new ones are closed until some end", port(),
@@ -122,14 +123,15 @@ void Acceptor::add(UniqueFd socket) {
     }
     return;
   }
-  if (is_full || strangers_.size() >= std::min(limits_.strangers, descriptors_for_strangers()))
-    drop_oldest_stranger();
+  if (is_full ||
+      unauthenticated_.size() >= std::min(limits_.unauthenticated, descriptors_for_unauthenticated()))
+    drop_oldest_unauthenticated();
   while (!start_thread(socket)) {
-    if (strangers_.empty()) {
+    if (unauthenticated_.empty()) {
       log::warn("dropped a connection, for want of a thread; raise the limit on processes");
       return;
     }
-    drop_oldest_stranger();
+    drop_oldest_unauthenticated();
     lock.unlock();
     if (wait_readable({stopping_.fd(), one_finished_.fd()}, Clock::now() + 1s) == stopping_.fd()) return;
     join_finished();
@@ -138,21 +140,21 @@ void Acceptor::add(UniqueFd socket) {
 }
 
 bool Acceptor::start_thread(UniqueFd& socket) {
-  const auto connection =
-      strangers_.insert(strangers_.end(), {.socket = std::move(socket), .home = &strangers_});
+  const auto connection = unauthenticated_.insert(unauthenticated_.end(),
+                                                  {.socket = std::move(socket), .home = &unauthenticated_});
   try {
     connection->thread = std::thread([this, connection] { run(connection); });
     return true;
   } catch (const std::system_error&) {
     socket = std::move(connection->socket);
-    strangers_.erase(connection);
+    unauthenticated_.erase(connection);
     return false;
   }
 }
 
-void Acceptor::drop_oldest_stranger() {
-  ::shutdown(strangers_.front().socket.get(), SHUT_RDWR);
-  move_to(others_, strangers_.begin());
+void Acceptor::drop_oldest_unauthenticated() {
+  ::shutdown(unauthenticated_.front().socket.get(), SHUT_RDWR);
+  move_to(others_, unauthenticated_.begin());
 }
 
 void Acceptor::run(Handle connection) {

@@ -8,9 +8,9 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "shared/crypto/openssl.h"
 #include "shared/http/keepalive.h"
 #include "shared/json/field.h"
-#include "shared/crypto/openssl.h"
 #include "shared/os/unique_fd.h"
 #include "shared/text/strings.h"
 
@@ -53,9 +53,9 @@ std::string explain_distrust(long error) {
 
 // The way from a client to its server, direct or through a proxy. The library would send each one's
 // credentials to the other, and hand over a proxy's refusal as if the server had made it.
-class Passage {
+class Tunnel {
  public:
-  Passage(httplib::SSLClient& client, Url url, std::optional<Proxy> proxy)
+  Tunnel(httplib::SSLClient& client, Url url, std::optional<Proxy> proxy)
       : url_(std::move(url)), proxy_(std::move(proxy)) {
     client.set_connection_timeout(kConnectTimeout);
     if (!proxy_) return;
@@ -107,7 +107,7 @@ struct Client::Connection {
   Connection(Url server, const ClientOptions& options)
       : url(std::move(server)),
         client(url.endpoint.host, url.endpoint.port),
-        passage(client, url, options.proxy) {
+        tunnel(client, url, options.proxy) {
     openssl::require(client.is_valid(), "set up TLS");
     auto* context = static_cast<SSL_CTX*>(client.tls_context());
     openssl::restrict_trust(context, options.trusted_pem);
@@ -130,13 +130,13 @@ struct Client::Connection {
     if (!options.bearer_token.empty()) client.set_bearer_token_auth(options.bearer_token);
     client.set_socket_options([this](int fd) {
       watch_for_silence(fd);
-      passage.note_new_socket();
+      tunnel.note_new_socket();
       const std::lock_guard lock(socket_mutex);
       socket.reset(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
     });
     // Catches an interruption that came before there was a connection to shut down.
     client.set_session_verifier([this](auto /*session*/) {
-      passage.note_handshake();
+      tunnel.note_handshake();
       return interrupted ? httplib::SSLVerifierResponse::CertificateRejected
                          : httplib::SSLVerifierResponse::NoDecisionMade;
     });
@@ -164,7 +164,7 @@ struct Client::Connection {
                         "with `--advertise {}`",
                         url.str(), url.endpoint.host, url.endpoint.host));
       default:
-        passage.throw_failure(result);
+        tunnel.throw_failure(result);
     }
   }
 
@@ -177,14 +177,14 @@ struct Client::Connection {
   std::mutex socket_mutex;
   UniqueFd socket;  // Our own copy, since the library's stop() waits for a connect and can miss a request.
   httplib::SSLClient client;
-  Passage passage;
+  Tunnel tunnel;
 };
 
 Json Client::Connection::send(const httplib::Request& request) {
   if (interrupted) throw_failure({});
   alert = 0;
   const httplib::Result result = client.send(request);
-  if (!result || passage.is_at_proxy()) throw_failure(result);
+  if (!result || tunnel.is_at_proxy()) throw_failure(result);
   if (result->status / 100 != 2) throw_refusal(*result);
   try {
     return parse_json(result->body);
@@ -218,7 +218,7 @@ void Client::Connection::download(const std::string& target,
         return !failure;
       });
   if (failure) std::rethrow_exception(failure);
-  if (!result || passage.is_at_proxy()) throw_failure(result);
+  if (!result || tunnel.is_at_proxy()) throw_failure(result);
   if (head.status / 100 != 2) throw_refusal(head);
 }
 
@@ -295,8 +295,8 @@ void Client::interrupt() {
 std::vector<std::string> fetch_presented_certificates(const Url& url, const std::optional<Proxy>& proxy) {
   std::vector<std::string> presented;
   httplib::SSLClient client(url.endpoint.host, url.endpoint.port);
-  Passage passage(client, url, proxy);
-  passage.note_new_socket();
+  Tunnel tunnel(client, url, proxy);
+  tunnel.note_new_socket();
   client.set_read_timeout(kConnectTimeout);
   client.set_session_verifier([&](auto session) {
     const auto* chain = ::SSL_get_peer_cert_chain(static_cast<SSL*>(session));
@@ -305,7 +305,7 @@ std::vector<std::string> fetch_presented_certificates(const Url& url, const std:
     return httplib::SSLVerifierResponse::CertificateRejected;  // So that the request is never sent.
   });
   const httplib::Result result = client.Get("/");
-  if (presented.empty()) passage.throw_failure(result);
+  if (presented.empty()) tunnel.throw_failure(result);
   return presented;
 }
 

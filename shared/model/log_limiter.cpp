@@ -80,7 +80,7 @@ std::vector<Omission> LogLimiter::finish() {
                     fmt::format("{} bytes are missing from the middle of {}: {}", size, to_string(stream),
                                 start_ended_->clause)});
   }
-  for (const Turn& turn : turns_) release(turn.stream, turn.taken);
+  for (const StreamSwitch& turn : turns_) release(turn.stream, turn.taken);
   release_all();
   return gaps;
 }

@@ -50,7 +50,7 @@ class LogLimiter {
     void remove(std::size_t count);
   };
   // The stream had been given `taken` bytes when another stream's came.
-  struct Turn {
+  struct StreamSwitch {
     Stream stream;
     std::uint64_t taken;
   };
@@ -77,7 +77,7 @@ class LogLimiter {
   std::optional<Cause> start_ended_;
   std::map<Stream, Held> held_;
   std::size_t held_bytes_ = 0;
-  std::deque<Turn> turns_;
+  std::deque<StreamSwitch> turns_;
 };
 
 }  // namespace trimus

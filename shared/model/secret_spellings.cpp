@@ -126,12 +126,12 @@ void add_base64(Spellings& spellings, std::string_view value, bool is_ordinary) 
 
 // Each with the name of the field that came last. The parser does not recurse, however deep the value.
 std::set<std::pair<std::string, std::string>> strings_of_json(std::string_view text) {
-  using Event = nlohmann::json::parse_event_t;
+  using Step = nlohmann::json::parse_event_t;
   std::set<std::pair<std::string, std::string>> strings;
   std::string field;
-  const auto note = [&](int /*depth*/, Event event, nlohmann::json& item) {
-    if (event == Event::key) field = item.get<std::string>();
-    if (event == Event::value && item.is_string()) strings.emplace(field, item.get<std::string>());
+  const auto note = [&](int /*depth*/, Step event, nlohmann::json& item) {
+    if (event == Step::key) field = item.get<std::string>();
+    if (event == Step::value && item.is_string()) strings.emplace(field, item.get<std::string>());
     return true;
   };
   if (nlohmann::json::parse(text, note, /*allow_exceptions=*/false).is_discarded()) strings.clear();

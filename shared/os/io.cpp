@@ -88,11 +88,11 @@ std::optional<int> wait_readable(std::initializer_list<int> fds, Deadline deadli
   }
 }
 
-Event::Event() : fd_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd")) {}
+EventFd::EventFd() : fd_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd")) {}
 
-void Event::set() const noexcept { ::eventfd_write(fd(), 1); }
+void EventFd::set() const noexcept { ::eventfd_write(fd(), 1); }
 
-void Event::clear() const noexcept {
+void EventFd::clear() const noexcept {
   eventfd_t count = 0;
   ::eventfd_read(fd(), &count);
 }

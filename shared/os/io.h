@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "shared/time/clock.h"
 #include "shared/os/unique_fd.h"
+#include "shared/time/clock.h"
 
 // Descriptor I/O. All of it retries on EINTR and throws std::system_error.
 namespace trimus {
@@ -37,9 +37,9 @@ std::optional<int> wait_readable(std::initializer_list<int> fds, Deadline deadli
 int poll_timeout(Deadline deadline);
 
 // A flag that poll(2) can wait for. Any thread may set it.
-class Event {
+class EventFd {
  public:
-  Event();
+  EventFd();
   void set() const noexcept;
   void clear() const noexcept;
   bool is_set() const { return wait_until(Deadline::min()); }

@@ -113,7 +113,7 @@ TEST(Tame, SaysThatATextWhichJsonCannotCarryIsAltered) {
   protocol::Report report{.company = CompanyId::parse("default"),
                           .run = RunId::generate(),
                           .outcome = Outcome{.result = RunResult{.text = "\xFF"}}};
-  tame(report, wall_now());
+  sanitize(report, wall_now());
   EXPECT_EQ(report.outcome->result->incomplete.at(0).reason, Omission::kUnsupported);
 }
 

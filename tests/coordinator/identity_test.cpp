@@ -296,37 +296,37 @@ TEST(CertificateTerms, SayWhenToRenewAndWhenItIsTooLate) {
   EXPECT_EQ(terms.renew_in(now + 4h, now), 0h) << "it is from a time of longer lifetimes";
 }
 
-class Tenures : public testing::Test {
+class IdentityHolders : public testing::Test {
  protected:
-  using enum Tenure::Holder;
-  using enum Tenure::Verdict;
+  using enum IdentityHolder::Holder;
+  using enum IdentityHolder::Decision;
 
-  Tenure::Verdict ask(const char* seat, Tenure::Holder holder, std::chrono::seconds at) {
-    return tenure_.contest(seat, holder, 120s, Deadline(at));
+  IdentityHolder::Decision ask(const char* seat, IdentityHolder::Holder holder, std::chrono::seconds at) {
+    return identity_holder_.contest(seat, holder, 120s, Deadline(at));
   }
 
-  Tenure tenure_{"home", Deadline(0s)};
+  IdentityHolder identity_holder_{"home", Deadline(0s)};
 };
 
-TEST_F(Tenures, ARestartOrAMoveIsGrantedAtOnce) {
+TEST_F(IdentityHolders, ARestartOrAMoveIsGrantedAtOnce) {
   EXPECT_EQ(ask("home", online, 1s), granted);
   EXPECT_EQ(ask("away", offline, 2s), granted);
 }
 
-TEST_F(Tenures, AHolderThatStaysSilentIsTakenForDead) {
+TEST_F(IdentityHolders, AHolderThatStaysSilentIsTakenForDead) {
   EXPECT_EQ(ask("rebooted", online, 30s), undecided);
   EXPECT_EQ(ask("rebooted", online, 39s), undecided);
   EXPECT_EQ(ask("rebooted", online, 40s), granted);
 }
 
-TEST_F(Tenures, AHolderHasAHeadStartAfterTheCoordinatorRestarts) {
+TEST_F(IdentityHolders, AHolderHasAHeadStartAfterTheCoordinatorRestarts) {
   EXPECT_EQ(ask("copy", unknown, 9s), undecided);
   EXPECT_EQ(ask("copy", unknown, 10s), granted);
 }
 
-TEST_F(Tenures, ALoserDoesNotSlipInWhileTheHolderRestarts) {
+TEST_F(IdentityHolders, ALoserDoesNotSlipInWhileTheHolderRestarts) {
   EXPECT_EQ(ask("copy", online, 1s), undecided);
-  tenure_.hear_holder(Deadline(2s));
+  identity_holder_.hear_holder(Deadline(2s));
   EXPECT_EQ(ask("copy", online, 3s), refused);
   EXPECT_EQ(ask("copy", offline, 121s), undecided);
   EXPECT_EQ(ask("copy", offline, 122s), granted);

@@ -129,7 +129,7 @@ TEST(SettingsFile, LeavesTheLimitsThatAreSlowToReachAsDocumented) {
   const Settings settings = load_settings({}, {{"TRIMUS_HOME", home.path()}});
   EXPECT_EQ(settings.limits.queued_tasks, 1'000'000U);
   EXPECT_EQ(settings.limits.artifacts_size, 512 * kMiB);
-  EXPECT_EQ(settings.stranger_limits.timeout, 10s);
+  EXPECT_EQ(settings.unauthenticated_limits.timeout, 10s);
   EXPECT_EQ(settings.retention.tasks, std::chrono::days(30));
 }
 

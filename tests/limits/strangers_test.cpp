@@ -68,7 +68,7 @@ class Crowd {
   }
 
   std::vector<RawConnection> connections_;
-  Event done_;
+  EventFd done_;
   std::thread dribbler_;
 };
 

@@ -96,8 +96,8 @@ TEST(ServiceManager, GoesOnWithoutAUsableSocket) {
   }
 }
 
-TEST(Event, StaysSetUntilCleared) {
-  const Event event;
+TEST(EventFd, StaysSetUntilCleared) {
+  const EventFd event;
   EXPECT_FALSE(event.is_set());
   event.set();
   EXPECT_TRUE(event.is_set());

@@ -7,8 +7,8 @@
 #include "coordinator/store/denials.h"
 #include "shared/os/files.h"
 #include "tests/support/expectations.h"
-#include "worker/run/denial_counter.h"
 #include "worker/daemon/outcome_size.h"
+#include "worker/run/denial_counter.h"
 #include "worker/run/run_log.h"
 
 namespace trimus::worker {
@@ -242,14 +242,14 @@ TEST(DenialCounter, CountsNamesPastItsCapTogetherAndBoundsItsNotices) {
     counter.count({.name = "n" + std::to_string(number), .reason = denial_reason::kNotAllowed}, wall_now());
   };
   for (int number = 0; number < 100; ++number) deny(number);
-  const DenialCounter::News first = counter.take_news();
+  const DenialCounter::Changes first = counter.take_changes();
   ASSERT_THAT(first.tallies, SizeIs(31));
   EXPECT_EQ(first.tallies.front().denial.reason, denial_reason::kOverflow);
   EXPECT_EQ(first.tallies.front().count, 70U);
   EXPECT_THAT(first.notices, SizeIs(DenialCounter::kMaxNotices + 2));
 
   deny(0);
-  const DenialCounter::News second = counter.take_news();
+  const DenialCounter::Changes second = counter.take_changes();
   ASSERT_THAT(second.tallies, SizeIs(1));
   EXPECT_EQ(second.tallies.front().count, 2U);
   EXPECT_THAT(second.notices, IsEmpty());

@@ -195,7 +195,7 @@ class RunBroker final : public Broker {
   std::atomic<std::size_t> body_bytes_ = 0;
   std::mutex check_mutex_;
   std::once_flag closed_;
-  Event closing_;
+  EventFd closing_;
   http::Acceptor acceptor_{{"127.0.0.1", 0}, {kMaxConnections, kMaxConnections}};
   const std::uint16_t port_ = acceptor_.port();
 };

@@ -144,7 +144,7 @@ void Admission::restrict(HostProfile& profile, const Guardrails& guardrails) con
   if (!chosen_default_) profile.default_adapter = likeliest_default(profile);
 }
 
-Terms Admission::admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails) const {
+RunTerms Admission::admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails) const {
   if (!companies_.contains(company)) {
     throw RunRefused(
         {reason::kRefusedByHost, "this worker was not enrolled for the company " + company.str()});
@@ -157,16 +157,17 @@ Terms Admission::admit(const CompanyId& company, TaskSpec& spec, const Guardrail
   }
   if (spec.adapter == Adapter::remote) spec = resolved(spec, equipped.default_adapter.value());
   const auto confined = [&](Isolation& isolation, const ResourceLimits& defaults) {
-    Terms terms{.isolation = isolation,
-                .limits = spec.config.limits.or_else(defaults),
-                .forbids_bypass = forbids_bypass};
+    RunTerms terms{.isolation = isolation,
+                   .limits = spec.config.limits.or_else(defaults),
+                   .forbids_bypass = forbids_bypass};
     if (!terms.limits.memory && isolation.support().limits_memory) terms.limits.memory = spare_memory_;
     return terms;
   };
   const Adapter isolation = isolation_of(spec.adapter);
   if (isolation == Adapter::docker) return confined(*isolations_.docker, docker_defaults_);
   if (isolation != Adapter::local) return confined(*isolations_.sandbox, defaults_);
-  Terms terms{.isolation = *isolations_.host, .limits = spec.config.limits, .forbids_bypass = forbids_bypass};
+  RunTerms terms{
+      .isolation = *isolations_.host, .limits = spec.config.limits, .forbids_bypass = forbids_bypass};
   for (const std::string& name : spec.volumes) {
     if (!equipped.volumes.at(name).writable)
       terms.notices.push_back("the volume " + name + " is read-only, but nothing holds a local run to that");

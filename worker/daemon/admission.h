@@ -13,7 +13,7 @@
 namespace trimus::worker {
 
 // The terms on which this host runs one task.
-struct Terms {
+struct RunTerms {
   Isolation& isolation;
   ResourceLimits limits;
   std::vector<std::string> notices;  // For the submitter.
@@ -37,7 +37,7 @@ class Admission {
 
   // Throws RunRefused for a task that the profile does not cover, whatever the coordinator thought. A
   // `remote` task becomes one of the default adapter.
-  Terms admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails = {}) const;
+  RunTerms admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails = {}) const;
 
  private:
   const Isolations& isolations_;

@@ -12,33 +12,33 @@ constexpr std::chrono::seconds kRetryPause{2};
 
 }  // namespace
 
-ClaimLoop::ClaimLoop(Link& link, const Journal& journal, RunTable& runs, Runner& runner, Intake& intake,
-                     CarriedClaim& carried, CompanyId company)
+ClaimLoop::ClaimLoop(Link& link, const Journal& journal, RunTable& runs, Runner& runner,
+                     Availability& availability, CarriedClaim& carried, CompanyId company)
     : link_(link),
       journal_(journal),
       runs_(runs),
       runner_(runner),
-      intake_(intake),
+      availability_(availability),
       carried_(carried),
       likely_company_(std::move(company)),
       thread_([this](const std::stop_token& stop) { loop(stop); }) {}
 
 ClaimLoop::~ClaimLoop() {
   thread_.request_stop();  // First, so that this is not announced as a drain.
-  intake_.drain();
+  availability_.drain();
 }
 
 void ClaimLoop::loop(const std::stop_token& stop) {
-  for (auto standing = intake_.standing(); !standing.draining && !link_.is_dismissed();
-       standing = intake_.standing()) {
+  for (auto standing = availability_.standing(); !standing.draining && !link_.is_dismissed();
+       standing = availability_.standing()) {
     try {
       step(standing, stop);
     } catch (const std::system_error& error) {
-      intake_.pause_if_short();
+      availability_.pause_if_short();
       // Not what(), whose file name is another at each attempt.
-      intake_.set_fault("it cannot write its journal under TRIMUS_HOME: " + error.code().message());
+      availability_.set_fault("it cannot write its journal under TRIMUS_HOME: " + error.code().message());
     } catch (const std::exception& error) {
-      intake_.set_fault(error.what());
+      availability_.set_fault(error.what());
     }
   }
   release_reserved_run();
@@ -46,14 +46,14 @@ void ClaimLoop::loop(const std::stop_token& stop) {
   finished_.set();
 }
 
-void ClaimLoop::step(const Intake::Standing& standing, const std::stop_token& stop) {
+void ClaimLoop::step(const Availability::Standing& standing, const std::stop_token& stop) {
   // Only a drain interrupts this: a hello that was given up could arrive after the next one.
-  if (!link_.announce(standing.paused(), false, intake_.drain_token())) return;
+  if (!link_.announce(standing.paused(), false, availability_.drain_token())) return;
   if (!standing.paused()) return claim_one(standing.outdated, stop);
   sleep_for(standing.outdated, kRetryPause);
   if (standing.shortage) return;
   reserve_run(likely_company_);
-  intake_.set_fault(std::nullopt);
+  availability_.set_fault(std::nullopt);
 }
 
 void ClaimLoop::claim_one(const std::stop_token& outdated, const std::stop_token& stop) {
@@ -63,8 +63,8 @@ void ClaimLoop::claim_one(const std::stop_token& outdated, const std::stop_token
   const auto offer = next_offer(outdated);
   if (!offer) return;
   // The disk may have filled since it was last measured. An offer that is left costs its task nothing.
-  intake_.pause_if_short();
-  if (intake_.standing().paused()) return;
+  availability_.pause_if_short();
+  if (availability_.standing().paused()) return;
   likely_company_ = offer->company;
   reserve_run(likely_company_);
   confirm(std::exchange(reserved_, nullptr), *offer, stop);

@@ -4,11 +4,11 @@
 #include <stop_token>
 #include <thread>
 
+#include "worker/daemon/availability.h"
+#include "worker/daemon/run_table.h"
+#include "worker/daemon/runner.h"
 #include "worker/journal/journal.h"
 #include "worker/link/link.h"
-#include "worker/daemon/intake.h"
-#include "worker/daemon/runner.h"
-#include "worker/daemon/run_table.h"
 
 namespace trimus::worker {
 
@@ -18,16 +18,16 @@ namespace trimus::worker {
 class ClaimLoop {
  public:
   // All that it is given by reference must outlive it. `company` is any that the worker serves.
-  ClaimLoop(Link& link, const Journal& journal, RunTable& runs, Runner& runner, Intake& intake,
+  ClaimLoop(Link& link, const Journal& journal, RunTable& runs, Runner& runner, Availability& availability,
             CarriedClaim& carried, CompanyId company);
   ~ClaimLoop();
 
   // Set once it will add no more runs to the table, and the coordinator knows.
-  const Event& finished() const { return finished_; }
+  const EventFd& finished() const { return finished_; }
 
  private:
   void loop(const std::stop_token& stop);
-  void step(const Intake::Standing& standing, const std::stop_token& stop);
+  void step(const Availability::Standing& standing, const std::stop_token& stop);
   void claim_one(const std::stop_token& outdated, const std::stop_token& stop);
   std::optional<protocol::Offer> next_offer(const std::stop_token& outdated);
   void reserve_run(const CompanyId& company);
@@ -38,11 +38,11 @@ class ClaimLoop {
   const Journal& journal_;
   RunTable& runs_;
   Runner& runner_;
-  Intake& intake_;
+  Availability& availability_;
   CarriedClaim& carried_;
   CompanyId likely_company_;  // That of the last offer.
   std::shared_ptr<Run> reserved_;
-  const Event finished_;
+  const EventFd finished_;
   std::jthread thread_;
 };
 

@@ -7,19 +7,19 @@
 #include <thread>
 
 #include "shared/log/log.h"
-#include "shared/program/service_manager.h"
 #include "shared/os/signals.h"
+#include "shared/program/service_manager.h"
 #include "shared/text/strings.h"
-#include "worker/doctor/doctor.h"
-#include "worker/egress/egress.h"
 #include "worker/daemon/admission.h"
-#include "worker/host/identity.h"
-#include "worker/host/state_directory.h"
-#include "worker/isolation/container/engine.h"
 #include "worker/daemon/claim.h"
 #include "worker/daemon/device_watch.h"
 #include "worker/daemon/drain.h"
 #include "worker/daemon/heartbeat.h"
+#include "worker/doctor/doctor.h"
+#include "worker/egress/egress.h"
+#include "worker/host/identity.h"
+#include "worker/host/state_directory.h"
+#include "worker/isolation/container/engine.h"
 
 namespace trimus::worker {
 namespace {
@@ -75,15 +75,15 @@ DiskConfig disks_to_watch(const WorkerConfig& config, const HostContext& host) {
 
 // Puts the worker's parts together. They are declared in the order in which they depend on each other, so
 // destruction stops claiming, then ends the runs, and only then closes the link and the gateway.
-class Agent {
+class Daemon {
  public:
-  Agent(const WorkerConfig& config, const StateDirectory& state, const Identity& identity,
-        const HostContext& host, Doctor doctor, const SignalQueue& signals)
+  Daemon(const WorkerConfig& config, const StateDirectory& state, const Identity& identity,
+         const HostContext& host, Doctor doctor, const SignalQueue& signals)
       : name_(identity.name),
         url_(config.urls.value_or(identity.urls).str()),
         disks_(disks_to_watch(config, host), host.home),
-        intake_(disks_),
-        is_proven_(!intake_.standing().shortage),
+        availability_(disks_),
+        is_proven_(!availability_.standing().shortage),
         egress_(config.egress),
         isolations_(make_isolations(host, config.sandbox, egress_, config.docker)),
         admission_(config, host, identity.companies, isolations_,
@@ -109,7 +109,7 @@ class Agent {
     heartbeat_ = std::jthread([this](const std::stop_token& stop) { heartbeat_loop(link_, runs_, stop); });
     device_watch_ =
         std::jthread([this](const std::stop_token& stop) { device_watch_loop(admission_, link_, stop); });
-    claims_.emplace(link_, journal_, runs_, runner_, intake_, delivery_.carried_claim(),
+    claims_.emplace(link_, journal_, runs_, runner_, availability_, delivery_.carried_claim(),
                     *identity.companies.begin());
   }
 
@@ -153,15 +153,15 @@ class Agent {
 
   HostProfile first_profile() const {
     HostProfile profile = admission_.advertisement();
-    profile.paused = intake_.standing().paused();
+    profile.paused = availability_.standing().paused();
     return profile;
   }
 
   void review(const ServiceManager& manager) {
     next_review_ = Clock::now() + kReviewInterval;
-    if (is_proven_) intake_.review_disks();
+    if (is_proven_) availability_.review_disks();
     // A run under way may be the cause, and will give its room back.
-    if (intake_.standing().shortage && !drain_ && workload().executing == 0)
+    if (availability_.standing().shortage && !drain_ && workload().executing == 0)
       workspaces_.make_room([this] { return disks_.missing_for_workspaces(); });
     if (const std::string line = status(); std::exchange(status_, line) != line) manager.set_status(line);
   }
@@ -170,7 +170,7 @@ class Agent {
     if (signal == SIGHUP && (drain_ || hangup_is_ignored())) return;
     if (!drain_) {
       drain_.emplace();
-      intake_.drain();
+      availability_.drain();
       log::info("draining: no more tasks are taken, and {} running will finish; signal again to end them",
                 workload().executing);
     } else if (!drain_->is_hurried()) {
@@ -199,7 +199,7 @@ class Agent {
   std::string status() const {
     const Workload now = workload();
     if (drain_) return drain_->describe(now);
-    if (const auto why = intake_.standing().paused()) return "paused: " + *why;
+    if (const auto why = availability_.standing().paused()) return "paused: " + *why;
     const std::string place = now.link_is_up ? "online as " + name_ : "connecting to " + url_;
     return fmt::format("{}; {} running", place, now.executing);
   }
@@ -207,7 +207,7 @@ class Agent {
   const std::string name_;
   const std::string url_;
   const Disks disks_;
-  Intake intake_;
+  Availability availability_;
   const bool is_proven_;
   Egress egress_;
   const Isolations isolations_;
@@ -246,9 +246,9 @@ void run_agent(const RunFlags& flags, const Environment& environment) {
     const HostContext host{.worker = identity.mark_in(state.path()),
                            .home = home,
                            .environment = Doctor::marked(without_service_variables(environment))};
-    return Agent(config, state, identity, host, std::move(turn), signals).serve(signals, manager);
+    return Daemon(config, state, identity, host, std::move(turn), signals).serve(signals, manager);
   };
-  for (Agent::Next next = serve(std::move(doctor)); next == Agent::Next::start_again;) {
+  for (Daemon::Next next = serve(std::move(doctor)); next == Daemon::Next::start_again;) {
     log::info("the disk has room again, so the worker now proves its isolations");
     next = serve(Doctor(home));
   }

@@ -34,12 +34,12 @@ void Delivery::notify_end(const std::shared_ptr<Run>& run, const TaskId& task) {
 }
 
 void Delivery::enqueue(const std::shared_ptr<Run>& run, const std::optional<TaskId>& task) {
-  const auto [turn, is_new] = turns_.try_emplace(run->id(), Turn::waiting);
+  const auto [turn, is_new] = turns_.try_emplace(run->id(), SendState::waiting);
   if (is_new) {
     queue_.push_back({run, task});
     has_work_.notify_one();
-  } else if (turn->second == Turn::sending) {
-    turn->second = Turn::sending_with_news;
+  } else if (turn->second == SendState::sending) {
+    turn->second = SendState::sending_with_more;
   }
 }
 
@@ -49,16 +49,16 @@ void Delivery::send_loop(const std::stop_token& stop) {
     const auto [run, task] = std::move(queue_.front());
     queue_.pop_front();
     const log::About about({run->journal().company(), task, run->id()});
-    Turn& turn = turns_.at(run->id());
-    turn = Turn::sending;
+    SendState& turn = turns_.at(run->id());
+    turn = SendState::sending;
 
     lock.unlock();
     const bool has_more = send_next(*run, stop);
     carried_claim_.give_back(run->id());
     lock.lock();
 
-    if (has_more || turn == Turn::sending_with_news) {
-      turn = Turn::waiting;
+    if (has_more || turn == SendState::sending_with_more) {
+      turn = SendState::waiting;
       queue_.push_back({run, task});
     } else {
       turns_.erase(run->id());

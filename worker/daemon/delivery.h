@@ -9,9 +9,9 @@
 #include <thread>
 #include <vector>
 
-#include "worker/link/link.h"
 #include "worker/daemon/carried_claim.h"
 #include "worker/daemon/run_table.h"
+#include "worker/link/link.h"
 
 namespace trimus::worker {
 
@@ -32,7 +32,7 @@ class Delivery {
   CarriedClaim& carried_claim() { return carried_claim_; }
 
  private:
-  enum class Turn { waiting, sending, sending_with_news };
+  enum class SendState { waiting, sending, sending_with_more };
   struct Waiting {
     std::shared_ptr<Run> run;
     std::optional<TaskId> task;
@@ -54,7 +54,7 @@ class Delivery {
   std::mutex mutex_;
   std::condition_variable_any has_work_;
   std::deque<Waiting> queue_;
-  std::map<RunId, Turn> turns_;
+  std::map<RunId, SendState> turns_;
   std::vector<std::jthread> senders_;
 };
 

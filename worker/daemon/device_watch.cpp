@@ -12,7 +12,7 @@ constexpr std::chrono::seconds kShortestPause{2};
 // A look can be a search of a large volume, so the pause is at least this many times as long.
 constexpr int kPauseFactor = 20;
 
-void log_news(const std::vector<Finding>& earlier, const std::vector<Finding>& rows) {
+void log_changes(const std::vector<Finding>& earlier, const std::vector<Finding>& rows) {
   for (const Finding& row : rows) {
     if (!row.adapter.empty() || std::ranges::count(earlier, row) > 0) continue;
     if (row.status == Finding::Status::broken) {
@@ -26,7 +26,7 @@ void log_news(const std::vector<Finding>& earlier, const std::vector<Finding>& r
 }  // namespace
 
 void device_watch_loop(const Admission& admission, Link& link, const std::stop_token& stop) {
-  const Event& woken = admission.devices().faulted();
+  const EventFd& woken = admission.devices().faulted();
   const std::stop_callback wake(stop, [&] { woken.set(); });
   std::vector<Finding> logged;
   std::string problem;
@@ -36,7 +36,7 @@ void device_watch_loop(const Admission& admission, Link& link, const std::stop_t
     try {
       const HostProfile profile = admission.advertisement();
       pause = std::max(pause, (Clock::now() - began) * kPauseFactor);
-      log_news(std::exchange(logged, profile.doctor), profile.doctor);
+      log_changes(std::exchange(logged, profile.doctor), profile.doctor);
       link.revise(profile, stop);
     } catch (const std::exception& error) {
       if (std::exchange(problem, error.what()) != error.what())

@@ -6,12 +6,12 @@
 #include <thread>
 #include <utility>
 
-#include "shared/time/sleep.h"
 #include "shared/base/version.h"
-#include "worker/link/transfers.h"
-#include "worker/programs/command.h"
+#include "shared/time/sleep.h"
 #include "worker/daemon/outcome_size.h"
 #include "worker/daemon/supervisor.h"
+#include "worker/link/transfers.h"
+#include "worker/programs/command.h"
 #include "worker/workspace/conversation_secrets.h"
 
 namespace trimus::worker {
@@ -72,15 +72,15 @@ std::jthread timeout_watch(Run& run, std::chrono::seconds timeout) {
 
 class Executor::Stages {
  public:
-  Stages(const Executor& worker, Run& run, Assignment assignment, const std::function<void()>& on_news)
+  Stages(const Executor& worker, Run& run, Assignment assignment, const std::function<void()>& on_output)
       : worker_(worker),
         run_(run),
         assignment_(std::move(assignment)),
         secrets_(assignment_.secrets),
-        on_news_(on_news),
+        on_output_(on_output),
         log_(run.journal(), log_limit(), secrets_.redactor()) {}
 
-  Outcome see_through() {
+  Outcome run_to_end() {
     Outcome outcome;
     try {
       outcome = run_program();
@@ -100,12 +100,12 @@ class Executor::Stages {
   Outcome run_program() {
     // The text holds a second copy of the prompt, and the run may last for hours.
     auto [spec, guardrails] = read_spec(std::exchange(assignment_.spec, {}));
-    const Terms terms = worker_.admission_.admit(run_.journal().company(), spec, guardrails);
+    const RunTerms terms = worker_.admission_.admit(run_.journal().company(), spec, guardrails);
     check_secrets(spec, assignment_.secrets);
     if (spec.interactive && !spec.workspace) spec.workspace.emplace();
     Equipment equipment(worker_.admission_.devices(), run_, spec, [this](const std::string& line) {
       log_.notice(line);
-      on_news_();
+      on_output_();
     });
     const std::unique_ptr<Program> program = make_program(spec, terms, equipment);
     if (const Environment held = program->credentials(); !held.empty()) {
@@ -121,13 +121,13 @@ class Executor::Stages {
                  .limits = terms.limits,
                  .container = spec.config.container,
                  .timeout = spec.timeout,
-                 .has_news = !terms.notices.empty() || workspace != nullptr,
+                 .has_output = !terms.notices.empty() || workspace != nullptr,
                  .settings = worker_.settings_};
     if (workspace) enter(*workspace, plan.invocation);
     equipment.add_gpus(plan.invocation, began + spec.timeout);
     plan.time_spent = Clock::now() - began;
 
-    Outcome outcome = supervise(run_, terms.isolation, *program, log_, std::move(plan), on_news_);
+    Outcome outcome = supervise(run_, terms.isolation, *program, log_, std::move(plan), on_output_);
     equipment.give_back();
     program->conclude(outcome, log_);
     worker_.disks_.note_if_full(outcome);
@@ -143,7 +143,7 @@ class Executor::Stages {
     return std::min(own_limit, assignment_.max_log_size.value_or(own_limit));
   }
 
-  std::unique_ptr<Program> make_program(TaskSpec& spec, const Terms& terms,
+  std::unique_ptr<Program> make_program(TaskSpec& spec, const RunTerms& terms,
                                         const Equipment& equipment) const {
     Invocation invocation = invocation_of(
         spec, {.company = run_.journal().company(), .task = assignment_.task, .run = run_.id()});
@@ -164,7 +164,7 @@ class Executor::Stages {
                                      .notice =
                                          [this](const std::string& line) {
                                            log_.notice(line);
-                                           on_news_();
+                                           on_output_();
                                          },
                                      .download =
                                          [this](const std::string& upload, int fd) {
@@ -184,7 +184,7 @@ class Executor::Stages {
   Run& run_;
   Assignment assignment_;
   ConversationSecrets secrets_;
-  const std::function<void()>& on_news_;
+  const std::function<void()>& on_output_;
   RunLog log_;
 };
 
@@ -200,8 +200,8 @@ Executor::Executor(const WorkerConfig& config, const HostContext& host, std::siz
       workspaces_(workspaces),
       link_(link) {}
 
-Outcome Executor::execute(Run& run, Assignment assignment, const std::function<void()>& on_news) const {
-  return Stages(*this, run, std::move(assignment), on_news).see_through();
+Outcome Executor::execute(Run& run, Assignment assignment, const std::function<void()>& on_output) const {
+  return Stages(*this, run, std::move(assignment), on_output).run_to_end();
 }
 
 }  // namespace trimus::worker

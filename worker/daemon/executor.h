@@ -32,9 +32,9 @@ class Executor {
   Executor(const WorkerConfig& config, const HostContext& host, std::size_t companies_served,
            const Admission& admission, Workspaces& workspaces, Link& link);
 
-  // Whatever goes wrong becomes the outcome, which is redacted and fits the journal. `on_news` is told when
+  // Whatever goes wrong becomes the outcome, which is redacted and fits the journal. `on_output` is told when
   // there is more log to deliver.
-  Outcome execute(Run& run, Assignment assignment, const std::function<void()>& on_news) const;
+  Outcome execute(Run& run, Assignment assignment, const std::function<void()>& on_output) const;
 
  private:
   class Stages;

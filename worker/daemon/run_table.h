@@ -47,7 +47,7 @@ class RunTable {
   std::pair<std::size_t, std::size_t> census() const;
 
   // Set at every change, for the one thread that waits for the table to empty.
-  const Event& changed() const { return changed_; }
+  const EventFd& changed() const { return changed_; }
 
  private:
   struct Entry {
@@ -61,7 +61,7 @@ class RunTable {
   std::size_t count_locked(Phase phase) const;
 
   const std::size_t slots_;
-  const Event changed_;
+  const EventFd changed_;
   mutable std::mutex mutex_;
   std::condition_variable_any run_over_;
   Entries entries_;

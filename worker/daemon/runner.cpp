@@ -30,7 +30,7 @@ void Runner::start(const std::shared_ptr<Run>& run, Assignment assignment) {
     // space.
     threads_.push_back(
         std::async(std::launch::async, [this, held = run, assignment = std::move(assignment)]() mutable {
-          see_through(std::exchange(held, nullptr), std::move(assignment));
+          run_to_end(std::exchange(held, nullptr), std::move(assignment));
         }));
   } catch (const std::system_error& error) {
     abandon(run, task,
@@ -44,7 +44,7 @@ void Runner::abandon(const std::shared_ptr<Run>& run, const TaskId& task, const 
   conclude(run, task, failed(cause));
 }
 
-void Runner::see_through(const std::shared_ptr<Run>& run, Assignment assignment) {
+void Runner::run_to_end(const std::shared_ptr<Run>& run, Assignment assignment) {
   const TaskId task = assignment.task;
   const log::About about({run->journal().company(), task, run->id()});
   log::info("run {} of task {} ({}) starts", run->id().str(), task.str(), run->journal().company().str());

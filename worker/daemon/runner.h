@@ -25,7 +25,7 @@ class Runner {
   void abandon(const std::shared_ptr<Run>& run, const TaskId& task, const Failure& cause);
 
  private:
-  void see_through(const std::shared_ptr<Run>& run, Assignment assignment);
+  void run_to_end(const std::shared_ptr<Run>& run, Assignment assignment);
   void conclude(const std::shared_ptr<Run>& run, const TaskId& task, const Outcome& outcome);
 
   const Executor& executor_;

@@ -38,17 +38,17 @@ UniqueFd pipe_to(UniqueFd& theirs) {
 
 class Supervisor {
  public:
-  Supervisor(Run& run, Program& program, RunLog& log, RunPlan plan, const std::function<void()>& on_news)
+  Supervisor(Run& run, Program& program, RunLog& log, RunPlan plan, const std::function<void()>& on_output)
       : run_(run),
         program_(program),
         log_(log),
         plan_(std::move(plan)),
-        on_news_(on_news),
+        on_output_(on_output),
         denials_(plan_.settings.max_denied_names),
         unsent_input_(plan_.invocation.input) {}
 
   Outcome run_under(Isolation& isolation) {
-    has_news_ = plan_.has_news;
+    has_output_ = plan_.has_output;
     try {
       execution_ = isolation.start(make_launch());
     } catch (const RunRefused&) {
@@ -62,7 +62,7 @@ class Supervisor {
     while (serve_once()) {
       const Deadline now = Clock::now();
       if (now >= escalate_at_) escalate();
-      if (now >= announce_from_ && std::exchange(has_news_, false)) on_news_();
+      if (now >= announce_from_ && std::exchange(has_output_, false)) on_output_();
     }
 
     const Exit exit = execution_->finish();
@@ -91,7 +91,7 @@ class Supervisor {
                   .on_progress =
                       [this](const std::string& line) {
                         log_.notice(line);
-                        on_news_();
+                        on_output_();
                       },
                   .stop_fd = run_.stop_fd(),
                   .start_by = Clock::now() + plan_.timeout - plan_.time_spent};
@@ -114,8 +114,8 @@ class Supervisor {
                                    {in_.get(), POLLOUT, 0},
                                    {out_.get(), POLLIN, 0},
                                    {err_.get(), POLLIN, 0},
-                                   {denials_.news_fd(), POLLIN, 0}}};
-    const Deadline wake = has_news_ ? std::min(escalate_at_, announce_from_) : escalate_at_;
+                                   {denials_.changes_fd(), POLLIN, 0}}};
+    const Deadline wake = has_output_ ? std::min(escalate_at_, announce_from_) : escalate_at_;
     if (::poll(watched.data(), watched.size(), poll_timeout(wake)) < 0 && errno != EINTR) {
       throw_errno("wait for the run");
     }
@@ -159,7 +159,7 @@ class Supervisor {
     if (count == 0U) pipe.reset();
     if (count.value_or(0) == 0) return 0;
     program_.take_output(stream, {buffer_.data(), *count}, log_);
-    has_news_ = true;
+    has_output_ = true;
     return *count;
   }
 
@@ -175,17 +175,17 @@ class Supervisor {
   }
 
   void record_denials() {
-    const DenialCounter::News news = denials_.take_news();
-    for (const std::string& line : news.notices) log_.notice(line);
-    for (const DenialTally& tally : news.tallies) run_.journal().update_denial(tally);
-    has_news_ = true;
+    const DenialCounter::Changes changes = denials_.take_changes();
+    for (const std::string& line : changes.notices) log_.notice(line);
+    for (const DenialTally& tally : changes.tallies) run_.journal().update_denial(tally);
+    has_output_ = true;
   }
 
   Run& run_;
   Program& program_;
   RunLog& log_;
   RunPlan plan_;
-  const std::function<void()>& on_news_;
+  const std::function<void()>& on_output_;
   DenialCounter denials_;
   std::string_view unsent_input_;
   std::vector<char> buffer_ = std::vector<char>(kReadSize);
@@ -195,7 +195,7 @@ class Supervisor {
   std::optional<Failure> interruption_;
   Deadline escalate_at_;  // First the timeout, then the end of the grace period.
   Deadline announce_from_;
-  bool has_news_ = false;
+  bool has_output_ = false;
   std::unique_ptr<Execution> execution_;  // Last, so that it is gone before the counter that it calls.
 };
 
@@ -210,9 +210,9 @@ State state_after(const Failure& interruption) {
 }  // namespace
 
 Outcome supervise(Run& run, Isolation& isolation, Program& program, RunLog& log, RunPlan plan,
-                  const std::function<void()>& on_news) {
+                  const std::function<void()>& on_output) {
   if (const auto cause = run.stop_cause()) return outcome_of({}, cause);
-  return Supervisor(run, program, log, std::move(plan), on_news).run_under(isolation);
+  return Supervisor(run, program, log, std::move(plan), on_output).run_under(isolation);
 }
 
 Failure timeout_of(std::chrono::seconds timeout) {

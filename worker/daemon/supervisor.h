@@ -20,15 +20,15 @@ struct RunPlan {
   std::optional<ContainerSpec> container;
   std::chrono::seconds timeout{0};
   Clock::duration time_spent{0};  // Of the timeout, on its preparation.
-  bool has_news = false;          // Its log may have lines already.
+  bool has_output = false;        // Its log may have lines already.
   RunSettings settings;
 };
 
 // Starts the run and sees it to its end, on the calling thread. Output goes through `program` to `log`,
-// denials to the journal, and `on_news` is told when there are some to deliver; the outcome is left to the
+// denials to the journal, and `on_output` is told when there are some to deliver; the outcome is left to the
 // caller. When it returns or throws, none of the run's processes remain. SIGPIPE must be ignored.
 Outcome supervise(Run& run, Isolation& isolation, Program& program, RunLog& log, RunPlan plan,
-                  const std::function<void()>& on_news);
+                  const std::function<void()>& on_output);
 
 Failure timeout_of(std::chrono::seconds timeout);
 

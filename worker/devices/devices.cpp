@@ -51,7 +51,7 @@ VolumeSurroundings surroundings_of(const WorkerConfig& config, const HostContext
 
 // At once, since the tasks behind this one would fail as fast as they are claimed.
 template <class Action>
-auto reporting_refusal(const Event& faulted, const Action& action) {
+auto reporting_refusal(const EventFd& faulted, const Action& action) {
   try {
     return action();
   } catch (const RunRefused&) {

@@ -32,7 +32,7 @@ class Devices {
   // Only for the worker itself, since another process would take its runs' GPUs for stuck.
   HostProfile advertised_in(const HostProfile& bare) const;
   // Set when a run is refused one of them.
-  const Event& faulted() const { return faulted_; }
+  const EventFd& faulted() const { return faulted_; }
 
  private:
   friend class Equipment;
@@ -44,7 +44,7 @@ class Devices {
   const std::unique_ptr<Gpus> gpus_;
   const Volumes volumes_;
   std::set<GpuRoute> routes_;
-  const Event faulted_;
+  const EventFd faulted_;
 };
 
 // The GPUs and volumes of one admitted run, used by its thread in the order below. All that it is given by

@@ -9,6 +9,7 @@
 #include "worker/devices/gpu_pool.h"
 #include "worker/devices/gpu_survey.h"
 #include "worker/host/host_context.h"
+#include "worker/isolation/isolation.h"
 #include "worker/isolation/launcher.h"
 
 namespace trimus::worker {

@@ -97,7 +97,7 @@ void Volumes::review() const {
   }
 }
 
-void Volumes::record(const std::string& name, Verdict verdict) const {
+void Volumes::record(const std::string& name, Examined verdict) const {
   const std::lock_guard lock(mutex_);
   verdicts_[name] = std::move(verdict);
 }

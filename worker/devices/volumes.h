@@ -10,8 +10,8 @@
 
 #include "shared/model/finding.h"
 #include "shared/model/placement.h"
-#include "worker/settings/device_config.h"
 #include "worker/isolation/launcher.h"
+#include "worker/settings/device_config.h"
 
 namespace trimus::worker {
 
@@ -48,12 +48,12 @@ class Volumes {
   void review() const;
 
  private:
-  struct Verdict {
+  struct Examined {
     std::optional<VolumeGrant> grant;  // Unless it is withheld.
     Finding finding;
   };
 
-  void record(const std::string& name, Verdict verdict) const;
+  void record(const std::string& name, Examined verdict) const;
   std::set<CompanyId> companies_of(const VolumeConfig& volume) const;
   std::filesystem::path examine(const std::string& name) const;
   void check_exposure(const VolumeConfig& volume, const std::filesystem::path& source) const;
@@ -65,7 +65,7 @@ class Volumes {
   VolumesConfig config_;
   VolumeSurroundings surroundings_;
   mutable std::mutex mutex_;
-  mutable std::map<std::string, Verdict> verdicts_;      // Guarded by mutex_.
+  mutable std::map<std::string, Examined> verdicts_;     // Guarded by mutex_.
   mutable std::set<std::filesystem::path> unclaimable_;  // Likewise. Root may not give these away, as on NFS.
 };
 

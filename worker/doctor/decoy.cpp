@@ -62,20 +62,20 @@ void Decoy::call_itself() const {
 }
 
 void Decoy::serve() {
-  std::list<Caller> callers;
+  std::list<Visitor> callers;
   while (!stopping_.is_set()) {
     std::vector<pollfd> watched{{stopping_.fd(), POLLIN}, {listener_.get(), POLLIN}};
-    for (const Caller& caller : callers) watched.push_back({caller.socket.get(), POLLIN});
+    for (const Visitor& caller : callers) watched.push_back({caller.socket.get(), POLLIN});
     checked(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1)), "wait for a decoy's callers");
     if (UniqueFd socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)}) {
       callers.push_back({std::move(socket)});
       if (callers.size() > kMostCallers) callers.pop_front();
     }
-    callers.remove_if([this](Caller& caller) { return is_done_with(caller); });
+    callers.remove_if([this](Visitor& caller) { return is_done_with(caller); });
   }
 }
 
-bool Decoy::is_done_with(Caller& caller) {
+bool Decoy::is_done_with(Visitor& caller) {
   try {
     std::array<char, kLongestRequest> buffer{};
     const auto bytes = receive(caller.socket.get(), buffer);

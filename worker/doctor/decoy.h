@@ -28,18 +28,18 @@ class Decoy {
   static std::string request(std::string_view host, std::string_view mark);
 
  private:
-  struct Caller {
+  struct Visitor {
     UniqueFd socket;
     std::string request;
   };
 
   void serve();
-  bool is_done_with(Caller& caller);
+  bool is_done_with(Visitor& caller);
   void call_itself() const;
 
   UniqueFd listener_;
   SocketAddress address_;
-  Event stopping_;
+  EventFd stopping_;
   mutable std::mutex mutex_;
   std::string heard_;  // Guarded by mutex_.
   std::jthread thread_;

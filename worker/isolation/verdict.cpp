@@ -17,7 +17,7 @@ namespace {
 constexpr std::chrono::milliseconds kNotableThrottling{250};
 
 // The likeliest cause of a failure comes first.
-std::vector<Failure> limits_met(const ResourceLimits& limits, const init::Report& report,
+std::vector<Failure> limits_met(const ResourceLimits& limits, const init::ExitReport& report,
                                 const CgroupEvents& events) {
   std::vector<Failure> met;
   if (limits.memory && events.oom_kills > 0) {
@@ -42,7 +42,7 @@ std::vector<Failure> limits_met(const ResourceLimits& limits, const init::Report
   return met;
 }
 
-Failure start_failure(const RunTerms& terms, const init::Report& report) {
+Failure start_failure(const RunTerms& terms, const init::ExitReport& report) {
   const std::string cause = std::generic_category().message(report.start_error);
   if (report.directory_missing) return {reason::kWorkerError, "cannot enter the working directory: " + cause};
   std::string message =
@@ -71,8 +71,8 @@ void add_mode_notices(const init::ModeGuardReport& modes, std::vector<std::strin
 
 }  // namespace
 
-Exit judge(const RunTerms& terms, const std::optional<init::Report>& report, const CgroupEvents& events) {
-  const init::Report end = report.value_or(init::Report{.code = 128 + SIGKILL});
+Exit judge(const RunTerms& terms, const std::optional<init::ExitReport>& report, const CgroupEvents& events) {
+  const init::ExitReport end = report.value_or(init::ExitReport{.code = 128 + SIGKILL});
   std::vector<Failure> met = limits_met(terms.limits, end, events);
   const bool short_of_resources = end.start_error == EAGAIN || end.start_error == ENOMEM;
 

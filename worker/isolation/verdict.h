@@ -19,6 +19,6 @@ struct RunTerms {
 };
 
 // Says how a run ended, and which limit stopped it. There is no report if its init was killed.
-Exit judge(const RunTerms& terms, const std::optional<init::Report>& report, const CgroupEvents& events);
+Exit judge(const RunTerms& terms, const std::optional<init::ExitReport>& report, const CgroupEvents& events);
 
 }  // namespace trimus::worker

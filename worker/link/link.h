@@ -13,9 +13,9 @@
 #include <string>
 #include <thread>
 
-#include "shared/time/backoff.h"
 #include "shared/os/io.h"
 #include "shared/protocol/report_and_claim.h"
+#include "shared/time/backoff.h"
 #include "worker/link/connection_pool.h"
 #include "worker/link/link_settings.h"
 #include "worker/link/policies.h"
@@ -85,7 +85,7 @@ class Link {
   Guardrails guardrails_;  // Of the latest hello. Only the thread that opens the session uses them.
   Policies& policies_;
   const std::function<void()> on_online_;
-  const Event dismissed_;
+  const EventFd dismissed_;
   std::atomic<std::chrono::milliseconds> heartbeat_timeout_;  // Each hello sets it.
 
   mutable std::mutex mutex_;

@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "shared/crypto/sha256.h"
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
-#include "shared/crypto/sha256.h"
 
 namespace trimus::worker {
 namespace {
@@ -25,7 +25,7 @@ class StopWatcher {
   std::stop_token token() const { return source_.get_token(); }
 
  private:
-  const Event done_;
+  const EventFd done_;
   std::stop_source source_;
   const std::jthread thread_;
 };

@@ -93,7 +93,7 @@ class AgentProgram final : public Program {
     events_.finish(log);
     pass_on_notices(log);
     judge(outcome);
-    const Report& report = events_.report();
+    const CliSummary& report = events_.report();
     outcome.result = RunResult{.text = report.text, .usage = usage(), .denied_tools = report.denied_tools};
     explain_unknown_cost(outcome.result->usage, log);
     if (!report.denied_tools.empty()) {
@@ -247,7 +247,7 @@ class AgentProgram final : public Program {
   }
 
   Failure cause_of_failure(int exit_code) const {
-    const Report& report = events_.report();
+    const CliSummary& report = events_.report();
     const bool is_lost = report.failure ? report.failure->reason == reason::kConversationUnavailable
                                         : events_.last_errors().find("thread/resume") != std::string::npos;
     if (has_started_afresh() || (earlier_ && is_lost)) return conversation_lost(cli_);
@@ -269,7 +269,7 @@ class AgentProgram final : public Program {
 
   // The broker's count comes first: the agent cannot forge it, and it covers a run that was cut short.
   std::optional<Usage> usage() const {
-    const Report& report = events_.report();
+    const CliSummary& report = events_.report();
     std::optional<Usage> reported = report.usage;
     if (!reported && report.totals)
       reported = usage_since(earlier_ ? earlier_->totals : Usage(), *report.totals);
@@ -282,7 +282,7 @@ class AgentProgram final : public Program {
   }
 
   bool note_conversation(RunLog& log) const {
-    const Report& report = events_.report();
+    const CliSummary& report = events_.report();
     Conversation conversation = earlier_.value_or(Conversation{.session = report.session.value_or("")});
     if (!is_session_id(conversation.session)) return false;
     if (report.totals) conversation.totals = *report.totals;

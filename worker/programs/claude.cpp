@@ -24,7 +24,7 @@ bool can_edit(std::string_view tool) {
   return tool == "Edit" || tool == "Write" || tool == "NotebookEdit" || tool == "Bash";
 }
 
-void note_edits(const Field& block, Report& report) {
+void note_edits(const Field& block, CliSummary& report) {
   constexpr std::size_t kMostOpen = 1000;
   constexpr std::size_t kLongestId = 128;
   const std::string type = text_at(block, "type");
@@ -104,7 +104,7 @@ std::string text_of_result(const Field& block) {
   return join(parts, "\n");
 }
 
-void read_message(const Field& event, Transcript& transcript, Report& report) {
+void read_message(const Field& event, Transcript& transcript, CliSummary& report) {
   // The CLI's own words about a failure pose as the model's. The result repeats them.
   if (event.find("is_api_error_message")) return;
   const bool is_answer = text_at(event, "type") == "assistant";
@@ -152,7 +152,7 @@ Failure claude_failure(const Field& result) {
   return {unanswered ? reason::kProviderUnavailable : reason::kAgentError, message};
 }
 
-void read_result(const Field& result, const Transcript& transcript, Report& report) {
+void read_result(const Field& result, const Transcript& transcript, CliSummary& report) {
   // `subtype` says "success" even when the provider has failed.
   report.succeeded = !result.at("is_error").boolean();
   report.failure = report.succeeded ? std::nullopt : std::optional(claude_failure(result));
@@ -168,7 +168,7 @@ void read_result(const Field& result, const Transcript& transcript, Report& repo
   report.usage = own && is_first ? std::optional(sum_of_models(*own)) : std::nullopt;
 }
 
-void read_system(const Field& event, Transcript& transcript, Report& report) {
+void read_system(const Field& event, Transcript& transcript, CliSummary& report) {
   const std::string subtype = text_at(event, "subtype");
   if (subtype == "init" && !report.session) {
     report.session = text_at(event, "session_id");
@@ -245,14 +245,14 @@ class Claude final : public Dialect {
     if (trim(invocation.input).starts_with('/')) invocation.input.insert(0, "The request:\n");
   }
 
-  void read(const Field& event, Transcript& transcript, Report& report) const override {
+  void read(const Field& event, Transcript& transcript, CliSummary& report) const override {
     const std::string type = text_at(event, "type");
     if (type == "system") read_system(event, transcript, report);
     if (type == "assistant" || type == "user") read_message(event, transcript, report);
     if (type == "result") read_result(event, transcript, report);
   }
 
-  std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report, bool is_unchanged,
+  std::vector<std::string> denied_edits(const CliTurn& turn, const CliSummary& report, bool is_unchanged,
                                         const Environment& /*worker*/) const override {
     std::vector<std::string> denied;
     std::ranges::copy_if(report.denied_tools, std::back_inserter(denied), can_edit);

@@ -52,7 +52,7 @@ void read_started_item(const Field& item, Transcript& transcript) {
     transcript.tool_call(text_at(item, "tool"), to_text(item.section("arguments").json()));
 }
 
-void read_completed_item(const Field& item, Transcript& transcript, Report& report) {
+void read_completed_item(const Field& item, Transcript& transcript, CliSummary& report) {
   const std::string type = text_at(item, "type");
   const std::string status = text_at(item, "status");
   if (type == "agent_message") {
@@ -181,7 +181,7 @@ class Codex final : public Dialect {
     command.emplace_back("-");
   }
 
-  void read(const Field& event, Transcript& transcript, Report& report) const override {
+  void read(const Field& event, Transcript& transcript, CliSummary& report) const override {
     const std::string type = text_at(event, "type");
     if (type == "thread.started" && !report.session) report.session = text_at(event, "thread_id");
     if (type == "item.started") read_started_item(event.at("item"), transcript);
@@ -194,7 +194,7 @@ class Codex final : public Dialect {
     }
   }
 
-  std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report, bool /*is_unchanged*/,
+  std::vector<std::string> denied_edits(const CliTurn& turn, const CliSummary& report, bool /*is_unchanged*/,
                                         const Environment& worker) const override {
     if (!is_read_only_by_default(turn) || !report.session) return {};
     const fs::path home = turn.broker ? turn.state_on_host : codex_home(worker);

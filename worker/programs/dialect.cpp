@@ -15,7 +15,7 @@ fs::path CliTurn::add_file(const char* name, std::string_view content) const {
   return state / name;
 }
 
-void Report::deny(const std::string& tool) {
+void CliSummary::deny(const std::string& tool) {
   constexpr std::size_t kMostListed = 20;
   if (denied_tools.size() < kMostListed && std::ranges::find(denied_tools, tool) == denied_tools.end())
     denied_tools.push_back(tool);

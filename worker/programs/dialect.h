@@ -40,7 +40,7 @@ struct CliTurn {
 
 // What a CLI's events have said so far. The agent can forge them, so nothing here is trusted with more than
 // that run's own result.
-struct Report {
+struct CliSummary {
   std::optional<std::string> session;
   std::optional<std::string> text;
   std::string model;
@@ -77,11 +77,11 @@ class Dialect {
   // `invocation.command` holds the program so far.
   virtual void invoke(const CliTurn& turn, Invocation& invocation, RunLog& log) const = 0;
   // Throws InvalidInput for an event of an unexpected shape.
-  virtual void read(const Field& event, Transcript& transcript, Report& report) const = 0;
+  virtual void read(const Field& event, Transcript& transcript, CliSummary& report) const = 0;
   // After a turn that ended well: the tools with which it tried to edit, if every such attempt was denied.
   // `is_unchanged` says that the workspace is known to be as it was.
-  virtual std::vector<std::string> denied_edits(const CliTurn& turn, const Report& report, bool is_unchanged,
-                                                const Environment& worker) const = 0;
+  virtual std::vector<std::string> denied_edits(const CliTurn& turn, const CliSummary& report,
+                                                bool is_unchanged, const Environment& worker) const = 0;
   // What a task can set so that the CLI may edit, or to say that it is meant not to.
   virtual std::string_view how_to_allow_edits() const = 0;
 };

@@ -7,7 +7,8 @@
 
 namespace trimus::worker {
 
-// Turns one run of a CLI into a readable log and a Report. Its events also go, as they are, to Stream::event.
+// Turns one run of a CLI into a readable log and a CliSummary. Its events also go, as they are, to
+// Stream::event.
 class EventReader {
  public:
   explicit EventReader(const Dialect& dialect) : dialect_(dialect) {}
@@ -15,7 +16,7 @@ class EventReader {
   void take(Stream stream, std::string_view bytes, RunLog& log);
   void finish(RunLog& log);
 
-  const Report& report() const { return report_; }
+  const CliSummary& report() const { return report_; }
   // The end of stderr, redacted. Some failures are explained only there.
   const std::string& last_errors() const { return last_errors_; }
 
@@ -31,7 +32,7 @@ class EventReader {
   bool has_begun_ = false;
   bool has_overflowed_ = false;
   bool may_have_missed_text_ = false;  // No message has come since an event that was too long.
-  Report report_;
+  CliSummary report_;
   std::string last_errors_;
 };
 

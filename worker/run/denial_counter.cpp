@@ -18,16 +18,16 @@ void DenialCounter::count(const Denial& denial, Timestamp now) {
   } else if (is_first && tallies_.size() == kMaxNotices + 1) {
     notices_.emplace_back("more was blocked than is shown here; `trimus egress denials` lists it");
   }
-  if (changed_.empty()) has_news_.set();
+  if (changed_.empty()) has_output_.set();
   changed_.insert(kind);
 }
 
-DenialCounter::News DenialCounter::take_news() {
+DenialCounter::Changes DenialCounter::take_changes() {
   const std::lock_guard lock(mutex_);
-  News news{.notices = std::exchange(notices_, {})};
-  for (const Denial& kind : std::exchange(changed_, {})) news.tallies.push_back(tallies_.at(kind));
-  has_news_.clear();
-  return news;
+  Changes changes{.notices = std::exchange(notices_, {})};
+  for (const Denial& kind : std::exchange(changed_, {})) changes.tallies.push_back(tallies_.at(kind));
+  has_output_.clear();
+  return changes;
 }
 
 }  // namespace trimus::worker

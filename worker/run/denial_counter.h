@@ -22,18 +22,18 @@ class DenialCounter {
 
   void count(const Denial& denial, Timestamp now);
 
-  struct News {
+  struct Changes {
     std::vector<DenialTally> tallies;  // Those that have changed.
     std::vector<std::string> notices;  // For the first of each of the first kMaxNotices kinds.
   };
   // What has happened since the last call.
-  News take_news();
-  // Readable while there is news.
-  int news_fd() const { return has_news_.fd(); }
+  Changes take_changes();
+  // Readable while there are changes.
+  int changes_fd() const { return has_output_.fd(); }
 
  private:
   const std::size_t max_distinct_;
-  const Event has_news_;
+  const EventFd has_output_;
   std::mutex mutex_;
   std::map<Denial, DenialTally> tallies_;
   std::set<Denial> changed_;

@@ -34,7 +34,7 @@ class Run {
 
  private:
   const std::unique_ptr<RunJournal> journal_;
-  const Event stop_requested_;
+  const EventFd stop_requested_;
   mutable std::mutex mutex_;
   std::optional<Failure> stop_cause_;
 };

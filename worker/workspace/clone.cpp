@@ -171,7 +171,7 @@ std::optional<std::string> clone_repository(const WorkspaceRequest& request, Iso
   }
   const Exit exit = git->finish();
 
-  const DenialCounter::News denied = denials.take_news();
+  const DenialCounter::Changes denied = denials.take_changes();
   for (const DenialTally& tally : denied.tallies) run.journal().update_denial(tally);
   if (exit.code != 0) {
     throw std::runtime_error(denied.notices.empty() ? explain(source, exit, err.finish())

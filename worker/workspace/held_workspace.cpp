@@ -281,7 +281,7 @@ void HeldWorkspace::clone(const WorkspaceRequest& request) {
 }
 
 void HeldWorkspace::watch_size(const std::stop_token& stop) const {
-  const Event stopped;
+  const EventFd stopped;
   const std::stop_callback wake(stop, [&] { stopped.set(); });
   for (Clock::duration pause = kShortestPause; !stopped.wait_until(Clock::now() + pause);) {
     const Deadline started = Clock::now();

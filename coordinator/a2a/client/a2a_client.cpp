@@ -77,7 +77,7 @@ void A2aClient::stream(PeerRequest request, const EventSink& sink, const std::st
       if (plain_reply->append(bytes).size() <= kMaxPeerReplyBytes) return true;
       throw bad_reply("it is larger than " + format_size(kMaxPeerReplyBytes));
     }
-    std::vector<a2a::Event> events;
+    std::vector<a2a::StreamEvent> events;
     try {
       for (const std::string& data : read_from_peer([&] { return reader.feed(bytes); }))
         events.push_back(event_in(data));
@@ -95,8 +95,8 @@ void A2aClient::stream(PeerRequest request, const EventSink& sink, const std::st
   if (plain_reply) sink({event_in(*plain_reply)});
 }
 
-a2a::Event A2aClient::send(const a2a::SendRequest& request, std::chrono::seconds patience,
-                           const std::stop_token& stop) const {
+a2a::StreamEvent A2aClient::send(const a2a::SendRequest& request, std::chrono::seconds patience,
+                                 const std::stop_token& stop) const {
   PeerRequest outgoing = request_for({"SendMessage", "POST", "/message:send"}, a2a::encode(request));
   outgoing.timeout = kNoTimeout;
   outgoing.idle_timeout = patience;

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/a2a/client/peer_http.h"
 #include "coordinator/a2a/wire/agent_card.h"
 #include "coordinator/a2a/wire/requests.h"
-#include "coordinator/a2a/client/peer_http.h"
 
 namespace trimus::coordinator {
 
@@ -17,13 +17,13 @@ namespace trimus::coordinator {
 class A2aClient {
  public:
   // Takes the events that arrived together, and returns whether to read on.
-  using EventSink = std::function<bool(std::vector<a2a::Event>)>;
+  using EventSink = std::function<bool(std::vector<a2a::StreamEvent>)>;
 
   A2aClient(PeerAccessSource access, a2a::Interface chosen);
 
   // An agent that answers with a Message says nothing until it is done, hence `patience`.
-  a2a::Event send(const a2a::SendRequest& request, std::chrono::seconds patience,
-                  const std::stop_token& stop) const;
+  a2a::StreamEvent send(const a2a::SendRequest& request, std::chrono::seconds patience,
+                        const std::stop_token& stop) const;
   void send_streaming(const a2a::SendRequest& request, std::chrono::seconds patience, const EventSink& sink,
                       const std::stop_token& stop) const;
   void subscribe(const std::string& task_id, const EventSink& sink, const std::stop_token& stop) const;

@@ -19,7 +19,7 @@ class HttpTrimusLink final : public TrimusLink {
       : access_(std::move(access)), client_(access_, chosen), service_(http::WebUrl::parse(chosen.url)) {}
 
   a2a::Task send(const a2a::SendRequest& request, const std::stop_token& stop) override {
-    a2a::Event answer = client_.send(request, kReplyPatience, stop);
+    a2a::StreamEvent answer = client_.send(request, kReplyPatience, stop);
     if (auto* task = std::get_if<a2a::Task>(&answer)) return std::move(*task);
     throw bad_reply("it holds no task");
   }

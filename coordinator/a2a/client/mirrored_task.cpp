@@ -63,8 +63,8 @@ bool MirroredTask::is_settled() const {
   return a2a::is_terminal(task_.status.state) || task_.status.state == a2a::State::input_required;
 }
 
-void MirroredTask::apply(std::vector<a2a::Event> events) {
-  for (a2a::Event& event : events) {
+void MirroredTask::apply(std::vector<a2a::StreamEvent> events) {
+  for (a2a::StreamEvent& event : events) {
     if (is_settled()) break;
     std::visit([this](auto& held) { take(std::move(held)); }, event);
   }

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/a2a/wire/objects.h"
 #include "coordinator/a2a/client/delegation.h"
+#include "coordinator/a2a/wire/objects.h"
 
 namespace trimus::coordinator {
 
@@ -21,7 +21,7 @@ class MirroredTask {
   explicit MirroredTask(Delegation& delegation);
 
   // The first event saves the task's id. Throws PeerError for one that cannot be used.
-  void apply(std::vector<a2a::Event> events);
+  void apply(std::vector<a2a::StreamEvent> events);
   // Ends the log's last line.
   void finish();
 

@@ -67,7 +67,7 @@ class AgentDelegation {
   }
 
   // A fault in an event is the task's, so it must not be taken for a stream that broke.
-  bool take(std::vector<a2a::Event> events) {
+  bool take(std::vector<a2a::StreamEvent> events) {
     try {
       mirror_.apply(std::move(events));
     } catch (...) {
@@ -84,7 +84,7 @@ class AgentDelegation {
     const std::stop_callback on_stop(job_.stop_token(), [&] {
       if (named) end.request_stop();
     });
-    const auto sink = [&](std::vector<a2a::Event> events) {
+    const auto sink = [&](std::vector<a2a::StreamEvent> events) {
       const bool go_on = take(std::move(events));
       named = true;
       return go_on && !job_.stop_cause();
@@ -123,7 +123,7 @@ class AgentDelegation {
   void subscribe() {
     try {
       client_.subscribe(
-          state_.task_id, [&](std::vector<a2a::Event> events) { return take(std::move(events)); },
+          state_.task_id, [&](std::vector<a2a::StreamEvent> events) { return take(std::move(events)); },
           job_.stop_token());
     } catch (...) {
       if (current_peer_error().retry() == Retry::never) streams_ = false;

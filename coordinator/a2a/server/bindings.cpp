@@ -92,7 +92,7 @@ http::Response answer_rpc(const Exchange& exchange, const std::string& version, 
     if (is_old) answer.result = old_dialect::downgrade_result(method, std::move(answer.result));
     return http::json_response(rpc_reply(id, "result", std::move(answer.result)));
   }
-  const auto frame_event = [id, is_old](const Event& event, bool is_last) {
+  const auto frame_event = [id, is_old](const StreamEvent& event, bool is_last) {
     Json result = encode_event(event);
     if (is_old) result = old_dialect::downgrade_event(std::move(result), is_last);
     return rpc_reply(id, "result", std::move(result));
@@ -122,8 +122,9 @@ http::Response answer_http(const Exchange& exchange, coordinator::Call& call, Me
       throw unsupported_version("this agent speaks only A2A 1.0 over HTTP+JSON");
     Answer answer = invoke(exchange, method, read_http_params(call, method));
     if (!answer.stream) return http::json_response(answer.result);
-    return event_stream(std::move(answer.stream),
-                        {[](const Event& event, bool) { return encode_event(event); }, http_error_body});
+    return event_stream(
+        std::move(answer.stream),
+        {[](const StreamEvent& event, bool) { return encode_event(event); }, http_error_body});
   } catch (const Error& error) {
     const Json body = http_error_body(error);
     return http::json_response(body, body.at("error").at("code").get<int>());

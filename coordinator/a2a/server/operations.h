@@ -23,7 +23,7 @@ class EventStream {
   // First the Task as it stands, at once. Then updates, with artifacts before the status that they belong
   // to. Gives nothing if `deadline` comes first. Not to be called after a terminal status. Throws the 503
   // of `stopping()` at shutdown.
-  virtual std::optional<Event> next(Deadline deadline) = 0;
+  virtual std::optional<StreamEvent> next(Deadline deadline) = 0;
 };
 
 // What every binding offers. Any thread may call it. Refusals are Error, InvalidInput (bad params), or

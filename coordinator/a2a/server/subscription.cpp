@@ -33,7 +33,7 @@ class EventWriter {
  private:
   std::string next_piece() {
     try {
-      const std::optional<Event> event = subscription_->next();
+      const std::optional<StreamEvent> event = subscription_->next();
       return event ? frame(framing_.event(*event, subscription_->is_over())) : std::string();
     } catch (const Error& error) {
       return fail(error);
@@ -65,8 +65,8 @@ Subscription::Subscription(std::shared_ptr<Operations> operations, Caller caller
       events_(operations_->watch(caller_, task_id)),
       first_(events_->next(Clock::now())) {}
 
-std::optional<Event> Subscription::next() {
-  std::optional<Event> event = std::exchange(first_, std::nullopt);
+std::optional<StreamEvent> Subscription::next() {
+  std::optional<StreamEvent> event = std::exchange(first_, std::nullopt);
   if (!event) {
     event = events_->next(Clock::now() + kConfirmInterval);
     // Afterwards, so that nothing which happened after a revocation gets out.

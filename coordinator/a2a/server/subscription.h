@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "coordinator/http/caller.h"
 #include "coordinator/a2a/server/operations.h"
+#include "coordinator/http/caller.h"
 #include "coordinator/http/server/server.h"
 
 namespace trimus::a2a {
@@ -20,8 +20,8 @@ class Subscription {
 
   // What the first `next` gives. Not to be used after that.
   Task& snapshot() { return std::get<Task>(first_.value()); }
-  // Gives nothing if a second passes without news. Throws as Operations does.
-  std::optional<Event> next();
+  // Gives nothing if a second passes without an event. Throws as Operations does.
+  std::optional<StreamEvent> next();
   // The event last given was the final one.
   bool is_over() const { return is_over_; }
 
@@ -30,13 +30,13 @@ class Subscription {
   const Caller caller_;
   const Until until_;
   const std::unique_ptr<EventStream> events_;
-  std::optional<Event> first_;
+  std::optional<StreamEvent> first_;
   bool is_over_ = false;
 };
 
 // How a binding spells what a stream carries.
 struct Framing {
-  std::function<Json(const Event& event, bool is_last)> event;
+  std::function<Json(const StreamEvent& event, bool is_last)> event;
   std::function<Json(const Error& error)> error;
   bool names_errors = true;  // With `event: error`. In A2A 0.3 an error is an event like any other.
 };

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "coordinator/a2a/server/intake.h"
+#include "coordinator/a2a/server/incoming_message.h"
 #include "coordinator/a2a/server/skills.h"
 #include "coordinator/a2a/server/turn_stream.h"
 #include "coordinator/a2a/server/turn_views.h"
@@ -91,7 +91,7 @@ a2a::Task TaskOperations::cancel(const Caller& caller, const std::string& task_i
   const Turn turn = services_.store.read([&](Snapshot& db) { return latest_turn(db, caller, task_id); });
   if (a2a::is_terminal(state_of(turn)))
     throw a2a::Error(a2a::Fault::task_not_cancelable, "the task has ended already");
-  Watchers::Watch ending(services_.bulletin.endings(), turn.task);
+  Watchers::Watch ending(services_.event_bus.endings(), turn.task);
   if (!has_ended(services_.lifecycle.cancel(caller.company, turn.task).status.state)) {
     ending.wait_until(Clock::now() + kPatienceWithCancel);
   } else {
@@ -99,7 +99,7 @@ a2a::Task TaskOperations::cancel(const Caller& caller, const std::string& task_i
       const Turn latest = latest_turn(db, caller, task_id);
       if (state_of(latest) != a2a::State::input_required) return;
       withdraw_question(db, latest, wall_now());
-      services_.bulletin.announce(db, news::LogChanged{latest.task});
+      services_.event_bus.publish(db, events::LogChanged{latest.task});
     });
   }
   return get(caller, task_id);

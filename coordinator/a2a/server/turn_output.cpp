@@ -37,7 +37,7 @@ TurnLog read_turn_log(const Services& services, const Caller& caller, const Task
     log.complete = has_ended(task.status.state) && (!run || log.next_offset >= run->log.size);
     return log;
   };
-  Watchers::Watch watch(services.bulletin.logs(), turn);
+  Watchers::Watch watch(services.event_bus.logs(), turn);
   TurnLog log = services.store.read(read);
   while (log.chunks.empty() && !log.complete && watch.wait_until(deadline)) log = services.store.read(read);
   return log;

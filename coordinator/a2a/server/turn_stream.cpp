@@ -2,10 +2,10 @@
 
 #include <deque>
 
-#include "coordinator/a2a/wire/characters.h"
 #include "coordinator/a2a/server/disclosure.h"
-#include "coordinator/a2a/wire/extension.h"
 #include "coordinator/a2a/server/turn_artifacts.h"
+#include "coordinator/a2a/wire/characters.h"
+#include "coordinator/a2a/wire/extension.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -19,14 +19,14 @@ class TurnStream : public a2a::EventStream {
     ready_.emplace_back(a2a_task_view(db, told_, services_.a2a_url));
   }
 
-  std::optional<a2a::Event> next(Deadline deadline) override {
+  std::optional<a2a::StreamEvent> next(Deadline deadline) override {
     while (ready_.empty()) {
-      Watchers::Watch watch(services_.bulletin.logs(), told_.task);
+      Watchers::Watch watch(services_.event_bus.logs(), told_.task);
       const bool moved = services_.store.read([&](Snapshot& db) { return advance(db); });
       if (moved ? ready_.empty() && Clock::now() >= deadline : !watch.wait_until(deadline))
         return std::nullopt;
     }
-    a2a::Event event = std::move(ready_.front());
+    a2a::StreamEvent event = std::move(ready_.front());
     ready_.pop_front();
     return event;
   }
@@ -102,7 +102,7 @@ class TurnStream : public a2a::EventStream {
   Turn told_;  // As the subscriber knows it, once it has all that is ready.
   std::uint64_t offset_ = 0;
   std::map<Stream, std::string> unfinished_;  // The start of a character that the next chunk ends.
-  std::deque<a2a::Event> ready_;
+  std::deque<a2a::StreamEvent> ready_;
 };
 
 }  // namespace

@@ -100,7 +100,7 @@ std::string to_string(State state) { return std::string(kStates.at(static_cast<s
 
 State read_state(const Field& field) { return static_cast<State>(read_enum(field, kStates)); }
 
-const Status* status_of(const Event& event) {
+const Status* status_of(const StreamEvent& event) {
   if (const auto* task = std::get_if<Task>(&event)) return &task->status;
   if (const auto* update = std::get_if<StatusUpdate>(&event)) return &update->status;
   return nullptr;
@@ -156,7 +156,7 @@ Json encode(const Task& task) {
   return json;
 }
 
-Json encode_event(const Event& event) { return std::visit(EventEncoder(), event); }
+Json encode_event(const StreamEvent& event) { return std::visit(EventEncoder(), event); }
 
 Part read_part(const Field& field) {
   const auto text = field.find("text");
@@ -215,7 +215,7 @@ Task read_task(const Field& field) {
           .metadata = proto::metadata(field)};
 }
 
-Event read_event(const Field& field) {
+StreamEvent read_event(const Field& field) {
   if (const auto task = field.find("task")) return read_task(*task);
   if (const auto message = field.find("message")) return read_message(*message);
   if (const auto update = proto::find(field, "statusUpdate")) {

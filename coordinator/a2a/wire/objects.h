@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "shared/json/field.h"
+#include "shared/time/clock.h"
 
 // The objects of A2A 1.0, for its server and its client alike. An empty string or list, or a null Json,
 // means absent. `encode` writes only fields that the protocol has. The readers take all that ProtoJSON
@@ -101,22 +101,22 @@ struct ArtifactUpdate {
 };
 
 // A StreamResponse. The result of SendMessage is one of its first two.
-using Event = std::variant<Task, Message, StatusUpdate, ArtifactUpdate>;
+using StreamEvent = std::variant<Task, Message, StatusUpdate, ArtifactUpdate>;
 
 // Null for an event that tells of none.
-const Status* status_of(const Event& event);
+const Status* status_of(const StreamEvent& event);
 
 Json encode(const Part& part);
 Json encode(const Message& message);
 Json encode(const Artifact& artifact);
 Json encode(const Task& task);
 // Wrapped in its union key: {"task": ...}.
-Json encode_event(const Event& event);
+Json encode_event(const StreamEvent& event);
 
 Part read_part(const Field& field);
 Message read_message(const Field& field);
 Artifact read_artifact(const Field& field);
 Task read_task(const Field& field);
-Event read_event(const Field& field);
+StreamEvent read_event(const Field& field);
 
 }  // namespace trimus::a2a

@@ -10,9 +10,9 @@
 
 #include "coordinator/http/outbound/outbound_connection.h"
 #include "shared/base/invalid_input.h"
+#include "shared/base/version.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
-#include "shared/base/version.h"
 
 namespace trimus::http {
 namespace {
@@ -199,7 +199,7 @@ void check_header(std::string_view name, std::string_view value) {
 
 struct OutboundClient::State {
   OutboundOptions options;
-  Event interruption;
+  EventFd interruption;
 };
 
 OutboundClient::OutboundClient(OutboundOptions options) : state_(std::make_unique<State>()) {

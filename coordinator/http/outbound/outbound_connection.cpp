@@ -64,7 +64,7 @@ std::string last_tls_error() {
 
 }  // namespace
 
-OutboundConnection::OutboundConnection(const OutboundRequest& request, const Event& interruption)
+OutboundConnection::OutboundConnection(const OutboundRequest& request, const EventFd& interruption)
     : request_(request), interruption_(interruption), deadline_(Clock::now() + request.timeout) {}
 
 void OutboundConnection::fail(Kind kind, std::string_view cause) const {
@@ -102,7 +102,7 @@ std::vector<IpAddress> OutboundConnection::resolve() const {
   if (is_address(server)) return {IpAddress::parse(server.host)};
 
   // Nothing interrupts getaddrinfo, so it has a thread that can be left behind.
-  const auto done = std::make_shared<Event>();
+  const auto done = std::make_shared<EventFd>();
   std::packaged_task<Lookup(const std::string&)> task(look_up);
   std::future<Lookup> answer = task.get_future();
   std::thread([task = std::move(task), name = server.host, done]() mutable {

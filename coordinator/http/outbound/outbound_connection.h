@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "coordinator/http/outbound/outbound.h"
 #include "shared/crypto/openssl.h"
 #include "shared/os/io.h"
+#include "shared/time/clock.h"
 
 namespace trimus::http {
 
@@ -17,7 +17,7 @@ namespace trimus::http {
 // cpp-httplib's own sockets cannot promise. Each method throws OutboundError.
 class OutboundConnection {
  public:
-  OutboundConnection(const OutboundRequest& request, const Event& interruption);
+  OutboundConnection(const OutboundRequest& request, const EventFd& interruption);
 
   // Resolves the name, and dials in turn those of its addresses that `consent` allows.
   void dial(const OutboundConsent& consent);
@@ -43,7 +43,7 @@ class OutboundConnection {
   void fail_if_rejected();
 
   const OutboundRequest& request_;
-  const Event& interruption_;
+  const EventFd& interruption_;
   const Deadline deadline_;
   UniqueFd socket_;
   openssl::Owned<SSL> session_;

@@ -9,13 +9,13 @@
 #include <atomic>
 #include <nlohmann/json.hpp>
 
+#include "shared/crypto/openssl.h"
 #include "shared/http/acceptor.h"
 #include "shared/http/error.h"
 #include "shared/http/keepalive.h"
 #include "shared/http/loopback.h"
 #include "shared/http/web_url.h"
 #include "shared/json/json.h"
-#include "shared/crypto/openssl.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -27,7 +27,7 @@ using namespace std::chrono_literals;
 constexpr auto kHeadTimeout = 10s;
 constexpr std::size_t kLargestHead = 64 * kKiB;
 constexpr timeval kServerTimeout{.tv_sec = 20};
-constexpr Acceptor::Limits kLimits{.connections = 256, .strangers = 64};
+constexpr Acceptor::Limits kLimits{.connections = 256, .unauthenticated = 64};
 
 using Buffer = std::array<char, 16 * kKiB>;
 

@@ -6,7 +6,7 @@
 namespace trimus::http {
 
 // Holds a request's head to its limits as it is read. The library has limits too, but it names none of them,
-// and would let each stranger make it keep 800 KiB.
+// and would let each unauthenticated client make it keep 800 KiB.
 class HeadMeter {
  public:
   // False once a limit has been passed.

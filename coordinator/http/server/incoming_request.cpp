@@ -37,7 +37,7 @@ Error ServerConnection::too_slow() const {
   return {
       408, "too_slow",
       fmt::format("a request has {} to arrive before it is authenticated (limits.unauthenticated_seconds)",
-                  format_duration(stranger_limits.timeout))};
+                  format_duration(unauthenticated_limits.timeout))};
 }
 
 std::optional<Error> ServerConnection::fault_of_head() const {
@@ -68,18 +68,18 @@ void IncomingRequest::mark_authenticated(const std::string& caller) {
   caller_ = caller;
 }
 
-void IncomingRequest::require_body_fit_for_stranger() const {
+void IncomingRequest::require_small_body_if_unauthenticated() const {
   if (caller_) return;
   if (is_chunked())
     throw Error(411, "invalid_request",
                 "a request that is not authenticated needs a Content-Length, not chunks");
-  if (const std::size_t limit = connection_.stranger_limits.body_bytes; declared_length() > limit)
+  if (const std::size_t limit = connection_.unauthenticated_limits.body_bytes; declared_length() > limit)
     throw too_large(limit, " before authentication (limits.unauthenticated_body_size)");
 }
 
 std::string IncomingRequest::read_body(std::size_t max_bytes) {
   if (reader_ == nullptr || !has_unread_body()) return {};
-  require_body_fit_for_stranger();
+  require_small_body_if_unauthenticated();
   if (declared_length() > max_bytes) throw too_large(max_bytes);
 
   std::string body;

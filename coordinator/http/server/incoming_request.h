@@ -10,7 +10,7 @@ namespace trimus::http {
 // What a server knows of one connection, across its requests.
 struct ServerConnection {
   ServerStream stream;
-  const StrangerLimits& stranger_limits;
+  const UnauthenticatedLimits& unauthenticated_limits;
   std::function<void(const std::string& caller)> admit;
   bool admitted = false;
   bool must_close = false;
@@ -23,7 +23,7 @@ struct ServerConnection {
   std::optional<Error> fault_of_head() const;
 };
 
-// A Request, over the library's. It holds a body to the limits of a stranger, or to its caller's share.
+// A Request, over the library's. It holds a body to UnauthenticatedLimits, or to its caller's share.
 class IncomingRequest final : public Request {
  public:
   IncomingRequest(ServerConnection& connection, const httplib::Request& head,
@@ -37,7 +37,7 @@ class IncomingRequest final : public Request {
   bool is_authenticated() const { return caller_.has_value(); }
   bool has_unread_body() const { return !body_was_read_ && (is_chunked() || declared_length() > 0); }
   // Also for a body that no handler wants, since the library would read all of that to drop it.
-  void require_body_fit_for_stranger() const;
+  void require_small_body_if_unauthenticated() const;
 
   std::string parameter(std::string_view name) const override { return parameters_.at(std::string(name)); }
   Query query() const override { return {head_.params.begin(), head_.params.end()}; }

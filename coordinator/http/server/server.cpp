@@ -5,15 +5,15 @@
 
 #include <nlohmann/json.hpp>
 
-#include "shared/http/acceptor.h"
 #include "coordinator/http/server/incoming_request.h"
-#include "shared/http/loopback.h"
 #include "coordinator/http/server/server_context.h"
 #include "shared/base/invalid_input.h"
+#include "shared/base/version.h"
+#include "shared/http/acceptor.h"
+#include "shared/http/loopback.h"
 #include "shared/log/log.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
-#include "shared/base/version.h"
 
 namespace trimus::http {
 namespace {
@@ -120,7 +120,7 @@ class Server::Implementation final : private httplib::Server {
  public:
   explicit Implementation(const ServerOptions& options)
       : screen_(options.screen),
-        stranger_limits_(options.strangers),
+        unauthenticated_limits_(options.unauthenticated),
         context_(options),
         connection_shares_(options.max_connections_per_caller),
         acceptor_(options.transport == Transport::tls ? options.listen : require_loopback(options.listen),
@@ -164,7 +164,7 @@ class Server::Implementation final : private httplib::Server {
  private:
   void serve(int socket, const std::function<void()>& admit) {
     std::unique_ptr<CallerShares::Holding> share;
-    ServerConnection connection{ServerStream(context_.current().get(), socket), stranger_limits_,
+    ServerConnection connection{ServerStream(context_.current().get(), socket), unauthenticated_limits_,
                                 [&](const std::string& caller) {
                                   share = count_connection(caller);
                                   admit();
@@ -175,17 +175,18 @@ class Server::Implementation final : private httplib::Server {
     int port = 0;
     stream.get_remote_ip_and_port(address, port);
 
-    stream.set_deadline(Clock::now() + stranger_limits_.timeout);
+    stream.set_deadline(Clock::now() + unauthenticated_limits_.timeout);
     bool open = stream.handshake();
     while (open && stream.wait_readable()) {
-      if (connection.admitted) stream.set_deadline(Clock::now() + stranger_limits_.timeout);
+      if (connection.admitted) stream.set_deadline(Clock::now() + unauthenticated_limits_.timeout);
       bool client_asked_to_close = false;
       stream.begin_head();
       open = process_request(stream, address, port, {}, 0, false, client_asked_to_close, simplify) &&
              !client_asked_to_close && !connection.must_close;
       if (const auto fault = connection.fault_of_head(); fault && !connection.must_close)
         write_refusal(*fault, stream);
-      stream.set_deadline(Clock::now() + (connection.admitted ? kIdleTimeout : stranger_limits_.timeout));
+      stream.set_deadline(Clock::now() +
+                          (connection.admitted ? kIdleTimeout : unauthenticated_limits_.timeout));
     }
     stream.close_gently();
     current_connection = nullptr;
@@ -225,7 +226,7 @@ class Server::Implementation final : private httplib::Server {
     IncomingRequest request(connection, head, reader);
     try {
       Response response = dispatch(head.method, connection.path, request);
-      if (response.status < 400) request.require_body_fit_for_stranger();
+      if (response.status < 400) request.require_small_body_if_unauthenticated();
       deliver(std::move(response), reply);
     } catch (const Error& error) {
       deliver(refusal(error), reply);
@@ -237,13 +238,13 @@ class Server::Implementation final : private httplib::Server {
     }
     if (request.has_unread_body() && request.is_authenticated() && reply.status < 400) {
       // The library now reads and drops the body, so that the connection can be used again.
-      connection.stream.set_deadline(Clock::now() + stranger_limits_.timeout);
+      connection.stream.set_deadline(Clock::now() + unauthenticated_limits_.timeout);
     }
   }
 
   std::vector<Route> routes_;
   std::function<void(const Request&)> screen_;
-  const StrangerLimits stranger_limits_;
+  const UnauthenticatedLimits unauthenticated_limits_;
   ServerContext context_;
   CallerShares connection_shares_;
   Acceptor acceptor_;  // Last, so that its threads end before the rest goes.

@@ -9,11 +9,11 @@
 #include <string>
 #include <string_view>
 
-#include "shared/time/clock.h"
 #include "shared/http/client.h"
 #include "shared/http/error.h"
 #include "shared/json/json.h"
 #include "shared/net/endpoint.h"
+#include "shared/time/clock.h"
 
 namespace trimus::http {
 
@@ -40,9 +40,9 @@ class Request {
   virtual const std::optional<ClientCertificate>& client_certificate() const = 0;
   virtual std::string remote_address() const = 0;
 
-  // Until this is called, the request is held to StrangerLimits, and its connection is among the first to be
-  // dropped when the server is crowded. The connection then counts against `caller`; throws Error (429) if
-  // that has too many.
+  // Until this is called, the request is held to UnauthenticatedLimits, and its connection is among the first
+  // to be dropped when the server is crowded. The connection then counts against `caller`; throws Error (429)
+  // if that has too many.
   virtual void mark_authenticated(const std::string& caller) = 0;
   // Call at most once. Throws Error (413) past `max_bytes`, before reading if the length was declared. It
   // first waits for its turn if the caller has many large bodies under way.
@@ -83,7 +83,7 @@ using Handler = std::function<Response(Request&)>;
 enum class Transport { tls, plain_on_loopback };
 
 // For a request that has not been authenticated. Its body may not be chunked either.
-struct StrangerLimits {
+struct UnauthenticatedLimits {
   std::size_t body_bytes = 65'536;
   std::chrono::seconds timeout{10};  // For all of it, and for the handshake too if it is the first.
 };
@@ -104,7 +104,7 @@ struct ServerOptions {
   // Sees each request before it is routed, and may refuse it as a handler does.
   std::function<void(const Request&)> screen;
   std::map<std::string, std::string> default_headers;
-  StrangerLimits strangers;
+  UnauthenticatedLimits unauthenticated;
 };
 
 // HTTP over TLS 1.3, with a thread per connection.

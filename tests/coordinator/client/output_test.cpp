@@ -46,10 +46,10 @@ TEST(ExitStatus, IsZeroOnlyForSuccess) {
 TEST(Progress, SaysEachThingOnce) {
   Progress progress;
   const Json queued{{"state", "queued"}, {"waiting_reason", "no worker"}};
-  EXPECT_EQ(progress.news(queued), "waiting: no worker");
-  EXPECT_EQ(progress.news(queued), std::nullopt);
-  EXPECT_EQ(progress.news({{"state", "running"}, {"unreachable", false}}), std::nullopt);
-  EXPECT_EQ(progress.news({{"state", "running"}, {"unreachable", true}, {"worker", "w1"}}),
+  EXPECT_EQ(progress.change(queued), "waiting: no worker");
+  EXPECT_EQ(progress.change(queued), std::nullopt);
+  EXPECT_EQ(progress.change({{"state", "running"}, {"unreachable", false}}), std::nullopt);
+  EXPECT_EQ(progress.change({{"state", "running"}, {"unreachable", true}, {"worker", "w1"}}),
             "worker w1 is unreachable; the task may still be running there");
 }
 
@@ -75,7 +75,7 @@ Lines transcript(const LogRequest& request, const std::vector<Json>& pages) {
   };
   read_log(request, {.fetch = fetch,
                      .on_chunk = [&](const LogChunk& chunk) { lines.push_back(chunk.data); },
-                     .on_news = [&](const std::string& line) { lines.push_back(line); }});
+                     .on_progress = [&](const std::string& line) { lines.push_back(line); }});
   return lines;
 }
 

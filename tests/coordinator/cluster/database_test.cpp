@@ -219,7 +219,9 @@ TEST_F(Outages, AClientRepeatsNoWriteElsewhereThatMayHaveTakenEffect) {
 }
 
 TEST_F(Outages, AStallInWritesCostsNoCoordinatorItsPlace) {
-  const auto roster = [&] { return database_.psql("SELECT id, dispatches FROM coordinators ORDER BY id"); };
+  const auto membership = [&] {
+    return database_.psql("SELECT id, dispatches FROM coordinators ORDER BY id");
+  };
   const auto all_renew_for = [&](const std::string& milliseconds) {
     const std::string end =
         database_.psql("SELECT (EXTRACT(EPOCH FROM now()) * 1000)::bigint + 2000 + " + milliseconds);
@@ -228,10 +230,10 @@ TEST_F(Outages, AStallInWritesCostsNoCoordinatorItsPlace) {
     });
   };
   ASSERT_TRUE(all_renew_for("2500")) << "long enough to evict another";
-  const std::string before = roster();
+  const std::string before = membership();
   database_.psql("BEGIN; SELECT pg_advisory_xact_lock(x'7472696D7573'::bigint); SELECT pg_sleep(3); COMMIT");
   ASSERT_TRUE(all_renew_for("500"));
-  EXPECT_EQ(roster(), before);
+  EXPECT_EQ(membership(), before);
 }
 
 TEST_F(Outages, ARefusalSaysWhenToTryAgain) {

@@ -344,7 +344,7 @@ TEST(Relay, CarriesASessionToTheCoordinatorThatItTrusts) {
 
 TEST(Relay, TellsABalancerWhichServerItWants) {
   std::array<char, 16 * kKiB> hello{};
-  http::Acceptor balancer({"127.0.0.1", 0}, {.connections = 4, .strangers = 4});
+  http::Acceptor balancer({"127.0.0.1", 0}, {.connections = 4, .unauthenticated = 4});
   balancer.start([&](int socket, const std::function<void()>& /*admit*/) {
     if (wait_readable({socket}, Clock::now() + test::kPatience)) read_some(socket, hello);
   });

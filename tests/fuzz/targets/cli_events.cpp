@@ -17,7 +17,7 @@ constexpr const char* kSecret = "sk-fuzz/secret";
 
 struct Reading {
   std::map<Stream, std::string> log;
-  worker::Report report;
+  worker::CliSummary report;
   std::string last_errors;
 
   auto comparable() const {
@@ -46,7 +46,7 @@ Reading read_run(const worker::Dialect& dialect, const Pieces& pieces) {
   return reading;
 }
 
-void check_result(const worker::Report& report) {
+void check_result(const worker::CliSummary& report) {
   RunResult result{.text = report.text, .usage = report.totals, .denied_tools = report.denied_tools};
   worker::separate_question(result);
   if (result.question)

@@ -72,7 +72,7 @@ class Listener {
   std::atomic<bool> took_too_much_ = false;
   http::Server server_{{.listen = {"127.0.0.1", 0},
                         .transport = http::Transport::plain_on_loopback,
-                        .strangers = {.body_bytes = kStrangersBodyBytes}}};
+                        .unauthenticated = {.body_bytes = kStrangersBodyBytes}}};
 };
 
 void check_fields(std::string_view head) {

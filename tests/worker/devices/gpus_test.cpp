@@ -146,7 +146,7 @@ TEST_F(Pool, NeverSharesAndGivesAllOrNothing) {
 
 TEST_F(Pool, ServesAWaitingRequestBeforeALaterSmallOne) {
   auto small = pool_.take(at_once(1));
-  const Event waiting;
+  const EventFd waiting;
   GpuPool::Request both = at_once(2);
   both.deadline = Clock::now() + test::kPatience;
   both.on_wait = [&] { waiting.set(); };
@@ -159,7 +159,7 @@ TEST_F(Pool, ServesAWaitingRequestBeforeALaterSmallOne) {
 
 TEST_F(Pool, StopsWaitingWhenTheRunIsStopped) {
   const auto all = pool_.take(at_once(2));
-  const Event stop;
+  const EventFd stop;
   GpuPool::Request request = at_once(1);
   request.deadline = Deadline::max();
   request.stop_fd = stop.fd();

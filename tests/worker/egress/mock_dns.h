@@ -28,7 +28,7 @@ class MockDns {
   Manner manner_;
   Server streams_;
   UniqueFd datagrams_;
-  Event stop_;
+  EventFd stop_;
   mutable std::mutex mutex_;
   std::vector<std::string> asked_;
   std::thread thread_;

@@ -279,7 +279,7 @@ TEST_P(NativeSandbox, RecordsADialToAClosedPort) {
   egress_config_.hosts[{Hostname::parse("allowed.test"), 80}] = SocketAddress::parse("127.0.0.1:1");
   isolation();
   egress_->set_rules(CompanyId::initial(), RuleSet({EgressRule::parse("allowed.test")}));
-  const Event recorded;
+  const EventFd recorded;
   Launch launch = shell("curl -s http://allowed.test:8080/; echo $?; sleep 300");
   launch.on_denial = [&](const Denial& denial) {
     if (denial == Denial{"allowed.test", 8080, denial_reason::kPortNotAllowed}) recorded.set();

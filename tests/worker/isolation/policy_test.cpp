@@ -143,32 +143,32 @@ TEST(Cgroup, IsFoundInEachLayout) {
 TEST(Verdict, BlamesALimitOnlyForAFailure) {
   const RunTerms terms{
       .limits = {.memory = kGiB, .cpus = 1, .pids_limit = 5, .tmp_size = kMiB, .shm_size = kMiB}};
-  using init::Report;
+  using init::ExitReport;
   const struct {
     const char* why;
-    std::optional<Report> report;
+    std::optional<ExitReport> report;
     CgroupEvents events;
     const char* reason;
     std::size_t notices;
   } cases[] = {
-      {"success", Report{}, {}, "", 0},
-      {"a plain failure", Report{.code = 1}, {}, "", 0},
-      {"success in spite of limits", Report{.tmp_full = true}, {.oom_kills = 1}, "", 2},
-      {"memory before /tmp", Report{.code = 137, .tmp_full = true}, {.oom_kills = 1}, "out_of_memory", 1},
+      {"success", ExitReport{}, {}, "", 0},
+      {"a plain failure", ExitReport{.code = 1}, {}, "", 0},
+      {"success in spite of limits", ExitReport{.tmp_full = true}, {.oom_kills = 1}, "", 2},
+      {"memory before /tmp", ExitReport{.code = 137, .tmp_full = true}, {.oom_kills = 1}, "out_of_memory", 1},
       {"the init was the victim", std::nullopt, {.oom_kills = 1}, "out_of_memory", 0},
       {"killed by the worker", std::nullopt, {}, "", 0},
-      {"a refused fork", Report{.code = 2}, {.refused_forks = 1}, "pids_limit", 0},
-      {"every place taken", Report{.code = 2, .other_processes = 4}, {}, "pids_limit", 0},
-      {"one place left", Report{.code = 2, .other_processes = 3}, {}, "", 0},
-      {"a limit in setup", Report{.code = 1, .in_setup = true, .shm_full = true}, {}, "shm_size", 0},
+      {"a refused fork", ExitReport{.code = 2}, {.refused_forks = 1}, "pids_limit", 0},
+      {"every place taken", ExitReport{.code = 2, .other_processes = 4}, {}, "pids_limit", 0},
+      {"one place left", ExitReport{.code = 2, .other_processes = 3}, {}, "", 0},
+      {"a limit in setup", ExitReport{.code = 1, .in_setup = true, .shm_full = true}, {}, "shm_size", 0},
       {"no setup program",
-       Report{.code = 127, .start_error = ENOENT, .in_setup = true},
+       ExitReport{.code = 127, .start_error = ENOENT, .in_setup = true},
        {},
        "setup_failed",
        0},
-      {"the host cannot fork", Report{.code = 126, .start_error = EAGAIN}, {}, "worker_error", 0},
-      {"slight throttling", Report{}, {.throttled = std::chrono::milliseconds(5)}, "", 0},
-      {"long throttling", Report{}, {.throttled = std::chrono::seconds(5)}, "", 1},
+      {"the host cannot fork", ExitReport{.code = 126, .start_error = EAGAIN}, {}, "worker_error", 0},
+      {"slight throttling", ExitReport{}, {.throttled = std::chrono::milliseconds(5)}, "", 0},
+      {"long throttling", ExitReport{}, {.throttled = std::chrono::seconds(5)}, "", 1},
   };
   for (const auto& c : cases) {
     const Exit exit = judge(terms, c.report, c.events);

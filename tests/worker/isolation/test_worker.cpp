@@ -59,7 +59,7 @@ int hold_run(const std::vector<std::string>& argv) {
   TestRun run(pick(isolations, kind),
               command_launch(kind, {"sh", "-c", argv.at(6)}, sandbox.image.value_or("")));
   write_all(STDOUT_FILENO, run.line() + "\n");
-  Event().wait_until(Clock::now() + 2 * test::kPatience);
+  EventFd().wait_until(Clock::now() + 2 * test::kPatience);
   return 1;
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "worker/isolation/container/container_host.h"
+#include "worker/settings/sandbox_config.h"
 
 // The two faces of the container isolation. Both throw an exception with the cause and the remedy if they
 // cannot work here.

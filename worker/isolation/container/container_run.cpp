@@ -34,7 +34,7 @@ std::string request_of(const Launch& launch, const std::filesystem::path& direct
 // Carries a run's three streams between their descriptors and the init, until the init reports.
 class StreamRelay {
  public:
-  StreamRelay(Launch& launch, Attachment& attachment, const Event& stop)
+  StreamRelay(Launch& launch, Attachment& attachment, const EventFd& stop)
       : in_(std::move(launch.in)),
         out_(std::move(launch.out)),
         err_(std::move(launch.err)),
@@ -93,7 +93,7 @@ class StreamRelay {
   UniqueFd out_;
   UniqueFd err_;
   Attachment& attachment_;
-  const Event& stop_;
+  const EventFd& stop_;
   bool may_send_ = true;
   std::optional<init::AttachedReport> report_;
 };
@@ -184,8 +184,8 @@ class ContainerRun final : public Execution {
   std::unique_ptr<EgressSession> session_;  // Before the container, so that it goes after.
   Container container_;
   Attachment attachment_;
-  Event killed_;
-  Event ended_;
+  EventFd killed_;
+  EventFd ended_;
   std::optional<init::AttachedReport> report_;  // The relay's, until it has ended.
   std::jthread relay_;
 };

@@ -64,7 +64,7 @@ class Interrupter {
 
  private:
   UniqueFd socket_;
-  Event done_;
+  EventFd done_;
   std::jthread thread_;
 };
 

@@ -48,7 +48,7 @@ class Firewall {
   std::mutex mutex_;
   std::unique_ptr<nft_ctx, void (*)(nft_ctx*)> context_;
   std::string lasting_tables_;  // As they were listed when new. Empty while there should be none.
-  Event stop_;
+  EventFd stop_;
   std::jthread watcher_;
 };
 

@@ -77,7 +77,7 @@ std::uint64_t counter(const char* file, const char* key) {
   return line == nullptr ? 0 : std::strtoull(line + start.size(), nullptr, 10);
 }
 
-AttachedReport with_counters(const Report& report) {
+AttachedReport with_counters(const ExitReport& report) {
   return {
       .report = report,
       .oom_kills = counter("memory.events", "oom_kill") + counter("memory/memory.oom_control", "oom_kill"),
@@ -101,7 +101,7 @@ class Relay {
     out_ = share_pipe(job.out, false);
     err_ = share_pipe(job.err, false);
 
-    const Report report = supervisor_.run(job);
+    const ExitReport report = supervisor_.run(job);
     ::kill(-1, SIGKILL);
     while (::waitpid(-1, nullptr, __WALL) > 0) {
     }

@@ -15,7 +15,7 @@
 #include <span>
 #include <string>
 
-#include "worker/isolation/init/caller.h"
+#include "worker/isolation/init/calling_thread.h"
 #include "worker/isolation/init/mode_filter.h"
 #include "worker/isolation/init/supervisor.h"
 
@@ -91,7 +91,7 @@ class GuardedFile {
   struct statx status_{};
 };
 
-UniqueFd file_of(const AccessCall& call, const seccomp_data& data, Caller& caller) {
+UniqueFd file_of(const AccessCall& call, const seccomp_data& data, CallingThread& caller) {
   using enum AccessCall::Naming;
   const auto first = static_cast<int>(data.args[0]);
   if (call.naming == descriptor) {
@@ -111,7 +111,7 @@ UniqueFd file_of(const AccessCall& call, const seccomp_data& data, Caller& calle
 void perform(int listener, const seccomp_notif& request) {
   const std::optional<AccessCall> call = find_access_call(request.data);
   if (!call) throw CallFailed{ENOSYS};
-  Caller caller(request.pid);
+  CallingThread caller(request.pid);
   const GuardedFile file(file_of(*call, request.data, caller));
   // If the caller was killed, its id may have been another's by then.
   succeed(::ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request.id));
@@ -147,7 +147,7 @@ void* answer_calls(void* /*unused*/) {
       perform(listener, request);
     } catch (const CallFailed& failure) {
       response.error = -failure.error;
-    } catch (const CallerHidden&) {
+    } catch (const ThreadHidden&) {
       response.error = -EPERM;
       guard_state.could_not_look = true;
     }

@@ -124,14 +124,14 @@ Supervisor::Supervisor(Wait wait) : wait_(std::move(wait)) {
   require(static_cast<bool>(signals_), "watch signals");
 }
 
-Report Supervisor::run(Job& job) {
+ExitReport Supervisor::run(Job& job) {
   lower_limit(RLIMIT_CORE, kNoCore, kNoCore);
   lower_limit(RLIMIT_NOFILE, kOpenFiles, RLIM_INFINITY);
   // Set any further out, this would count all of the user's processes on the host.
   if (job.max_processes != 0) lower_limit(RLIMIT_NPROC, job.max_processes, job.max_processes);
   start_mode_guard(job.mode_guard);
 
-  Report report = run_steps(job);
+  ExitReport report = run_steps(job);
   report.modes = mode_guard_report();
   if (owns_pid_namespace()) {
     if (report.code != 0 && job.max_processes != 0) report.other_processes = count_other_threads();
@@ -141,17 +141,17 @@ Report Supervisor::run(Job& job) {
   return report;
 }
 
-Report Supervisor::run_steps(Job& job) {
+ExitReport Supervisor::run_steps(Job& job) {
   if (::chdir(job.directory) != 0) return {.code = 126, .start_error = errno, .directory_missing = true};
   if (job.setup.front() != nullptr) {
-    Report report = run_step(job, job.setup, UniqueFd(::open("/dev/null", O_RDONLY | O_CLOEXEC)));
+    ExitReport report = run_step(job, job.setup, UniqueFd(::open("/dev/null", O_RDONLY | O_CLOEXEC)));
     report.in_setup = true;
     if (report.code != 0) return report;
   }
   return run_step(job, job.command, std::move(job.in));
 }
 
-Report Supervisor::run_step(Job& job, const Words& argv, UniqueFd in) {
+ExitReport Supervisor::run_step(Job& job, const Words& argv, UniqueFd in) {
   take_signals();
   if (terminating_) return {.code = 128 + SIGTERM};
 

@@ -40,13 +40,13 @@ class Supervisor {
 
   explicit Supervisor(Wait wait);
 
-  Report run(Job& job);
+  ExitReport run(Job& job);
   // Passes SIGTERM on, and starts no further step.
   void terminate();
 
  private:
-  Report run_steps(Job& job);
-  Report run_step(Job& job, const Words& argv, UniqueFd in);
+  ExitReport run_steps(Job& job);
+  ExitReport run_step(Job& job, const Words& argv, UniqueFd in);
   int wait_for(pid_t step);
   void take_signals();
 

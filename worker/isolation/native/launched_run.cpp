@@ -141,9 +141,9 @@ bool LaunchedRun::wait() {
 
 Exit LaunchedRun::finish() {
   const bool orderly = wait();
-  std::optional<init::Report> report;
+  std::optional<init::ExitReport> report;
   if (wait_readable({init_channel_.get()}, Deadline::min())) {
-    if (const auto message = receive_message<init::Report>(init_channel_.get())) report = message->body;
+    if (const auto message = receive_message<init::ExitReport>(init_channel_.get())) report = message->body;
   }
   Exit exit = judge(terms_, report, cgroup_.events());
   cgroup_.remove();

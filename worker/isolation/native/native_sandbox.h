@@ -3,8 +3,11 @@
 #include <memory>
 
 #include "worker/isolation/native/launched_run.h"
+#include "worker/settings/sandbox_config.h"
 
 namespace trimus::worker {
+
+class Egress;
 
 // Confines a task with bubblewrap. It runs one sandbox to see that it can, and otherwise throws an exception
 // that gives the cause and the remedy.

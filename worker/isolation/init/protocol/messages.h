@@ -7,7 +7,7 @@
 //
 //   init:    one byte, with its own pidfd            the confinement is complete
 //   worker:  a Request, with four descriptors        its strings, then the task's stdin, stdout and stderr
-//   init:    a Report                                the last step has ended
+//   init:    a ExitReport                                the last step has ended
 namespace trimus::worker::init {
 
 // The descriptors that the init starts with.
@@ -33,7 +33,7 @@ struct Request {
   ModeGuard mode_guard = ModeGuard::none;
 };
 
-struct Report {
+struct ExitReport {
   std::int32_t code = 0;         // As a shell gives it.
   std::int32_t start_error = 0;  // The errno, if the step could not be started.
   // The rest of the run when the step ended, threads included. Counted only after a failure under
@@ -75,7 +75,7 @@ inline constexpr std::uint32_t kLargestFrame = 32 * 1024;
 
 // The container's cgroup is the engine's, so only the init can read it.
 struct AttachedReport {
-  Report report;
+  ExitReport report;
   std::uint64_t oom_kills = 0;
   std::uint64_t refused_forks = 0;
   std::uint64_t throttled_microseconds = 0;

@@ -10,7 +10,7 @@
 namespace trimus::worker {
 
 // Whether the worker takes tasks, and if not, why. It logs each pause and its end. Any thread may call it.
-class Intake {
+class Availability {
  public:
   struct Standing {
     std::optional<std::string> shortage;  // Of disk.
@@ -22,7 +22,7 @@ class Intake {
   };
 
   // `disks` must outlive it. They are measured at once.
-  explicit Intake(const Disks& disks) : disks_(disks) { pause_if_short(); }
+  explicit Availability(const Disks& disks) : disks_(disks) { pause_if_short(); }
 
   // Both measure the disks. Only the second can end a shortage.
   void pause_if_short();

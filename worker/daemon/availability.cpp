@@ -1,4 +1,4 @@
-#include "worker/daemon/intake.h"
+#include "worker/daemon/availability.h"
 
 #include <utility>
 
@@ -6,24 +6,24 @@
 
 namespace trimus::worker {
 
-void Intake::pause_if_short() {
+void Availability::pause_if_short() {
   const std::lock_guard lock(mutex_);
   if (standing_.shortage) return;
   if (const auto shortage = disks_.shortage(DiskMark::floor)) change(standing_.shortage, shortage->why);
 }
 
-void Intake::review_disks() {
+void Availability::review_disks() {
   const std::lock_guard lock(mutex_);
   const auto shortage = disks_.shortage(standing_.shortage ? DiskMark::resume : DiskMark::floor);
   change(standing_.shortage, shortage ? std::optional(shortage->why) : std::nullopt);
 }
 
-void Intake::set_fault(std::optional<std::string> fault) {
+void Availability::set_fault(std::optional<std::string> fault) {
   const std::lock_guard lock(mutex_);
   change(standing_.fault, std::move(fault));
 }
 
-void Intake::change(std::optional<std::string>& cause, std::optional<std::string> value) {
+void Availability::change(std::optional<std::string>& cause, std::optional<std::string> value) {
   if (cause == value) return;
   const auto before = standing_.paused();
   cause = std::move(value);
@@ -37,14 +37,14 @@ void Intake::change(std::optional<std::string>& cause, std::optional<std::string
   }
 }
 
-void Intake::drain() {
+void Availability::drain() {
   const std::lock_guard lock(mutex_);
   if (std::exchange(standing_.draining, true)) return;
   draining_.request_stop();
   std::exchange(outdated_, {}).request_stop();
 }
 
-Intake::Standing Intake::standing() const {
+Availability::Standing Availability::standing() const {
   const std::lock_guard lock(mutex_);
   Standing standing = standing_;
   standing.outdated = outdated_.get_token();

@@ -3,7 +3,7 @@
 #include "shared/text/strings.h"
 #include "tests/coordinator/harness.h"
 
-namespace trimus::coordinator::news {
+namespace trimus::coordinator::events {
 namespace {
 
 using namespace std::chrono_literals;
@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 const std::string kId(32, 'a');
 
 // Coordinators of different versions read each other's lines, so these may change only with the schema.
-TEST(News, EveryKindKeepsItsLine) {
+TEST(Event, EveryKindKeepsItsLine) {
   const auto company = CompanyId::initial();
   const auto host = WorkerId::parse(kId);
   const auto token = TokenId::parse(kId);
@@ -30,7 +30,7 @@ TEST(News, EveryKindKeepsItsLine) {
   const coordinator::Run run{company, RunId::parse(kId), task.id, 2, host, "w"};
   const std::string a_task = R"(["default","#",7,"queued","sandbox",-2,"{}",1,3,false,"#","#",5,"fn",60])";
   const std::string a_run = R"(["default","#","#",2,"#","w","running",false])";
-  const std::vector<std::pair<News, std::string>> lines{
+  const std::vector<std::pair<Event, std::string>> lines{
       {TaskSubmitted{task}, R"("task_submitted",)" + a_task},
       {TaskEndedInQueue{task}, R"("task_ended_in_queue",)" + a_task},
       {RunStarted{task, run}, R"("run_started",)" + a_task + "," + a_run},
@@ -56,20 +56,20 @@ TEST(News, EveryKindKeepsItsLine) {
       {PeersChanged{}, R"("peers_changed")"}};
 
   std::set<std::size_t> kinds;
-  for (const auto& [news, parts] : lines) {
+  for (const auto& [event, parts] : lines) {
     const std::string line = "[" + join(split(parts, '#'), kId) + "]";
-    EXPECT_EQ(to_line(news), line);
+    EXPECT_EQ(to_line(event), line);
     EXPECT_EQ(to_line(from_line(line)), line);
-    kinds.insert(news.index());
+    kinds.insert(event.index());
   }
-  EXPECT_EQ(kinds.size(), std::variant_size_v<News>);
+  EXPECT_EQ(kinds.size(), std::variant_size_v<Event>);
 }
 
-TEST(News, ALineThatIsNotUnderstoodIsRefused) {
+TEST(Event, ALineThatIsNotUnderstoodIsRefused) {
   for (const char* line :
        {"", "{}", "[]", R"(["from_the_future"])", R"(["log_changed"])", R"(["log_changed",1])"})
     EXPECT_THROW(from_line(line), InvalidInput) << line;
 }
 
 }  // namespace
-}  // namespace trimus::coordinator::news
+}  // namespace trimus::coordinator::events

@@ -1,4 +1,4 @@
-#include "coordinator/a2a/server/intake.h"
+#include "coordinator/a2a/server/incoming_message.h"
 
 #include <fmt/core.h>
 
@@ -99,9 +99,9 @@ void replace_fields(TaskSpec& spec, const Json& fields) {
   spec = TaskSpec::read(Field(json));
 }
 
-class Intake {
+class IncomingMessage {
  public:
-  Intake(const Services& services, const Caller& caller, const a2a::SendRequest& request)
+  IncomingMessage(const Services& services, const Caller& caller, const a2a::SendRequest& request)
       : services_(services),
         caller_(caller),
         message_(request.message),
@@ -227,7 +227,7 @@ class Intake {
       // The conversation has moved on, so that question can never be answered.
       if (!placing.is_answer && state_of(*previous) == a2a::State::input_required)
         withdraw_question(db, *previous, wall_now());
-      services_.bulletin.announce(db, news::LogChanged{previous->task});
+      services_.event_bus.publish(db, events::LogChanged{previous->task});
     }
     return turn;
   }
@@ -243,7 +243,7 @@ class Intake {
 }  // namespace
 
 Turn take_message(const Services& services, const Caller& caller, const a2a::SendRequest& request) {
-  const Intake intake(services, caller, request);
+  const IncomingMessage intake(services, caller, request);
   if (auto earlier = intake.find_repeat()) return std::move(*earlier);
   // A refusal may be because this message's twin got in first.
   try {

@@ -1,4 +1,4 @@
-#include "worker/isolation/init/caller.h"
+#include "worker/isolation/init/calling_thread.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -36,11 +36,11 @@ std::optional<int> take_descriptor(std::string& path) {
 
 }  // namespace
 
-Caller::Caller(std::uint32_t thread) : entry_("/proc/" + std::to_string(thread)) {}
+CallingThread::CallingThread(std::uint32_t thread) : entry_("/proc/" + std::to_string(thread)) {}
 
-std::string Caller::read_memory(std::uint64_t address, std::size_t size) {
+std::string CallingThread::read_memory(std::uint64_t address, std::size_t size) {
   if (!memory_) memory_.reset(::open((entry_ + "/mem").c_str(), O_RDONLY | O_CLOEXEC));
-  if (!memory_) throw CallerHidden{};
+  if (!memory_) throw ThreadHidden{};
   std::string bytes(size, '\0');
   const ssize_t count = ::pread(memory_.get(), bytes.data(), size, static_cast<off_t>(address));
   if (count < 0) throw CallFailed{EFAULT};
@@ -48,13 +48,13 @@ std::string Caller::read_memory(std::uint64_t address, std::size_t size) {
   return bytes;
 }
 
-std::string Caller::read_bytes(std::uint64_t address, std::size_t size) {
+std::string CallingThread::read_bytes(std::uint64_t address, std::size_t size) {
   std::string bytes = read_memory(address, size);
   if (bytes.size() < size) throw CallFailed{EFAULT};
   return bytes;
 }
 
-std::string Caller::read_string(std::uint64_t address) {
+std::string CallingThread::read_string(std::uint64_t address) {
   std::string text = read_memory(address, PATH_MAX);
   const std::size_t end = text.find('\0');
   if (end == std::string::npos) throw CallFailed{text.size() == PATH_MAX ? ENAMETOOLONG : EFAULT};
@@ -62,15 +62,15 @@ std::string Caller::read_string(std::uint64_t address) {
   return text;
 }
 
-UniqueFd Caller::open_descriptor(int descriptor) const {
+UniqueFd CallingThread::open_descriptor(int descriptor) const {
   const std::string link = entry_ + (descriptor == AT_FDCWD ? "/cwd" : "/fd/" + std::to_string(descriptor));
   UniqueFd file(::open(link.c_str(), O_PATH | O_CLOEXEC));
   if (file) return file;
-  if (errno == EACCES) throw CallerHidden{};
+  if (errno == EACCES) throw ThreadHidden{};
   throw CallFailed{errno == ENOENT ? EBADF : errno};
 }
 
-UniqueFd Caller::open_path(int directory, std::string path, bool follows_link) const {
+UniqueFd CallingThread::open_path(int directory, std::string path, bool follows_link) const {
   if (const std::optional<int> descriptor = take_descriptor(path)) {
     if (path.empty()) return open_descriptor(*descriptor);
     directory = *descriptor;

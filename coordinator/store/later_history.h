@@ -16,7 +16,7 @@ namespace trimus::coordinator {
 inline constexpr std::string_view kMayHaveRun =
     "it was queued in a backup and may have run since, so the restore did not start it; retry it to run it";
 
-struct Hindsight {
+struct LaterHistory {
   using Name = std::pair<std::string, std::string>;  // A company, and a name or an id within it.
 
   struct WorkerRow {

@@ -14,12 +14,12 @@ struct CallFailed {
 };
 
 // The kernel does not let the init look into the caller.
-struct CallerHidden {};
+struct ThreadHidden {};
 
 // A thread of the run that waits for the answer to a system call. Each member throws the two types above.
-class Caller {
+class CallingThread {
  public:
-  explicit Caller(std::uint32_t thread);
+  explicit CallingThread(std::uint32_t thread);
 
   std::string read_bytes(std::uint64_t address, std::size_t size);
   std::string read_string(std::uint64_t address);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "coordinator/http/caller.h"
 #include "coordinator/a2a/wire/requests.h"
 #include "coordinator/http/call.h"
+#include "coordinator/http/caller.h"
 #include "coordinator/store/turns.h"
 
 namespace trimus::coordinator {

@@ -1,5 +1,5 @@
 // Each statement here names only what every released schema has, since the other store is never migrated.
-#include "coordinator/store/hindsight.h"
+#include "coordinator/store/later_history.h"
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kLastSchemaWithoutInFiles = 13;
 
-Hindsight::Name take_scoped_name(Row& row) { return {row.text(), row.text()}; }
+LaterHistory::Name take_scoped_name(Row& row) { return {row.text(), row.text()}; }
 
 void learn_revoked(std::map<std::string, Timestamp>& revoked, Snapshot& other, const std::string& table) {
   for (Row& row : other.query("SELECT id, revoked_at FROM " + table + " WHERE revoked_at IS NOT NULL")) {
@@ -22,40 +22,40 @@ void learn_revoked(std::map<std::string, Timestamp>& revoked, Snapshot& other, c
   }
 }
 
-void learn_workers(Hindsight& known, Snapshot& other) {
+void learn_workers(LaterHistory& known, Snapshot& other) {
   for (Row& row :
        other.query("SELECT id, key_fingerprint, certificate, revoked_at, granted_tags FROM workers")) {
     const std::string id = row.text();
     known.workers.emplace(
-        id, Hindsight::WorkerRow{row.text(), row.text(), row.take_optional<Timestamp>(), row.text()});
+        id, LaterHistory::WorkerRow{row.text(), row.text(), row.take_optional<Timestamp>(), row.text()});
   }
 }
 
 template <class Stored>
-void keep_newest(std::map<Hindsight::Name, Stored>& newest, const Hindsight::Name& name,
+void keep_newest(std::map<LaterHistory::Name, Stored>& newest, const LaterHistory::Name& name,
                  const Stored& stored) {
   const auto [place, is_first] = newest.emplace(name, stored);
   if (!is_first && place->second.updated_at < stored.updated_at) place->second = stored;
 }
 
-void learn_secrets(Hindsight& known, Snapshot& other) {
+void learn_secrets(LaterHistory& known, Snapshot& other) {
   const std::string in_files =
       schema_version(other) > kLastSchemaWithoutInFiles ? "in_files" : "CAST(0 AS BIGINT)";
   for (Row& row : other.query("SELECT company, name, updated_at, sealed_value, any_task, " + in_files +
                               " FROM secrets")) {
-    const Hindsight::Name name = take_scoped_name(row);
+    const LaterHistory::Name name = take_scoped_name(row);
     keep_newest(known.secrets, name, {row.take<Timestamp>(), row.text(), row.take<bool>(), row.take<bool>()});
   }
 }
 
-void learn_agents(Hindsight& known, Snapshot& other) {
+void learn_agents(LaterHistory& known, Snapshot& other) {
   for (Row& row : other.query("SELECT company, name, updated_at, definition FROM agents")) {
-    const Hindsight::Name name = take_scoped_name(row);
+    const LaterHistory::Name name = take_scoped_name(row);
     keep_newest(known.agents, name, {row.take<Timestamp>(), row.text()});
   }
 }
 
-void learn_protected_tags(Hindsight& known, Snapshot& other) {
+void learn_protected_tags(LaterHistory& known, Snapshot& other) {
   for (Row& row :
        other.query("SELECT company, name, (SELECT COALESCE(MAX(recorded_at), $1) FROM audit_records) "
                    "FROM protected_tags",
@@ -71,12 +71,12 @@ std::int64_t time_of_last_change(Snapshot& db) {
                    db.number("SELECT COALESCE(MAX(started_at), 0) FROM runs")});
 }
 
-void learn_tasks(Hindsight& known, Snapshot& backup, Snapshot& other, bool is_current) {
+void learn_tasks(LaterHistory& known, Snapshot& backup, Snapshot& other, bool is_current) {
   // One that is behind the backup is an old copy, whatever its place.
   is_current = is_current && time_of_last_change(other) >= time_of_last_change(backup);
   for (Row& ours : backup.query(
            "SELECT company, id, attempts, max_attempts FROM tasks WHERE state IN ('queued', 'running')")) {
-    const Hindsight::Name name = take_scoped_name(ours);
+    const LaterHistory::Name name = take_scoped_name(ours);
     const int attempts = ours.take<int>();
     const int max_attempts = ours.take<int>();
     for (Row& row :
@@ -84,7 +84,8 @@ void learn_tasks(Hindsight& known, Snapshot& backup, Snapshot& other, bool is_cu
                      "WHERE company = $1 AND task_id = $2 AND attempt = $3), 0), max_attempts FROM tasks "
                      "WHERE company = $1 AND id = $2 AND COALESCE(failure_message, '') <> $4",
                      name.first, name.second, attempts, kMayHaveRun)) {
-      Hindsight::TaskRow task{parse_state(row.text()), row.take<int>(), row.take<bool>(), row.take<bool>()};
+      LaterHistory::TaskRow task{parse_state(row.text()), row.take<int>(), row.take<bool>(),
+                                 row.take<bool>()};
       // A restore that could not tell whether it had run has ended it, or taken its further attempts.
       task.is_current = is_current && row.take<int>() == max_attempts;
       known.tasks.emplace(name, task);
@@ -116,7 +117,7 @@ auto identity_of_record(const AuditRecord& record) {
 }
 
 // Where no record can say otherwise, what the other store lacks was taken away.
-void infer_records(Hindsight& known, Snapshot& backup, Snapshot& other, Timestamp at) {
+void infer_records(LaterHistory& known, Snapshot& backup, Snapshot& other, Timestamp at) {
   // An `allow` or a `publish` with no detail is the narrow one.
   constexpr std::array<std::pair<const char*, const char*>, 8> kInferences{{
       {"company, rule FROM egress_rules WHERE allow_private = 1", "egress.allow"},
@@ -130,7 +131,7 @@ void infer_records(Hindsight& known, Snapshot& backup, Snapshot& other, Timestam
   }};
   for (const auto& [names, action] : kInferences) {
     const std::string sql = std::string("SELECT ") + names;
-    std::set<Hindsight::Name> kept;
+    std::set<LaterHistory::Name> kept;
     for (Row& row : other.query(sql)) kept.insert(take_scoped_name(row));
     for (Row& row : backup.query(sql)) {
       if (Row copy = row; kept.contains(take_scoped_name(copy))) continue;
@@ -146,7 +147,7 @@ void infer_records(Hindsight& known, Snapshot& backup, Snapshot& other, Timestam
   }
 }
 
-void learn_records(Hindsight& known, Snapshot& backup, Snapshot& other) {
+void learn_records(LaterHistory& known, Snapshot& backup, Snapshot& other) {
   std::vector<AuditRecord> theirs = whole_audit(other);
   const Timestamp start = theirs.empty() ? wall_now() : theirs.front().at;
   // The place of each in `known.records`, or none if the backup has it.
@@ -169,7 +170,7 @@ void learn_records(Hindsight& known, Snapshot& backup, Snapshot& other) {
 
 }  // namespace
 
-std::optional<std::string> Hindsight::learn(Snapshot& backup, Snapshot& other, bool is_current) {
+std::optional<std::string> LaterHistory::learn(Snapshot& backup, Snapshot& other, bool is_current) {
   std::optional<std::string> fault;
   const auto read_part = [&](const std::function<void()>& read) {
     try {
