@@ -24,8 +24,7 @@ bool ModelGate::allows(const std::string& model) {
   if (rules_.cli_chooses && !chosen_) chosen_ = model;
   if (std::ranges::any_of(rules_.patterns, covers)) return true;
   if (const auto alias = std::ranges::find_if(rules_.aliases, covers); alias != rules_.aliases.end()) {
-    const std::string used = *alias;
-    std::erase(rules_.aliases, used);
+    std::erase(rules_.aliases, std::string(*alias));  // A copy, since erasing moves the elements.
     rules_.patterns.push_back(model);
     return true;
   }
