@@ -30,9 +30,9 @@ packages_of() {
   case $1 in
     build)
       echo ca-certificates g++ cmake ninja-build ccache pkg-config bubblewrap git dpkg-dev file \
-        libarchive-dev libasio-dev libcli11-dev libfmt-dev libidn2-dev libldns-dev libmnl-dev libnftables-dev libpq-dev \
+        libarchive-dev libasio-dev libc-ares-dev libcli11-dev libfmt-dev libidn2-dev libldns-dev libmnl-dev libnftables-dev libpq-dev \
         libpsl-dev libseccomp-dev libsodium-dev libspdlog-dev libsqlite3-dev libsqlitecpp-dev libssl-dev \
-        libtomlplusplus-dev nlohmann-json3-dev
+        libtomlplusplus-dev liburiparser-dev libutf8proc-dev nlohmann-json3-dev
       ;;
     demo) echo curl python3 ;;
     test)
