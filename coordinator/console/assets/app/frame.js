@@ -13,7 +13,7 @@ import { chooseTheme, currentTheme } from './theme.js';
 /** @typedef {ReturnType<typeof createFrame>} Frame */
 /**
  * @typedef {object} Setting
- * @property {import('./router.js').Token} token
+ * @property {import('../lib/page.js').Token} token
  * @property {string} version
  * @property {string[]} companies
  * @property {AbortSignal} signal

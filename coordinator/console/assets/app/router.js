@@ -2,25 +2,13 @@
 import { ApiError, describe } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { words } from '../lib/format.js';
+import { navigate } from '../lib/page.js';
 import { visible } from '../lib/text.js';
 import { button, linkButton } from '../ui/controls.js';
 import { empty, header, prose } from '../ui/layout.js';
 
-/** @typedef {{id: string, name: string, role: string, company: string | null, agents: string[] | null}} Token */
-/**
- * @typedef {object} Page
- * @property {HTMLElement} root Its own to fill.
- * @property {string} company
- * @property {string | null} item The part of the path after the section.
- * @property {URLSearchParams} query
- * @property {AbortSignal} signal Aborted on leaving.
- * @property {string} api The company's path in the API.
- * @property {string} href The company's path in the console.
- * @property {Token} token
- * @property {(role: 'member' | 'admin' | 'operator') => boolean} can
- * @property {(title: string) => void} setTitle
- * @property {(changes: Record<string, string | number | null>) => void} setQuery Changes the address, and nothing else.
- */
+/** @typedef {import('../lib/page.js').Page} Page */
+/** @typedef {import('../lib/page.js').Token} Token */
 /** @typedef {() => Promise<{render: (page: Page) => unknown}>} Loader */
 /** @typedef {import('./frame.js').Frame} Frame */
 
@@ -38,16 +26,6 @@ const ROLES = ['viewer', 'member', 'admin', 'operator'];
 const LAST_COMPANY = 'trimus.company';
 const SLOW_MS = 150;
 
-let show = () => {};
-
-/** @param {string} url */
-export function navigate(url) {
-  const same = new URL(url, location.href).href === location.href;
-  history.replaceState({ scroll: scrollY }, '');
-  history[same ? 'replaceState' : 'pushState'](null, '', url);
-  show();
-}
-
 /**
  * @param {Frame} frame
  * @param {Token} token
@@ -56,7 +34,7 @@ export function navigate(url) {
 export function startRouter(frame, token, signal) {
   let visit = new AbortController();
   let first = true;
-  show = async () => {
+  async function show() {
     if (signal.aborted) return;
     visit.abort();
     visit = new AbortController();
@@ -65,10 +43,10 @@ export function startRouter(frame, token, signal) {
     if (!first) frame.main.focus({ preventScroll: true });
     first = false;
     await open(frame, token, visit.signal);
-  };
+  }
   history.scrollRestoration = 'manual';
   signal.addEventListener('abort', () => visit.abort());
-  addEventListener('popstate', () => show(), { signal });
+  addEventListener('popstate', show, { signal });
   document.addEventListener('click', followLink, { signal });
   show();
 }

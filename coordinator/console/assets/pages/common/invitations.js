@@ -54,7 +54,7 @@ export function showInvitation(invitation, { where, argv }) {
 }
 
 /**
- * @param {import('../../app/router.js').Page} page
+ * @param {import('../../lib/page.js').Page} page
  * @param {Invitation['for']} kind
  * @returns {Promise<Invitation[]>}
  */

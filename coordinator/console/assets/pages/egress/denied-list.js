@@ -37,7 +37,7 @@ export class DeniedList {
   #buttons = new Map();
 
   /**
-   * @param {import('../../app/router.js').Page} page
+   * @param {import('../../lib/page.js').Page} page
    * @param {Actions} actions
    */
   constructor(page, actions) {

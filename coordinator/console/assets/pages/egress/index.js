@@ -14,7 +14,7 @@ import { timeline } from './timeline.js';
 const FIRST_NAMES = 25;
 const MOST_NAMES = 1000;
 
-/** @param {import('../../app/router.js').Page} page */
+/** @param {import('../../lib/page.js').Page} page */
 export async function render(page) {
   page.setTitle('Egress');
   await Promise.all([loadCommonStyles(), loadChartStyles(), stylesheet(new URL('./egress.css', import.meta.url))]);

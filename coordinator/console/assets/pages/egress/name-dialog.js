@@ -23,7 +23,7 @@ function causeList(causes) {
 }
 
 /**
- * @param {import('../../app/router.js').Page} page
+ * @param {import('../../lib/page.js').Page} page
  * @param {import('./remedy.js').DeniedName} denied
  * @param {object} context
  * @param {import('../common/period.js').Period} context.period

@@ -12,7 +12,7 @@ import { takesTasks } from '../workers/state.js';
 import { plots } from './plots.js';
 import { headline, spendersCard } from './summary.js';
 
-/** @typedef {import('../../app/router.js').Page} Page */
+/** @typedef {import('../../lib/page.js').Page} Page */
 /** @typedef {import('../workers/state.js').Worker} Worker */
 
 const LEAST_POLL_MS = 5000;

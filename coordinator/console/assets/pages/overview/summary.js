@@ -19,7 +19,7 @@ import { takesTasks } from '../workers/state.js';
 const BIGGEST_SPENDERS = 10;
 
 /**
- * @param {import('../../app/router.js').Page} page
+ * @param {import('../../lib/page.js').Page} page
  * @param {import('./plots.js').Activity} activity
  * @param {import('../workers/state.js').Worker[]} workers Those not revoked.
  */

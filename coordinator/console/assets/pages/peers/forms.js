@@ -7,7 +7,7 @@ import { toast } from '../../ui/toast.js';
 import { VERBATIM, textIn, textInput, wordsIn } from '../common/forms.js';
 import { expiryField, showInvitation } from '../common/invitations.js';
 
-/** @typedef {import('../../app/router.js').Page} Page */
+/** @typedef {import('../../lib/page.js').Page} Page */
 
 export const TAGS_HINT = 'It gets the remote tasks that ask for one of these.';
 

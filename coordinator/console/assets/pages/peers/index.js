@@ -64,7 +64,7 @@ const COLUMNS = [
   { title: 'Seen', cell: (peer) => time(peer.last_seen_at) },
 ];
 
-/** @param {import('../../app/router.js').Page} page */
+/** @param {import('../../lib/page.js').Page} page */
 export async function render(page) {
   page.setTitle('Peers');
   await loadCommonStyles();

@@ -1,14 +1,14 @@
 // The form for a new task.
-import { navigate } from '../../app/router.js';
 import { all, newIdempotencyKey, post } from '../../lib/api.js';
 import { h, stylesheet, update } from '../../lib/dom.js';
 import { drafts } from '../../lib/drafts.js';
+import { navigate } from '../../lib/page.js';
 import { linkButton, segmented, submitOnControlEnter, whileBusy } from '../../ui/controls.js';
 import { card, empty, errorNotice, header } from '../../ui/layout.js';
 import { mainFields, optionalFields, showFieldsOf } from './fields.js';
 import { taskRequest } from './request.js';
 
-/** @typedef {import('../../app/router.js').Page} Page */
+/** @typedef {import('../../lib/page.js').Page} Page */
 
 /** @param {Page} page */
 export async function render(page) {

@@ -1,8 +1,8 @@
 // Cancel and retry, for those whom the API would let.
-import { navigate } from '../../app/router.js';
 import { post } from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
 import { shortId } from '../../lib/format.js';
+import { navigate } from '../../lib/page.js';
 import { button } from '../../ui/controls.js';
 import { confirm, dialog } from '../../ui/dialog.js';
 import { toast } from '../../ui/toast.js';

@@ -60,7 +60,7 @@ import { badge, stateBadge } from '../../ui/badge.js';
  * @property {string | null} ended_at
  */
 /** @typedef {Summary & {runs: Run[], denials: unknown[], spec: Record<string, any>}} Task */
-/** @typedef {import('../../app/router.js').Page} Page */
+/** @typedef {import('../../lib/page.js').Page} Page */
 
 /**
  * @param {string} text

@@ -1,7 +1,7 @@
-import { navigate } from '../../app/router.js';
 import { newIdempotencyKey, post } from '../../lib/api.js';
 import { h, keep, update } from '../../lib/dom.js';
 import { drafts } from '../../lib/drafts.js';
+import { navigate } from '../../lib/page.js';
 import { submitOnControlEnter, whileBusy } from '../../ui/controls.js';
 import { icon } from '../../ui/icon.js';
 import { errorNotice } from '../../ui/layout.js';

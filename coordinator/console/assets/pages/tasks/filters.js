@@ -7,7 +7,7 @@ const STATES = ['queued', 'running', 'succeeded', 'failed', 'timed_out', 'cancel
 const TYPING_MS = 250;
 
 /**
- * @param {import('../../app/router.js').Page} page
+ * @param {import('../../lib/page.js').Page} page
  * @param {() => unknown} onchange Called once the address has the new filters.
  */
 export function filterBar(page, onchange) {

@@ -15,7 +15,7 @@ const PAGE_SIZE = 50;
 const POLL_MS = 2000;
 const STEADY_MS = 1500;
 
-/** @param {import('../../app/router.js').Page} page */
+/** @param {import('../../lib/page.js').Page} page */
 export async function render(page) {
   const list = h('section', { class: 'card task-list', tabindex: -1 });
   // The cursors of the newer pages, since the API only goes one way.
@@ -75,13 +75,13 @@ export async function render(page) {
   [refresh] = await Promise.all([live(page.signal, load, POLL_MS), stylesheet(new URL('./tasks.css', import.meta.url))]);
 }
 
-/** @param {import('../../app/router.js').Page} page */
+/** @param {import('../../lib/page.js').Page} page */
 function newTask(page) {
   return page.can('member') && linkButton('New task', `${page.href}/tasks/new`, { kind: 'primary', icon: 'plus' });
 }
 
 /**
- * @param {import('../../app/router.js').Page} page
+ * @param {import('../../lib/page.js').Page} page
  * @param {boolean} filtered
  */
 function nothing(page, filtered) {

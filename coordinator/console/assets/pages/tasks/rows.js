@@ -21,7 +21,7 @@ function remark(task) {
 }
 
 /**
- * @param {import('../../app/router.js').Page} page
+ * @param {import('../../lib/page.js').Page} page
  * @param {Summary} task
  */
 function subject(page, task) {
@@ -38,7 +38,7 @@ function subject(page, task) {
 }
 
 /**
- * @param {import('../../app/router.js').Page} page
+ * @param {import('../../lib/page.js').Page} page
  * @param {Summary[]} tasks
  */
 export function taskTable(page, tasks) {

@@ -1,13 +1,13 @@
 // What an admin can do to one worker.
-import { navigate } from '../../app/router.js';
 import { del, post } from '../../lib/api.js';
 import { plural } from '../../lib/format.js';
+import { navigate } from '../../lib/page.js';
 import { button } from '../../ui/controls.js';
 import { confirm } from '../../ui/dialog.js';
 import { toast } from '../../ui/toast.js';
 
 /**
- * @param {import('../../app/router.js').Page} page
+ * @param {import('../../lib/page.js').Page} page
  * @param {import('./state.js').Worker} worker
  * @param {() => Promise<void>} refresh
  */

@@ -16,7 +16,7 @@ import { workerActions } from './actions.js';
 import { doctorCard } from './doctor.js';
 import { certificateExpiry, hasExpired, workerBadge } from './state.js';
 
-/** @typedef {import('../../app/router.js').Page} Page */
+/** @typedef {import('../../lib/page.js').Page} Page */
 /** @typedef {{id: string, state: string, summary: string, created_at: string}} Task */
 /**
  * @typedef {import('./state.js').Worker & {

@@ -15,7 +15,7 @@ import { inviteWorker } from './invite.js';
 import { certificateExpiry, stateOf, tagsOf, takesTasks, workerBadge } from './state.js';
 
 /** @typedef {import('./state.js').Worker} Worker */
-/** @typedef {import('../../app/router.js').Page} Page */
+/** @typedef {import('../../lib/page.js').Page} Page */
 
 const TAGS_IN_A_ROW = 3;
 const byName = new Intl.Collator('en', { numeric: true });
