@@ -1,8 +1,5 @@
-trimus_test(fuzz-tests
-  SOURCES replay_test.cpp
-    targets/archive.cpp targets/cli_events.cpp targets/dns.cpp targets/hostname.cpp targets/http_head.cpp
-    targets/http_server.cpp targets/sse.cpp targets/task_file.cpp targets/tls_hello.cpp
-  PRIVATE shared_archive coordinator_client coordinator_a2a_client worker_daemon OpenSSL::SSL)
+include(targets/targets.cmake)
+trimus_test(fuzz-tests SOURCES replay_test.cpp PRIVATE fuzz_targets shared)
 
 # Only the fuzzers link it. It is compiled here too, so that it is linted.
 add_library(fuzz-entry OBJECT libfuzzer/entry.cpp)
