@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "coordinator/a2a/client/sse_reader.h"
 #include "shared/http/url.h"
+#include "shared/text/sse_reader.h"
 
 namespace trimus::coordinator {
 namespace {

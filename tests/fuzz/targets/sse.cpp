@@ -1,7 +1,7 @@
 // Server-sent events: a peer's to the coordinator, and a model provider's to the broker's meter.
 #include <algorithm>
 
-#include "coordinator/a2a/client/sse_reader.h"
+#include "shared/text/sse_reader.h"
 #include "tests/fuzz/targets/checks.h"
 #include "tests/fuzz/targets/targets.h"
 #include "worker/broker/meter.h"
@@ -32,7 +32,7 @@ Events events_by_the_standard(std::string_view stream) {
 
 std::optional<Events> read_events(const Pieces& pieces, std::size_t limit) {
   return accepted([&] {
-    coordinator::SseReader reader(limit);
+    SseReader reader(limit);
     Events events;
     for (const std::string_view piece : pieces) {
       for (std::string& event : reader.feed(piece)) events.push_back(std::move(event));

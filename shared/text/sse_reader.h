@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace trimus::coordinator {
+namespace trimus {
 
 // Reads server-sent events from bytes that may be cut anywhere. Only an event's data is kept: A2A gives no
 // meaning to names or ids. An event that the stream leaves unfinished is never returned.
@@ -27,4 +27,4 @@ class SseReader {
   bool first_line_ = true;
 };
 
-}  // namespace trimus::coordinator
+}  // namespace trimus

@@ -1,9 +1,9 @@
-#include "coordinator/a2a/client/sse_reader.h"
+#include "shared/text/sse_reader.h"
 
 #include "shared/text/units.h"
 #include "tests/support/expectations.h"
 
-namespace trimus::coordinator {
+namespace trimus {
 namespace {
 
 using Events = std::vector<std::string>;
@@ -59,4 +59,4 @@ TEST(SseReader, BoundsAnEventButNotTheStream) {
 }
 
 }  // namespace
-}  // namespace trimus::coordinator
+}  // namespace trimus

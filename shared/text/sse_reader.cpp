@@ -1,4 +1,4 @@
-#include "coordinator/a2a/client/sse_reader.h"
+#include "shared/text/sse_reader.h"
 
 #include <algorithm>
 #include <utility>
@@ -6,7 +6,7 @@
 #include "shared/base/invalid_input.h"
 #include "shared/text/units.h"
 
-namespace trimus::coordinator {
+namespace trimus {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -52,4 +52,4 @@ void SseReader::end_line(std::vector<std::string>& events) {
   }
 }
 
-}  // namespace trimus::coordinator
+}  // namespace trimus
