@@ -2964,12 +2964,12 @@ components:
 
     JoinRequest:
       type: object
-      required: [secret, name, certificate_request]
+      required: [secret, name, certificate_request, protocol]
       properties:
         secret: {type: string, description: The invitation's.}
         name: {$ref: '#/components/schemas/WorkerName', description: It is ignored if the invitation has one.}
         certificate_request: {type: string, description: As PEM.}
-        protocol: {type: integer, minimum: 1, default: 1}
+        protocol: {type: integer, minimum: 1}
 
     JoinReply:
       type: object
@@ -3053,7 +3053,7 @@ components:
 
     HelloRequest:
       type: object
-      required: [session, protocol, version, profile]
+      required: [session, protocol, version, profile, seat]
       properties:
         session: {$ref: '#/components/schemas/Id', description: New for each process.}
         protocol: {type: integer, minimum: 1}
@@ -3173,7 +3173,7 @@ components:
 
     HeartbeatRequest:
       type: object
-      required: [session, runs, stopping]
+      required: [session, runs, stopping, executing]
       properties:
         session: {$ref: '#/components/schemas/Id'}
         runs: {type: array, items: {$ref: '#/components/schemas/Id'}, description: Every run in its journal.}

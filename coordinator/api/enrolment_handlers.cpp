@@ -102,7 +102,7 @@ Enrolment enrol(Transaction& db, const Call& call, const Invitation& invitation,
 http::Response join(Call& call) {
   const Services& services = call.services;
   const Field body = call.body();
-  if (const auto theirs = body.find("protocol")) require_same_protocol(theirs->count());
+  require_same_protocol(body.at("protocol").count());
   const protocol::Join request = protocol::Join::read(body);
   const auto find = [hash = certs::hash_secret(trim(request.secret))](Snapshot& db) {
     return find_invitation(db, hash);

@@ -45,9 +45,7 @@ void invite_worker(const InviteFlags& flags) {
       flags.companies.empty() ? std::vector{api.company().str()} : split_list(join(flags.companies, ","));
   const Json invitation = api.http().post("/v1/invitations", request);
   if (flags.json) return print_json(invitation);
-  // An older coordinator gives only the one.
-  const Field urls = Field(invitation).find("urls").value_or(Field(invitation).at("url"));
-  print(align({{"trimus-worker join " + shell_word(join(urls.words(), ",")) +
+  print(align({{"trimus-worker join " + shell_word(join(Field(invitation).at("urls").words(), ",")) +
                 " --fingerprint sha256:" + certs::parse_fingerprint(text_at(invitation, "fingerprint")) +
                 " --secret " + shell_word(text_at(invitation, "secret"))}}));
   const std::string uses = text_at(invitation, "uses");

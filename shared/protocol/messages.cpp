@@ -57,12 +57,6 @@ SessionId read_session(const Field& object) { return read_name<SessionId>(object
 
 int read_small(const Field& field) { return static_cast<int>(field.integer(1, 1'000'000)); }
 
-// A join from before versions were stated speaks the first.
-int read_join_protocol(const Field& object) {
-  const auto field = object.find("protocol");
-  return field ? read_small(*field) : 1;
-}
-
 std::chrono::milliseconds read_delay(const Field& field) {
   constexpr std::chrono::milliseconds kLongest = std::chrono::days(36500);
   return std::chrono::milliseconds(field.integer(0, kLongest.count()));
@@ -70,9 +64,9 @@ std::chrono::milliseconds read_delay(const Field& field) {
 
 std::string read_seat(const Field& object) {
   constexpr std::size_t kLongest = 64;
-  const auto field = object.find("seat");
-  std::string seat = field ? field->c_string() : "";
-  if (seat.size() > kLongest) field->fail("is longer than 64 bytes");
+  const Field field = object.at("seat");
+  std::string seat = field.c_string();
+  if (seat.size() > kLongest) field.fail("is longer than 64 bytes");
   return seat;
 }
 
@@ -86,7 +80,7 @@ std::string describe_mismatch(std::uint64_t worker_version, std::uint64_t coordi
 
 Join Join::read(const Field& object) {
   return {object.at("secret").text(), object.at("name").text(), object.at("certificate_request").text(),
-          read_join_protocol(object)};
+          read_small(object.at("protocol"))};
 }
 
 Json Join::to_json() const {
@@ -102,7 +96,7 @@ JoinReply JoinReply::read(const Field& object) {
           read_names<CompanyId>(object.at("companies")),
           object.at("certificate").text(),
           object.at("authorities").text(),
-          read_join_protocol(object)};
+          read_small(object.at("protocol"))};
 }
 
 Json JoinReply::to_json() const {
@@ -265,7 +259,7 @@ Heartbeat Heartbeat::read(const Field& object) {
     heartbeat.policies.emplace(entry.second.blamed([&] { return CompanyId::parse(entry.first); }),
                                entry.second.count());
   }
-  if (const auto runs = object.find("executing")) heartbeat.executing = read_names<RunId>(*runs);
+  heartbeat.executing = read_names<RunId>(object.at("executing"));
   return heartbeat;
 }
 

@@ -4,8 +4,7 @@
 
 namespace trimus::protocol {
 
-// A Report that also claims a task, for the slot that its run has freed. It is a Report with one more key, so
-// a coordinator that does not know the key just makes no offer.
+// A Report that also claims a task, for the slot that its run has freed. It is a Report with one more key.
 //
 // The claim is made once the report is on disk. It never waits, and never fails the report: without an offer
 // the worker goes on to an ordinary Claim, which parks or says what is wrong. It counts as the worker's one

@@ -124,7 +124,12 @@ class Host:
         task, run = self.start_run()
         self.api("cancelTask", id=task)
         return self.request(
-            "sendHeartbeat", session=self.session, runs=[run], stopping=[], policies={"default": 0}
+            "sendHeartbeat",
+            session=self.session,
+            runs=[run],
+            stopping=[],
+            executing=[run],
+            policies={"default": 0},
         )
 
 

@@ -22,7 +22,8 @@ TEST(JoinLines, AreReadAsPeoplePasteThem) {
            "# for the GPU hosts\n" + line + "\ntrimus: run that line on the new host\n",
            "trimus-worker\u00a0join 'https://t.example:7443' \\\n" + kFlags,
            "--secret=trimus_join_42 t.example:7443 --fingerprint=" + kHex,
-           R"({"url": "https://t.example:7443", "secret": "trimus_join_42", "fingerprint": ")" + kHex + "\"}",
+           R"({"urls": ["https://t.example:7443"], "secret": "trimus_join_42", "fingerprint": ")" + kHex +
+               "\"}",
        }) {
     const JoinLine read = JoinLine::parse(text);
     EXPECT_EQ(read.urls.str(), "https://t.example:7443") << text;

@@ -46,8 +46,8 @@ bool is_refused(const http::ClientOptions& options) {
 protocol::JoinReply send_join(const http::ClientOptions& options, const protocol::Join& join) {
   try {
     const Json answer = http::Client(options).post(protocol::Join::kPath, join.to_json());
-    if (const auto theirs = Field(answer).find("protocol"); theirs && theirs->count() != protocol::kVersion)
-      throw std::runtime_error(protocol::describe_mismatch(protocol::kVersion, theirs->count()));
+    if (const std::uint64_t theirs = Field(answer).at("protocol").count(); theirs != protocol::kVersion)
+      throw std::runtime_error(protocol::describe_mismatch(protocol::kVersion, theirs));
     return protocol::JoinReply::read(Field(answer));
   } catch (const http::Error& error) {
     throw std::runtime_error("the coordinator refused to enrol this host: " + printable(error.what()));

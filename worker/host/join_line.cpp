@@ -90,8 +90,7 @@ JoinLine JoinLine::parse(std::string_view text) {
   const Json document = Json::parse(plain, nullptr, false);
   if (document.is_discarded()) refuse("is malformed JSON");
   const Field root(document);
-  const auto urls = root.find("urls");
-  return from_values({{"URL", urls ? join(urls->words(), ",") : root.at("url").text()},
+  return from_values({{"URL", join(root.at("urls").words(), ",")},
                       {"--fingerprint", root.at("fingerprint").text()},
                       {"--secret", root.at("secret").text()}});
 }
