@@ -5,7 +5,6 @@
 
 namespace trimus {
 
-// OpenSSL's uses the processor's SHA instructions, which libsodium's does not.
 Sha256::Sha256() : context_(::EVP_MD_CTX_new(), ::EVP_MD_CTX_free) {
   openssl::require(context_ ? ::EVP_DigestInit_ex(context_.get(), ::EVP_sha256(), nullptr) : 0,
                    "start a hash");

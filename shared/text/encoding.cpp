@@ -1,6 +1,7 @@
 #include "shared/text/encoding.h"
 
 #include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <sodium.h>
 
 #include <stdexcept>
@@ -61,8 +62,9 @@ std::string random_bytes(std::size_t count) {
 }
 
 std::string sha256_hex(std::string_view bytes) {
-  std::string digest(crypto_hash_sha256_BYTES, '\0');
-  ::crypto_hash_sha256(writable_bytes_of(digest), bytes_of(bytes), bytes.size());
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  if (::SHA256(bytes_of(bytes), bytes.size(), writable_bytes_of(digest)) == nullptr)
+    throw std::runtime_error("cannot compute a SHA-256");
   return to_hex(digest);
 }
 
