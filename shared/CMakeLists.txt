@@ -1,7 +1,7 @@
 # What both the coordinator's side and the worker's use.
 trimus_folder(base LINKS PUBLIC nlohmann_json::nlohmann_json fmt::fmt Threads::Threads)
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS TRIMUS_VERSION="${PROJECT_VERSION}")
-trimus_folder(text USES shared/base LINKS PRIVATE OpenSSL::Crypto PkgConfig::sodium)
+trimus_folder(text USES shared/base LINKS PRIVATE OpenSSL::Crypto PkgConfig::sodium PkgConfig::utf8proc)
 trimus_folder(time USES shared/text)
 trimus_folder(net USES shared/text LINKS PRIVATE PkgConfig::idn2 PkgConfig::psl PkgConfig::uriparser)
 trimus_folder(crypto USES shared/time LINKS PUBLIC OpenSSL::SSL)

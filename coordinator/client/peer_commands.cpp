@@ -6,6 +6,7 @@
 #include "coordinator/client/commands.h"
 #include "coordinator/client/table.h"
 #include "coordinator/client/terminal.h"
+#include "shared/json/document.h"
 #include "shared/json/field.h"
 #include "shared/model/tags.h"
 #include "shared/model/task_spec.h"
@@ -62,8 +63,8 @@ void invite_peer(const PeerInviteFlags& flags) {
 }
 
 // The line of `peer invite`, or its JSON. No complaint repeats it, since it holds a secret.
-Json read_invitation_line(std::string text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+Json read_invitation_line(std::string_view bytes) {
+  std::string text = blame("standard input", [&] { return normalise_text(bytes); });
   if (trim(text).starts_with('{')) {
     const Json json = parse_json(text);
     const Field made(json);

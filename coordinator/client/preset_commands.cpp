@@ -5,10 +5,10 @@
 #include "coordinator/client/table.h"
 #include "coordinator/client/task_request.h"
 #include "coordinator/client/terminal.h"
-#include "shared/json/document.h"
 #include "shared/model/secrets.h"
 #include "shared/model/task_spec.h"
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::cli {
 namespace {
@@ -38,14 +38,12 @@ struct PublishFlags : NameFlags {
 };
 
 std::string read_secret_value(const std::string& name) {
-  std::string value = read_hidden_input("Value of " + name + ": ");
-  // PowerShell and some editors write these marks.
-  if (value.starts_with("\xFF\xFE") || value.starts_with("\xFE\xFF")) value = normalise_text(value);
-  if (value.starts_with("\xEF\xBB\xBF")) value.erase(0, 3);
+  std::string value(without_bom(read_hidden_input("Value of " + name + ": ")));
   if (value.ends_with('\n')) value.resize(value.size() - (value.ends_with("\r\n") ? 2 : 1));
   if (value.empty())
     throw InvalidInput("there was no value on stdin. Pass it as in: trimus secret set " + name + " < FILE");
-  if (!is_utf8(value)) throw InvalidInput("the value is not UTF-8 text. Encode it as base64");
+  if (!is_utf8(value))
+    throw InvalidInput("the value is not UTF-8 text. Convert it to UTF-8, or encode it as base64");
   // They may be meant, but in a value of one line they are more often left by an editor.
   if (const std::string_view bare = trim(value); bare != value && bare.find('\n') == bare.npos)
     say("the value starts or ends with spaces or line ends, which are kept as part of it");

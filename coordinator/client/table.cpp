@@ -11,6 +11,7 @@
 #include "shared/text/printable_lines.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::cli {
 namespace {
@@ -37,12 +38,6 @@ std::string text_of(const Json& value) {
   std::vector<std::string> pieces;
   for (const Json& item : value) pieces.push_back(text_of(item));
   return join(pieces, ",");
-}
-
-// In code points: every byte but the continuation bytes of UTF-8.
-std::size_t width(std::string_view text) {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(text, [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80U; }));
 }
 
 std::string short_ids(std::string_view list) {
@@ -224,14 +219,15 @@ std::string align(const std::vector<Row>& rows) {
   std::vector<std::size_t> widths;
   for (const Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width(printable(row[i])));
+    for (std::size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], display_width(printable(row[i])));
   }
   std::string text;
   for (const Row& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {
       const std::string safe = printable(row[i]);
       text += safe;
-      if (i + 1 < row.size()) text.append(widths[i] - width(safe) + 2, ' ');
+      if (i + 1 < row.size()) text.append(widths[i] - display_width(safe) + 2, ' ');
     }
     text += '\n';
   }

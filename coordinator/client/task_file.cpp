@@ -29,7 +29,7 @@ void quote_written_numbers(Json& task) {
 Json read_task_file(const std::string& name) {
   return blame(name == "-" ? "standard input" : printable(name), [&] {
     try {
-      Json task = parse_document(read_input(name));
+      Json task = parse_document(read_input(name), name);
       quote_written_numbers(task);
       return task;
     } catch (const std::system_error& error) {

@@ -5,7 +5,6 @@
 
 #include "coordinator/client/task_file.h"
 #include "coordinator/client/terminal.h"
-#include "shared/json/document.h"
 #include "shared/json/field.h"
 #include "shared/model/secrets.h"
 #include "shared/model/tags.h"
@@ -18,7 +17,7 @@ namespace {
 
 // JSON cannot carry other bytes, and replacing them would run something that was not asked for.
 std::string utf8(std::string text) {
-  if (!is_utf8(text)) throw InvalidInput("is not UTF-8 text. Convert it, or encode it as base64");
+  if (!is_utf8(text)) throw InvalidInput("is not UTF-8 text. Convert it to UTF-8, or encode it as base64");
   return text;
 }
 
@@ -36,12 +35,8 @@ Json& place(Json& task, const std::vector<std::string>& path) {
   return *value;
 }
 
-// Byte for byte, since it may be a program's input. Only UTF-16, which JSON cannot carry, is converted.
-std::string read_prompt(const std::string& name) {
-  std::string bytes = read_input(name);
-  const bool utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-  return utf8(utf16 ? normalise_text(bytes) : std::move(bytes));
-}
+// Byte for byte, since it may be a program's input.
+std::string read_prompt(const std::string& name) { return utf8(read_input(name)); }
 
 void add_variable(Json& task, const std::string& assignment, const Environment& environment) {
   const std::size_t equals = assignment.find('=');

@@ -1,9 +1,9 @@
 #include "coordinator/client/terminal_filter.h"
 
-#include <bit>
 #include <utility>
 
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::cli {
 namespace {
@@ -13,11 +13,6 @@ constexpr char kEscape = '\x1b';
 constexpr std::size_t kLongestParameters = 96;
 
 bool is_one_of(char c, std::string_view characters) { return characters.find(c) != characters.npos; }
-
-// 0 for ASCII, 1 within a character, and else the length of the character that the byte starts.
-std::size_t marker_bits(char byte) {
-  return static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(byte)));
-}
 
 // A C1 control, in UTF-8 or as a bare byte, is short for ESC and a letter. Gives that letter, or 0.
 char c1_letter(std::string_view character) {
@@ -46,13 +41,13 @@ std::string TerminalFilter::feed(std::string_view bytes) {
   std::string shown;
   shown.reserve(bytes.size());
   for (const char byte : bytes) {
-    if (!character_.empty() && marker_bits(byte) != 1) take_character(shown);
-    if (marker_bits(byte) == 0) {
+    if (!character_.empty() && !continues_character(byte)) take_character(shown);
+    if (static_cast<unsigned char>(byte) < 0x80) {
       take_ascii(byte, shown);
       continue;
     }
     character_ += byte;
-    if (character_.size() >= marker_bits(character_.front())) take_character(shown);
+    if (unfinished_tail(character_) == 0) take_character(shown);
   }
   return shown;
 }

@@ -23,7 +23,8 @@ bool is_shared(Snapshot& db) { return db.engine().is_shared; }
 
 FoundKey parse_key(const std::string& source, std::string_view text) {
   try {
-    return {EncryptionKey::parse(text), source};
+    // A key that comes back from a password manager may have been saved by any editor.
+    return {EncryptionKey::parse(normalise_text(text)), source};
   } catch (const InvalidInput& error) {
     throw InvalidInput(source + ": " + error.what());
   }
@@ -39,7 +40,7 @@ KeptProfile read_profile(const fs::path& file) {
   KeptProfile profile;
   if (!fs::exists(file)) return profile;
   try {
-    const Json document = parse_document(read_file(file));
+    const Json document = parse_document(read_file(file), file);
     if (const auto token = Field(document).find("token")) profile.token = token->text();
     if (const auto company = Field(document).find("company"))
       profile.company = company->parsed(CompanyId::parse);
@@ -66,8 +67,7 @@ std::optional<FoundKey> find_key(const fs::path& file, const std::optional<std::
   if ((fs::status(file).permissions() & fs::perms::others_all) != fs::perms::none) {
     log::warn("every user of this host can read {}; run chmod 600 on it", file.string());
   }
-  // A key that comes back from a password manager may have been saved by any editor.
-  return parse_key(file, normalise_text(read_file(file)));
+  return parse_key(file, read_file(file));
 }
 
 bool is_sealed_with(Snapshot& db, const EncryptionKey& key) {

@@ -9,11 +9,12 @@
 // Files that people write. Errors are InvalidInput.
 namespace trimus {
 
-// Gives UTF-8 with LF line ends, from text that may have a BOM, CRLF or CR, or be UTF-16.
+// The text of a UTF-8 file, with LF line ends and no BOM. Any other encoding is refused.
 std::string normalise_text(std::string_view bytes);
 
-// JSON if it starts with a brace, otherwise TOML. An error names the line.
-Json parse_document(std::string_view bytes);
+// A `name` that ends in .json or .toml gives the format. Other input, such as a pipe, is JSON if it starts
+// with a brace, which TOML never does, and otherwise TOML. An error names the line.
+Json parse_document(std::string_view bytes, const std::filesystem::path& name = {});
 
 // An error starts with the file's name.
 Json load_document(const std::filesystem::path& file);

@@ -1,5 +1,6 @@
 #include "shared/json/toml_values.h"
 
+#include <fmt/core.h>
 #include <toml++/toml.h>
 
 #include <cmath>
@@ -9,6 +10,7 @@
 #include "shared/base/invalid_input.h"
 #include "shared/json/written_number.h"
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus {
 namespace {
@@ -31,17 +33,25 @@ void find_places(const toml::node& node, std::size_t depth, Spellings& spellings
 
 // In one pass, since a line may hold very many. Places count characters from 1, after any byte order mark.
 void read_spellings(std::string_view text, Spellings& spellings) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = without_bom(text);
   toml::source_position here{1, 1};
   for (auto& [place, spelling] : spellings) {
     while (here < place && !text.empty()) {
       here = text.front() == '\n' ? toml::source_position{here.line + 1, 1}
                                   : toml::source_position{here.line, here.column + 1};
-      do {
-        text.remove_prefix(1);
-      } while (!text.empty() && (static_cast<unsigned char>(text.front()) & 0xC0U) == 0x80U);
+      text.remove_prefix(first_character(text).length);
     }
     spelling = trim(text.substr(0, text.find_first_of(",]}#\n")));
+  }
+}
+
+toml::table parse_toml(std::string_view text) {
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    const toml::source_position place = error.source().begin;
+    throw InvalidInput(fmt::format("not valid TOML at line {}, column {}: {}", place.line, place.column,
+                                   printable(error.description())));
   }
 }
 
@@ -73,7 +83,7 @@ void require_file_depth(std::size_t depth) {
 }
 
 Json toml_values(std::string_view text) {
-  const toml::table root = toml::parse(text);
+  const toml::table root = parse_toml(text);
   Spellings spellings;
   find_places(root, 0, spellings);
   read_spellings(text, spellings);

@@ -11,7 +11,7 @@ namespace trimus {
 void require_file_depth(std::size_t depth);
 
 // A TOML text as JSON. Numbers keep their spelling, and a date or time becomes a string as it was written.
-// Throws toml::parse_error, or InvalidInput if it is too deep.
+// Throws InvalidInput for bad syntax or too great a depth.
 Json toml_values(std::string_view text);
 
 }  // namespace trimus

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus {
 namespace {
@@ -51,15 +52,6 @@ std::optional<std::uint32_t> number_in(std::string_view digits, int base) {
   const auto [end, error] =
       std::from_chars(std::to_address(digits.begin()), std::to_address(digits.end()), number, base);
   return error == std::errc() && end == std::to_address(digits.end()) ? std::optional(number) : std::nullopt;
-}
-
-std::string in_utf8(std::uint32_t code) {
-  if (code < 0x80) return {static_cast<char>(code)};
-  const unsigned trailing = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  std::string bytes{static_cast<char>((0xFF80U >> trailing) | (code >> (6 * trailing)))};
-  for (unsigned left = trailing; left > 0; --left)
-    bytes += static_cast<char>(0x80U | ((code >> (6 * (left - 1))) & 0x3FU));
-  return bytes;
 }
 
 // Each `at` is an offset in the text, just past what has been recognised so far.
@@ -106,7 +98,7 @@ class EscapeReader {
   void add_character(std::size_t end, std::optional<std::uint32_t> code) {
     if (!code || *code > 0x10FFFF) return;
     if (*code < 0x80) return add_byte(end, *code);
-    found_.readings.push_back({end, in_utf8(*code)});
+    found_.readings.push_back({end, to_utf8(*code)});
   }
 
   // The character `start`, perhaps escaped itself, may begin an escape.

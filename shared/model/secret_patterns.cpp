@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "shared/model/secret_escapes.h"
+#include "shared/text/utf8.h"
 
 namespace trimus {
 namespace {
@@ -42,9 +43,7 @@ std::size_t pair_of(char first, char second) {
 
 // An escape stands for a whole character, so a piece must not start or end within one.
 std::size_t start_of_character(std::string_view text, std::size_t at) {
-  const auto continues = [&] { return (static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80U; };
-  for (int steps = 0; steps < 3 && at > 0 && at < text.size() && continues(); ++steps) --at;
-  return at;
+  return whole_characters(text, at).size();
 }
 
 }  // namespace

@@ -3,24 +3,9 @@
 #include <utility>
 
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus {
-namespace {
-
-// How many bytes at the end cannot be judged without the next ones.
-std::size_t undecided_bytes(std::string_view text) {
-  if (text.ends_with('\r')) return 1;
-  for (std::size_t count = 1; count <= 3 && count <= text.size(); ++count) {
-    const auto byte = static_cast<unsigned char>(text[text.size() - count]);
-    if (byte < 0x80) break;
-    if (byte < 0xC0) continue;
-    const std::size_t length = byte >= 0xF0 ? 4 : byte >= 0xE0 ? 3 : 2;
-    return count < length ? count : 0;
-  }
-  return 0;
-}
-
-}  // namespace
 
 std::string printable_lines(std::string_view text) {
   std::string result;
@@ -35,7 +20,8 @@ std::string printable_lines(std::string_view text) {
 
 std::string PrintableLines::feed(std::string_view bytes) {
   held_ += bytes;
-  const std::size_t ready = held_.size() - undecided_bytes(held_);
+  // A CR may be half of a CRLF.
+  const std::size_t ready = held_.size() - (held_.ends_with('\r') ? 1 : unfinished_tail(held_));
   std::string shown = printable_lines(std::string_view(held_).substr(0, ready));
   held_.erase(0, ready);
   return shown;

@@ -5,13 +5,9 @@
 
 #include "shared/base/invalid_input.h"
 #include "shared/text/units.h"
+#include "shared/text/utf8.h"
 
 namespace trimus {
-namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-}  // namespace
 
 std::vector<std::string> SseReader::feed(std::string_view bytes) {
   std::vector<std::string> events;
@@ -36,8 +32,7 @@ std::vector<std::string> SseReader::feed(std::string_view bytes) {
 
 void SseReader::end_line(std::vector<std::string>& events) {
   std::string line = std::exchange(line_, {});
-  if (std::exchange(first_line_, false) && line.starts_with(kByteOrderMark))
-    line.erase(0, kByteOrderMark.size());
+  if (std::exchange(first_line_, false)) line = std::string(without_bom(line));
   if (line.empty()) {
     if (data_ && !data_->empty()) events.push_back(std::move(*data_));
     data_.reset();

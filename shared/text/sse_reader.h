@@ -8,8 +8,8 @@
 
 namespace trimus {
 
-// Reads server-sent events from bytes that may be cut anywhere. Only an event's data is kept: A2A gives no
-// meaning to names or ids. An event that the stream leaves unfinished is never returned.
+// Reads server-sent events from bytes that may be cut anywhere. Only an event's data is kept: A2A and the
+// model providers say everything there. An event that the stream leaves unfinished is never returned.
 class SseReader {
  public:
   explicit SseReader(std::size_t max_event_bytes) : max_event_bytes_(max_event_bytes) {}

@@ -6,31 +6,12 @@
 #include <cstdint>
 #include <numeric>
 
+#include "shared/text/utf8.h"
+
 namespace trimus {
 namespace {
 
-struct Character {
-  std::uint32_t value = 0;
-  std::size_t length = 0;  // 0 if the text does not start with well-formed UTF-8.
-};
-
-Character first_character(std::string_view text) {
-  const std::uint32_t lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return {};
-  std::uint32_t value = lead & (0xFFU >> (length + 1));
-  for (const char c : text.substr(1, length - 1)) {
-    const std::uint32_t byte = static_cast<unsigned char>(c);
-    if ((byte & 0xC0U) != 0x80) return {};
-    value = (value << 6U) | (byte & 0x3FU);
-  }
-  const bool overlong = (length == 3 && value < 0x800) || (length == 4 && value < 0x10000);
-  const bool surrogate = value >= 0xD800 && value <= 0xDFFF;
-  return overlong || surrogate || value > 0x10FFFF ? Character{} : Character{value, length};
-}
-
-bool disturbs_a_terminal(std::uint32_t c) {
+bool disturbs_a_terminal(char32_t c) {
   const bool control = c < 0x20 || (c >= 0x7F && c <= 0x9F);
   const bool separator_or_direction = (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
   const bool direction_mark = c == 0x061C || c == 0x200E || c == 0x200F;
@@ -117,7 +98,7 @@ std::string printable(std::string_view text) {
   while (!text.empty()) {
     const Character character = first_character(text);
     const std::string_view bytes = text.substr(0, std::max<std::size_t>(character.length, 1));
-    if (character.length != 0 && !disturbs_a_terminal(character.value)) {
+    if (character.length != 0 && !disturbs_a_terminal(character.code)) {
       result += bytes;
     } else {
       for (const char byte : bytes) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
@@ -132,14 +113,7 @@ std::string quote(std::string_view text) {
   return '"' + printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "...\"" : "\"");
 }
 
-bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    const std::size_t length = first_character(text).length;
-    if (length == 0) return false;
-    text.remove_prefix(length);
-  }
-  return true;
-}
+bool is_utf8(std::string_view text) { return utf8_prefix(text).size() == text.size(); }
 
 bool matches_glob(std::string_view pattern, std::string_view text) {
   const std::vector<std::string> parts = split(pattern, '*');

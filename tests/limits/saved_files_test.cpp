@@ -32,7 +32,6 @@ std::map<std::string, std::string> ways_to_save(const std::string& clean) {
   return {{"CRLF", with_line_ends(clean, "\r\n")},
           {"CR", with_line_ends(clean, "\r")},
           {"BOM", "\xEF\xBB\xBF" + with_line_ends(clean, "\r\n")},
-          {"UTF-16", as_utf16(with_line_ends(clean, "\r\n"))},
           {"no last line end", std::string(trim(clean))},
           {"blank lines and stray spaces", "\n \t\n" + with_line_ends(clean, " \t\n\n  ")}};
 }
@@ -97,27 +96,17 @@ TEST_F(SavedFiles, SlipsInTaskFiles) {
       {"submit", "-f"},
       {{"timeout_seconds = inf\nadapter_config.command = ['true']", "timeout_seconds: \"inf\" is not"},
        {"[adapter_config]\ncommand = ['true']\ntags = ['gpu']", "above every [section]"},
-       {"prompt = \"caf\xE9\"", "save the file as UTF-8"},
-       {"{\n\"prompt\": \"caf\xE9\"}", "save the file as UTF-8"},
-       {as_utf16("prompt = 'x'").substr(2), "not UTF-8 text"},
-       {"{\\rtf1\\ansi prompt}", "rich text"},
-       {"{\u201Cprompt\u201D: 1}", "curly quotes"},
-       {"{'prompt': 'x'}", "double quotes"},
-       {"{\"prompt\": \"x\" // why\n}", "no comments"},
-       {"{\"prompt\": \"x\",\n}", "remove the comma"},
-       {R"({"tags": ["a",]})", "remove the comma"},
-       {R"({"workspace": "C:\Users"})", "backslash twice"},
-       {"{\"prompt\": \"x\"}\n```\n", "Markdown fence"},
-       {"[\n{\"prompt\": \"x\"}]", "JSON must start with {"},
-       {"prompt: hello", "YAML is not read"},
-       {R"(workspace = "C:\Users\me")", "backslash twice"},
-       {R"(workspace = "D:\data")", "backslash twice"},
-       {"issue = { a = 'b',\n c = 'd' }", "must fit on one line"},
-       {"prompt = \"one\ntwo\"", "several lines"},
-       {"interactive = True", "lowercase"},
-       {"\u200Bprompt = 'x'", "invisible character"},
-       {"; why\nprompt = 'x'", "comment starts with #"},
-       {"<<<<<<< HEAD\nprompt = 'x'", "merge conflict"}});
+       {"prompt = \"caf\xE9\"", "line 1 is not UTF-8 text; save it as UTF-8"},
+       {"{\n\"prompt\": \"caf\xE9\"}", "line 2 is not UTF-8"},
+       {as_utf16("prompt = 'x'"), "line 1 is not UTF-8"},
+       {as_utf16("prompt = 'x'").substr(2), "line 1 is not UTF-8"},
+       {"{\u201Cprompt\u201D: 1}", "not valid JSON: parse error at line 1, column 2"},
+       {"{\"prompt\": \"x\",\n}", "not valid JSON: parse error at line 2, column 1"},
+       {"\nprompt: hello", "not valid TOML at line 2, column 7"},
+       {"promt = 'x'\nadapter_config.command = ['true']", "did you mean \"prompt\"?"}});
+  const fs::path misnamed = instance_.directory() / "task.json";
+  replace_file(misnamed, "adapter_config.command = ['true']");
+  EXPECT_THAT(instance_.trimus({"submit", "-f", misnamed}).err, HasSubstr("task.json: not valid JSON"));
   EXPECT_THAT(instance_.json({"list"}), IsEmpty());
 }
 
@@ -148,7 +137,7 @@ TEST_F(SavedFiles, RuleFiles) {
                 {"- a.example", "is not one host"},
                 {R"(["a.example", "b.example"])", "is not one host"},
                 {"a.example // ours", "a remark starts with #"},
-                {"a.example\nm\xFCnchen.example", "line 2: is not UTF-8"},
+                {"a.example\nm\xFCnchen.example", "line 2 is not UTF-8"},
                 {as_utf16("a.example").substr(2), "is not UTF-8"}});
   EXPECT_EQ(instance_.json({"egress", "list"}).size(), 3U);
 }
@@ -173,8 +162,8 @@ TEST_F(SavedFiles, WorkerToml) {
     host.start();
     return instance_.json({"worker", "show", "worker"}).at("tags");
   });
-  for (const Slip& slip : {Slip{"slots: 4", "YAML is not read"},
-                           {"tags = [\u201Cgpu\u201D]", "curly quotes"},
+  for (const Slip& slip : {Slip{"slots: 4", "not valid TOML at line 1, column 6"},
+                           {"tags = [\u201Cgpu\u201D]", "not valid TOML at line 1, column 9"},
                            {"ceilings.cpus = '1,5'", "ceilings.cpus"},
                            {"[ceilings]\nslots = 4", "ceilings.slots: unknown key"}}) {
     const CommandResult result = host.call({"run", "--config", save(slip.text)});
@@ -187,15 +176,19 @@ TEST_F(SavedFiles, SecretsAndPrompts) {
   const auto seen_by_a_run = [&](const Arguments& flags, const char* script) {
     return instance_.run_script(script + " | od -An -c | tr -d ' \\n'"s, flags).out;
   };
-  for (const std::string& text : {"key-1"s, "key-1\r\n"s, "\xEF\xBB\xBFkey-1\n"s, as_utf16("key-1\r\n")}) {
+  for (const std::string& text : {"key-1"s, "key-1\r\n"s, "\xEF\xBB\xBFkey-1\n"s}) {
     EXPECT_THAT(instance_.trimus({"secret", "set", "KEY"}, text).err, IsEmpty());
     EXPECT_EQ(seen_by_a_run({"--secret", "KEY"}, "printf %s \"$KEY\" | rev"), "1-yek");
   }
   for (const char* text : {"key-1 \n", "key-1\n\n", "key-1\r", " key-1"})
     EXPECT_THAT(instance_.trimus({"secret", "set", "KEY"}, text).err, HasSubstr("kept as part of it"));
 
-  EXPECT_EQ(seen_by_a_run({"--prompt-file", save(as_utf16("hi\r\n"))}, "cat"), "hi\\n");
-  expect_named({"submit", "--prompt-file"}, {{"caf\xE9", "is not UTF-8"}});
+  EXPECT_THAT(instance_.trimus({"secret", "set", "KEY"}, as_utf16("key-1")).err,
+              HasSubstr("Convert it to UTF-8"));
+
+  EXPECT_EQ(seen_by_a_run({"--prompt-file", save("hi\r\n")}, "cat"), "hi\\r\\n");
+  expect_named({"submit", "--prompt-file"},
+               {{"caf\xE9", "is not UTF-8"}, {as_utf16("hi"), "Convert it to UTF-8"}});
 }
 
 }  // namespace

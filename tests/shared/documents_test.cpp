@@ -46,15 +46,26 @@ TEST(Json, ReadsAndWritesLongBase64AsTheLibraryDoes) {
 TEST(Documents, MeanTheSameHoweverTheyWereSaved) {
   const Json expected{{"a", 1}};
   for (const std::string& text : {"a = 1\n"s, "a = 1"s, "\xEF\xBB\xBF"s + "a = 1\r\n", "# note\ra = 1\r"s,
-                                  "\xFF\xFE"s + "a\0=\0"s + "1\0"s, "\xEF\xBB\xBF\r\n {\"a\": 1}\r\n"s}) {
+                                  "\xEF\xBB\xBF\r\n {\"a\": 1}\r\n"s}) {
     EXPECT_EQ(parse_document(text), expected);
   }
 }
 
-TEST(Documents, ThatAreWrongNameTheLineAndTheSlip) {
+TEST(Documents, TakeTheirFormatFromTheirExtension) {
+  const Json expected{{"a", 1}};
+  for (const char* name : {"x.json", "X.JSON", "-", "x.txt"})
+    EXPECT_EQ(parse_document(R"({"a": 1})", name), expected);
+  for (const char* name : {"x.toml", "-", "x.json/task"}) EXPECT_EQ(parse_document("a = 1", name), expected);
+  EXPECT_THAT(complaint_of([] { parse_document("a = 1", "X.JSON"); }), StartsWith("not valid JSON"));
+  EXPECT_THAT(complaint_of([] { parse_document("{}", "x.toml"); }), StartsWith("not valid TOML"));
+  EXPECT_THAT(complaint_of([] { parse_document("[1]", "x.json"); }), HasSubstr("one JSON object"));
+}
+
+TEST(Documents, ThatAreWrongNameTheLine) {
   EXPECT_THAT(complaint_of([] { parse_document("a = 1\nmemory = 512m\n"); }),
-              testing::AllOf(HasSubstr("line 2"), HasSubstr("needs quotes")));
-  EXPECT_THAT(complaint_of([] { parse_document("a = \u201Cx\u201D"); }), HasSubstr("curly quotes"));
+              StartsWith("not valid TOML at line 2, column 13: "));
+  EXPECT_EQ(complaint_of([] { parse_document("a = 1\r\n\r# caf\xE9"); }),
+            "line 3 is not UTF-8 text; save it as UTF-8");
   EXPECT_THAT(complaint_of([] { load_document("/nonexistent/task.toml"); }),
               StartsWith("/nonexistent/task.toml: "));
 }

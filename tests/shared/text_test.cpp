@@ -1,8 +1,9 @@
-#include "shared/time/backoff.h"
-#include "shared/time/clock.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "shared/text/utf8.h"
+#include "shared/time/backoff.h"
+#include "shared/time/clock.h"
 #include "tests/support/expectations.h"
 
 namespace trimus::test {
@@ -24,6 +25,27 @@ TEST(Printable, KeepsTextAndEscapesWhatATerminalWouldActOn) {
   };
   for (const auto& [text, shown] : cases) EXPECT_EQ(printable(text), shown);
   EXPECT_LT(quote(std::string(100'000, 'x')).size(), 400U);
+}
+
+TEST(UnfinishedTail, IsTheStartOfACharacterAndNothingElse) {
+  const std::pair<std::string_view, std::size_t> cases[] = {{"", 0},
+                                                            {"abc", 0},
+                                                            {"é", 0},
+                                                            {"a\xC3", 1},
+                                                            {"\xE2\x82", 2},
+                                                            {"€", 0},
+                                                            {"\xF0\x9F\x98", 3},
+                                                            {"\xF0\x9F\x98\x80", 0},
+                                                            {"\x80\x80\x80", 0},
+                                                            {"\xFF", 0}};
+  for (const auto& [text, length] : cases) EXPECT_EQ(unfinished_tail(text), length) << printable(text);
+}
+
+TEST(Utf8, IsCutOnlyBetweenCharacters) {
+  const std::pair<std::size_t, std::string_view> cases[] = {
+      {0, ""}, {1, "a"}, {3, "a"}, {4, "a€"}, {9, "a€b"}};
+  for (const auto& [bytes, start] : cases) EXPECT_EQ(whole_characters("a€b", bytes), start) << bytes;
+  EXPECT_EQ(count_characters("a€b"), 3U);
 }
 
 TEST(Utf8, RefusesOverlongFormsSurrogatesAndCutCharacters) {

@@ -41,7 +41,7 @@ LauncherPlan LauncherPlan::from_argv(const std::vector<std::string>& argv) {
     } else if (word->starts_with("hold=")) {
       plan.held.push_back(std::stoi(value));
     } else {
-      throw std::invalid_argument("the launcher does not know " + quote(*word));
+      throw std::invalid_argument("the launcher does not know " + *word);
     }
   }
   if (argv.end() - word < 2) throw std::invalid_argument("the launcher was given no program");

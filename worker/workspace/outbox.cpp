@@ -14,6 +14,7 @@
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::worker {
 namespace {
@@ -23,7 +24,6 @@ constexpr const char* kText = "text";
 constexpr const char* kData = "data.json";
 // Half of what any reader takes, since a report or a reply wraps it.
 constexpr std::size_t kMaxDataDepth = 32;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 [[noreturn]] void refuse(std::string_view name, std::string_view why) {
   throw BadResult(fmt::format("$TRIMUS_OUTBOX/{} {}", name, why));
@@ -84,8 +84,7 @@ std::optional<std::string> Outbox::read(const char* name, std::size_t limit) con
   }
   content.resize(size);
   // The text is returned exactly, and may be a file whose reader wants the mark.
-  if (name != std::string_view(kText) && content.starts_with(kByteOrderMark))
-    content.erase(0, kByteOrderMark.size());
+  if (name != std::string_view(kText)) content = std::string(without_bom(content));
   if (!is_utf8(content))
     refuse(name, fmt::format("is not UTF-8; convert it, or put it in $TRIMUS_OUTBOX/{}/", kFiles));
   return content;

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <array>
 
-#include "coordinator/a2a/wire/characters.h"
 #include "coordinator/a2a/wire/extension.h"
 #include "coordinator/store/logs.h"
 #include "coordinator/store/stream_output.h"
 #include "shared/archive/reader.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -165,10 +165,10 @@ void TurnArtifacts::add_text(const TurnRecord& record) {
   if (bytes.empty()) return;
   const bool is_cut = bytes.size() > inline_bytes_;
   if (is_cut) bytes.pop_back();
-  const std::string_view whole_characters(bytes.data(), bytes.size() - (is_cut ? unfinished_tail(bytes) : 0));
+  const std::string_view text_bytes(bytes.data(), bytes.size() - (is_cut ? unfinished_tail(bytes) : 0));
   add("result", "result",
-      is_utf8(whole_characters) ? a2a::text_part(std::string(whole_characters))
-                                : a2a::file_part("stdout", "application/octet-stream", std::move(bytes)),
+      is_utf8(text_bytes) ? a2a::text_part(std::string(text_bytes))
+                          : a2a::file_part("stdout", "application/octet-stream", std::move(bytes)),
       is_cut ? Json{{"trimus", {{"cut", true}}}} : Json());
 }
 

@@ -4,8 +4,8 @@
 
 #include "coordinator/a2a/server/disclosure.h"
 #include "coordinator/a2a/server/turn_artifacts.h"
-#include "coordinator/a2a/wire/characters.h"
 #include "coordinator/a2a/wire/extension.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::coordinator {
 namespace {

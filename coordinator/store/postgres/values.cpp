@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::coordinator::postgres {
 namespace {
@@ -31,10 +32,7 @@ bool needs_no_escape(std::string_view text) {
 // 0 if the first byte must be escaped.
 std::size_t length_of_first_character(std::string_view text) {
   if (text.front() == '\0' || starts_with_escape(text)) return 0;
-  for (std::size_t length = 1; length <= 4; ++length) {
-    if (is_utf8(text.substr(0, length))) return length;
-  }
-  return 0;
+  return first_character(text).length;
 }
 
 std::string big_endian(std::int64_t number) {

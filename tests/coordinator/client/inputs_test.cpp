@@ -4,6 +4,7 @@
 #include "coordinator/client/api.h"
 #include "coordinator/client/profile.h"
 #include "coordinator/client/rule_input.h"
+#include "coordinator/client/table.h"
 #include "coordinator/client/task_request.h"
 #include "coordinator/model/egress_presets.h"
 #include "shared/text/strings.h"
@@ -75,9 +76,9 @@ TEST_F(TaskRequest, AComplaintNamesItsSource) {
       {{.file = "-", .prompt_file = "-"}, "both read standard input"},
       {{.file = directory() / "absent.toml"}, "absent.toml"},
       {{.file = write("broken.toml", "\npriority = high\n")}, "line 2"},
-      {{.file = write("fenced.toml", "```toml\n")}, "Markdown fence"},
-      {{.file = write("pasted.toml", "priority\u00A0= 1\n")}, "no-break space"},
-      {{.file = write("remark.json", "// ours\n{}")}, "has no comments"},
+      {{.file = write("fenced.toml", "```toml\n")}, "fenced.toml: not valid TOML at line 1"},
+      {{.file = write("pasted.toml", "priority\u00A0= 1\n")}, "line 1, column 9"},
+      {{.file = write("remark.json", "// ours\n{}")}, "remark.json: not valid JSON"},
       {{.prompt_file = write("binary", "\x80"), .command = command}, "--prompt-file: is not UTF-8"},
       {{.timeout = "soon", .command = command}, "--timeout"},
       {{.tags = {"a b"}, .command = command}, "--tag"},
@@ -89,6 +90,10 @@ TEST_F(TaskRequest, AComplaintNamesItsSource) {
   for (const auto& bad : cases) {
     EXPECT_THAT(complaint_of([&] { build_task(bad.first, {}); }), HasSubstr(bad.second));
   }
+}
+
+TEST(Table, LinesUpWideAndCombiningCharacters) {
+  EXPECT_EQ(align({{"日本", "a"}, {"e\u0301", "b"}, {"abc", "c"}}), "日本  a\ne\u0301     b\nabc   c\n");
 }
 
 std::string rules_in(std::string_view bytes) {

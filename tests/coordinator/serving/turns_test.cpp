@@ -1,5 +1,4 @@
 // The life of an A2A task: questions, conversations, cancelling, listing and streams.
-#include "coordinator/a2a/wire/characters.h"
 #include "coordinator/a2a/wire/extension.h"
 #include "shared/text/strings.h"
 #include "tests/coordinator/serving/fixture.h"
@@ -285,20 +284,6 @@ TEST_F(Turns, GoWithTheirTasksWhenRetentionEnds) {
   EXPECT_THAT(caller_.get(task), IsRefusal(-32001, "no task"));
   EXPECT_EQ(caller_.listed(), Json::array({waiting.at("id")}));
   EXPECT_THAT(coordinator_.dump(), Not(HasSubstr("private")));
-}
-
-TEST(UnfinishedTail, IsTheStartOfACharacterAndNothingElse) {
-  const std::pair<std::string_view, std::size_t> cases[] = {{"", 0},
-                                                            {"abc", 0},
-                                                            {"é", 0},
-                                                            {"a\xC3", 1},
-                                                            {"\xE2\x82", 2},
-                                                            {"€", 0},
-                                                            {"\xF0\x9F\x98", 3},
-                                                            {"\xF0\x9F\x98\x80", 0},
-                                                            {"\x80\x80\x80", 0},
-                                                            {"\xFF", 0}};
-  for (const auto& [text, length] : cases) EXPECT_EQ(unfinished_tail(text), length) << printable(text);
 }
 
 }  // namespace
