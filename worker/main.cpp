@@ -6,11 +6,11 @@
 #include <iostream>
 
 #include "certs/trust.h"
-#include "shared/program/command_line.h"
-#include "shared/program/daemon.h"
 #include "shared/log/log.h"
 #include "shared/log/log_subject.h"
 #include "shared/os/io.h"
+#include "shared/program/command_line.h"
+#include "shared/program/daemon.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 #include "worker/daemon/daemon.h"
@@ -97,24 +97,14 @@ void run_while_enrolled(const RunFlags& flags) {
   }
 }
 
-void add_text(CLI::App& command, const char* name, const char* type, std::optional<std::string>& target,
-              const char* help) {
-  command.add_option_function<std::string>(
-             name, [&target](const std::string& text) { target = text; }, help)
-      ->type_name(type);
-}
-
-void add_config_option(CLI::App& command, std::optional<std::string>& target) {
-  add_text(command, "--config", "FILE", target,
-           "Default: TRIMUS_HOME/worker.toml, else /etc/trimus/worker.toml");
-}
-
 void add_doctor_command(CLI::App& app, DoctorFlags& flags) {
   CLI::App* command = app.add_subcommand("doctor", "Prove that each enabled isolation holds on this host");
   command->footer(
       "Run it as the worker's user, with the worker's environment. It exits with 1 if a row is broken.\n\n"
       "Example:\n  trimus-worker doctor --config /etc/trimus/worker.toml");
-  add_config_option(*command, flags.config);
+  std::vector<SettingInfo> settings = describe_settings();
+  std::erase_if(settings, [](const SettingInfo& setting) { return setting.names.flag != "--config"; });
+  add_flags(*command, settings, flags.settings);
   command->add_flag("--json", flags.json, "Print the rows as JSON");
   command->callback([&flags] {
     if (!run_doctor(flags, current_environment())) throw ExitWith{1};
@@ -126,15 +116,7 @@ void add_run_command(CLI::App& app, RunFlags& flags) {
   command->footer(
       "SIGTERM or Ctrl-C lets running tasks finish. A second one ends them.\n\n"
       "Example:\n  trimus-worker run --tag gpu --tag region=eu --slots 4");
-  add_config_option(*command, flags.config);
-  command->add_option("--tag", flags.tags, "A tag of this worker, in place of the file's; may be repeated")
-      ->type_name("TAG");
-  add_text(*command, "--slots", "N", flags.slots,
-           "How many tasks to run at once (default: the number of CPUs)");
-  add_text(*command, "--url", "URL", flags.url,
-           "Where the coordinator is, if not where this host joined it. Commas go between several");
-  command->add_option("--tool", flags.tools, "A program of this host's for sandboxes to use; may be repeated")
-      ->type_name("PROGRAM");
+  add_flags(*command, describe_settings(), flags);
   command->callback([&flags] { run_daemon([&] { run_while_enrolled(flags); }); });
 }
 
@@ -149,11 +131,13 @@ int main(int argc, char** argv) {
   worker::JoinFlags join_flags;
   worker::RunFlags flags;
   worker::DoctorFlags doctor_flags;
-  return trimus::run_program("trimus-worker", "Runs a Trimus coordinator's tasks on this host", argc, argv,
-                             [&](CLI::App& app) {
-                               worker::clear_inherited_capabilities();
-                               worker::add_join_command(app, join_flags);
-                               worker::add_run_command(app, flags);
-                               worker::add_doctor_command(app, doctor_flags);
-                             });
+  return trimus::run_program(
+      "trimus-worker", "Runs a Trimus coordinator's tasks on this host", argc, argv,
+      [&](CLI::App& app) {
+        worker::clear_inherited_capabilities();
+        worker::add_join_command(app, join_flags);
+        worker::add_run_command(app, flags);
+        worker::add_doctor_command(app, doctor_flags);
+      },
+      worker::describe_settings());
 }

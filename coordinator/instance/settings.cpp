@@ -1,7 +1,5 @@
 #include "coordinator/instance/settings.h"
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
 
 #include "certs/certificate.h"
@@ -45,8 +43,8 @@ std::uint64_t read_size(const Field& field, std::uint64_t largest) {
   return size;
 }
 
-std::size_t read_count(const Field& field) {
-  return static_cast<std::size_t>(field.integer(1, 1'000'000'000));
+std::size_t read_count(const Field& field, std::int64_t least, std::int64_t most = 1'000'000'000) {
+  return static_cast<std::size_t>(field.integer(least, most));
 }
 
 Endpoint read_listen(const Field& field) {
@@ -83,64 +81,19 @@ std::string read_authorities(const Field& field, const fs::path& base) {
   });
 }
 
-void apply_outbound(const Field& section, const fs::path& base, Settings& settings) {
-  section.allow_only({"allow_private", "allow_http", "ca_file"});
-  if (const auto field = section.find("allow_private"))
-    settings.outbound.private_targets = read_targets(*field);
-  if (const auto field = section.find("allow_http")) settings.outbound.plain_http = read_targets(*field);
-  if (const auto field = section.find("ca_file")) settings.outbound_ca_pem = read_authorities(*field, base);
+std::uint64_t read_unauthenticated_size(const Field& field) {
+  const std::uint64_t size = field.size();
+  // A worker's request to join has to fit, and no route takes more before authentication.
+  if (size < 4 * kKiB || size > 64 * kKiB) field.fail("must be from 4 to 64 KiB");
+  return size;
 }
 
-void apply_unauthenticated_limits(const Field& section, http::UnauthenticatedLimits& limits) {
-  if (const auto size = section.find("unauthenticated_body_size")) {
-    limits.body_bytes = size->size();
-    // A worker's request to join has to fit, and no route takes more before authentication.
-    if (limits.body_bytes < 4 * kKiB || limits.body_bytes > 64 * kKiB) size->fail("must be from 4 to 64 KiB");
-  }
-  if (const auto time = section.find("unauthenticated_seconds")) limits.timeout = read_period(*time);
-}
-
-void apply_limits(const Field& section, Limits& limits) {
-  section.allow_only({"prompt_size", "task_size", "value_size", "queued_tasks", "rules", "log_size",
-                      "denials", "workspace_size", "artifacts_size", "lambda_calls", "peer_runs", "tags",
-                      "json_depth", "unauthenticated_body_size", "unauthenticated_seconds"});
-  if (const auto count = section.find("tags")) limits.tags = static_cast<std::size_t>(count->integer(1, 64));
-  // Trimus's own client and peers need a few levels.
-  if (const auto depth = section.find("json_depth"))
-    limits.json_depth = static_cast<std::size_t>(depth->integer(16, 64));
-  if (const auto size = section.find("prompt_size"))
-    limits.task.prompt_bytes = read_size(*size, kLargestField);
-  if (const auto size = section.find("task_size")) limits.task.task_bytes = read_size(*size, kLargestField);
-  if (const auto size = section.find("value_size")) limits.task.value_bytes = read_size(*size, kLargestField);
-  if (const auto size = section.find("log_size")) limits.log_size = read_size(*size, 1024 * kGiB);
-  if (const auto size = section.find("workspace_size"))
-    limits.workspace_size = read_size(*size, kLargestFile);
-  if (const auto size = section.find("artifacts_size"))
-    limits.artifacts_size = read_size(*size, kLargestFile);
-  if (const auto count = section.find("queued_tasks")) limits.queued_tasks = read_count(*count);
-  if (const auto count = section.find("rules")) limits.rules = read_count(*count);
-  if (const auto count = section.find("denials")) limits.denials = read_count(*count);
-  // Each is a thread.
-  if (const auto count = section.find("lambda_calls"))
-    limits.lambda_calls = static_cast<std::size_t>(count->integer(1, 1000));
-  if (const auto count = section.find("peer_runs"))
-    limits.peer_runs = static_cast<std::size_t>(count->integer(1, 1000));
-}
-
-void apply_console_listen(const Field& field, ConsoleSettings& console) {
+void read_console_listen(const Field& field, ConsoleSettings& console) {
   console.listens = to_lower(trim(field.text())) != "off";
   if (!console.listens) return;
   console.listen =
       field.parsed([](std::string_view text) { return http::require_loopback(Endpoint::parse(text)); });
 }
-
-void apply_console(const Field& section, ConsoleSettings& console) {
-  section.allow_only({"listen", "session_seconds"});
-  if (const auto field = section.find("listen")) apply_console_listen(*field, console);
-  if (const auto field = section.find("session_seconds")) console.session_lifetime = read_period(*field);
-}
-
-http::Url read_public_url(const Field& field) { return field.parsed(http::Url::parse); }
 
 // The file and the flags may each give a part.
 struct PublicParts {
@@ -162,73 +115,108 @@ struct PublicParts {
   }
 };
 
-// Links are not followed here, since a renewal may point one at a new file.
-void apply_public(const Field& section, const fs::path& base, PublicParts& parts) {
-  section.allow_only({"listen", "url", "cert_file", "key_file"});
-  if (const auto field = section.find("listen")) parts.listen = read_listen(*field);
-  if (const auto field = section.find("url")) parts.url = read_public_url(*field);
-  if (const auto field = section.find("cert_file")) parts.certificate_file = base / field->text();
-  if (const auto field = section.find("key_file")) parts.key_file = base / field->text();
-}
+// The settings while they are being read.
+struct SettingsDraft : Settings {
+  fs::path base;  // Where a relative path starts. Links are not followed, since a renewal may move one.
+  PublicParts public_parts;
+};
 
-void apply_file(const fs::path& file, Settings& settings, PublicParts& public_parts) {
-  const Json document = load_document(file);
-  try {
-    const Field root(document);
-    root.allow_only({"listen", "advertise", "certificate_seconds", "certificate_grace_seconds",
-                     "lease_seconds", "lost_after_seconds", "retention_seconds", "audit_retention_seconds",
-                     "limits", "outbound", "console", "public"});
-    if (const auto field = root.find("listen")) settings.listen = read_listen(*field);
-    if (const auto field = root.find("advertise")) settings.advertise = read_advertise(*field);
-    if (const auto field = root.find("certificate_seconds"))
-      settings.certificates.lifetime = read_certificate_lifetime(*field);
-    if (const auto field = root.find("certificate_grace_seconds"))
-      settings.certificates.grace = read_grace(*field);
-    if (const auto field = root.find("lease_seconds")) settings.terms.lease = read_period(*field);
-    if (const auto field = root.find("lost_after_seconds")) settings.terms.lost_after = read_period(*field);
-    if (const auto field = root.find("retention_seconds")) settings.retention.tasks = read_period(*field);
-    if (const auto field = root.find("audit_retention_seconds"))
-      settings.retention.audit = read_period(*field);
-    apply_limits(root.section("limits"), settings.limits);
-    apply_unauthenticated_limits(root.section("limits"), settings.unauthenticated_limits);
-    apply_outbound(root.section("outbound"), file.parent_path(), settings);
-    apply_console(root.section("console"), settings.console);
-    apply_public(root.section("public"), file.parent_path(), public_parts);
-  } catch (const InvalidInput& error) {
-    throw InvalidInput(printable(file.native()) + ": " + error.what());
-  }
-}
+const SettingsTable<SettingsDraft> kLimitsTable{
+    {"prompt_size", "8 MiB", "The size of a prompt. Past it, the reply is 400 or 413",
+     [](auto& f, auto& s) { s.limits.task.prompt_bytes = read_size(f, kLargestField); }},
+    {"task_size", "1 MiB", "The size of the rest of a task, or of an agent. Past it, 400 or 413",
+     [](auto& f, auto& s) { s.limits.task.task_bytes = read_size(f, kLargestField); }},
+    {"value_size", "64 KiB", "The size of one argument, variable or secret. Past it, 400 or 413",
+     [](auto& f, auto& s) { s.limits.task.value_bytes = read_size(f, kLargestField); }},
+    {"tags", "64, the most", "The tags of a task, with its agent's. Past it, 400",
+     [](auto& f, auto& s) { s.limits.tags = read_count(f, 1, 64); }},
+    // Trimus's own client and peers need a few levels.
+    {"json_depth", "64, the most", "A request's nesting, unless it is a worker's. At least 16. Past it, 400",
+     [](auto& f, auto& s) { s.limits.json_depth = read_count(f, 16, 64); }},
+    {"queued_tasks", "1,000,000",
+     "For a company. Past it, 429. Submissions that share a commit can pass it together",
+     [](auto& f, auto& s) { s.limits.queued_tasks = read_count(f, 1); }},
+    {"rules", "10,000", "The egress rules of a company, or in one request. Past it, 429 or 413",
+     [](auto& f, auto& s) { s.limits.rules = read_count(f, 1); }},
+    {"workspace_size", "512 MiB",
+     "An upload, and in the client its uncompressed files. At most 8 GiB. Past it, 413",
+     [](auto& f, auto& s) { s.limits.workspace_size = read_size(f, kLargestFile); }},
+    {"artifacts_size", "512 MiB",
+     "A run's compressed artifacts, and again its patch. At most 8 GiB. A larger file is dropped and "
+     "[listed](tasks.md#what-is-missing), and the outcome stands",
+     [](auto& f, auto& s) { s.limits.artifacts_size = read_size(f, kLargestFile); }},
+    {"log_size", "256 MiB", "A longer log [keeps its start and its end](tasks.md#long-logs). The run goes on",
+     [](auto& f, auto& s) { s.limits.log_size = read_size(f, 1024 * kGiB); }},
+    {"denials", "1,000", "The denials listed for a run. The rest are counted under the name `*`",
+     [](auto& f, auto& s) { s.limits.denials = read_count(f, 1); }},
+    {"unauthenticated_body_size", "64 KiB, the most",
+     "A body before authentication. At least 4 KiB. Past it, 413. A chunked one of any size is a 411",
+     [](auto& f, auto& s) { s.unauthenticated_limits.body_bytes = read_unauthenticated_size(f); }},
+    {"unauthenticated_seconds", "10", "A request before authentication, with the handshake. Past it, 408",
+     [](auto& f, auto& s) { s.unauthenticated_limits.timeout = read_period(f); }},
+    // Each of these runs is a thread.
+    {"lambda_calls", "32",
+     "A `lambda` agent's runs at once, at most 1,000. A company has eight times as many. The rest wait",
+     [](auto& f, auto& s) { s.limits.lambda_calls = read_count(f, 1, 1000); }},
+    {"peer_runs", "32", "The runs at once on a peer that is dialled, at most 1,000. The rest wait",
+     [](auto& f, auto& s) { s.limits.peer_runs = read_count(f, 1, 1000); }},
+};
 
-template <class Read>
-auto read_flag(const char* name, const Json& text, Read read) {
-  return read(Field(text, name));
-}
-
-void override_outbound(const ServeFlags& flags, const Environment& environment, Settings& settings) {
-  if (const auto text = variable(environment, "TRIMUS_ALLOW_PRIVATE"))
-    settings.outbound.private_targets = read_flag("TRIMUS_ALLOW_PRIVATE", *text, read_targets);
-  if (!flags.allow_private.empty())
-    settings.outbound.private_targets =
-        read_flag("--allow-private", join(flags.allow_private, ","), read_targets);
-  if (const auto text = variable(environment, "TRIMUS_ALLOW_HTTP"))
-    settings.outbound.plain_http = read_flag("TRIMUS_ALLOW_HTTP", *text, read_targets);
-  if (!flags.allow_http.empty())
-    settings.outbound.plain_http = read_flag("--allow-http", join(flags.allow_http, ","), read_targets);
-
-  const auto read_ca = [](const Field& field) { return read_authorities(field, {}); };
-  if (flags.outbound_ca) {
-    settings.outbound_ca_pem = read_flag("--outbound-ca", *flags.outbound_ca, read_ca);
-  } else if (const auto text = variable(environment, "TRIMUS_OUTBOUND_CA")) {
-    settings.outbound_ca_pem = read_flag("TRIMUS_OUTBOUND_CA", *text, read_ca);
-  }
-}
-
-void override_public(const ServeFlags& flags, PublicParts& parts) {
-  if (flags.public_listen) parts.listen = read_flag("--public-listen", *flags.public_listen, read_listen);
-  if (flags.public_url) parts.url = read_flag("--public-url", *flags.public_url, read_public_url);
-  if (flags.public_certificate) parts.certificate_file = *flags.public_certificate;
-  if (flags.public_key) parts.key_file = *flags.public_key;
-}
+const SettingsTable<SettingsDraft> kSettingsTable{
+    {"--dir=DIR", "TRIMUS_HOME/coordinator", "Where the store and keys are"},
+    {"--config=FILE", "DIR/coordinator.toml, if it exists", "The file of settings and limits"},
+    {"listen --listen=ADDR", "127.0.0.1:7443", "Where to listen; port 0 picks a free one",
+     [](auto& f, auto& s) { s.listen = read_listen(f); }},
+    {"advertise --advertise=NAME[:PORT]...", "the listening address, or the host's name for 0.0.0.0 and [::]",
+     "A name that others dial; invitations carry the first. It [can "
+     "change](identity.md#moving-the-coordinator)",
+     [](auto& f, auto& s) { s.advertise = read_advertise(f); }},
+    {"certificate_seconds --certificate-seconds=N", "24h",
+     "How long certificates last. They [renew themselves](identity.md#renewal)",
+     [](auto& f, auto& s) { s.certificates.lifetime = read_certificate_lifetime(f); }},
+    {"certificate_grace_seconds --certificate-grace-seconds=N", "30d",
+     "How long after its expiry a worker may renew its certificate",
+     [](auto& f, auto& s) { s.certificates.grace = read_grace(f); }},
+    {"lease_seconds --lease-seconds=N", "120", "How long a run's worker may be silent",
+     [](auto& f, auto& s) { s.terms.lease = read_period(f); }},
+    {"lost_after_seconds --lost-after-seconds=N", "1800", "The same for a task's last attempt",
+     [](auto& f, auto& s) { s.terms.lost_after = read_period(f); }},
+    {"retention_seconds", "30d",
+     "How long an ended task is kept, with its runs, logs, files, denials and `idempotency_key`",
+     [](auto& f, auto& s) { s.retention.tasks = read_period(f); }},
+    {"audit_retention_seconds", "400d", "How long an [audit record](operations.md#audit) is kept",
+     [](auto& f, auto& s) { s.retention.audit = read_period(f); }},
+    {kDatabaseVariable, "", "Keeps the store [in PostgreSQL](operations.md#several-coordinators)",
+     [](auto& f, auto& s) { s.database_url = f.text(); }},
+    {kKeyVariable, "DIR/encryption.key", "The key that seals the store: 32 bytes, in hex or base64",
+     [](auto& f, auto& s) { s.encryption_key = f.text(); }},
+    {"console.listen --console-listen=ADDR", "a free port of 127.0.0.1",
+     "The console in plain HTTP, on loopback only, or `off`. See [signing in](console-access.md)",
+     [](auto& f, auto& s) { read_console_listen(f, s.console); }},
+    {"console.session_seconds", "12h", "How long a browser stays signed in",
+     [](auto& f, auto& s) { s.console.session_lifetime = read_period(f); }},
+    {"public.listen --public-listen=ADDR", "",
+     "Also serve browsers and A2A clients here. It needs [all "
+     "four](console-access.md#a-public-certificate)",
+     [](auto& f, auto& s) { s.public_parts.listen = read_listen(f); }},
+    {"public.url --public-url=URL", "", "What they dial, which links and agent cards carry",
+     [](auto& f, auto& s) { s.public_parts.url = f.parsed(http::Url::parse); }},
+    {"public.cert_file --public-cert=FILE", "", "Its certificate chain, reread when it changes",
+     [](auto& f, auto& s) { s.public_parts.certificate_file = s.base / f.text(); }},
+    {"public.key_file --public-key=FILE", "", "Its private key",
+     [](auto& f, auto& s) { s.public_parts.key_file = s.base / f.text(); }},
+    {"outbound.allow_private --allow-private=TARGET... TRIMUS_ALLOW_PRIVATE", "",
+     "A private host or range that it may call. See [outbound calls](coordinator.md#outbound-calls)",
+     [](auto& f, auto& s) { s.outbound.private_targets = read_targets(f); }},
+    {"outbound.allow_http --allow-http=TARGET... TRIMUS_ALLOW_HTTP", "",
+     "A host or range that it may call without TLS. A private one needs both",
+     [](auto& f, auto& s) { s.outbound.plain_http = read_targets(f); }},
+    {"outbound.ca_file --outbound-ca=FILE TRIMUS_OUTBOUND_CA", "",
+     "Authorities to trust in its calls, beside the system's. The file is PEM",
+     [](auto& f, auto& s) { s.outbound_ca_pem = read_authorities(f, s.base); }},
+    {"limits", "", "", [](auto& f, auto& s) { s = read_keys(kLimitsTable, f, s); },
+     describe_rows(kLimitsTable)},
+};
 
 }  // namespace
 
@@ -238,37 +226,25 @@ fs::path state_directory_path(const std::optional<std::string>& flag, const Envi
       fs::absolute(flag ? fs::path(*flag) : trimus_home(environment) / "coordinator"));
 }
 
-Settings load_settings(const ServeFlags& flags, const Environment& environment) {
-  Settings settings{.directory = state_directory_path(flags.directory, environment),
-                    .encryption_key = variable(environment, kKeyVariable),
-                    .database_url = variable(environment, kDatabaseVariable)};
+std::vector<SettingInfo> describe_settings() { return describe_rows(kSettingsTable); }
 
-  PublicParts public_parts;
-  if (const fs::path usual = settings.directory / "coordinator.toml"; flags.config || fs::exists(usual)) {
-    apply_file(flags.config ? fs::path(*flags.config) : usual, settings, public_parts);
+Settings load_settings(const Flags& flags, const Environment& environment) {
+  SettingsDraft draft;
+  draft.directory = state_directory_path(flag_text(flags, "--dir"), environment);
+  const auto named = flag_text(flags, "--config");
+  const fs::path file = named ? fs::path(*named) : draft.directory / "coordinator.toml";
+  if (named || fs::exists(file)) {
+    const Json document = load_document(file);
+    draft.base = file.parent_path();
+    draft = Field(document, printable(file.native())).blamed([&] {
+      return read_keys(kSettingsTable, Field(document), draft);
+    });
+    draft.base.clear();
   }
-  if (flags.listen) settings.listen = read_flag("--listen", *flags.listen, read_listen);
-  if (!flags.advertise.empty())
-    settings.advertise = read_flag("--advertise", join(flags.advertise, ","), read_advertise);
-  if (flags.certificate_lifetime) {
-    settings.certificates.lifetime =
-        read_flag("--certificate-seconds", *flags.certificate_lifetime, read_certificate_lifetime);
-  }
-  if (flags.certificate_grace)
-    settings.certificates.grace =
-        read_flag("--certificate-grace-seconds", *flags.certificate_grace, read_grace);
-  if (flags.lease) settings.terms.lease = read_flag("--lease-seconds", *flags.lease, read_period);
-  if (flags.lost_after)
-    settings.terms.lost_after = read_flag("--lost-after-seconds", *flags.lost_after, read_period);
-  settings.guardrails = Guardrails::of(environment);
-  override_outbound(flags, environment, settings);
-  if (flags.console_listen) {
-    read_flag("--console-listen", *flags.console_listen,
-              [&](const Field& field) { apply_console_listen(field, settings.console); });
-  }
-  override_public(flags, public_parts);
-  settings.public_listener = public_parts.whole();
-  return settings;
+  read_overrides(kSettingsTable, flags, environment, draft);
+  draft.guardrails = Guardrails::of(environment);
+  draft.public_listener = draft.public_parts.whole();
+  return static_cast<Settings&&>(draft);
 }
 
 }  // namespace trimus::coordinator

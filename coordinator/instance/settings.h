@@ -13,7 +13,7 @@
 #include "shared/http/url.h"
 #include "shared/model/guardrails.h"
 #include "shared/net/endpoint.h"
-#include "shared/os/environment.h"
+#include "shared/program/settings_table.h"
 
 namespace trimus::coordinator {
 
@@ -31,7 +31,7 @@ struct PublicSettings {
   std::filesystem::path key_file;
 };
 
-// docs/coordinator.md describes each.
+// The table in settings.cpp describes each.
 struct Settings {
   std::filesystem::path directory;  // Absolute.
   Endpoint listen{"127.0.0.1", 7443};
@@ -50,25 +50,7 @@ struct Settings {
   std::optional<PublicSettings> public_listener;
 };
 
-// The flags of `serve`, as they were typed.
-struct ServeFlags {
-  std::optional<std::string> directory;
-  std::optional<std::string> config;
-  std::optional<std::string> listen;
-  std::vector<std::string> advertise;
-  std::optional<std::string> lease;
-  std::optional<std::string> lost_after;
-  std::optional<std::string> certificate_lifetime;
-  std::optional<std::string> certificate_grace;
-  std::vector<std::string> allow_private;
-  std::vector<std::string> allow_http;
-  std::optional<std::string> outbound_ca;
-  std::optional<std::string> console_listen;
-  std::optional<std::string> public_listen;
-  std::optional<std::string> public_url;
-  std::optional<std::string> public_certificate;
-  std::optional<std::string> public_key;
-};
+std::vector<SettingInfo> describe_settings();
 
 // What the flag `--dir`, or its absence, means.
 std::filesystem::path state_directory_path(const std::optional<std::string>& flag,
@@ -76,6 +58,6 @@ std::filesystem::path state_directory_path(const std::optional<std::string>& fla
 
 // A flag wins over a variable, and that over the file. Throws InvalidInput, naming the flag, the variable, or
 // the file and the key.
-Settings load_settings(const ServeFlags& flags, const Environment& environment);
+Settings load_settings(const Flags& flags, const Environment& environment);
 
 }  // namespace trimus::coordinator

@@ -5,11 +5,12 @@
 #include <iostream>
 #include <system_error>
 
-#include "shared/program/completion.h"
+#include "shared/base/version.h"
 #include "shared/http/error.h"
 #include "shared/os/signals.h"
+#include "shared/program/completion.h"
+#include "shared/program/description.h"
 #include "shared/text/strings.h"
-#include "shared/base/version.h"
 
 namespace trimus {
 namespace {
@@ -94,8 +95,24 @@ std::vector<std::string> words_to_parse(const CLI::App& app, int argc, char** ar
 
 }  // namespace
 
+void add_flags(CLI::App& command, const std::vector<SettingInfo>& settings, Flags& flags) {
+  for (const SettingInfo& setting : settings) {
+    if (setting.names.flag.empty()) continue;
+    std::string help = setting.help;
+    help.resize(std::min(help.size(), help.find(". ")));
+    if (*setting.default_text != '\0') help += std::string(" (default: ") + setting.default_text + ")";
+    const CLI::callback_t store = [&flags, name = setting.names.flag](const CLI::results_t& values) {
+      for (const std::string& value : values) flags.emplace(name, value);
+      return true;
+    };
+    CLI::Option* option = command.add_option(setting.names.flag, store, help);
+    option->type_name(setting.names.value_name);
+    if (setting.names.repeats) option->expected(1, -1)->allow_extra_args(false)->take_all();
+  }
+}
+
 int run_program(const std::string& name, const std::string& description, int argc, char** argv,
-                const std::function<void(CLI::App&)>& define) {
+                const std::function<void(CLI::App&)>& define, const std::vector<SettingInfo>& settings) {
   CLI::App app(description, name);
   try {
     prepare_process();
@@ -103,6 +120,10 @@ int run_program(const std::string& name, const std::string& description, int arg
     define(app);
     if (argc > 1 && argv[1] == kCompleteCommand) {
       std::cout << complete(app, {argv + 2, argv + argc});
+      return 0;
+    }
+    if (argc > 1 && argv[1] == kDescribeCommand) {
+      std::cout << describe_program(app, settings);
       return 0;
     }
     app.require_subcommand(1);

@@ -2,6 +2,9 @@
 
 #include <functional>
 #include <string>
+#include <vector>
+
+#include "shared/program/settings_table.h"
 
 namespace CLI {
 class App;
@@ -11,9 +14,13 @@ namespace trimus {
 
 // The shared body of each program's main(). `define` adds subcommands whose callbacks do the work. An
 // exception is printed as "NAME: message" and gives status 1; a usage error gives 2, and names the nearest
-// subcommand or flag. A callback that wants another status throws ExitWith.
+// subcommand or flag. A callback that wants another status throws ExitWith. `settings` are for the
+// reference.
 int run_program(const std::string& name, const std::string& description, int argc, char** argv,
-                const std::function<void(CLI::App&)>& define);
+                const std::function<void(CLI::App&)>& define, const std::vector<SettingInfo>& settings = {});
+
+// Adds an option for each of these settings that has a flag. What is typed goes into `flags`.
+void add_flags(CLI::App& command, const std::vector<SettingInfo>& settings, Flags& flags);
 
 struct ExitWith {
   int status;

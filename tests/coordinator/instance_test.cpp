@@ -112,8 +112,8 @@ TEST(SettingsFile, IsReadAsPeopleWriteItAndYieldsToFlags) {
                "\xEF\xBB\xBFlisten = \"127.0.0.1:1\"\r\nadvertise = \"A.example, https://b.example:8/\"\r\n"
                "lease_seconds = \"1m\"\r\nlost_after_seconds = 90\r\nretention_seconds = \"7d\"\r\n"
                "[limits]\r\nlog_size = \"1g\"\r\nrules = 5\r\n");
-  const Settings settings =
-      load_settings({.listen = "[::1]:0", .lost_after = "2h"}, {{"TRIMUS_HOME", home.path()}});
+  const Settings settings = load_settings({{"--listen", "[::1]:0"}, {"--lost-after-seconds", "2h"}},
+                                          {{"TRIMUS_HOME", home.path()}});
   EXPECT_EQ(settings.listen.str(), "[::1]:0");
   EXPECT_EQ(settings.advertise, (std::vector<Endpoint>{{"a.example", 0}, {"b.example", 8}}));
   EXPECT_EQ(settings.terms.lease, 1min);
@@ -136,19 +136,19 @@ TEST(SettingsFile, LeavesTheLimitsThatAreSlowToReachAsDocumented) {
 TEST(SettingsFile, AMistakeIsNamed) {
   const TemporaryDirectory directory;
   const std::string file = directory.path() / "settings.toml";
-  const auto complaint = [&](ServeFlags flags) {
-    flags.directory = directory.path();
+  const auto complaint = [&](Flags flags) {
+    flags.emplace("--dir", directory.path());
     return complaint_of([&] { load_settings(flags, {}); });
   };
-  EXPECT_THAT(complaint({.config = file}), HasSubstr(file));
-  EXPECT_THAT(complaint({.lease = "0"}), HasSubstr("--lease-seconds"));
-  EXPECT_THAT(complaint({.listen = "localhost"}), HasSubstr("--listen"));
-  EXPECT_THAT(complaint({.advertise = {"a b"}}), HasSubstr("--advertise"));
+  EXPECT_THAT(complaint({{"--config", file}}), HasSubstr(file));
+  EXPECT_THAT(complaint({{"--lease-seconds", "0"}}), HasSubstr("--lease-seconds"));
+  EXPECT_THAT(complaint({{"--listen", "localhost"}}), HasSubstr("--listen"));
+  EXPECT_THAT(complaint({{"--advertise", "a b"}}), HasSubstr("--advertise"));
   for (const auto& [text, named] : {std::pair("lease_second = 5", "did you mean \"lease_seconds\""),
                                     std::pair("limits.rules = 0", "settings.toml: limits.rules"),
                                     std::pair("limits.prompt_size = \"2g\"", "limits.prompt_size")}) {
     replace_file(file, text);
-    EXPECT_THAT(complaint({.config = file}), HasSubstr(named));
+    EXPECT_THAT(complaint({{"--config", file}}), HasSubstr(named));
   }
 }
 

@@ -58,7 +58,7 @@ TEST(RetentionOnDisk, AuditRecordsGoAfterTheirOwnPeriod) {
   const TemporaryDirectory directory;
   replace_file(directory.path() / "coordinator.toml", "audit_retention_seconds = '1s'\n");
   TestCoordinator coordinator([&](Settings& settings) {
-    settings.retention = load_settings({.directory = directory.path()}, {}).retention;
+    settings.retention = load_settings({{"--dir", directory.path()}}, {}).retention;
   });
   const std::string task = id_of(coordinator.connect_as("member").post(kTasks, task_with()));
   coordinator.as_operator().post(kTasks + "/" + task + "/cancel", Json::object());

@@ -50,9 +50,13 @@ TEST(WorkerConfig, AFlagBeatsAVariableWhichBeatsTheFile) {
   EXPECT_EQ(from_variables.slots, 2);
   EXPECT_EQ(from_variables.tags, (TagSet{"a", "b"}));
   EXPECT_EQ(from_variables.defaults.pids_limit, 20U);
-  const WorkerConfig from_flags = load(file, variables, {.tags = {"flag"}, .slots = "3"});
+  const WorkerConfig from_flags = load(file, variables, {{"--tag", "flag"}, {"--slots", "3"}});
   EXPECT_EQ(from_flags.slots, 3);
   EXPECT_EQ(from_flags.tags, TagSet{"flag"});
+}
+
+TEST(WorkerConfig, RepeatsOfAFlagAddUp) {
+  EXPECT_EQ(load("", {}, {{"--tag", "a,b"}, {"--tag", "c"}}).tags, (TagSet{"a", "b", "c"}));
 }
 
 TEST(WorkerConfig, AStatedCeilingBindsATaskThatAsksForNothing) {
@@ -92,6 +96,9 @@ TEST(WorkerConfig, AComplaintNamesWhatIsWrong) {
   } cases[] = {
       {"slot = 2", {}, {}, "\"slots\""},
       {"slots = 0", {}, {}, "worker.toml: slots"},
+      {"'' = 1", {}, {}, "unknown key"},
+      {"'ceilings.memory' = '1g'", {}, {}, "unknown key"},
+      {"ceilings = 1", {}, {}, "ceilings: expected an object"},
       {"slots = ", {}, {}, "line 1"},
       {"adapters = []", {}, {}, "at least one"},
       {"adapters = ['sandbx']", {}, {}, "\"sandbox\""},
@@ -108,8 +115,8 @@ TEST(WorkerConfig, AComplaintNamesWhatIsWrong) {
       {"", {{"TRIMUS_DOCKER_SECURITY_OPTS", "no-new-privileges=false"}}, {}, "would undo"},
       {"", {{"TRIMUS_DOCKER_SECURITY_OPTS", "seccomp=/nonexistent.json"}}, {}, "/nonexistent.json"},
       {"", {{"TRIMUS_EGRESS_DNS_DEFAULT", "resolver"}}, {}, "TRIMUS_EGRESS_DNS_DEFAULT"},
-      {"", {}, {.slots = "many"}, "--slots"},
-      {"", {}, {.url = "http://coordinator.example"}, "--url"},
+      {"", {}, {{"--slots", "many"}}, "--slots"},
+      {"", {}, {{"--url", "http://coordinator.example"}}, "--url"},
   };
   for (const auto& c : cases) {
     EXPECT_THAT(complaint_of([&] { load(c.toml, c.environment, c.flags); }), HasSubstr(c.complaint))
@@ -118,7 +125,7 @@ TEST(WorkerConfig, AComplaintNamesWhatIsWrong) {
 }
 
 TEST(WorkerConfig, ANamedFileMustExist) {
-  EXPECT_ANY_THROW(load("", {}, {.config = "/nonexistent/worker.toml"}));
+  EXPECT_ANY_THROW(load("", {}, {{"--config", "/nonexistent/worker.toml"}}));
 }
 
 TEST(Identity, ADamagedOrNewerFileIsNamed) {

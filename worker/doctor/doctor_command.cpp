@@ -87,7 +87,7 @@ std::vector<Finding> completed(const std::vector<Finding>& own, const std::vecto
 }  // namespace
 
 bool run_doctor(const DoctorFlags& flags, const Environment& environment) {
-  const WorkerConfig config = WorkerConfig::load({.config = flags.config}, environment, Machine::measure());
+  const WorkerConfig config = WorkerConfig::load(flags.settings, environment, Machine::measure());
   const fs::path home = trimus_home(environment);
   require_workers_user(home);
   const Doctor doctor(home);

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "shared/os/environment.h"
+#include "shared/program/settings_table.h"
 
 namespace trimus::worker {
 
 struct DoctorFlags {
-  std::optional<std::string> config;
+  Flags settings;
   bool json = false;
 };
 

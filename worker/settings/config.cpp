@@ -10,6 +10,7 @@
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "worker/settings/tables.h"
 #include "worker/settings/tools.h"
 
 namespace trimus::worker {
@@ -22,17 +23,8 @@ constexpr std::int64_t kKernelMaxPids = 4'194'304;
 constexpr std::uint64_t kDefaultTmpfsSize = 64 * kMiB;
 constexpr std::chrono::hours kMaxGrace{24};
 
-// Gives a variable's or a flag's text to `read` as a Field, so that it is parsed as the file's values are,
-// and a complaint starts with its name.
-template <class Read>
-void read_text(const std::string& name, const std::optional<std::string>& text, const Read& read) {
-  if (!text) return;
-  const Json value = *text;
-  read(Field(value, name));
-}
-
 std::optional<fs::path> find_file(const RunFlags& flags, const Environment& environment) {
-  if (flags.config) return *flags.config;
+  if (const auto named = flag_text(flags, "--config")) return *named;
   if (const auto named = variable(environment, "TRIMUS_WORKER_CONFIG")) return *named;
   for (const fs::path& usual :
        {trimus_home(environment) / "worker.toml", fs::path("/etc/trimus/worker.toml")}) {
@@ -42,8 +34,6 @@ std::optional<fs::path> find_file(const RunFlags& flags, const Environment& envi
   }
   return std::nullopt;
 }
-
-int read_slots(const Field& field) { return static_cast<int>(field.integer(1, kMaxSlots)); }
 
 std::set<Adapter> read_adapters(const Field& field) {
   std::set<Adapter> adapters;
@@ -61,94 +51,90 @@ Adapter read_default_adapter(const Field& field, const WorkerConfig& config) {
   return adapter;
 }
 
-RunSettings read_run_settings(const Field& root) {
-  RunSettings settings;
-  if (const auto field = root.find("grace_seconds")) {
-    settings.grace = field->duration();
-    if (settings.grace > kMaxGrace) field->fail("must be at most " + format_duration(kMaxGrace));
-  }
-  if (const auto field = root.find("max_log_size")) {
-    settings.max_log_size = field->size();
-    if (settings.max_log_size < kKiB)
-      field->fail("must be at least 1 KiB; write it with a unit, as in \"256m\"");
-  }
-  if (const auto field = root.find("max_denied_names")) {
-    settings.max_denied_names = static_cast<std::size_t>(field->integer(1, 100'000));
-  }
-  return settings;
+void read_pids_limit(const Field& field, const ResourceLimits& ceilings, ResourceLimits& defaults) {
+  defaults.pids_limit = static_cast<std::uint64_t>(field.integer(1, kKernelMaxPids));
+  if (const auto excess = ResourceLimits{.pids_limit = defaults.pids_limit}.exceeds(ceilings))
+    field.fail(*excess);
 }
 
-// Sets the defaults and ceilings that the file states, and no others.
-void read_limits(const Field& root, WorkerConfig& config) {
-  const Field defaults = root.section("defaults");
-  defaults.allow_only({"memory", "cpus", "pids_limit", "tmp_size", "shm_size"});
-  config.defaults = ResourceLimits::read(defaults);
-  config.docker_defaults = config.defaults;
-
-  const Field ceilings = root.section("ceilings");
-  ceilings.allow_only({"memory", "cpus", "pids_limit", "tmp_size", "shm_size", "timeout_seconds"});
-  config.ceilings = ResourceLimits::read(ceilings);
-  if (const auto field = ceilings.find("timeout_seconds")) {
-    config.timeout_ceiling = field->duration();
-    if (config.timeout_ceiling->count() < 1)
-      field->fail("must be at least 1 second; leave it out for no ceiling");
-  }
+template <auto kMember, class Config>
+SettingRow<WorkerConfig> section(const char* key, const SettingsTable<Config>& table) {
+  return {key, "", "", [](auto& f, auto& c) { c.*kMember = Config::read(f); }, describe_rows(table)};
 }
 
-void read_file_settings(const Field& root, WorkerConfig& config) {
-  root.allow_only({"tags",          "slots",        "adapters",         "defaults",        "ceilings",
-                   "grace_seconds", "max_log_size", "max_denied_names", "default_adapter", "claude",
-                   "codex",         "sandbox",      "docker",           "egress",          "providers",
-                   "reserved_for",  "gpus",         "volumes",          "workspaces",      "disk"});
-  if (const auto field = root.find("tags")) config.tags = read_tags(*field);
-  if (const auto field = root.find("reserved_for")) config.reserved_for = read_tags(*field);
-  if (const auto field = root.find("slots")) config.slots = read_slots(*field);
-  if (const auto field = root.find("adapters")) config.adapters = read_adapters(*field);
-  if (const auto field = root.find("default_adapter"))
-    config.default_adapter = read_default_adapter(*field, config);
-  config.clis = {CliConfig::read(root.section("claude")), CliConfig::read(root.section("codex"))};
-  read_limits(root, config);
-  config.runs = read_run_settings(root);
-  config.sandbox = SandboxConfig::read(root.section("sandbox"));
-  config.docker = DockerConfig::read(root.section("docker"), {});
-  config.workspaces = WorkspaceConfig::read(root.section("workspaces"));
-  config.disk = DiskConfig::read(root.section("disk"));
-  if (const auto field = root.find("gpus")) config.gpus = GpuConfig::read(*field);
-  config.volumes = read_volumes(root.section("volumes"));
-  config.egress = EgressConfig::read(root.section("egress"));
-  config.providers = ProvidersConfig::read(root.section("providers"));
-}
-
-void apply_overrides(const RunFlags& flags, const Environment& environment, WorkerConfig& config) {
-  const auto from_variable = [&](const char* name, const auto& read) {
-    read_text(name, variable(environment, name), read);
-  };
-  const auto tags = [&](const Field& field) { config.tags = read_tags(field); };
-  const auto slots = [&](const Field& field) { config.slots = read_slots(field); };
-  const auto url = [&](const Field& field) { config.urls = field.parsed(http::Urls::parse); };
-
-  from_variable("TRIMUS_WORKER_TAGS", tags);
-  from_variable("TRIMUS_WORKER_SLOTS", slots);
-  from_variable("TRIMUS_WORKER_URL", url);
-  const Guardrails guardrails = Guardrails::of(environment);
-  config.local_adapters = guardrails.local_adapters.value_or(LocalAdapters::deny);
-  config.clis.forbids_bypass = guardrails.forbids_bypass;
-  config.clis.claude.binary_allowlist = guardrails.claude_allowlist;
-  const auto pids_limit = [&](ResourceLimits& defaults) {
-    return [&](const Field& field) {
-      defaults.pids_limit = static_cast<std::uint64_t>(field.integer(1, kKernelMaxPids));
-      const ResourceLimits asked{.pids_limit = defaults.pids_limit};
-      if (const auto excess = asked.exceeds(config.ceilings)) field.fail(*excess);
-    };
-  };
-  from_variable("TRIMUS_SANDBOX_PIDS_LIMIT", pids_limit(config.defaults));
-  from_variable("TRIMUS_DOCKER_PIDS_LIMIT", pids_limit(config.docker_defaults));
-
-  if (!flags.tags.empty()) read_text("--tag", join(flags.tags, ","), tags);
-  read_text("--slots", flags.slots, slots);
-  read_text("--url", flags.url, url);
-  for (const std::string& tool : flags.tools) add_tool(config.sandbox, tool, environment);
-}
+const SettingsTable<WorkerConfig> kWorkerTable{
+    {"--config=FILE TRIMUS_WORKER_CONFIG", "TRIMUS_HOME/worker.toml, else /etc/trimus/worker.toml",
+     "The file of settings"},
+    {"tags --tag=TAG... TRIMUS_WORKER_TAGS", "",
+     "A tag of this worker, in place of the file's. A task comes here only if the worker has all of its "
+     "tags",
+     [](auto& f, auto& c) { c.tags = read_tags(f); }},
+    {"reserved_for", "", "A task comes here only if it asks for one of these tags. GPUs count as `gpu`",
+     [](auto& f, auto& c) { c.reserved_for = read_tags(f); }},
+    {"slots --slots=N TRIMUS_WORKER_SLOTS", "the number of CPUs", "How many tasks to run at once",
+     [](auto& f, auto& c) { c.slots = static_cast<int>(f.integer(1, kMaxSlots)); }},
+    {"--url=URL TRIMUS_WORKER_URL", "where this host joined it",
+     "Where the coordinator is, or several with commas between. They must have the same CA",
+     [](auto& f, auto& c) { c.urls = f.parsed(http::Urls::parse); }},
+    {"--tool=PROGRAM...", "",
+     "A program of this host's for sandboxes to use. See [workspaces](workspaces.md#your-own-programs)"},
+    {"adapters", "all",
+     "The adapters that the host accepts. The local ones also need `TRIMUS_LOCAL_ADAPTERS`",
+     [](auto& f, auto& c) { c.adapters = read_adapters(f); }},
+    {"default_adapter", "claude_sandbox if it is offered, else codex_sandbox", "What runs a `remote` task",
+     [](auto& f, auto& c) { c.default_adapter = read_default_adapter(f, c); }},
+    {"grace_seconds", "10", "From SIGTERM to SIGKILL, on timeout or cancel",
+     [](auto& f, auto& c) {
+       c.runs.grace = f.duration();
+       if (c.runs.grace > kMaxGrace) f.fail("must be at most " + format_duration(kMaxGrace));
+     }},
+    {"max_log_size", "256 MiB",
+     "A longer log [keeps its start and its end](tasks.md#long-logs). The run goes on",
+     [](auto& f, auto& c) {
+       c.runs.max_log_size = f.size();
+       if (c.runs.max_log_size < kKiB) f.fail("must be at least 1 KiB; write it with a unit, as in \"256m\"");
+     }},
+    {"max_denied_names", "1000", "The denials listed for a run. The rest are counted under the name `*`",
+     [](auto& f, auto& c) { c.runs.max_denied_names = static_cast<std::size_t>(f.integer(1, 100'000)); }},
+    {"TRIMUS_LOCAL_ADAPTERS", "deny",
+     "`warn` or `allow` turns on the [local adapters](worker.md#the-local-adapter)"},
+    {"TRIMUS_FORBID_DANGEROUS_CLAUDE_PERMISSIONS", "", "See [guardrails](adapters.md#guardrails)"},
+    {"TRIMUS_CLAUDE_BINARY_ALLOWLIST", "", "See [guardrails](adapters.md#guardrails)"},
+    {"defaults.memory", "the stated ceiling, else three quarters of the machine's where there is a cgroup",
+     "The memory of a task that states no [limit](worker.md#limits)"},
+    {"defaults.cpus", "the stated ceiling, else no limit", "The same for CPUs"},
+    {"defaults.pids_limit", "100", "The same for processes"},
+    {"TRIMUS_SANDBOX_PIDS_LIMIT", "", "Overrides `defaults.pids_limit` for sandboxes",
+     [](auto& f, auto& c) { read_pids_limit(f, c.ceilings, c.defaults); }},
+    {"TRIMUS_DOCKER_PIDS_LIMIT", "", "Overrides it for the `docker` adapter",
+     [](auto& f, auto& c) { read_pids_limit(f, c.ceilings, c.docker_defaults); }},
+    {"defaults.tmp_size", "64 MiB", "The size of /tmp for a task that states none"},
+    {"defaults.shm_size", "64 MiB", "The same for /dev/shm"},
+    {"ceilings.memory", "the machine's memory", "The most memory that a task may ask for"},
+    {"ceilings.cpus", "the machine's CPUs", "The most CPUs"},
+    {"ceilings.pids_limit", "4096", "The most processes"},
+    {"ceilings.tmp_size", "half the machine's memory", "The largest /tmp"},
+    {"ceilings.shm_size", "half the machine's memory", "The largest /dev/shm"},
+    {"ceilings.timeout_seconds", "", "The longest timeout",
+     [](auto& f, auto& c) {
+       c.timeout_ceiling = f.duration();
+       if (f.duration().count() < 1) f.fail("must be at least 1 second; leave it out for no ceiling");
+     }},
+    {"claude", "", "A section. See [adapters](adapters.md#on-the-worker)",
+     [](auto& f, auto& c) { c.clis.claude = CliConfig::read(f); }},
+    {"codex", "", "A section. See [adapters](adapters.md#on-the-worker)",
+     [](auto& f, auto& c) { c.clis.codex = CliConfig::read(f); }},
+    {"providers", "", "A section. See [providers](providers.md#settings)",
+     [](auto& f, auto& c) { c.providers = ProvidersConfig::read(f); }},
+    {"volumes", "", "A section. See [volumes](volumes.md)",
+     [](auto& f, auto& c) { c.volumes = read_volumes(f); }},
+    section<&WorkerConfig::sandbox>("sandbox", sandbox_table()),
+    section<&WorkerConfig::docker>("docker", docker_table()),
+    section<&WorkerConfig::egress>("egress", egress_table()),
+    section<&WorkerConfig::workspaces>("workspaces", workspace_table()),
+    section<&WorkerConfig::disk>("disk", disk_table()),
+    section<&WorkerConfig::gpus>("gpus", gpu_table()),
+};
 
 void fill_unstated_limits(const Machine& machine, WorkerConfig& config) {
   const ResourceLimits stated = config.ceilings;
@@ -174,6 +160,8 @@ void fill_unstated_limits(const Machine& machine, WorkerConfig& config) {
 
 }  // namespace
 
+std::vector<SettingInfo> describe_settings() { return describe_rows(kWorkerTable); }
+
 Machine Machine::measure() {
   cpu_set_t usable;
   const long cpus = ::sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable)
@@ -197,17 +185,26 @@ WorkerConfig WorkerConfig::load(const RunFlags& flags, const Environment& enviro
   config.file = file;
   config.slots = std::min(machine.cpus, kMaxSlots);
   try {
-    read_file_settings(Field(document), config);
+    const Field root(document);
+    config = read_keys(kWorkerTable, root, config);
+    config.defaults = config.docker_defaults = ResourceLimits::read(root.section("defaults"));
+    config.ceilings = ResourceLimits::read(root.section("ceilings"));
   } catch (const InvalidInput& error) {
     throw InvalidInput(origin + error.what());
   }
-  // Read again with its variables, whose faults are not the file's.
-  config.docker = DockerConfig::read(Field(document).section("docker"), environment);
+  read_overrides(kWorkerTable, flags, environment, config);
+  read_overrides(docker_table(), flags, environment, config.docker);
   // Only a container can be given those options, and a sandbox without them might be the weaker one.
   if (!config.docker.security_options.empty() && !Field(document).section("sandbox").find("runtime")) {
     config.sandbox.runtime = SandboxRuntime::docker;
   }
-  apply_overrides(flags, environment, config);
+  const Guardrails guardrails = Guardrails::of(environment);
+  config.local_adapters = guardrails.local_adapters.value_or(LocalAdapters::deny);
+  config.clis.forbids_bypass = guardrails.forbids_bypass;
+  config.clis.claude.binary_allowlist = guardrails.claude_allowlist;
+  for (const auto& [flag, text] : flags) {
+    if (flag == "--tool") add_tool(config.sandbox, text, environment);
+  }
   fill_unstated_limits(machine, config);
   for (const ResourceLimits& defaults : {config.defaults, config.docker_defaults}) {
     if (const auto excess = defaults.exceeds(config.ceilings)) {

@@ -14,7 +14,7 @@
 #include "shared/model/guardrails.h"
 #include "shared/model/resource_limits.h"
 #include "shared/model/tags.h"
-#include "shared/os/environment.h"
+#include "shared/program/settings_table.h"
 #include "worker/settings/cli_config.h"
 #include "worker/settings/device_config.h"
 #include "worker/settings/disk_config.h"
@@ -35,16 +35,11 @@ struct Machine {
   static Machine measure();
 };
 
-// The flags of `trimus-worker run`, as typed.
-struct RunFlags {
-  std::optional<std::string> config;
-  std::vector<std::string> tags;
-  std::optional<std::string> slots;
-  std::optional<std::string> url;
-  std::vector<std::string> tools;
-};
+using RunFlags = Flags;
 
-// worker.toml, with the environment and the flags laid over it. docs/worker.md describes each key.
+std::vector<SettingInfo> describe_settings();
+
+// worker.toml, with the environment and the flags laid over it. The table in config.cpp describes each key.
 struct WorkerConfig {
   TagSet tags;
   TagSet reserved_for;

@@ -7,7 +7,7 @@
 
 #include "shared/model/task_spec.h"
 #include "shared/text/strings.h"
-#include "worker/settings/sandbox_config.h"
+#include "worker/settings/tables.h"
 
 namespace trimus::worker {
 namespace {
@@ -86,28 +86,30 @@ bool is_gpu_uuid(std::string_view text) {
          text.size() <= kLongestUuid && text.find_first_not_of("0123456789abcdef-", 4) == text.npos;
 }
 
+SettingsTable<GpuConfig> gpu_table() {
+  return {
+      {"command", "nvidia-smi", "The program that lists the [GPUs](gpus.md)",
+       [](auto& f, auto& c) { c.command = trim(f.c_string()); }},
+      {"devices", "what `command` lists", "The GPUs, each a table with `uuid`, `model` and `minor`",
+       [](auto& f, auto& c) { c.devices = read_devices(f); }},
+      {"exclude", "", "GPUs to keep back: each a UUID, the start of one, an index, or `*` for all",
+       [](auto& f, auto& c) { c.exclude = read_exclusions(f); }},
+      {"device_directory", "/dev", "Where the device nodes are",
+       [](auto& f, auto& c) { c.device_directory = f.parsed(absolute_path); }},
+      {"library_paths", "", "Directories with the driver's libraries, if they are not under /usr",
+       [](auto& f, auto& c) { c.library_paths = read_search_path(f); }},
+      {"detect_timeout_seconds", "30", "How long `command` may take",
+       [](auto& f, auto& c) { c.detect_timeout = read_wait(f); }},
+      {"wait_seconds", "60", "How long a run waits for a GPU that is not yet free",
+       [](auto& f, auto& c) { c.wait = read_wait(f); }},
+  };
+}
+
 GpuConfig GpuConfig::read(const Field& table) {
   if (!table.json().is_object()) {
     table.fail(R"(must be a table; GPUs are found with nvidia-smi, and `gpus.exclude = ["*"]` offers none)");
   }
-  table.allow_only({"command", "devices", "exclude", "device_directory", "library_paths",
-                    "detect_timeout_seconds", "wait_seconds"});
-  GpuConfig config;
-  if (const auto field = table.find("command")) config.command = trim(field->c_string());
-  if (const auto field = table.find("devices")) config.devices = read_devices(*field);
-  if (const auto field = table.find("exclude")) config.exclude = read_exclusions(*field);
-  if (const auto field = table.find("device_directory"))
-    config.device_directory = field->parsed(absolute_path);
-  if (const auto field = table.find("library_paths")) {
-    for (const std::string& word : field->words()) {
-      if (word.find(':') != std::string::npos)
-        field->fail(quote(word) + " holds a colon; list each directory");
-      config.library_paths.push_back(field->blamed([&] { return absolute_path(word); }));
-    }
-  }
-  if (const auto field = table.find("detect_timeout_seconds")) config.detect_timeout = read_wait(*field);
-  if (const auto field = table.find("wait_seconds")) config.wait = read_wait(*field);
-  return config;
+  return read_keys(gpu_table(), table);
 }
 
 VolumesConfig read_volumes(const Field& table) {

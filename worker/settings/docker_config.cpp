@@ -5,7 +5,7 @@
 
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
-#include "shared/text/units.h"
+#include "worker/settings/tables.h"
 
 namespace trimus::worker {
 namespace {
@@ -48,46 +48,48 @@ std::string read_security_option(const std::string& option) {
   }
 }
 
-template <class Read>
-void read_variable(const Environment& environment, const char* name, const Read& read) {
-  if (const auto text = variable(environment, name)) {
-    const Json value = *text;
-    Field(value, name).parsed(read);
-  }
-}
-
 }  // namespace
 
-DockerConfig DockerConfig::read(const Field& table, const Environment& environment) {
-  table.allow_only({"images", "networks", "egress_network", "egress_subnet"});
-  DockerConfig config;
-  if (const auto field = table.find("images")) {
-    for (const std::string& word : field->words()) {
-      config.images.push_back(field->blamed([&] { return read_pattern(word); }));
-    }
-  }
-  if (const auto field = table.find("egress_network")) config.egress_network = field->parsed(parse_network);
-  if (const auto field = table.find("egress_subnet")) config.egress_subnet = field->parsed(read_subnet);
-  if (const auto field = table.find("networks")) {
-    config.networks.clear();
-    for (const std::string& word : field->words()) {
-      const std::string name = field->blamed([&] { return parse_network(word); });
-      // Under its own name it would be joined like any other network, with no rules attached.
-      config.networks.insert(name == config.egress_network ? kEgressNetwork : name);
-    }
-  }
-
-  read_variable(environment, "TRIMUS_DOCKER_SECURITY_OPTS", [&](const std::string& text) {
-    for (const std::string& option : split_list(text)) {
-      config.security_options.push_back(read_security_option(option));
-    }
-  });
-  read_variable(environment, "TRIMUS_EGRESS_DNS_ADDR", [&](const std::string& text) {
-    config.dns_listen = SocketAddress::parse(text.starts_with(':') ? "0.0.0.0" + text : text, 53);
-  });
-  read_variable(environment, "TRIMUS_EGRESS_DNS_DEFAULT",
-                [&](const std::string& text) { config.dns_default = IpAddress::parse(text); });
-  return config;
+SettingsTable<DockerConfig> docker_table() {
+  return {
+      {"images", "", "Patterns of the images that tasks may name. With none, the `docker` adapter is off",
+       [](auto& f, auto& c) {
+         for (const std::string& word : f.words())
+           c.images.push_back(f.blamed([&] { return read_pattern(word); }));
+       }},
+      {"egress_network", kEgressNetwork,
+       "The [egress network](egress.md). A second worker on a host needs its own",
+       [](auto& f, auto& c) { c.egress_network = f.parsed(parse_network); }},
+      {"egress_subnet", "198.18.0.0/15", "That network's addresses. A second worker needs its own",
+       [](auto& f, auto& c) { c.egress_subnet = f.parsed(read_subnet); }},
+      {"networks", "none, trimus-egress-allowlist", "The networks that tasks may name",
+       [](auto& f, auto& c) {
+         c.networks.clear();
+         for (const std::string& word : f.words()) {
+           const std::string name = f.blamed([&] { return parse_network(word); });
+           // Under its own name it would be joined like any other network, with no rules attached.
+           c.networks.insert(name == c.egress_network ? kEgressNetwork : name);
+         }
+       }},
+      {"TRIMUS_DOCKER_SECURITY_OPTS", "",
+       "`--security-opt` values for every container, with commas between. Makes `docker` the default "
+       "`sandbox.runtime`",
+       [](auto& f, auto& c) {
+         for (const std::string& word : f.words())
+           c.security_options.push_back(f.blamed([&] { return read_security_option(word); }));
+       }},
+      {"TRIMUS_EGRESS_DNS_ADDR", "the gateway, on any free port", "Where the containers' resolver listens",
+       [](auto& f, auto& c) {
+         const std::string text = f.text().starts_with(':') ? "0.0.0.0" + f.text() : f.text();
+         c.dns_listen = f.blamed([&] { return SocketAddress::parse(text, 53); });
+       }},
+      {"TRIMUS_EGRESS_DNS_DEFAULT", "the gateway", "The resolver address given to containers",
+       [](auto& f, auto& c) { c.dns_default = f.blamed([&] { return IpAddress::parse(f.text()); }); }},
+      {"DOCKER_HOST", "", "The engine's `unix://` socket"},
+      {"DOCKER_CONFIG", "", "The directory with the engine's registry logins"},
+  };
 }
+
+DockerConfig DockerConfig::read(const Field& table) { return read_keys(docker_table(), table); }
 
 }  // namespace trimus::worker

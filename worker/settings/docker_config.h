@@ -8,7 +8,6 @@
 #include "shared/json/field.h"
 #include "shared/model/container_spec.h"
 #include "shared/net/ip_address.h"
-#include "shared/os/environment.h"
 
 namespace trimus::worker {
 
@@ -25,7 +24,7 @@ struct DockerConfig {
   std::optional<IpAddress> dns_default;     // TRIMUS_EGRESS_DNS_DEFAULT.
 
   // Throws InvalidInput.
-  static DockerConfig read(const Field& table, const Environment& environment);
+  static DockerConfig read(const Field& table);
 };
 
 }  // namespace trimus::worker

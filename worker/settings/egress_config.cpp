@@ -2,11 +2,10 @@
 
 #include "shared/net/endpoint.h"
 #include "shared/text/strings.h"
+#include "worker/settings/tables.h"
 
 namespace trimus::worker {
 namespace {
-
-constexpr std::int64_t kLargestCap = 1'000'000;
 
 IpRange parse_synthetic_range(std::string_view text) {
   const IpRange range = IpRange::parse(text);
@@ -39,40 +38,46 @@ std::map<Destination, SocketAddress> read_hosts(const Field& table) {
   return hosts;
 }
 
-void read_cap(const Field& table, std::string_view key, std::size_t& cap) {
-  if (const auto field = table.find(key)) cap = static_cast<std::size_t>(field->integer(1, kLargestCap));
-}
+std::size_t read_cap(const Field& field) { return static_cast<std::size_t>(field.integer(1, 1'000'000)); }
 
 }  // namespace
 
-EgressConfig EgressConfig::read(const Field& table) {
-  table.allow_only({"resolvers", "private_ranges", "synthetic_range", "hosts", "max_connections",
-                    "connections_per_second", "lookups_per_second", "max_names", "max_listeners",
-                    "handshake_timeout"});
-  EgressConfig config;
-  if (const auto field = table.find("resolvers")) {
-    for (const std::string& word : field->words())
-      config.resolvers.push_back(field->blamed([&] { return SocketAddress::parse(word, 53); }));
-  }
-  if (const auto field = table.find("private_ranges")) {
-    for (const std::string& word : field->words())
-      config.private_ranges.push_back(field->blamed([&] { return IpRange::parse(word); }));
-  }
-  if (const auto field = table.find("synthetic_range"))
-    config.synthetic_range = field->parsed(parse_synthetic_range);
-  config.hosts = read_hosts(table.section("hosts"));
-  read_cap(table, "max_connections", config.max_connections);
-  read_cap(table, "connections_per_second", config.connections_per_second);
-  read_cap(table, "lookups_per_second", config.lookups_per_second);
-  read_cap(table, "max_names", config.max_names);
-  read_cap(table, "max_listeners", config.max_listeners);
-  if (const auto field = table.find("handshake_timeout")) {
-    config.handshake_timeout = field->duration();
-    if (config.handshake_timeout < std::chrono::seconds(1) ||
-        config.handshake_timeout > std::chrono::hours(24))
-      field->fail("must be from 1s to 24h");
-  }
-  return config;
+SettingsTable<EgressConfig> egress_table() {
+  return {
+      {"resolvers", "those in /etc/resolv.conf", "The DNS servers to ask. See [egress](egress.md)",
+       [](auto& f, auto& c) {
+         for (const std::string& word : f.words())
+           c.resolvers.push_back(f.blamed([&] { return SocketAddress::parse(word, 53); }));
+       }},
+      {"private_ranges", "", "The addresses where a `--private` rule may lead",
+       [](auto& f, auto& c) {
+         for (const std::string& word : f.words())
+           c.private_ranges.push_back(f.blamed([&] { return IpRange::parse(word); }));
+       }},
+      {"synthetic_range", "198.18.0.0/16", "The addresses given to runs: IPv4, from /8 to /24",
+       [](auto& f, auto& c) { c.synthetic_range = f.parsed(parse_synthetic_range); }},
+      {"hosts", "", R"(`"name:port" = "address[:port]"`, dialled with no lookup and no address check)",
+       [](auto& f, auto& c) { c.hosts = read_hosts(f); }},
+      {"max_connections", "512", "A run's open connections. Further ones are reset",
+       [](auto& f, auto& c) { c.max_connections = read_cap(f); }},
+      {"connections_per_second", "1000", "A run's new connections. Further ones are reset",
+       [](auto& f, auto& c) { c.connections_per_second = read_cap(f); }},
+      {"lookups_per_second", "2000", "A run's DNS queries. Further ones get no answer",
+       [](auto& f, auto& c) { c.lookups_per_second = read_cap(f); }},
+      {"max_names", "16384", "The allowed names that a run may look up. A further one gets REFUSED",
+       [](auto& f, auto& c) { c.max_names = read_cap(f); }},
+      {"max_listeners", "256", "A run's pairs of name and port, other than 80 and 443",
+       [](auto& f, auto& c) { c.max_listeners = read_cap(f); }},
+      {"handshake_timeout", "60s",
+       "For a connection to be checked and dialled, and for an idle DNS connection",
+       [](auto& f, auto& c) {
+         c.handshake_timeout = f.duration();
+         if (c.handshake_timeout < std::chrono::seconds(1) || c.handshake_timeout > std::chrono::hours(24))
+           f.fail("must be from 1s to 24h");
+       }},
+  };
 }
+
+EgressConfig EgressConfig::read(const Field& table) { return read_keys(egress_table(), table); }
 
 }  // namespace trimus::worker

@@ -5,6 +5,7 @@
 #include "shared/model/container_spec.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
+#include "worker/settings/tables.h"
 
 namespace trimus::worker {
 
@@ -27,31 +28,39 @@ fs::path absolute_path(const std::string& text) {
   return path.has_filename() ? path : path.parent_path();
 }
 
-SandboxConfig SandboxConfig::read(const Field& table) {
-  table.allow_only({"runtime", "read_only_paths", "path", "user", "image"});
-  SandboxConfig config;
-  if (const auto runtime = table.find("runtime")) {
-    const std::string word = to_lower(trim(runtime->text()));
-    if (word != "native" && word != "docker") runtime->fail(R"(must be "native" or "docker")");
-    config.runtime = word == "native" ? SandboxRuntime::native : SandboxRuntime::docker;
+std::vector<fs::path> read_search_path(const Field& field) {
+  std::vector<fs::path> paths;
+  for (const std::string& word : field.words()) {
+    if (word.find(':') != std::string::npos) field.fail(quote(word) + " holds a colon; list each directory");
+    paths.push_back(field.blamed([&] { return absolute_path(word); }));
   }
-  if (const auto image = table.find("image")) config.image = image->parsed(parse_image);
-  if (const auto paths = table.find("read_only_paths")) {
-    for (const std::string& word : paths->words()) {
-      const fs::path path = paths->blamed([&] { return absolute_path(word); });
-      if (const auto why = path_objection(path)) paths->fail(quote(word) + " " + *why);
-      config.read_only_paths.push_back(path);
-    }
-  }
-  if (const auto paths = table.find("path")) {
-    for (const std::string& word : paths->words()) {
-      if (word.find(':') != std::string::npos)
-        paths->fail(quote(word) + " holds a colon; list each directory");
-      config.path.push_back(paths->blamed([&] { return absolute_path(word); }));
-    }
-  }
-  if (const auto user = table.find("user")) config.user = trim(user->scalar_text());
-  return config;
+  return paths;
 }
+
+SettingsTable<SandboxConfig> sandbox_table() {
+  return {
+      {"runtime", "native", "What [makes a sandbox](adapter-isolation.md): `native` or `docker`",
+       [](auto& f, auto& c) {
+         const std::string word = to_lower(trim(f.text()));
+         if (word != "native" && word != "docker") f.fail(R"(must be "native" or "docker")");
+         c.runtime = word == "native" ? SandboxRuntime::native : SandboxRuntime::docker;
+       }},
+      {"image", "trimus-sandbox", "The image for the `docker` runtime",
+       [](auto& f, auto& c) { c.image = f.parsed(parse_image); }},
+      {"read_only_paths", "", "Paths of the host that every sandbox may read",
+       [](auto& f, auto& c) {
+         for (const std::string& word : f.words()) {
+           c.read_only_paths.push_back(f.blamed([&] { return absolute_path(word); }));
+           if (const auto why = path_objection(c.read_only_paths.back())) f.fail(quote(word) + " " + *why);
+         }
+       }},
+      {"path", "", "Directories to put in front of a sandbox's `PATH`",
+       [](auto& f, auto& c) { c.path = read_search_path(f); }},
+      {"user", "ids that no account has", "The account of a root worker's runs",
+       [](auto& f, auto& c) { c.user = trim(f.scalar_text()); }},
+  };
+}
+
+SandboxConfig SandboxConfig::read(const Field& table) { return read_keys(sandbox_table(), table); }
 
 }  // namespace trimus::worker

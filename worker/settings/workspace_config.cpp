@@ -1,24 +1,34 @@
 #include "worker/settings/workspace_config.h"
 
-namespace trimus::worker {
+#include "worker/settings/tables.h"
 
-WorkspaceConfig WorkspaceConfig::read(const Field& table) {
-  table.allow_only({"max_size", "max_result_size", "keep_for", "max_kept_size"});
-  WorkspaceConfig config;
-  const auto read_size = [&](const char* key, std::uint64_t& size) {
-    const auto field = table.find(key);
-    if (!field) return;
-    size = field->size();
-    if (size < kMiB) field->fail("must be at least 1 MiB; write it with a unit, as in \"10g\"");
-  };
-  read_size("max_size", config.max_size);
-  read_size("max_result_size", config.max_result_size);
-  read_size("max_kept_size", config.max_kept_size);
-  if (const auto field = table.find("keep_for")) {
-    config.keep_for = field->duration();
-    if (config.keep_for > std::chrono::days(3650)) field->fail("must be at most 3650d");
-  }
-  return config;
+namespace trimus::worker {
+namespace {
+
+std::uint64_t read_cap_in_bytes(const Field& field) {
+  if (field.size() < kMiB) field.fail("must be at least 1 MiB; write it with a unit, as in \"10g\"");
+  return field.size();
 }
+
+}  // namespace
+
+SettingsTable<WorkspaceConfig> workspace_table() {
+  return {
+      {"max_size", "10 GiB",
+       "The disk for one [workspace](workspaces.md), with its `HOME`. Past it, the run fails",
+       [](auto& f, auto& c) { c.max_size = read_cap_in_bytes(f); }},
+      {"max_result_size", "512 MiB", "For a run's patch, and for its artifacts together",
+       [](auto& f, auto& c) { c.max_result_size = read_cap_in_bytes(f); }},
+      {"max_kept_size", "20 GiB", "For all kept conversations together. The oldest make room",
+       [](auto& f, auto& c) { c.max_kept_size = read_cap_in_bytes(f); }},
+      {"keep_for", "7d", "How long after its latest turn a conversation can be replied to. `0` keeps none",
+       [](auto& f, auto& c) {
+         c.keep_for = f.duration();
+         if (c.keep_for > std::chrono::days(3650)) f.fail("must be at most 3650d");
+       }},
+  };
+}
+
+WorkspaceConfig WorkspaceConfig::read(const Field& table) { return read_keys(workspace_table(), table); }
 
 }  // namespace trimus::worker

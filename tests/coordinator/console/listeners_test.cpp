@@ -1,9 +1,9 @@
 // What each listener serves, to whom, and under which certificate.
 #include "coordinator/api/routes.h"
 #include "coordinator/console/assets.h"
+#include "coordinator/http/outbound/relay.h"
 #include "shared/http/acceptor.h"
 #include "shared/http/loopback.h"
-#include "coordinator/http/outbound/relay.h"
 #include "shared/http/web_url.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
@@ -132,7 +132,7 @@ TEST(Loopback, IsJudgedByItsText) {
 TEST(PlainListener, IsRefusedOffLoopback) {
   const TemporaryDirectory directory;
   const auto load = [&](const std::string& address) {
-    return load_settings({.directory = directory.path().string(), .console_listen = address}, {}).console;
+    return load_settings({{"--dir", directory.path()}, {"--console-listen", address}}, {}).console;
   };
   EXPECT_THAT(complaint_of([&] { load("0.0.0.0:7080"); }),
               AllOf(HasSubstr("--console-listen"), HasSubstr("only on loopback")));
@@ -314,9 +314,9 @@ TEST(PublicSettings, ComeFromTheFileAndTheFlagsAndMustBeWhole) {
   const TemporaryDirectory directory;
   replace_file(directory.path() / "coordinator.toml",
                "console.session_seconds = '1h'\n[public]\nlisten = '0.0.0.0:443'\ncert_file = 'chain.pem'\n");
-  ServeFlags flags{.directory = directory.path().string(), .public_url = "https://Trimus.example/"};
+  Flags flags{{"--dir", directory.path()}, {"--public-url", "https://Trimus.example/"}};
   EXPECT_THAT(complaint_of([&] { load_settings(flags, {}); }), HasSubstr("also needs --public-key"));
-  flags.public_key = "/etc/key.pem";
+  flags.emplace("--public-key", "/etc/key.pem");
   const Settings settings = load_settings(flags, {});
   EXPECT_EQ(settings.console.session_lifetime, 1h);
   EXPECT_EQ(settings.public_listener.value().url.str(), "https://trimus.example:443");

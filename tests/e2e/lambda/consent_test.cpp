@@ -1,8 +1,8 @@
 // The address guard, URLs and the operator's settings, as functions. Nothing here opens a socket.
 #include "certs/authority.h"
+#include "coordinator/http/outbound/outbound_consent.h"
 #include "coordinator/instance/settings.h"
 #include "shared/http/web_url.h"
-#include "coordinator/http/outbound/outbound_consent.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "tests/support/expectations.h"
@@ -103,11 +103,11 @@ TEST(WebUrl, RefusesWhatCouldBeMisreadWithoutRepeatingIt) {
 
 class OutboundSettings : public testing::Test {
  protected:
-  coordinator::Settings load(const std::string& file, coordinator::ServeFlags flags = {},
+  coordinator::Settings load(const std::string& file, Flags flags = {},
                              const Environment& environment = {}) const {
     replace_file(directory_.path() / "coordinator.toml", file);
-    flags.directory = directory_.path();
-    return load_settings(flags, environment);
+    flags.emplace("--dir", directory_.path());
+    return coordinator::load_settings(flags, environment);
   }
 
   TemporaryDirectory directory_;
@@ -126,7 +126,7 @@ TEST_F(OutboundSettings, AFlagWinsOverAVariableAndThatOverTheFile) {
   EXPECT_EQ(reachable(load("")), "");
   EXPECT_EQ(reachable(load(file)), "1");
   EXPECT_EQ(reachable(load(file, {}, environment)), "23");
-  EXPECT_EQ(reachable(load(file, {.allow_private = {"10.0.0.4"}}, environment)), "4");
+  EXPECT_EQ(reachable(load(file, {{"--allow-private", "10.0.0.4"}}, environment)), "4");
   EXPECT_EQ(reachable(load(file, {}, {{"TRIMUS_ALLOW_HTTP", "b.example"}})), "");
 }
 
@@ -139,7 +139,7 @@ TEST_F(OutboundSettings, TheAuthoritiesAreFoundBesideTheFile) {
 
 TEST_F(OutboundSettings, AMistakeIsNamed) {
   for (const char* target : {"https://a.example", "*.example", "10.0.0.1/8", "a.example:0", "a b", "true/8"})
-    EXPECT_THAT(complaint_of([&] { load("", {.allow_http = {target}}); }), HasSubstr("--allow-http"))
+    EXPECT_THAT(complaint_of([&] { load("", {{"--allow-http", target}}); }), HasSubstr("--allow-http"))
         << target;
   for (const char* name : {"absent.pem", "coordinator.toml"}) {
     EXPECT_THAT(complaint_of([&] { load("outbound.ca_file = '" + std::string(name) + "'"); }),
