@@ -15,6 +15,8 @@ function(install_program program component)
     install(FILES "${sources}/completions/_trimus" RENAME _${program}
             DESTINATION share/zsh/${directory} COMPONENT ${component})
   endforeach()
+  install(FILES "${PROJECT_SOURCE_DIR}/docs/reference/man/${program}.1"
+          DESTINATION share/man/man1 COMPONENT ${component})
   install(FILES "${PROJECT_SOURCE_DIR}/README.md" DESTINATION share/doc/${program} COMPONENT ${component})
   install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" DESTINATION share/doc/${program} COMPONENT ${component})
 endfunction()
