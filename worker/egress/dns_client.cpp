@@ -1,115 +1,117 @@
 #include "worker/egress/dns_client.h"
 
+// Newer versions deprecate calls whose replacements Debian 12's version lacks.
+#define CARES_NO_DEPRECATED
+#include <ares.h>
+#include <fcntl.h>
+
 #include <algorithm>
-#include <cstring>
+#include <array>
 #include <system_error>
 
-#include "shared/base/invalid_input.h"
-#include "shared/os/files.h"
-#include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "worker/egress/dns_message.h"
-#include "worker/egress/sockets.h"
 
 namespace trimus::worker {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* kResolvConf = "/etc/resolv.conf";
-constexpr auto kReplyTimeout = 2s;
-constexpr std::size_t kTriesPerServer = 3;
 constexpr int kMaxFollowUps = 8;
 // Some servers never answer for AAAA, which must not hold up a name that has an IPv4 address.
 constexpr auto kWaitForIpv6 = 50ms;
 
-// Finds a name's addresses of one type, asking the servers in turn.
+using Channel = std::unique_ptr<ares_channeldata, decltype(&::ares_destroy)>;
+
+Channel open_channel(const std::vector<SocketAddress>& servers) {
+  [[maybe_unused]] static const int once = ::ares_library_init(ARES_LIB_INIT_NONE);
+  // c-ares doubles the timeout for the second round of the servers.
+  ares_options options{.flags = 0, .timeout = 2000, .tries = 2};
+  ares_channel opened = nullptr;
+  int status = ::ares_init_options(&opened, &options,
+                                   ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_NOROTATE);
+  Channel channel(opened, ::ares_destroy);
+  std::string list;
+  for (const SocketAddress& server : servers) list += (list.empty() ? "" : ",") + server.str();
+  if (status == ARES_SUCCESS && !list.empty()) status = ::ares_set_servers_ports_csv(opened, list.c_str());
+  if (status != ARES_SUCCESS) throw std::system_error(EIO, std::generic_category(), ::ares_strerror(status));
+  return channel;
+}
+
+// Finds a name's addresses of one type. Its channel is its own, so that it can be abandoned alone, and a
+// forger has a new port to guess each time.
 class Question {
  public:
   Question(EventLoop& loop, const std::vector<SocketAddress>& servers, dns::Query query, Callback done)
-      : loop_(loop), servers_(servers), query_(std::move(query)), done_(std::move(done)), timer_(loop) {
-    timer_.set(0s, [this] { ask(SOCK_DGRAM); });
+      : loop_(loop),
+        query_(std::move(query)),
+        done_(std::move(done)),
+        timer_(loop),
+        channel_(open_channel(servers)) {
+    ask();
+    wait();
   }
 
-  // Set once `done` has been called.
+  // Set before `done` is called.
   const std::optional<Resolution>& result() const { return result_; }
 
  private:
-  void ask(int transport) {
-    if (failures_ == servers_.size() * kTriesPerServer) return finish({});
-    // A new socket and id for each try leave a forger the most to guess.
-    std::memcpy(&query_.id, random_bytes(sizeof query_.id).data(), sizeof query_.id);
-    over_tcp_ = transport == SOCK_STREAM;
-    stream_.clear();
-    timer_.set(kReplyTimeout, [this] { try_next_server(); });
-    or_try_next_server([&] {
-      socket_ = AsyncFd(loop_, start_connecting(transport, servers_[failures_ % servers_.size()]));
-      socket_.when_writable([this] { or_try_next_server([this] { send(); }); });
-    });
+  // Unlike the library's other lookups, ares_query uses neither search domains nor the hosts file.
+  void ask() {
+    ::ares_query(
+        channel_.get(), join(query_.labels, ".").c_str(), query_.record_class, query_.type,
+        [](void* self, int status, int, unsigned char* bytes, int size) {
+          if (status == ARES_EDESTRUCTION) return;
+          const std::size_t length = status == ARES_SUCCESS ? static_cast<std::size_t>(size) : 0;
+          static_cast<Question*>(self)->read({reinterpret_cast<const char*>(bytes), length});
+        },
+        this);
   }
 
-  void send() {
-    const std::string message = over_tcp_ ? dns::frame(query_.bytes()) : query_.bytes();
-    if (!send_some(socket_.get(), message).empty()) return try_next_server();
-    await_reply();
-  }
-
-  void await_reply() {
-    socket_.when_readable([this] { or_try_next_server([this] { read(); }); });
-  }
-
-  void read() {
-    const std::optional<std::string_view> bytes = receive(socket_.get(), loop_.scratch());
-    if (!bytes) return await_reply();
-    if (bytes->empty()) return try_next_server();
-    const std::optional<std::string> message =
-        over_tcp_ ? dns::take_frame(stream_.append(*bytes)) : std::string(*bytes);
-    const std::optional<dns::Reply> reply = message ? dns::Reply::parse(*message, query_) : std::nullopt;
-    if (reply) return act_on(*reply);
-    if (over_tcp_ && message) return try_next_server();
-    await_reply();
-  }
-
-  void act_on(const dns::Reply& reply) {
-    if (reply.truncated) return over_tcp_ ? try_next_server() : ask(SOCK_STREAM);
-    if (reply.status == dns::Status::no_such_name) return finish({});
-    if (reply.status != dns::Status::ok) return try_next_server();
+  void read(std::string_view bytes) {
+    query_.id = dns::id_of(bytes);  // c-ares chose it, and has checked it.
+    const dns::Reply reply = dns::Reply::parse(bytes, query_).value_or(dns::Reply{});
     ttl_ = std::min(ttl_, reply.ttl);
     if (reply.addresses.empty() && reply.alias && ++follow_ups_ <= kMaxFollowUps) {
       query_.labels = *reply.alias;
-      return ask(SOCK_DGRAM);
+      return ask();
     }
-    finish(reply.addresses);
+    result_ = Resolution{reply.addresses, ttl_};
   }
 
-  void or_try_next_server(const Callback& action) {
-    try {
-      action();
-    } catch (const std::system_error&) {
-      try_next_server();
+  void process(int readable, int writable) {
+    sockets_.clear();
+    ::ares_process_fd(channel_.get(), readable, writable);
+    wait();
+  }
+
+  void wait() {
+    if (result_) return timer_.set(0s, done_);
+    timeval left{};
+    ::ares_timeout(channel_.get(), nullptr, &left);
+    timer_.set(std::chrono::seconds(left.tv_sec) + std::chrono::microseconds(left.tv_usec),
+               [this] { process(ARES_SOCKET_BAD, ARES_SOCKET_BAD); });
+
+    std::array<int, ARES_GETSOCK_MAXNUM> open{};
+    const auto wanted = static_cast<unsigned>(::ares_getsock(channel_.get(), open.data(), open.size()));
+    for (unsigned index = 0; index < open.size() && (wanted >> index & 1U) != 0; ++index) {
+      const int fd = open.at(index);
+      // A copy, since c-ares closes its own. With no descriptor to spare, the timer ends this try.
+      UniqueFd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
+      if (copy.get() < 0) return;
+      AsyncFd& socket = sockets_.emplace_back(loop_, std::move(copy));
+      socket.when_readable([this, fd] { process(fd, ARES_SOCKET_BAD); });
+      if ((wanted >> (index + ARES_GETSOCK_MAXNUM) & 1U) != 0)
+        socket.when_writable([this, fd] { process(ARES_SOCKET_BAD, fd); });
     }
-  }
-
-  void try_next_server() {
-    ++failures_;
-    ask(SOCK_DGRAM);
-  }
-
-  void finish(std::vector<IpAddress> addresses) {
-    socket_ = {};
-    result_ = Resolution{std::move(addresses), ttl_};
-    timer_.set(0s, done_);
   }
 
   EventLoop& loop_;
-  const std::vector<SocketAddress>& servers_;
   dns::Query query_;
   Callback done_;
   Timer timer_;
-  AsyncFd socket_;
-  bool over_tcp_ = false;
-  std::string stream_;
-  std::size_t failures_ = 0;
+  Channel channel_;
+  std::vector<AsyncFd> sockets_;
   int follow_ups_ = 0;
   std::chrono::seconds ttl_ = std::chrono::seconds::max();
   std::optional<Resolution> result_;
@@ -118,13 +120,12 @@ class Question {
 // Asks for A and AAAA at once.
 class AddressLookup : public NameResolver::Lookup {
  public:
-  AddressLookup(EventLoop& loop, std::vector<SocketAddress> servers, const dns::Labels& name,
+  AddressLookup(EventLoop& loop, const std::vector<SocketAddress>& servers, const dns::Labels& name,
                 std::function<void(Resolution)> done)
-      : servers_(std::move(servers)),
-        done_(std::move(done)),
+      : done_(std::move(done)),
         timer_(loop),
-        ipv4_(loop, servers_, {.labels = name, .type = dns::kTypeA}, [this] { review(); }),
-        ipv6_(loop, servers_, {.labels = name, .type = dns::kTypeAaaa}, [this] { review(); }) {}
+        ipv4_(loop, servers, {.labels = name, .type = dns::kTypeA}, [this] { review(); }),
+        ipv6_(loop, servers, {.labels = name, .type = dns::kTypeAaaa}, [this] { review(); }) {}
 
  private:
   void review() {
@@ -146,39 +147,17 @@ class AddressLookup : public NameResolver::Lookup {
     std::exchange(done_, nullptr)(std::move(both));
   }
 
-  std::vector<SocketAddress> servers_;
   std::function<void(Resolution)> done_;
   Timer timer_;
   Question ipv4_;
   Question ipv6_;
 };
 
-std::vector<SocketAddress> system_nameservers() {
-  return parse_nameservers(fs::exists(kResolvConf) ? read_file(kResolvConf) : "");
-}
-
 }  // namespace
 
 std::unique_ptr<NameResolver::Lookup> DnsClient::resolve(const Hostname& name,
                                                          std::function<void(Resolution)> done) {
-  return std::make_unique<AddressLookup>(loop_, servers_.empty() ? system_nameservers() : servers_,
-                                         split(name.str(), '.'), std::move(done));
-}
-
-std::vector<SocketAddress> parse_nameservers(std::string_view resolv_conf) {
-  constexpr std::string_view kKeyword = "nameserver";
-  std::vector<SocketAddress> servers;
-  for (const std::string& line : split(resolv_conf, '\n')) {
-    if (!line.starts_with(kKeyword)) continue;
-    const std::string_view value = trim(std::string_view(line).substr(kKeyword.size()));
-    try {
-      servers.push_back({IpAddress::parse(value.substr(0, value.find_first_of(" \t#;"))), 53});
-    } catch (const InvalidInput&) {
-      // Ignored: libc also skips a line that it cannot read.
-    }
-  }
-  if (servers.empty()) servers.push_back({IpAddress::parse("127.0.0.1"), 53});
-  return servers;
+  return std::make_unique<AddressLookup>(loop_, servers_, split(name.str(), '.'), std::move(done));
 }
 
 }  // namespace trimus::worker

@@ -193,6 +193,10 @@ std::optional<Reply> Reply::parse(std::string_view bytes, const Query& query) {
   return reply;
 }
 
+std::uint16_t id_of(std::string_view message) {
+  return message.size() < kHeaderBytes ? 0 : LDNS_ID_WIRE(octets(message));
+}
+
 std::string frame(std::string_view message) {
   std::string framed(2, '\0');
   ldns_write_uint16(framed.data(), static_cast<std::uint16_t>(message.size()));

@@ -54,6 +54,9 @@ struct Reply {
   static std::optional<Reply> parse(std::string_view bytes, const Query& query);
 };
 
+// 0 if the bytes are too few for a message.
+std::uint16_t id_of(std::string_view message);
+
 // Over TCP, each message follows its length.
 std::string frame(std::string_view message);
 // Removes the first message from `stream`, if all of it is there.

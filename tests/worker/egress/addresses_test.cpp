@@ -3,7 +3,6 @@
 #include "shared/json/document.h"
 #include "tests/support/expectations.h"
 #include "worker/egress/address_class.h"
-#include "worker/egress/dns_client.h"
 
 namespace trimus::worker {
 namespace {
@@ -72,14 +71,6 @@ TEST(EgressConfig, NamesWhatIsWrong) {
   };
   for (const auto& entry : cases)
     EXPECT_THAT(test::complaint_of([&] { read(entry.first); }), HasSubstr(entry.second)) << entry.first;
-}
-
-TEST(EgressConfig, TakesTheSystemsResolversAsLibcDoes) {
-  const auto servers =
-      parse_nameservers("# nameserver 10.0.0.1\nnameserver\t10.0.0.2 # lan\nnameserver bad\nsearch a");
-  ASSERT_EQ(servers.size(), 1U);
-  EXPECT_EQ(servers[0].str(), "10.0.0.2:53");
-  EXPECT_EQ(parse_nameservers("").at(0).str(), "127.0.0.1:53");
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include <deque>
+#include <future>
 
 #include "tests/worker/egress/egress_fixture.h"
+#include "worker/egress/dns_client.h"
 #include "worker/egress/namespace_front_end.h"
 #include "worker/egress/sockets.h"
 
@@ -93,6 +95,40 @@ TEST_F(Dialling, SaysWhyAnAllowedNameCannotBeReached) {
   EXPECT_THAT(answer_to_request("app.test"),
               AllOf(StartsWith("HTTP/1.1 502 "), HasSubstr("Connection refused")));
   EXPECT_THAT(run->denials(), IsEmpty());
+}
+
+Resolution look_up(const char* name, std::vector<SocketAddress> servers) {
+  EventLoop loop;
+  DnsClient client(loop, std::move(servers));
+  std::promise<Resolution> found;
+  std::unique_ptr<NameResolver::Lookup> lookup;
+  loop.call([&] {
+    lookup = client.resolve(Hostname::parse(name), [&](const Resolution& all) { found.set_value(all); });
+  });
+  Resolution resolution = found.get_future().get();
+  loop.call([&] { lookup.reset(); });
+  return resolution;
+}
+
+TEST_F(Dialling, AsksForTheNameAsItIsWithNoHostsFileOrSearchDomain) {
+  const MockDns zone({{"localhost.corp.test", kLanHost}}, Manner::whole_chains);
+  ::setenv("LOCALDOMAIN", "corp.test", 1);
+  EXPECT_THAT(look_up("localhost", {zone.address()}).addresses, IsEmpty());
+  ::unsetenv("LOCALDOMAIN");
+  EXPECT_THAT(zone.asked(), ElementsAre("localhost", "localhost"));
+
+  const Resolution found = look_up("localhost.corp.test", {zone.address()});
+  EXPECT_THAT(found.addresses, ElementsAre(IpAddress::parse(kLanHost)));
+  EXPECT_EQ(found.ttl.count(), 300);
+}
+
+TEST_F(Dialling, GoesOnFromAResolverThatStaysSilent) {
+  const UniqueFd silent(::socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  serve_on(silent.get(), {IpAddress::parse("::1"), 0});
+  publish(Manner::whole_chains);
+  EXPECT_THAT(look_up("app.test", {local_address(silent.get()), upstream->address()}).addresses,
+              ElementsAre(IpAddress::parse(kLanHost)));
+  EXPECT_TRUE(wait_readable({silent.get()}, Deadline::min()));
 }
 
 // Gives scripted answers, and takes every dial to one server on loopback, so that no address is really
