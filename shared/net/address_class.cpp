@@ -55,6 +55,11 @@ AddressClass class_by_block(const IpAddress& address) {
 
 }  // namespace
 
+bool is_loopback(const IpAddress& address) {
+  static const IpAddress ipv6 = IpAddress::parse("::1");
+  return address.is_ipv4() ? address.bytes().front() == 127 : address == ipv6;
+}
+
 std::optional<IpAddress> embedded_ipv4(const IpAddress& address) {
   static const IpRange nat64 = IpRange::parse("64:ff9b::/32");
   static const IpRange six_to_four = IpRange::parse("2002::/16");

@@ -15,6 +15,9 @@ enum class AddressClass {
 // By the block that holds the address, and the block of any IPv4 address inside it.
 AddressClass classify(const IpAddress& address);
 
+// In 127.0.0.0/8, or ::1.
+bool is_loopback(const IpAddress& address);
+
 // The IPv4 address at which a translator or tunnel would deliver.
 std::optional<IpAddress> embedded_ipv4(const IpAddress& address);
 

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "shared/log/log.h"
+#include "shared/net/address_class.h"
 #include "shared/text/strings.h"
 #include "worker/doctor/confinement_checks.h"
 #include "worker/egress/host_dialler.h"
@@ -26,8 +27,6 @@ constexpr const char* kLongWait = "60000";
 constexpr const char* kShortWait = "250";
 
 constexpr const char* kNoInterface = "the run has a network of its own, with no interface but loopback";
-
-bool is_loopback(const IpAddress& address) { return address.is_ipv4() && address.bytes().front() == 127; }
 
 bool has_reason(const std::vector<Denial>& denials, std::string_view reason) {
   return std::ranges::count(denials, reason, &Denial::reason) > 0;

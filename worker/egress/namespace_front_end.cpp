@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "shared/log/log.h"
+#include "shared/net/address_class.h"
 #include "worker/egress/refused_dials.h"
 #include "worker/egress/sockets.h"
 
@@ -14,9 +15,6 @@ constexpr std::uint16_t kDnsPort = 53;
 constexpr SocketAddress kAnyHttp{.port = 80};
 constexpr SocketAddress kAnyHttps{.port = 443};
 constexpr std::size_t kWebListeners = 2;
-
-// The run's own business, and not an attempt to get out.
-bool is_loopback(const IpAddress& address) { return address.bytes().front() == 127; }
 
 }  // namespace
 
@@ -62,6 +60,7 @@ void NamespaceFrontEnd::listen(const SocketAddress& address, UniqueFd socket) {
 void NamespaceFrontEnd::watch(UniqueFd refused_dials) {
   const auto note = [this](std::string_view packet, const SocketAddress&) {
     const std::optional<SocketAddress> dialled = refused_dial_in(packet);
+    // Loopback is the run's own business, and not an attempt to get out.
     if (dialled && !is_loopback(dialled->address)) gateway_.note_dial(*dialled);
     return std::nullopt;
   };

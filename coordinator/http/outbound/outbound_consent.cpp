@@ -12,12 +12,6 @@
 namespace trimus {
 namespace {
 
-bool is_loopback(const IpAddress& address) {
-  static const IpRange ipv4 = IpRange::parse("127.0.0.0/8");
-  static const IpAddress ipv6 = IpAddress::parse("::1");
-  return ipv4.contains(address) || address == ipv6;
-}
-
 bool is_one_address(const ConsentedTarget& target) {
   const auto* range = std::get_if<IpRange>(&target.place);
   return range != nullptr && range->prefix_bits == range->first.bytes().size() * 8;
