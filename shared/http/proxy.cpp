@@ -7,8 +7,9 @@
 #include <array>
 #include <charconv>
 
-#include "shared/http/loopback.h"
 #include "shared/base/invalid_input.h"
+#include "shared/http/loopback.h"
+#include "shared/net/url_parts.h"
 #include "shared/text/strings.h"
 
 namespace trimus::http {
@@ -49,8 +50,8 @@ bool exempts(std::string_view entry, const Endpoint& endpoint) {
 Proxy parse_proxy(std::string_view rest) {
   if (to_lower(rest).starts_with("http://")) rest.remove_prefix(7);
   if (rest.find("://") != rest.npos) throw InvalidInput("unknown scheme");
-  if (rest.ends_with('/')) rest.remove_suffix(1);
   Proxy proxy;
+  // No path may follow, so the last @ ends the login even if that is not percent-encoded, as in DOMAIN\user.
   if (const std::size_t at = rest.rfind('@'); at != rest.npos) {
     const std::string login(rest.substr(0, at));
     const std::size_t colon = login.find(':');
@@ -58,7 +59,9 @@ Proxy parse_proxy(std::string_view rest) {
     if (colon != login.npos) proxy.password = httplib::decode_uri_component(login.substr(colon + 1));
     rest.remove_prefix(at + 1);
   }
-  proxy.endpoint = Endpoint::parse(rest, 80);
+  const UrlParts url = UrlParts::parse("http://" + std::string(rest));
+  if (!url.ends_at_host()) throw InvalidInput("more than a host and port");
+  proxy.endpoint = url.endpoint();
   return proxy;
 }
 

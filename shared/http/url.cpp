@@ -5,23 +5,18 @@
 #include <algorithm>
 
 #include "shared/base/invalid_input.h"
+#include "shared/net/url_parts.h"
 #include "shared/text/strings.h"
 
 namespace trimus::http {
 
 Url Url::parse(std::string_view text) {
-  std::string_view rest = trim(text);
-  if (const auto scheme_end = rest.find("://"); scheme_end != rest.npos) {
-    if (to_lower(rest.substr(0, scheme_end)) != "https") {
-      throw InvalidInput(quote(text) + " must start with https://, since a coordinator speaks only TLS");
-    }
-    rest.remove_prefix(scheme_end + 3);
-  }
-  if (rest.ends_with('/')) rest.remove_suffix(1);
-  if (rest.find_first_of("/?#@") != rest.npos) {
-    throw InvalidInput(quote(text) + " has more than a host and port; write https://HOST:PORT");
-  }
-  return {Endpoint::parse(rest, 443)};
+  const UrlParts url = UrlParts::parse(text);
+  if (!url.scheme.empty() && url.scheme != "https")
+    throw InvalidInput("the URL must start with https://, since a coordinator speaks only TLS");
+  if (url.login || !url.ends_at_host())
+    throw InvalidInput("the URL has more than a host and port; write https://HOST:PORT");
+  return {url.endpoint()};
 }
 
 Urls Urls::parse(std::string_view text) {

@@ -2,15 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "shared/base/invalid_input.h"
-#include "shared/text/strings.h"
+#include "shared/net/url_parts.h"
 
 namespace trimus::http {
 namespace {
-
-std::uint16_t default_port(bool uses_tls) { return uses_tls ? 443 : 80; }
 
 std::string encode_target(std::string_view text) {
   std::string target = text.starts_with('/') ? "" : "/";
@@ -24,28 +20,19 @@ std::string encode_target(std::string_view text) {
 }  // namespace
 
 WebUrl WebUrl::parse(std::string_view text) {
-  text = trim(text);
-  if (std::ranges::any_of(text, [](unsigned char c) { return c <= ' ' || c == 0x7F || c == '\\'; }))
-    throw InvalidInput("the URL holds a space, a backslash or a control character; percent-encode it");
-  const std::size_t scheme_end = text.find("://");
-  const std::string scheme = scheme_end == text.npos ? "" : to_lower(text.substr(0, scheme_end));
-  if (scheme != "https" && scheme != "http")
-    throw InvalidInput("the URL must start with https:// or http://");
-  text = text.substr(0, text.find('#')).substr(scheme_end + 3);
-
-  const std::string_view authority = text.substr(0, text.find_first_of("/?"));
-  if (authority.empty()) throw InvalidInput("the URL has no host; write https://HOST/PATH");
-  if (authority.find('@') != authority.npos)
-    throw InvalidInput("the URL holds a user or password; keep credentials in a secret");
-  WebUrl url{.uses_tls = scheme == "https", .target = encode_target(text.substr(authority.size()))};
-  url.endpoint = Endpoint::parse(authority, default_port(url.uses_tls));
+  const UrlParts parts = UrlParts::parse(text);
+  if (!parts.is_web()) throw InvalidInput("the URL must start with https:// or http://");
+  if (parts.login) throw InvalidInput("the URL holds a user or password; keep credentials in a secret");
+  WebUrl url{.uses_tls = parts.scheme == "https",
+             .endpoint = parts.endpoint(),
+             .target = encode_target(parts.path + parts.query)};
   if (url.endpoint.port == 0) throw InvalidInput("the URL's port must be from 1 to 65535");
   return url;
 }
 
 std::string WebUrl::authority() const {
   std::string text = endpoint.str();
-  if (endpoint.port == default_port(uses_tls)) text.resize(text.rfind(':'));
+  if (endpoint.port == (uses_tls ? 443 : 80)) text.resize(text.rfind(':'));
   return text;
 }
 

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/model/secrets.h"
-#include "shared/net/endpoint.h"
+#include "shared/net/url_parts.h"
 #include "shared/text/strings.h"
 
 namespace trimus {
@@ -16,20 +16,16 @@ constexpr std::size_t kMaxHeaderBytes = 8192;
 
 // No complaint repeats the URL, whose query may hold a key.
 std::string parse_url(std::string_view text) {
-  const std::string_view url = trim(text);
-  const auto scheme_end = url.find("://");
-  const std::string scheme = to_lower(url.substr(0, scheme_end));
-  if (scheme_end == url.npos || (scheme != "https" && scheme != "http"))
-    throw InvalidInput("write a whole URL, as in https://example.com/run");
-  if (url.size() > kMaxUrlBytes) throw InvalidInput("longer than the limit of 8 KiB");
-  if (std::ranges::any_of(url, [](unsigned char c) { return c <= ' ' || c > '~' || c == '\\' || c == '#'; }))
-    throw InvalidInput(R"(percent-encode spaces, #, \ and all that is not ASCII)");
-  const std::string_view rest = url.substr(scheme_end + 3);
-  const std::string_view authority = rest.substr(0, rest.find_first_of("/?"));
-  if (authority.find('@') != authority.npos)
+  text = trim(text);
+  if (text.size() > kMaxUrlBytes) throw InvalidInput("longer than the limit of 8 KiB");
+  const UrlParts url = UrlParts::parse(text);
+  if (!url.is_web()) throw InvalidInput("write a whole URL, as in https://example.com/run");
+  if (std::ranges::any_of(text, [](unsigned char c) { return c > '~' || c == '#'; }))
+    throw InvalidInput("percent-encode # and all that is not ASCII");
+  if (url.login)
     throw InvalidInput("a credential does not belong in the URL; keep it in a secret, named by auth_header");
-  Endpoint::parse(authority, 443);
-  return scheme + "://" + std::string(rest);
+  url.endpoint();
+  return url.str();
 }
 
 std::string parse_method(std::string_view text) {

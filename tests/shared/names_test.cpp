@@ -1,7 +1,9 @@
 #include "shared/http/url.h"
+#include "shared/http/web_url.h"
 #include "shared/net/egress_rule.h"
 #include "shared/net/endpoint.h"
 #include "shared/net/hostname.h"
+#include "shared/net/url_parts.h"
 #include "shared/text/strings.h"
 #include "tests/support/expectations.h"
 
@@ -95,6 +97,60 @@ TEST(Endpoints, TakeNamesAndBothKindsOfAddress) {
   EXPECT_EQ(Endpoint::parse("[::1]:7443").host, "::1");
   EXPECT_EQ(Endpoint::parse("::1", 53).str(), "[::1]:53");
   EXPECT_THAT(complaint_of([] { Endpoint::parse("host"); }), HasSubstr("has no port"));
+}
+
+TEST(UrlParts, EndTheHostWhereAClientWould) {
+  const struct {
+    const char* text;
+    const char* endpoint;
+    const char* rest;
+  } cases[] = {
+      {"https://a.example", "a.example:443", ""},
+      {" HTTP://A.Example/Path/ ", "a.example:80", "/Path/"},
+      {"a.example:7443/", "a.example:7443", "/"},
+      {"a.example/?next=https://b.example", "a.example:443", "/?next=https://b.example"},
+      {"https://b.example:1@a.example/", "a.example:443", "/"},
+      {"https://a.example/@b.example", "a.example:443", "/@b.example"},
+      {"https://a.example?@b.example/", "a.example:443", "?@b.example/"},
+      {"https://a.example#@b.example/#?", "a.example:443", "#@b.example/#?"},
+      {"https://a.example//x/../?#", "a.example:443", "//x/../?#"},
+      {"https://192.0.2.1:8443/a:b", "192.0.2.1:8443", "/a:b"},
+      {"https://[FD00::1]/", "[fd00::1]:443", "/"},
+      {"http://[::1]:8080?a[]={1|2}", "[::1]:8080", "?a[]={1|2}"},
+      {"https://a.example/100%?b=%2F%zz", "a.example:443", "/100%?b=%2F%zz"},
+      {"https://Bücher.example/é", "xn--bcher-kva.example:443", "/é"},
+  };
+  for (const auto& c : cases) {
+    const UrlParts url = UrlParts::parse(c.text);
+    EXPECT_EQ(url.endpoint().str(), c.endpoint) << c.text;
+    EXPECT_EQ(url.path + url.query + url.fragment, c.rest) << c.text;
+  }
+  EXPECT_EQ(UrlParts::parse("https://@a.example").login, "");
+  EXPECT_EQ(UrlParts::parse("https://a.example/@").login, std::nullopt);
+  EXPECT_EQ(UrlParts::parse("Git+SSH://me:p%40@A.example:22/x?y#z").str(),
+            "git+ssh://me:p%40@A.example:22/x?y#z");
+}
+
+TEST(UrlParts, RefuseWhatCouldBeMisreadWithoutRepeatingIt) {
+  for (const char* text :
+       {"", "https://", "https:///hush", "https://hush@", "://a.example/hush", "https://a.example\\@hush",
+        "https://hush@b@a.example", "https://me:hush/x@a.example", "https://a.example/hush x",
+        "https://a.example/hush\r\nX:y", "https://a.example:/hush", "https://a.example:65536/hush",
+        "https://[::1/hush", "https://[::1]x/hush", "https://a%2eexample/hush", "https://127.1/hush",
+        "https://a.example／b.example/hush"}) {
+    const std::string complaint = complaint_of([&] { UrlParts::parse(text).endpoint(); });
+    EXPECT_NE(complaint, "(accepted)") << text;
+    EXPECT_THAT(complaint, testing::Not(HasSubstr("hush")));
+  }
+}
+
+TEST(Urls, TakeOnlyWhatTheirUseAllows) {
+  EXPECT_EQ(http::Url::parse("host").str(), "https://host:443");
+  for (const char* text : {"https://me:hush@host", "host/hush", "host?hush", "host#hush", "host//"}) {
+    EXPECT_EQ(complaint_of([&] { http::Url::parse(text); }),
+              "the URL has more than a host and port; write https://HOST:PORT");
+  }
+  EXPECT_EQ(http::WebUrl::parse("HTTP://Host:80?a[]=é#b").str(), "http://host/?a[]=%C3%A9");
 }
 
 TEST(Urls, AreHttpsOnlyAndEncodeWhatTheyCarry) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include "shared/http/web_url.h"
 #include "shared/model/secrets.h"
+#include "shared/net/url_parts.h"
 #include "shared/text/strings.h"
 
 namespace trimus::worker {
@@ -61,28 +63,20 @@ void read_provider(const Field& table, ProviderConfig& config) {
 }  // namespace
 
 BaseUrl BaseUrl::parse(std::string_view text) {
-  std::string_view rest = trim(text);
-  const std::size_t scheme_end = rest.find("://");
-  const std::string scheme = scheme_end == rest.npos ? "" : to_lower(rest.substr(0, scheme_end));
-  if (scheme != "https" && scheme != "http") throw InvalidInput("must start with https:// or http://");
-  if (rest.find_first_of("?#@") != rest.npos)
+  const UrlParts url = UrlParts::parse(text);
+  if (!url.is_web()) throw InvalidInput("must start with https:// or http://");
+  if (url.login || !url.query.empty() || !url.fragment.empty())
     throw InvalidInput("must hold no login, query or fragment; write https://HOST[:PORT][/PATH]");
-  rest.remove_prefix(scheme_end + 3);
-
-  const std::string_view authority = rest.substr(0, rest.find('/'));
-  std::string_view prefix = rest.substr(authority.size());
+  std::string_view prefix = url.path;
   if (prefix.ends_with('/')) prefix.remove_suffix(1);
   // OpenAI's own tools have it in the base URL, and Anthropic's do not.
   if (prefix.ends_with("/v1")) prefix.remove_suffix(3);
   if (!consists_of(prefix, "/-._~%:")) throw InvalidInput("has a path that needs percent-encoding");
-  const bool tls = scheme == "https";
-  return {tls, Endpoint::parse(authority, tls ? 443 : 80), std::string(prefix)};
+  return {url.scheme == "https", url.endpoint(), std::string(prefix)};
 }
 
 std::string BaseUrl::str() const {
-  std::string authority = endpoint.str();
-  if (endpoint.port == (tls ? 443 : 80)) authority.erase(authority.rfind(':'));
-  return (tls ? "https://" : "http://") + authority + prefix;
+  return http::WebUrl{.uses_tls = tls, .endpoint = endpoint}.origin() + prefix;
 }
 
 ProvidersConfig ProvidersConfig::read(const Field& table) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <cctype>
 
+#include "shared/net/url_parts.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
 #include "shared/text/strings.h"
@@ -130,12 +131,11 @@ std::string explain(const GitSource& source, const Exit& exit, const std::string
 std::string stored_credential(const GitSource& source, std::string_view secret) {
   const std::size_t colon = secret.find(':');
   const bool is_token = colon == std::string_view::npos;
-  const std::size_t host = source.url.find("://") + 3;
+  const UrlParts url = UrlParts::parse(source.url);
   // Hosts that take a token take it under any name.
-  return fmt::format("{}{}:{}@{}\n", source.url.substr(0, host),
+  return fmt::format("{}://{}:{}@{}\n", url.scheme,
                      is_token ? "x-access-token" : percent_encoded(secret.substr(0, colon)),
-                     percent_encoded(is_token ? secret : secret.substr(colon + 1)),
-                     source.url.substr(host, source.url.find('/', host) - host));
+                     percent_encoded(is_token ? secret : secret.substr(colon + 1)), url.authority);
 }
 
 std::optional<std::string> clone_repository(const WorkspaceRequest& request, Isolation& sandbox,
