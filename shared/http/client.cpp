@@ -1,17 +1,13 @@
 #include "shared/http/client.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <httplib.h>
 
-#include <atomic>
-#include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "shared/crypto/openssl.h"
-#include "shared/http/keepalive.h"
+#include "shared/http/client_transport.h"
 #include "shared/json/field.h"
-#include "shared/os/unique_fd.h"
 #include "shared/text/strings.h"
 
 namespace trimus::http {
@@ -19,7 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kConnectTimeout = 10s;
 constexpr auto kConnectTimeoutWithFallbacks = 3s;
 constexpr std::size_t kMaxRefusalBytes = 65536;
 
@@ -51,95 +46,42 @@ std::string explain_distrust(long error) {
       ahead ? "has expired" : "is not yet valid", ahead ? "ahead of" : "behind");
 }
 
-// The way from a client to its server, direct or through a proxy. The library would send each one's
-// credentials to the other, and hand over a proxy's refusal as if the server had made it.
-class Tunnel {
- public:
-  Tunnel(httplib::SSLClient& client, Url url, std::optional<Proxy> proxy)
-      : url_(std::move(url)), proxy_(std::move(proxy)) {
-    client.set_connection_timeout(kConnectTimeout);
-    if (!proxy_) return;
-    client.set_proxy(proxy_->endpoint.host, proxy_->endpoint.port);
-    client.set_header_writer([this](httplib::Stream& stream, httplib::Headers& headers) {
-      return write_headers(stream, headers);
-    });
+[[noreturn]] void throw_unreachable(const Url& url, const ClientTransport& transport,
+                                    const httplib::Result& result) {
+  std::string cause = to_lower(to_string(result.error()));
+  if (result && transport.is_at_proxy()) {
+    cause = fmt::format("it answered {}", result->status);
+    if (result->status == 407) cause += "; check the user and password in HTTPS_PROXY";
   }
-
-  void note_new_socket() { is_at_proxy_ = proxy_.has_value(); }
-  void note_handshake() { is_at_proxy_ = false; }
-  bool is_at_proxy() const { return is_at_proxy_; }
-
-  [[noreturn]] void throw_failure(const httplib::Result& result) const {
-    std::string cause = to_lower(to_string(result.error()));
-    if (result && is_at_proxy_) {
-      cause = fmt::format("it answered {}", result->status);
-      if (result->status == 407) cause += "; check the user and password in HTTPS_PROXY";
-    }
-    const std::string way = proxy_ ? " through the proxy " + proxy_->endpoint.str() : "";
-    const std::string message = fmt::format("cannot reach {}{}: {}", url_.str(), way, cause);
-    using enum httplib::Error;
-    const httplib::Error error = result.error();
-    if (error == Connection || error == ConnectionTimeout || error == SSLConnection)
-      throw NotConnected(message);
-    throw Unreachable(message);
-  }
-
- private:
-  ssize_t write_headers(httplib::Stream& stream, httplib::Headers& headers) const {
-    if (is_at_proxy_) {
-      headers.erase("Authorization");
-      if (!proxy_->user.empty())
-        headers.insert(httplib::make_basic_authentication_header(proxy_->user, proxy_->password, true));
-    }
-    std::string text;
-    for (const auto& [name, value] : headers) text.append(name).append(": ").append(value).append("\r\n");
-    return stream.write(text + "\r\n");
-  }
-
-  Url url_;
-  std::optional<Proxy> proxy_;
-  bool is_at_proxy_ = false;
-};
+  const std::optional<Proxy>& proxy = transport.proxy();
+  const std::string way = proxy ? " through the proxy " + proxy->endpoint.str() : "";
+  const std::string message = fmt::format("cannot reach {}{}: {}", url.str(), way, cause);
+  using enum httplib::Error;
+  const httplib::Error error = result.error();
+  if (error == Connection || error == ConnectionTimeout || error == SSLConnection)
+    throw NotConnected(message);
+  throw Unreachable(message);
+}
 
 }  // namespace
 
 struct Client::Connection {
   Connection(Url server, const ClientOptions& options)
-      : url(std::move(server)),
-        client(url.endpoint.host, url.endpoint.port),
-        tunnel(client, url, options.proxy) {
-    openssl::require(client.is_valid(), "set up TLS");
-    auto* context = static_cast<SSL_CTX*>(client.tls_context());
+      : url(std::move(server)), transport(url.endpoint, true, options.proxy) {
+    SSL_CTX* context = transport.tls_context();
     openssl::restrict_trust(context, options.trusted_pem);
     // Naming the authorities to the library too is what stops it from adding the system's.
     client.load_ca_cert_store(options.trusted_pem.data(), options.trusted_pem.size());
     if (options.identity) {
       openssl::use_identity(context, options.identity->certificate_pem, options.identity->key_pem);
     }
-    // Every message declares its length, and waiting for the peer's close_notify could hang.
-    ::SSL_CTX_set_quiet_shutdown(context, 1);
     SSL_CTX_set_app_data(context, this);
     ::SSL_CTX_set_info_callback(context, note_alert);
 
     if (!options.fallbacks.empty()) client.set_connection_timeout(kConnectTimeoutWithFallbacks);
-    client.set_keep_alive(true);
-    client.set_tcp_nodelay(true);
-    client.set_path_encode(false);
     client.set_read_timeout(options.read_timeout);
     client.set_write_timeout(options.read_timeout);
     if (!options.bearer_token.empty()) client.set_bearer_token_auth(options.bearer_token);
-    client.set_socket_options([this](int fd) {
-      watch_for_silence(fd);
-      tunnel.note_new_socket();
-      const std::lock_guard lock(socket_mutex);
-      socket.reset(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
-    });
-    // Catches an interruption that came before there was a connection to shut down.
-    client.set_session_verifier([this](auto /*session*/) {
-      tunnel.note_handshake();
-      return interrupted ? httplib::SSLVerifierResponse::CertificateRejected
-                         : httplib::SSLVerifierResponse::NoDecisionMade;
-    });
   }
 
   static void note_alert(const SSL* session, int event, int value) {
@@ -148,7 +90,7 @@ struct Client::Connection {
   }
 
   [[noreturn]] void throw_failure(const httplib::Result& result) const {
-    if (interrupted) throw Unreachable("the call to " + url.str() + " was interrupted");
+    if (transport.is_interrupted()) throw Unreachable("the call to " + url.str() + " was interrupted");
     if (is_about_our_certificate(alert)) {
       throw Error(
           401, "unauthenticated",
@@ -164,7 +106,7 @@ struct Client::Connection {
                         "with `--advertise {}`",
                         url.str(), url.endpoint.host, url.endpoint.host));
       default:
-        tunnel.throw_failure(result);
+        throw_unreachable(url, transport, result);
     }
   }
 
@@ -173,18 +115,15 @@ struct Client::Connection {
 
   Url url;
   int alert = 0;  // The last that the server sent during this call.
-  std::atomic<bool> interrupted = false;
-  std::mutex socket_mutex;
-  UniqueFd socket;  // Our own copy, since the library's stop() waits for a connect and can miss a request.
-  httplib::SSLClient client;
-  Tunnel tunnel;
+  ClientTransport transport;
+  httplib::SSLClient& client = transport.tls_client();
 };
 
 Json Client::Connection::send(const httplib::Request& request) {
-  if (interrupted) throw_failure({});
+  if (transport.is_interrupted()) throw_failure({});
   alert = 0;
   const httplib::Result result = client.send(request);
-  if (!result || tunnel.is_at_proxy()) throw_failure(result);
+  if (!result || transport.is_at_proxy()) throw_failure(result);
   if (result->status / 100 != 2) throw_refusal(*result);
   try {
     return parse_json(result->body);
@@ -195,7 +134,7 @@ Json Client::Connection::send(const httplib::Request& request) {
 
 void Client::Connection::download(const std::string& target,
                                   const std::function<void(std::string_view)>& receive) {
-  if (interrupted) throw_failure({});
+  if (transport.is_interrupted()) throw_failure({});
   httplib::Response head;
   std::exception_ptr failure;
   alert = 0;
@@ -218,7 +157,7 @@ void Client::Connection::download(const std::string& target,
         return !failure;
       });
   if (failure) std::rethrow_exception(failure);
-  if (!result || tunnel.is_at_proxy()) throw_failure(result);
+  if (!result || transport.is_at_proxy()) throw_failure(result);
   if (head.status / 100 != 2) throw_refusal(head);
 }
 
@@ -285,18 +224,13 @@ void Client::set_read_timeout(std::chrono::milliseconds timeout) {
 }
 
 void Client::interrupt() {
-  for (const auto& connection : connections_) {
-    connection->interrupted = true;
-    const std::lock_guard lock(connection->socket_mutex);
-    ::shutdown(connection->socket.get(), SHUT_RDWR);
-  }
+  for (const auto& connection : connections_) connection->transport.interrupt();
 }
 
 std::vector<std::string> fetch_presented_certificates(const Url& url, const std::optional<Proxy>& proxy) {
   std::vector<std::string> presented;
-  httplib::SSLClient client(url.endpoint.host, url.endpoint.port);
-  Tunnel tunnel(client, url, proxy);
-  tunnel.note_new_socket();
+  ClientTransport transport(url.endpoint, true, proxy);
+  httplib::SSLClient& client = transport.tls_client();
   client.set_read_timeout(kConnectTimeout);
   client.set_session_verifier([&](auto session) {
     const auto* chain = ::SSL_get_peer_cert_chain(static_cast<SSL*>(session));
@@ -305,7 +239,7 @@ std::vector<std::string> fetch_presented_certificates(const Url& url, const std:
     return httplib::SSLVerifierResponse::CertificateRejected;  // So that the request is never sent.
   });
   const httplib::Result result = client.Get("/");
-  if (presented.empty()) tunnel.throw_failure(result);
+  if (presented.empty()) throw_unreachable(url, transport, result);
   return presented;
 }
 

@@ -1,63 +1,25 @@
 #include "worker/broker/provider_client.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <httplib.h>
 
-#include "shared/time/clock.h"
-#include "shared/http/keepalive.h"
-#include "shared/crypto/openssl.h"
-#include "shared/os/unique_fd.h"
+#include "shared/http/client_transport.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "shared/time/clock.h"
 
 namespace trimus::worker {
-namespace {
-
-constexpr std::chrono::seconds kConnectTimeout{10};
-
-std::unique_ptr<httplib::ClientImpl> make_client(const ProviderConfig& provider) {
-  const Endpoint& endpoint = provider.base_url.endpoint;
-  if (!provider.base_url.tls) return std::make_unique<httplib::ClientImpl>(endpoint.host, endpoint.port);
-  auto client = std::make_unique<httplib::SSLClient>(endpoint.host, endpoint.port);
-  openssl::require(client->is_valid(), "set up TLS");
-  // Waiting for the peer's close_notify could hang.
-  ::SSL_CTX_set_quiet_shutdown(static_cast<SSL_CTX*>(client->tls_context()), 1);
-  if (provider.ca_file) client->set_ca_cert_path(*provider.ca_file);
-  return client;
-}
-
-// The library would repeat the proxy's password inside the tunnel. Only CONNECT has no Content-Type.
-ssize_t write_headers_through_proxy(httplib::Stream& stream, httplib::Headers& headers) {
-  if (headers.contains("Content-Type")) headers.erase("Proxy-Authorization");
-  std::string text;
-  for (const auto& [name, value] : headers) text.append(name).append(": ").append(value).append("\r\n");
-  return stream.write(text + "\r\n");
-}
-
-}  // namespace
 
 class ProviderClient::Connection {
  public:
   Connection(const ProviderConfig& provider, const std::optional<Proxy>& proxy)
-      : provider_(provider), is_proxied_(proxy.has_value()), client_(make_client(provider)) {
-    client_->set_keep_alive(true);
-    client_->set_tcp_nodelay(true);
-    client_->set_path_encode(false);
-    client_->set_decompress(false);
-    client_->set_connection_timeout(std::min(kConnectTimeout, provider.timeout));
-    client_->set_read_timeout(provider.timeout);
-    client_->set_write_timeout(provider.timeout);
-    client_->set_socket_options([this](int fd) {
-      http::watch_for_silence(fd);
-      const std::lock_guard lock(mutex_);
-      socket_.reset(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
-      if (interrupted_) ::shutdown(fd, SHUT_RDWR);
-    });
-    if (!proxy) return;
-    client_->set_proxy(proxy->endpoint.host, proxy->endpoint.port);
-    client_->set_proxy_basic_auth(proxy->user, proxy->password);
-    client_->set_header_writer(write_headers_through_proxy);
+      : provider_(provider), transport_(provider.base_url.endpoint, provider.base_url.tls, proxy) {
+    httplib::ClientImpl& client = transport_.client();
+    if (provider.ca_file) client.set_ca_cert_path(*provider.ca_file);
+    client.set_decompress(false);
+    client.set_connection_timeout(std::min(http::kConnectTimeout, provider.timeout));
+    client.set_read_timeout(provider.timeout);
+    client.set_write_timeout(provider.timeout);
   }
 
   std::optional<TransportError> post(ProviderCall call) {
@@ -86,7 +48,7 @@ class ProviderClient::Connection {
 
     httplib::Response response;
     httplib::Error error = httplib::Error::Success;
-    const bool is_whole = client_->send(request, response, error);
+    const bool is_whole = transport_.client().send(request, response, error);
     if (declined || (is_whole && has_head)) return std::nullopt;
     const bool may_have_arrived = has_head || error == httplib::Error::Read ||
                                   error == httplib::Error::Timeout ||
@@ -103,11 +65,7 @@ class ProviderClient::Connection {
     return described;
   }
 
-  void interrupt() {
-    const std::lock_guard lock(mutex_);
-    interrupted_ = true;
-    ::shutdown(socket_.get(), SHUT_RDWR);
-  }
+  void interrupt() { transport_.interrupt(); }
 
  private:
   TransportError describe(httplib::Error error, int status, bool has_head) const {
@@ -117,6 +75,7 @@ class ProviderClient::Connection {
                             fmt::format("cannot trust {}: {}; check base_url and ca_file in [providers.{}]",
                                         url, why, provider_.name)};
     };
+    if (transport_.is_interrupted()) return {.message = "the call to " + url + " was interrupted"};
     switch (error) {
       case httplib::Error::SSLServerVerification:
         return untrusted("its certificate has expired, or is from an unknown authority");
@@ -129,17 +88,13 @@ class ProviderClient::Connection {
       default:
         if (has_head) return {.message = url + " broke off its reply"};
         return {.message = fmt::format("cannot reach {}{}: {}", url,
-                                       is_proxied_ ? " through the worker's proxy" : "",
+                                       transport_.proxy() ? " through the worker's proxy" : "",
                                        to_lower(to_string(error)))};
     }
   }
 
   const ProviderConfig& provider_;
-  const bool is_proxied_;
-  std::mutex mutex_;
-  bool interrupted_ = false;
-  UniqueFd socket_;  // Our own copy, since the library's stop() waits for a connect and can miss a request.
-  std::unique_ptr<httplib::ClientImpl> client_;
+  http::ClientTransport transport_;
 };
 
 ProviderClient::ProviderClient(const ProviderConfig& provider, std::optional<Proxy> proxy)
