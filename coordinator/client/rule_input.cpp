@@ -6,6 +6,7 @@
 
 #include "coordinator/client/terminal.h"
 #include "shared/json/document.h"
+#include "shared/net/url_parts.h"
 #include "shared/text/strings.h"
 
 namespace trimus::cli {
@@ -63,21 +64,15 @@ EgressRule parse_rule_or_url(std::string_view text) {
   if (text.find_first_of(" \t") != kNone && text.find('/') != kNone) {
     throw InvalidInput("a URL has no spaces. Give each rule separately");
   }
-  const std::size_t scheme_end = text.find("://");
-  std::string_view host = scheme_end == kNone ? text : text.substr(scheme_end + 3);
+  if (text.find_first_of("/?#\\@") == kNone) return EgressRule::parse(text);
   // Browsers end the host at a backslash too, so what follows one must not be taken for it.
-  host = host.substr(0, host.find_first_of("/?#\\"));
-  const std::size_t at = host.rfind('@');
-  if (at != kNone) host.remove_prefix(at + 1);
+  const UrlParts url = UrlParts::parse(text.substr(0, text.find('\\')));
+  const std::string& host = url.authority;
   const std::size_t colon = host.find(':');
-
-  if (scheme_end != kNone) {
-    const std::string suffix = colon == kNone ? port_suffix(to_lower(text.substr(0, scheme_end))) : "";
-    return EgressRule::parse(std::string(host) + suffix);
-  }
-  if (at == kNone) return EgressRule::parse(host);
+  if (!url.scheme.empty()) return EgressRule::parse(colon == kNone ? host + port_suffix(url.scheme) : host);
+  if (!url.login) return EgressRule::parse(host);
   if (colon == kNone) throw InvalidInput("a rule names a host, with no user in front of it");
-  return EgressRule::parse(std::string(host.substr(0, colon)) + ":22");
+  return EgressRule::parse(host.substr(0, colon) + ":22");
 }
 
 std::vector<EgressRule> parse_rule_file(std::string_view name, std::string_view bytes) {
