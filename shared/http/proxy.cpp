@@ -1,16 +1,15 @@
 #include "shared/http/proxy.h"
 
-#include <arpa/inet.h>
 #include <httplib.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 
 #include "shared/base/invalid_input.h"
 #include "shared/http/loopback.h"
+#include "shared/net/ip_address.h"
 #include "shared/net/url_parts.h"
 #include "shared/text/strings.h"
+#include "shared/text/units.h"
 
 namespace trimus::http {
 namespace {
@@ -20,23 +19,18 @@ std::optional<std::string> in_either_case(const Environment& environment, std::s
   return lower ? lower : variable(environment, name);
 }
 
-// `range` is an address, perhaps with a prefix length. Names are not resolved.
+// `range` is an address, perhaps with a prefix length, past which it may have bits set. Names are not
+// resolved.
 bool is_in_range(const std::string& host, std::string_view range) {
-  const int family = host.find(':') == host.npos ? AF_INET : AF_INET6;
-  const std::size_t width = family == AF_INET ? 32 : 128;
   const std::vector<std::string> parts = split(range, '/');
-  std::size_t length = width;
-  if (parts.size() > 1) std::from_chars(parts[1].data(), parts[1].data() + parts[1].size(), length);
-  std::array<unsigned char, sizeof(in6_addr)> address{};
-  std::array<unsigned char, sizeof(in6_addr)> network{};
-  if (length > width || ::inet_pton(family, host.c_str(), address.data()) != 1 ||
-      ::inet_pton(family, parts[0].c_str(), network.data()) != 1) {
+  try {
+    const IpAddress first = IpAddress::parse(parts.at(0));
+    const int width = first.is_ipv4() ? 32 : 128;
+    const auto bits = static_cast<unsigned>(parts.size() > 1 ? parse_integer(parts[1], 0, width) : width);
+    return IpRange{first, bits}.contains(IpAddress::parse(host));
+  } catch (const InvalidInput&) {
     return false;
   }
-  for (std::size_t bit = 0; bit < length; ++bit) {
-    if (((address.at(bit / 8) ^ network.at(bit / 8)) & (0x80U >> (bit % 8))) != 0) return false;
-  }
-  return true;
 }
 
 bool exempts(std::string_view entry, const Endpoint& endpoint) {
