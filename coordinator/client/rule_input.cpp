@@ -47,8 +47,6 @@ EgressRule parse_entry(std::string_view text) {
 std::vector<std::string> entries_on(std::string_view line) {
   if (line.size() > kLongestLine) throw InvalidInput("is over the limit of 1 MiB. Write one host to a line");
   line = trim(line.substr(0, line.find('#')));
-  if (!is_utf8(line) || line.find('\0') != kNone)
-    throw InvalidInput("is not UTF-8 text. Save the file as that");
   if (line.find("// ") != kNone) throw InvalidInput("a remark starts with #, not //");
   if (line.find('/') == kNone) return split_list(line);
   // A comma in a URL's path or query must not turn what follows into a rule, nor a second URL be dropped.

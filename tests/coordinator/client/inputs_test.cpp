@@ -112,6 +112,7 @@ TEST(RuleInput, APastedUrlGivesTheHostThatAClientWouldDial) {
       {"https://example.com/@other.example", "example.com"},
       {"https://example.com\\@other.example", "example.com"},
       {"https://example.com#@other.example", "example.com"},
+      {"example.com/?next=https://other.example", "example.com"},
       {"git@example.com:team/repository.git", "example.com:22"},
       {"git+ssh://git@example.com/repository", "example.com:22"},
   };
