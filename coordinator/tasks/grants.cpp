@@ -51,16 +51,16 @@ class Grants {
   std::set<std::string> held_by_agent_;
 };
 
-// A `remote` task may be given to either.
+// A `remote` task may be given to any of them.
 std::vector<AgentCli> possible_clis(const Task& task) {
   if (const auto cli = cli_of(task.adapter)) return {*cli};
-  if (task.runs_agent_cli) return {AgentCli::claude, AgentCli::codex};
+  if (task.runs_agent_cli) return agent_clis();
   return {};
 }
 
 bool is_provider_secret(const std::string& name, const std::vector<AgentCli>& clis) {
   return std::ranges::any_of(
-      clis, [&](AgentCli cli) { return std::ranges::count(provider_secret_names(cli), name) > 0; });
+      clis, [&](AgentCli cli) { return std::ranges::count(provider_of(cli).secret_names, name) > 0; });
 }
 
 void tell_admin_if_unknown(Snapshot& db, const Task& task, std::string_view field, const std::string& name) {
@@ -155,7 +155,7 @@ void require_grants(Snapshot& db, const Task& task, const TaskSpec& spec) {
   const auto for_git = spec.workspace && spec.workspace->git ? spec.workspace->git->secret : std::nullopt;
   if (spec.secrets.empty() && !for_git) return;
   // It would be sent to a host of the submitter's choice.
-  if (for_git && is_provider_secret(*for_git, {AgentCli::claude, AgentCli::codex})) {
+  if (for_git && is_provider_secret(*for_git, agent_clis())) {
     throw InvalidInput("workspace.secret: " + *for_git +
                        " is for a model provider alone; name the secret with the repository's credential");
   }
@@ -190,7 +190,7 @@ RunSecrets granted_secrets(Snapshot& db, const EncryptionKey& key, const Task& t
   }
   if (for_git && grants.cover_for_git(*for_git)) add(secrets.for_worker, *for_git);
   for (const AgentCli cli : clis) {
-    const std::vector<std::string> names = provider_secret_names(cli);
+    const std::vector<std::string>& names = provider_of(cli).secret_names;
     if (std::ranges::any_of(names, [&](const auto& name) { return listed.contains(name); })) continue;
     const auto first = std::ranges::find_if(names, [&](const auto& name) { return grants.cover(name); });
     if (first != names.end()) add(secrets.for_worker, *first);

@@ -10,7 +10,7 @@
 // again when each run starts.
 namespace trimus::coordinator {
 
-// Whether its program is claude or codex, not a command.
+// Whether its program is an agent CLI, not a command.
 bool runs_agent_cli(const TaskSpec& spec);
 
 // Whether the token is an admin's or an operator's.

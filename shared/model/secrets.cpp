@@ -17,9 +17,6 @@ std::string parse_secret_name(std::string_view text) {
   return name;
 }
 
-std::vector<std::string> provider_secret_names(AgentCli cli) {
-  if (cli == AgentCli::codex) return {"OPENAI_API_KEY"};
-  return {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"};
-}
+std::vector<std::string> provider_secret_names(AgentCli cli) { return provider_of(cli).secret_names; }
 
 }  // namespace trimus

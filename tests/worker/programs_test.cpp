@@ -16,7 +16,11 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
-using enum Adapter;
+
+constexpr Adapter claude_local = Adapter::claude_local;
+constexpr Adapter claude_sandbox = Adapter::claude_sandbox;
+constexpr Adapter codex_local = Adapter::codex_local;
+constexpr Adapter codex_sandbox = Adapter::codex_sandbox;
 
 TaskSpec task(Adapter adapter, const std::string& arguments = "") {
   TaskSpec spec{.adapter = adapter};

@@ -57,12 +57,12 @@ void withhold_broken(HostProfile& profile) {
 
 // An agent adapter needs its isolation, as doctor has left it, and its CLI.
 void add_agent_adapters(HostProfile& profile, const ClisConfig& clis, const Environment& environment) {
-  using enum Adapter;
-  for (const Adapter adapter : {claude_local, claude_sandbox, codex_local, codex_sandbox}) {
-    const AgentCli cli = cli_of(adapter).value();
+  for (const Adapter adapter : worker_adapters()) {
+    const std::optional<AgentCli> cli = cli_of(adapter);
+    if (!cli) continue;
     AdapterSupport support = profile.adapters.at(isolation_of(adapter));
     try {
-      if (!support.unavailable) find_installation(cli, clis.of(cli), environment);
+      if (!support.unavailable) find_installation(*cli, clis.of(*cli), environment);
     } catch (const RunRefused& refusal) {
       support.unavailable = refusal.what();
     }
@@ -72,7 +72,8 @@ void add_agent_adapters(HostProfile& profile, const ClisConfig& clis, const Envi
 
 // Never a local adapter, unless worker.toml says so.
 std::optional<Adapter> likeliest_default(const HostProfile& profile) {
-  for (const Adapter adapter : {Adapter::claude_sandbox, Adapter::codex_sandbox}) {
+  for (const AgentCli cli : agent_clis()) {
+    const Adapter adapter(cli, Adapter::sandbox);
     if (!profile.adapters.at(adapter).unavailable) return adapter;
   }
   return std::nullopt;
@@ -131,11 +132,12 @@ void Admission::restrict(HostProfile& profile, const Guardrails& guardrails) con
     if (isolation_of(adapter) == Adapter::local && guardrails.local_adapters == LocalAdapters::deny) {
       support.unavailable =
           fmt::format("the coordinator has {}=deny; use a sandbox adapter", Guardrails::kLocalAdapters);
-    } else if (cli_of(adapter) == AgentCli::claude && guardrails.claude_allowlist) {
-      CliConfig claude = clis_.claude;
-      claude.binary_allowlist = guardrails.claude_allowlist;
+    } else if (const auto allowlist = guardrails.bearing_on(adapter).claude_allowlist) {
+      const AgentCli cli = cli_of(adapter).value();
+      CliConfig config = clis_.of(cli);
+      config.binary_allowlist = allowlist;
       try {
-        find_installation(AgentCli::claude, claude, environment_);
+        find_installation(cli, config, environment_);
       } catch (const RunRefused& refusal) {
         support.unavailable = fmt::format("by the coordinator's guardrails, {}", refusal.what());
       }

@@ -62,7 +62,7 @@ std::string version_tag(std::string_view name, std::string_view output) {
 
 TagSet detect_tags(const HostProfile& profile, const ClisConfig& clis, const Environment& worker) {
   std::vector<std::future<std::string>> versions;
-  for (const AgentCli cli : {AgentCli::claude, AgentCli::codex}) {
+  for (const AgentCli cli : agent_clis()) {
     const auto offers_it = [&](const auto& entry) {
       return cli_of(entry.first) == cli && !entry.second.unavailable;
     };
