@@ -5,8 +5,8 @@
 #include "tests/support/expectations.h"
 #include "worker/programs/guardrails.h"
 #include "worker/programs/installation.h"
-#include "worker/programs/project_notes.h"
-#include "worker/programs/transcript.h"
+#include "worker/programs/claude/project_notes.h"
+#include "worker/programs/base/transcript.h"
 
 namespace trimus::worker {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "worker/programs/transcript.h"
+#include "worker/programs/base/transcript.h"
 #include "worker/workspace/outbox.h"
 
 namespace trimus::worker {

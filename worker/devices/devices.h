@@ -12,7 +12,7 @@
 #include "worker/devices/gpus.h"
 #include "worker/devices/volumes.h"
 #include "worker/host/host_context.h"
-#include "worker/programs/invocation.h"
+#include "worker/programs/base/invocation.h"
 #include "worker/run/run.h"
 #include "worker/settings/config.h"
 

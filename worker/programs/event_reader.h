@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "worker/programs/dialect.h"
+#include "worker/programs/base/dialect.h"
 
 namespace trimus::worker {
 

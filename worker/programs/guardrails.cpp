@@ -7,7 +7,7 @@
 #include "shared/model/guardrails.h"
 #include "shared/text/strings.h"
 #include "worker/isolation/isolation.h"
-#include "worker/programs/allowlists.h"
+#include "worker/programs/base/arguments.h"
 
 namespace trimus::worker {
 namespace {

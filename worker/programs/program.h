@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "shared/model/task_spec.h"
-#include "worker/programs/invocation.h"
+#include "worker/programs/base/invocation.h"
 #include "worker/run/run_log.h"
 
 namespace trimus::worker {

@@ -1,4 +1,4 @@
-#include "worker/programs/claude_models.h"
+#include "worker/programs/claude/models.h"
 
 #include <algorithm>
 

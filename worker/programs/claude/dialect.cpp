@@ -5,9 +5,9 @@
 
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
-#include "worker/programs/claude_models.h"
-#include "worker/programs/dialect.h"
-#include "worker/programs/project_notes.h"
+#include "worker/programs/claude/models.h"
+#include "worker/programs/base/dialect.h"
+#include "worker/programs/claude/project_notes.h"
 
 namespace trimus::worker {
 namespace {

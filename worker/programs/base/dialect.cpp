@@ -1,4 +1,4 @@
-#include "worker/programs/dialect.h"
+#include "worker/programs/base/dialect.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

@@ -7,8 +7,8 @@
 #include "shared/json/document.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
-#include "worker/programs/codex_session.h"
-#include "worker/programs/dialect.h"
+#include "worker/programs/codex/session.h"
+#include "worker/programs/base/dialect.h"
 
 namespace trimus::worker {
 namespace {

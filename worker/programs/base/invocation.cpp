@@ -1,4 +1,4 @@
-#include "worker/programs/invocation.h"
+#include "worker/programs/base/invocation.h"
 
 #include "shared/text/strings.h"
 

@@ -1,4 +1,4 @@
-#include "worker/programs/codex_session.h"
+#include "worker/programs/codex/session.h"
 
 #include <array>
 #include <fstream>
@@ -6,7 +6,7 @@
 
 #include "shared/os/files.h"
 #include "shared/text/units.h"
-#include "worker/programs/transcript.h"
+#include "worker/programs/base/transcript.h"
 
 namespace trimus::worker {
 namespace {

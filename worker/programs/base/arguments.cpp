@@ -1,4 +1,4 @@
-#include "worker/programs/allowlists.h"
+#include "worker/programs/base/arguments.h"
 
 #include <algorithm>
 #include <span>

@@ -11,8 +11,8 @@
 #include "shared/model/task_spec.h"
 #include "worker/broker/broker.h"
 #include "worker/programs/guardrails.h"
-#include "worker/programs/invocation.h"
-#include "worker/programs/transcript.h"
+#include "worker/programs/base/invocation.h"
+#include "worker/programs/base/transcript.h"
 
 namespace trimus::worker {
 

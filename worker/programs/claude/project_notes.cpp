@@ -1,4 +1,4 @@
-#include "worker/programs/project_notes.h"
+#include "worker/programs/claude/project_notes.h"
 
 #include <fmt/core.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "worker/programs/transcript.h"
+#include "worker/programs/base/transcript.h"
 
 #include <fmt/core.h>
 
