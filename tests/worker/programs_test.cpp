@@ -3,10 +3,12 @@
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "tests/support/expectations.h"
+#include "worker/programs/base/transcript.h"
+#include "worker/programs/catalog.h"
+#include "worker/programs/claude/project_notes.h"
 #include "worker/programs/guardrails.h"
 #include "worker/programs/installation.h"
-#include "worker/programs/claude/project_notes.h"
-#include "worker/programs/base/transcript.h"
+#include "worker/settings/config.h"
 
 namespace trimus::worker {
 namespace {
@@ -41,6 +43,31 @@ std::string refusal_of(const std::function<void()>& action) {
 ClisConfig permissive(bool guarded) {
   const CliConfig all{.allowed_args = {"-*"}, .allowed_env = {"*"}};
   return {all, all, guarded};
+}
+
+TEST(Catalog, EveryCliHasItsAdaptersItsDescriptorAndItsApi) {
+  for (const AgentCli cli : agent_clis()) {
+    const std::string name(to_string(cli));
+    for (const Adapter isolation : {Adapter::local, Adapter::sandbox}) {
+      const Adapter adapter = parse_adapter(name + "_" + std::string(to_string(isolation)));
+      EXPECT_EQ(cli_of(adapter), cli) << name;
+      EXPECT_EQ(isolation_of(adapter), isolation) << name;
+      EXPECT_TRUE(WorkerConfig().adapters.contains(adapter)) << name;
+    }
+    EXPECT_EQ(descriptor_of(cli).cli, cli) << name;
+    EXPECT_EQ((ProvidersConfig().*api_of(provider_of(cli)).config).name, provider_of(cli).name) << name;
+  }
+}
+
+TEST(Guardrails, OneClisVariablesAreKeptFromAnother) {
+  const auto verdict = [](Adapter adapter, const char* name) {
+    return refusal_of([&] { vet(task(adapter), {name}, permissive(false)); });
+  };
+  for (const char* name : {"OPENAI_API_KEY", "CODEX_HOME"})
+    EXPECT_THAT(verdict(claude_sandbox, name), HasSubstr("is for the worker to set")) << name;
+  for (const char* name : {"ANTHROPIC_API_KEY", "CLAUDE_CONFIG_DIR"})
+    EXPECT_THAT(verdict(codex_sandbox, name), HasSubstr("is for the worker to set")) << name;
+  EXPECT_EQ(verdict(codex_sandbox, "ANTHROPIC_MODEL"), "(accepted)");
 }
 
 TEST(Guardrails, TheGuardDropsEverySpellingOfABypass) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "shared/model/run_result.h"
-#include "worker/broker/meter.h"
+#include "worker/broker/reading.h"
 
 namespace trimus::worker {
 

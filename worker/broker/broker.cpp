@@ -151,12 +151,12 @@ class RunBroker final : public Broker {
     std::optional<std::string> body = RequestReader(run, share).read([&](const httplib::Request& head) {
       HeaderList headers;
       for (const auto& [name, value] : head.headers) headers.emplace_back(to_lower(name), value);
-      endpoint = find_endpoint(request_.cli, head.method, head.target);
+      endpoint = find_endpoint(*request_.api, head.method, head.target);
       if (!carries_key(headers, placeholder_))
         throw http::Error(401, "unauthenticated", "not this run's key");
       admit();
       call.target = head.target;
-      call.headers = headers_for_provider(headers, request_.cli, credential_);
+      call.headers = headers_for_provider(headers, *request_.api, credential_);
     });
     if (!body) return;
 
@@ -167,7 +167,7 @@ class RunBroker final : public Broker {
       for (const std::string& model : checked.further_models) models_.admit(model);
     }
     Ledger::Entry entry(ledger_, std::move(checked.demand), endpoint.billed, [&] { return !run.has_left(); });
-    Exchange({run, entry, provider_, credential_, request_.cli, ledger_.has_budget()})
+    Exchange({run, entry, provider_, credential_, *request_.api, ledger_.has_budget()})
         .perform(client_, std::move(call));
   }
 
@@ -177,10 +177,10 @@ class RunBroker final : public Broker {
     if (closing_.is_set()) throw RunRefused({reason::kCancelled, "the run has ended"});
     ServerTools rule = ledger_.has_budget() ? ServerTools::kept_within_budget : ServerTools::allowed;
     if (!provider_.allow_server_tools) rule = ServerTools::kept_off_the_network;
-    CheckedBody checked = check_body(request_.cli, endpoint, rule, std::move(body));
+    CheckedBody checked = check_body(*request_.api, endpoint, rule, std::move(body));
     for (const std::string& tool : checked.removed_tools) {
       ledger_.notice(fmt::format("the model is not offered the provider's tool {}, which {}", quote(tool),
-                                 objection_to(rule, request_.cli)));
+                                 objection_to(rule, *request_.api)));
     }
     return checked;
   }
@@ -205,18 +205,18 @@ class RunBroker final : public Broker {
 Brokers::Brokers(ProvidersConfig config, Environment environment, std::size_t companies_served)
     : config_(std::move(config)), environment_(std::move(environment)), companies_served_(companies_served) {}
 
-std::optional<Failure> Brokers::missing_credential(AgentCli cli, const CompanyId& company,
+std::optional<Failure> Brokers::missing_credential(const ProviderApi& api, const CompanyId& company,
                                                    const Environment& secrets) const {
   const auto choice =
-      choose_credential({cli, company, secrets, config_.of(cli), environment_, companies_served_});
+      choose_credential({api, company, secrets, config_.*api.config, environment_, companies_served_});
   if (const auto* failure = std::get_if<Failure>(&choice)) return *failure;
   return std::nullopt;
 }
 
 std::unique_ptr<Broker> Brokers::open(BrokerRequest request) const {
-  const ProviderConfig& provider = config_.of(request.cli);
+  const ProviderConfig& provider = config_.*request.api->config;
   auto choice = choose_credential(
-      {request.cli, request.company, request.secrets, provider, environment_, companies_served_});
+      {*request.api, request.company, request.secrets, provider, environment_, companies_served_});
   if (const auto* failure = std::get_if<Failure>(&choice)) throw RunRefused(*failure);
   auto& credential = std::get<Credential>(choice);
   if (!std::ranges::all_of(credential.value, [](char c) { return c > ' ' && c < '\x7f'; })) {

@@ -10,24 +10,14 @@
 #include "shared/model/outcome.h"
 #include "shared/os/environment.h"
 #include "worker/broker/model_gate.h"
+#include "worker/broker/provider_api.h"
 #include "worker/settings/provider_config.h"
 
 namespace trimus::worker {
 
-struct Credential {
-  // `bearer_token` is a gateway's token or ANTHROPIC_AUTH_TOKEN; `oauth_token` is a subscription's, as
-  // `claude setup-token` gives.
-  enum class Kind { api_key, bearer_token, oauth_token };
-
-  Kind kind = Kind::api_key;
-  std::string value;
-  std::string origin;  // For messages, as in "the company's secret ANTHROPIC_API_KEY".
-  std::string remedy;  // What to do if the provider refuses it.
-};
-
 // What one run asks of its broker.
 struct BrokerRequest {
-  AgentCli cli = AgentCli::claude;
+  const ProviderApi* api = nullptr;  // Required.
   CompanyId company;
   Environment secrets;  // RunSecrets::for_worker.
   PriceList prices;     // The coordinator's. The worker's own are put over them.
@@ -52,7 +42,7 @@ struct CostGap {
 };
 
 // One run's way to its provider: plain HTTP on the host's loopback, for whoever has the placeholder key. It
-// serves /v1/messages for claude and /v1/responses for codex. Any thread may call it. The destructor closes.
+// serves the endpoints of one API. Any thread may call it. The destructor closes.
 class Broker {
  public:
   virtual ~Broker() = default;
@@ -82,7 +72,7 @@ class Brokers {
 
   // provider_auth, with the command that supplies a credential, if neither `secrets` nor the worker has one
   // for this company. A local adapter may then still use the host's login.
-  std::optional<Failure> missing_credential(AgentCli cli, const CompanyId& company,
+  std::optional<Failure> missing_credential(const ProviderApi& api, const CompanyId& company,
                                             const Environment& secrets) const;
 
   // Throws RunRefused: missing_credential(), or refused_by_host for a budget that no prices let it enforce.

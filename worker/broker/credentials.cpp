@@ -2,25 +2,21 @@
 
 #include <fmt/core.h>
 
-#include "shared/model/secrets.h"
-
 namespace trimus::worker {
 namespace {
 
 using Kind = Credential::Kind;
 
-// A subscription's token is known by its form too, since it is easily stored under another name.
-Kind kind_of(AgentCli cli, std::string_view name, std::string_view value, Kind otherwise) {
-  const bool is_oauth = name == "CLAUDE_CODE_OAUTH_TOKEN" || value.starts_with("sk-ant-oat");
-  return cli == AgentCli::claude && is_oauth ? Kind::oauth_token : otherwise;
+Kind kind_of(const ProviderApi& api, std::string_view name, std::string_view value, Kind otherwise) {
+  return api.is_oauth_token != nullptr && api.is_oauth_token(name, value) ? Kind::oauth_token : otherwise;
 }
 
 std::optional<Credential> company_credential(const CredentialSources& sources) {
-  for (const std::string& name : provider_secret_names(sources.cli)) {
+  for (const std::string& name : sources.api.provider.secret_names) {
     const auto value = variable(sources.secrets, name);
     if (!value) continue;
     const Kind by_name = name.ends_with("_API_KEY") ? Kind::api_key : Kind::bearer_token;
-    return Credential{kind_of(sources.cli, name, *value, by_name), *value, "the company's secret " + name,
+    return Credential{kind_of(sources.api, name, *value, by_name), *value, "the company's secret " + name,
                       "replace it with `trimus secret set " + name + "`"};
   }
   return std::nullopt;
@@ -33,10 +29,10 @@ std::optional<Credential> worker_credential(const CredentialSources& sources) {
     const auto value = variable(sources.worker_environment, name);
     if (!value) continue;
     return Credential{
-        kind_of(sources.cli, name, *value, by_setting), *value, "the worker's " + name,
+        kind_of(sources.api, name, *value, by_setting), *value, "the worker's " + name,
         fmt::format(
             "restart the worker with a good one, or give the company its own with `trimus secret set {}`",
-            provider_secret_names(sources.cli).front())};
+            sources.api.provider.secret_names.front())};
   }
   return std::nullopt;
 }
@@ -52,7 +48,7 @@ Failure how_to_supply(const CredentialSources& sources) {
       "there is no {} credential for this task; an admin supplies one with `trimus secret set {}`. A "
       "member's "
       "task gets it only if it is set with --any-task, or through an agent that holds it",
-      provider, provider_secret_names(sources.cli).front());
+      provider, sources.api.provider.secret_names.front());
   if (!is_lent(sources)) {
     message += fmt::format(". This worker lends its own key only to the companies in providers.{}.companies",
                            provider);
@@ -67,10 +63,10 @@ Failure how_to_supply(const CredentialSources& sources) {
 std::optional<Failure> meant_for_elsewhere(const CredentialSources& sources, const Credential& credential) {
   const ProviderConfig& provider = sources.provider;
   const ProvidersConfig defaults;
-  const ProviderConfig& usual = defaults.of(sources.cli);
+  const ProviderConfig& usual = defaults.*sources.api.config;
   const bool is_configured = provider.base_url.str() != usual.base_url.str() ||
                              provider.api_key_env != usual.api_key_env || !provider.auth_token_env.empty();
-  const char* name = sources.cli == AgentCli::claude ? "ANTHROPIC_BASE_URL" : "OPENAI_BASE_URL";
+  const char* name = sources.api.base_url_variable;
   const auto url = variable(sources.worker_environment, name);
   if (is_configured || !url || (*url + "/").starts_with(usual.base_url.str() + "/")) return std::nullopt;
   return Failure{reason::kProviderAuth,

@@ -9,7 +9,7 @@ namespace trimus::worker {
 
 // Where a run's credential may come from.
 struct CredentialSources {
-  AgentCli cli;
+  const ProviderApi& api;
   const CompanyId& company;
   const Environment& secrets;
   const ProviderConfig& provider;

@@ -40,15 +40,14 @@ void add_parts(const Json& value, Demand& demand) {
 
 }  // namespace
 
-Demand demand_of(AgentCli cli, const Json& request, std::size_t bytes) {
-  const bool is_anthropic = cli == AgentCli::claude;
-  const std::uint64_t limit = count_of(request, is_anthropic ? "max_tokens" : "max_output_tokens");
+Demand demand_of(const ProviderApi& api, const Json& request, std::size_t bytes) {
+  const std::uint64_t limit = count_of(request, api.output_limit_key);
   Demand demand{.model = text_of(request, "model"),
                 .most_input = bytes + kTokensAddedByProvider,
                 .most_output = limit > 0 ? limit : kLongestOutput};
   add_parts(request, demand);
   demand.most_input = std::min(demand.most_input, kLongestPrompt);
-  demand.surcharges.take_tier(text_of(request, is_anthropic ? "speed" : "service_tier"));
+  demand.surcharges.take_tier(text_of(request, api.tier_key));
   demand.surcharges.take_region(text_of(request, "inference_geo"));
   return demand;
 }

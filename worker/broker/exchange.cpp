@@ -173,7 +173,7 @@ void Exchange::relay_rate_limit(const Failure& failure) {
   const int in_a_row =
       parties_.entry.failed({failure.reason, failure.message + "; try again later"}, Patience::rate_limit);
   if (wait) return;
-  // codex tries again only if it is told when.
+  // Some CLIs try again only if they are told when.
   std::erase_if(headers_, [](const auto& header) { return header.first == "retry-after"; });
   headers_.emplace_back("retry-after",
                         std::to_string(1U << static_cast<unsigned>(std::clamp(in_a_row - 1, 0, 3))));

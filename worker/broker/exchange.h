@@ -5,13 +5,14 @@
 
 #include "worker/broker/key_scrubber.h"
 #include "worker/broker/ledger.h"
+#include "worker/broker/meter.h"
 #include "worker/broker/provider_client.h"
 
 namespace trimus::worker {
 
 class RunStream;
 
-// Answers with an error of the broker's own, in a form that both CLIs show. Whoever reads the run's
+// Answers with an error of the broker's own, in a form that every CLI shows. Whoever reads the run's
 // output can see `message`, so it tells nothing of the provider's address or the credential.
 void send_error(RunStream& run, int status, std::string_view message, HeaderList headers = {});
 
@@ -24,13 +25,13 @@ class Exchange {
     Ledger::Entry& entry;
     const ProviderConfig& provider;
     const Credential& credential;
-    AgentCli cli;
+    const ProviderApi& api;
     // Usage is reported last, so a budget would be charged the worst case of a reply that the run left.
     bool read_to_the_end;
   };
 
   explicit Exchange(const Parties& parties)
-      : parties_(parties), meter_(parties.cli), scrubber_(parties.credential.value) {}
+      : parties_(parties), meter_(parties.api), scrubber_(parties.credential.value) {}
 
   void perform(ProviderClient& client, ProviderCall call);
 

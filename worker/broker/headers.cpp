@@ -11,9 +11,6 @@
 namespace trimus::worker {
 namespace {
 
-// Anthropic takes a subscription's token only from a request that names this beta.
-constexpr const char* kOauthBeta = "oauth-2025-04-20";
-
 bool is_for_one_hop(std::string_view name) {
   return is_one_of(name, {"connection", "keep-alive", "proxy-*", "te", "trailer", "transfer-encoding",
                           "upgrade", "content-length", "content-encoding"});
@@ -32,15 +29,6 @@ bool has_control_characters(std::string_view value) {
   return std::ranges::any_of(value, [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; });
 }
 
-void add_oauth_beta(HeaderList& headers) {
-  const auto beta = std::ranges::find(headers, "anthropic-beta", &HeaderList::value_type::first);
-  if (beta == headers.end()) {
-    headers.emplace_back("anthropic-beta", kOauthBeta);
-  } else if (beta->second.find(kOauthBeta) == std::string::npos) {
-    beta->second.append(",").append(kOauthBeta);
-  }
-}
-
 }  // namespace
 
 std::string header_value(const HeaderList& headers, std::string_view name) {
@@ -56,7 +44,8 @@ bool carries_key(const HeaderList& from_run, const std::string& placeholder) {
          (to_lower(authorization).starts_with("bearer ") && matches(authorization.substr(7)));
 }
 
-HeaderList headers_for_provider(const HeaderList& from_run, AgentCli cli, const Credential& credential) {
+HeaderList headers_for_provider(const HeaderList& from_run, const ProviderApi& api,
+                                const Credential& credential) {
   // A compressed reply could be neither metered nor searched for the key.
   HeaderList headers{{"content-type", "application/json"}, {"accept-encoding", "identity"}};
   for (const auto& [name, value] : from_run) {
@@ -67,12 +56,7 @@ HeaderList headers_for_provider(const HeaderList& from_run, AgentCli cli, const 
       throw http::Error(400, "invalid_request", "a header holds a control character");
     if (!is_for_one_hop(name) && !is_not_for_the_run_to_say(name)) headers.emplace_back(name, value);
   }
-  if (cli == AgentCli::claude && credential.kind == Credential::Kind::api_key) {
-    headers.emplace_back("x-api-key", credential.value);
-  } else {
-    headers.emplace_back("authorization", "Bearer " + credential.value);
-  }
-  if (credential.kind == Credential::Kind::oauth_token) add_oauth_beta(headers);
+  api.add_credential(credential, headers);
   return headers;
 }
 

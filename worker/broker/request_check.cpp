@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "shared/http/error.h"
 #include "shared/base/invalid_input.h"
+#include "shared/http/error.h"
 #include "shared/json/json.h"
 #include "shared/text/strings.h"
 #include "worker/broker/demand.h"
@@ -51,11 +51,10 @@ std::string type_of(const Json& value) {
 
 bool is_set(const Json& value) { return !value.empty() && value != false; }
 
-// Walks the whole request, since both APIs take tools and attachments at many depths.
+// Walks the whole request, since an API takes tools and attachments at many depths.
 class Inspection {
  public:
-  Inspection(AgentCli cli, ServerTools server_tools)
-      : cli_(cli), is_anthropic_(cli == AgentCli::claude), server_tools_(server_tools) {}
+  Inspection(const ProviderApi& api, ServerTools server_tools) : api_(api), server_tools_(server_tools) {}
 
   void inspect_request(Json& request) {
     for (const char* key : {"previous_response_id", "conversation", "prompt", "background", "container"}) {
@@ -91,7 +90,7 @@ class Inspection {
   bool is_opaque(std::string_view key) const {
     return is_one_of(key, {"input_schema", "input_examples", "parameters", "output_schema", "schema",
                            "arguments", "metadata", "client_metadata"}) ||
-           (is_anthropic_ && key == "input");
+           std::ranges::count(api_.argument_keys, key) > 0;
   }
 
   void keep_off_the_network(const std::string& key, Json& value) {
@@ -105,30 +104,20 @@ class Inspection {
     if (is_remote_source || is_remote_url) refuse_network("an attachment given by URL");
   }
 
-  // A list of what is known to be harmless, so that a new kind of tool starts out refused.
-  bool stays_off_the_network(const std::string& type) const {
-    if (is_anthropic_) {
-      return is_one_of(type, {"", "custom", "bash_2*", "text_editor_2*", "computer_2*", "memory_2*",
-                              "tool_search_tool_*"});
-    }
-    return is_one_of(type, {"function", "custom", "namespace", "local_shell", "apply_patch", "tool_search"});
-  }
-
-  // codex offers many models web search with every request, so that must go on without it. claude asks for a
-  // search in a request of its own, which without the tool would be answered with invented results.
   void filter_tools(Json& tools) {
     if (!tools.is_array()) throw http::Error(400, "invalid_request", "`tools` must be an array");
     std::erase_if(tools.get_ref<Json::array_t&>(), [&](const Json& tool) {
       const std::string type = type_of(tool).substr(0, kLongestName);
-      if (stays_off_the_network(type)) return false;
-      if (is_anthropic_) refuse_network("the provider's tool " + quote(type));
+      const auto covers = [&](const std::string& pattern) { return matches_glob(pattern, type); };
+      if (std::ranges::any_of(api_.offline_tools, covers)) return false;
+      if (!api_.removes_other_tools) refuse_network("the provider's tool " + quote(type));
       removed_tools_.insert(type);
       return true;
     });
   }
 
   [[noreturn]] void refuse_network(const std::string& what) const {
-    throw http::Error(400, "not_allowed", what + " " + objection_to(server_tools_, cli_));
+    throw http::Error(400, "not_allowed", what + " " + objection_to(server_tools_, api_));
   }
 
   [[noreturn]] static void refuse_stored(const std::string& key) {
@@ -136,58 +125,53 @@ class Inspection {
                       "`" + key + "` uses data stored in the provider's account, which a run may not reach");
   }
 
-  AgentCli cli_;
-  bool is_anthropic_;
+  const ProviderApi& api_;
   ServerTools server_tools_;
   std::set<std::string> removed_tools_;
 };
 
 }  // namespace
 
-ModelEndpoint find_endpoint(AgentCli cli, std::string_view method, std::string_view target) {
-  using Endpoints = std::array<ModelEndpoint, 2>;
-  static constexpr Endpoints kAnthropic{{{"/v1/messages"}, {"/v1/messages/count_tokens", false}}};
-  static constexpr Endpoints kOpenAi{{{"/v1/responses"}, {"/v1/responses/compact"}}};
-  const Endpoints& endpoints = cli == AgentCli::claude ? kAnthropic : kOpenAi;
-
-  const auto* const found =
-      std::ranges::find(endpoints, target.substr(0, target.find('?')), &ModelEndpoint::path);
-  if (found == endpoints.end() || method != "POST") {
-    throw http::Error(404, "not_found",
-                      fmt::format("only POST {} and {} are forwarded", endpoints[0].path, endpoints[1].path));
+ModelEndpoint find_endpoint(const ProviderApi& api, std::string_view method, std::string_view target) {
+  const auto found =
+      std::ranges::find(api.endpoints, target.substr(0, target.find('?')), &ModelEndpoint::path);
+  if (found == api.endpoints.end() || method != "POST") {
+    std::vector<std::string> paths;
+    paths.reserve(api.endpoints.size());
+    for (const ModelEndpoint& endpoint : api.endpoints) paths.emplace_back(endpoint.path);
+    throw http::Error(404, "not_found", fmt::format("only POST {} are forwarded", join(paths, " and ")));
   }
   if (!std::ranges::all_of(target, [](char c) { return c > ' ' && c < '\x7f' && c != '#'; }))
     throw http::Error(400, "invalid_request", "the query needs percent-encoding");
   return *found;
 }
 
-std::string objection_to(ServerTools rule, AgentCli cli) {
+std::string objection_to(ServerTools rule, const ProviderApi& api) {
   if (rule == ServerTools::kept_within_budget)
     return "has no bounded cost, so a run with max_budget_usd cannot use it";
   return fmt::format(
       "would get round the network allowlist; the worker's owner can allow it with "
       "providers.{}.allow_server_tools",
-      cli == AgentCli::claude ? "anthropic" : "openai");
+      api.provider.name);
 }
 
-CheckedBody check_body(AgentCli cli, const ModelEndpoint& endpoint, ServerTools server_tools,
+CheckedBody check_body(const ProviderApi& api, const ModelEndpoint& endpoint, ServerTools server_tools,
                        std::string body) {
   Json request = parse_body(body);
   if (!request.contains("model") || !request.at("model").is_string() ||
       request.at("model").get_ref<const std::string&>().size() > kLongestName) {
     throw http::Error(400, "invalid_request", "the request must name a model");
   }
-  Inspection inspection(cli, server_tools);
+  Inspection inspection(api, server_tools);
   inspection.inspect_request(request);
 
-  // OpenAI keeps a response in the account unless told not to.
-  const bool would_be_stored = endpoint.path == "/v1/responses" && request["store"] != false;
+  const bool would_be_stored = endpoint.stores_reply && request["store"] != false;
   if (would_be_stored) request["store"] = false;
   // With this, the provider would pass the request on to a model that the run has not been allowed.
   const bool had_fallbacks = request.erase("fallbacks") > 0;
   if (would_be_stored || had_fallbacks || !inspection.removed_tools().empty()) body = to_text(request);
 
-  CheckedBody checked{.demand = demand_of(cli, request, body.size()),
+  CheckedBody checked{.demand = demand_of(api, request, body.size()),
                       .removed_tools = inspection.removed_tools()};
   checked.text = std::move(body);
   for (const Json& tool : member(request, "tools")) {

@@ -4,25 +4,20 @@
 #include <string>
 #include <string_view>
 
-#include "shared/model/adapter.h"
 #include "worker/broker/cost.h"
+#include "worker/broker/provider_api.h"
 
 // What a run may ask of its provider. A refusal is thrown as http::Error.
 namespace trimus::worker {
 
-struct ModelEndpoint {
-  std::string_view path;
-  bool billed = true;
-};
-
 // `target` is the request line's, undecoded. Its path must be an endpoint's, byte for byte.
-ModelEndpoint find_endpoint(AgentCli cli, std::string_view method, std::string_view target);
+ModelEndpoint find_endpoint(const ProviderApi& api, std::string_view method, std::string_view target);
 
 // Whether a request may have the provider run tools, and if not, why.
 enum class ServerTools { allowed, kept_off_the_network, kept_within_budget };
 
 // Ends a sentence that starts with the tool.
-std::string objection_to(ServerTools rule, AgentCli cli);
+std::string objection_to(ServerTools rule, const ProviderApi& api);
 
 struct CheckedBody {
   std::string text;  // The same bytes, unless something had to go.
@@ -33,7 +28,7 @@ struct CheckedBody {
 
 // Refuses what names data stored in the provider's account. Unless `server_tools` are allowed, also refuses
 // or removes what would make the provider reach the network for the run.
-CheckedBody check_body(AgentCli cli, const ModelEndpoint& endpoint, ServerTools server_tools,
+CheckedBody check_body(const ProviderApi& api, const ModelEndpoint& endpoint, ServerTools server_tools,
                        std::string body);
 
 }  // namespace trimus::worker

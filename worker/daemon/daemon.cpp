@@ -30,7 +30,7 @@ constexpr int kMaxSenders = 4;
 // How often the disks are measured, and systemd's status line is brought up to date.
 constexpr auto kReviewInterval = 1s;
 
-// Whether the host's owner has shown that they want this agent adapter. Most hosts have no use for both CLIs.
+// Whether the host's owner has shown that they want this agent adapter. Most hosts have no use for every CLI.
 bool is_expected(Adapter adapter, const WorkerConfig& config) {
   if (!config.adapters.contains(adapter)) return false;
   if (config.default_adapter == adapter || config.adapters != WorkerConfig().adapters) return true;

@@ -9,6 +9,7 @@
 #include "shared/text/strings.h"
 #include "worker/devices/permissions.h"
 #include "worker/isolation/sandbox_account.h"
+#include "worker/programs/catalog.h"
 
 namespace trimus::worker {
 namespace {
@@ -32,15 +33,19 @@ VolumeSurroundings surroundings_of(const WorkerConfig& config, const HostContext
     surroundings.former_account = find_account("nobody");
   if (config.file) surroundings.secret.push_back(fs::absolute(*config.file));
   // Logins are kept in these.
-  for (const char* name : {"HOME", "DOCKER_CONFIG", "CLAUDE_CONFIG_DIR", "CODEX_HOME"}) {
+  std::vector<std::string> homes{"HOME", "DOCKER_CONFIG"};
+  std::vector<std::string> programs{config.gpus.command.value_or("nvidia-smi")};
+  for (const AgentCli cli : agent_clis()) {
+    homes.emplace_back(descriptor_of(cli).variables.state_directory);
+    programs.push_back(config.clis.of(cli).command.value_or(std::string(to_string(cli))));
+  }
+  for (const std::string& name : homes) {
     if (const auto path = variable(host.environment, name)) surroundings.secret.emplace_back(*path);
   }
   std::vector<fs::path>& trusted = surroundings.trusted;
   trusted.push_back(own_executable());
   trusted.insert(trusted.end(), config.gpus.library_paths.begin(), config.gpus.library_paths.end());
-  for (const std::string& name :
-       {config.clis.claude.command.value_or("claude"), config.clis.codex.command.value_or("codex"),
-        config.gpus.command.value_or("nvidia-smi")}) {
+  for (const std::string& name : programs) {
     if (const auto program = find_program(name, host.environment)) trusted.push_back(*program);
   }
   for (const std::string& directory : split(variable(host.environment, "PATH").value_or(""), ':')) {

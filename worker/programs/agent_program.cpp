@@ -10,8 +10,10 @@
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "worker/egress/egress.h"
+#include "worker/programs/catalog.h"
 #include "worker/programs/conversation.h"
 #include "worker/programs/event_reader.h"
+#include "worker/programs/guardrails.h"
 #include "worker/programs/installation.h"
 #include "worker/programs/question.h"
 #include "worker/workspace/workspaces.h"
@@ -29,6 +31,11 @@ std::set<std::string> variables_of(const TaskSpec& spec, const RunSecrets& secre
   return names;
 }
 
+ClisConfig with_guard(ClisConfig clis, bool forbids_bypass) {
+  clis.forbids_bypass = forbids_bypass;
+  return clis;
+}
+
 Failure conversation_lost(AgentCli cli) {
   return {reason::kConversationUnavailable,
           fmt::format("{} no longer has the session that this reply continues; start a new task",
@@ -42,13 +49,12 @@ class AgentProgram final : public Program {
       : facilities_(facilities),
         run_(run),
         cli_(cli_of(spec.adapter).value()),
-        dialect_(cli_ == AgentCli::claude ? claude_dialect() : codex_dialect()),
+        dialect_(descriptor_of(cli_).dialect),
         confined_(isolation_of(spec.adapter) != Adapter::local),
         is_reply_(spec.continues.has_value()),
         may_ask_(spec.interactive),
         options_(spec.config.agent),
-        vetted_(vet(spec, variables_of(spec, secrets),
-                    {facilities.clis.claude, facilities.clis.codex, forbids_bypass})),
+        vetted_(vet(spec, variables_of(spec, secrets), with_guard(facilities.clis, forbids_bypass))),
         installation_(find_installation(cli_, facilities.clis.of(cli_), facilities.environment)),
         invocation_(std::move(base)),
         events_(dialect_) {
@@ -108,7 +114,7 @@ class AgentProgram final : public Program {
     if (may_ask_ && outcome.state == State::succeeded) separate_question(*outcome.result);
   }
 
-  // Both CLIs report success for a turn in which they could do nothing. One that asks has not finished.
+  // A CLI reports success for a turn in which it could do nothing. One that asks has not finished.
   void review(Outcome& outcome, std::optional<bool> changed_files) const override {
     if (outcome.state != State::succeeded || !turn_ || !outcome.result || outcome.result->question) return;
     if (changed_files.value_or(false)) return;
@@ -127,7 +133,8 @@ class AgentProgram final : public Program {
  private:
   void reach_provider(const Environment& secrets, std::string_view prices) {
     const CompanyId& company = run_.journal().company();
-    auto missing = facilities_.brokers.missing_credential(cli_, company, secrets);
+    const ProviderApi& api = api_of(provider_of(cli_));
+    auto missing = facilities_.brokers.missing_credential(api, company, secrets);
     if (missing && !confined_) {
       if (dialect_.has_login(facilities_.environment)) return check_for_host_login();
       missing->message += fmt::format("; or log in to {} as the worker's user", to_string(cli_));
@@ -135,7 +142,7 @@ class AgentProgram final : public Program {
     dialect_.check(options_, vetted_, true);
     if (missing) throw RunRefused(*missing);
 
-    BrokerRequest request{.cli = cli_,
+    BrokerRequest request{.api = &api,
                           .company = company,
                           .secrets = secrets,
                           .prices = PriceList::parse(prices),
@@ -201,7 +208,7 @@ class AgentProgram final : public Program {
     for (const std::string& line : lines) log.notice(line);
   }
 
-  // Given a name that it does not know, claude just goes on without that tool.
+  // Given a name that it does not know, a CLI may just go on without that tool.
   void name_missing_tools(RunLog& log) const {
     const auto& offered = events_.report().tools;
     if (!offered || !options_.allowed_tools) return;
@@ -219,7 +226,7 @@ class AgentProgram final : public Program {
     return earlier_ && session && *session != earlier_->session;
   }
 
-  // An exit code says little: both CLIs can exit with 0 having failed, and exit with 1 for every cause.
+  // An exit code says little: a CLI can exit with 0 having failed, and exits with 1 for every cause.
   void judge(Outcome& outcome) const {
     if (outcome.failure && outcome.failure->reason == reason::kCommandNotFound &&
         outcome.failure->message.find(program_name()) != std::string::npos) {
@@ -249,7 +256,7 @@ class AgentProgram final : public Program {
   Failure cause_of_failure(int exit_code) const {
     const CliSummary& report = events_.report();
     const bool is_lost = report.failure ? report.failure->reason == reason::kConversationUnavailable
-                                        : events_.last_errors().find("thread/resume") != std::string::npos;
+                                        : dialect_.has_lost_session(events_.last_errors());
     if (has_started_afresh() || (earlier_ && is_lost)) return conversation_lost(cli_);
     const bool met_limit = report.failure && report.failure->reason == reason::kTurnLimit;
     if (const auto seen = broker_ ? broker_->failure() : std::nullopt; seen && !met_limit) return *seen;

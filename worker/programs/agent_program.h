@@ -4,9 +4,9 @@
 
 #include "shared/model/secrets.h"
 #include "worker/broker/broker.h"
-#include "worker/settings/cli_config.h"
 #include "worker/programs/program.h"
 #include "worker/run/run.h"
+#include "worker/settings/cli_config.h"
 
 namespace trimus::worker {
 
@@ -18,7 +18,7 @@ struct AgentFacilities {
   Environment environment;              // The worker's own.
 };
 
-// The program of the claude and codex adapters. `prices` is a PriceList as text. `base` is the task as it is
+// The program of the agent CLIs' adapters. `prices` is a PriceList as text. `base` is the task as it is
 // written, with its secrets. Throws RunRefused for all that can be known before a workspace is fetched.
 // `facilities` and `run` must outlive it.
 std::unique_ptr<Program> make_agent_program(const AgentFacilities& facilities, Run& run, const TaskSpec& spec,

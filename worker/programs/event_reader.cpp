@@ -67,8 +67,8 @@ bool EventReader::read_event(std::string_view line, RunLog& log) {
     return false;
   }
   if (text_at(Field(event), "type").empty()) return false;
-  // `setup` may print JSON of its own. Either CLI names its session from the start.
-  if (!has_begun_ && !event.contains("session_id") && !event.contains("thread_id")) return false;
+  // `setup` may print JSON of its own. A CLI names its session from the start.
+  if (!has_begun_ && !event.contains(dialect_.session_key())) return false;
   log.output(Stream::event, line);
   std::optional<std::string> earlier_text = std::exchange(report_.text, std::nullopt);
   try {

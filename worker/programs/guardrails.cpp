@@ -7,29 +7,34 @@
 #include "shared/model/guardrails.h"
 #include "shared/text/strings.h"
 #include "worker/isolation/isolation.h"
-#include "worker/programs/base/arguments.h"
+#include "worker/programs/catalog.h"
 
 namespace trimus::worker {
 namespace {
 
 constexpr const char* kGuard = Guardrails::kForbidBypass;
 
-struct Mode {
-  AgentCli cli;
-  std::string_view name;
-  Power power;
-};
+// Those of the shell and of common tools. Each CLI's descriptor adds its own.
+constexpr std::string_view kEscapingVariables =
+    "HOME XDG_* PATH SHELL SHELLOPTS ENV BASH_* ZDOTDIR PS4 PROMPT_COMMAND LD_* NODE_OPTIONS BUN_* "
+    "GIT_CONFIG* GIT_DIR GIT_EXEC_PATH GIT_EXTERNAL_DIFF GIT_PAGER GIT_SSH* PAGER RIPGREP_CONFIG_PATH";
+constexpr std::string_view kHarmlessVariables =
+    "LANG LANGUAGE LC_* TZ TERM CI NO_COLOR NODE_ENV RUST_LOG RUST_BACKTRACE GIT_AUTHOR_* GIT_COMMITTER_* "
+    "PIP_INDEX_URL PIP_TRUSTED_HOST UV_INDEX_URL NPM_CONFIG_REGISTRY npm_config_registry GOPROXY "
+    "DATABASE_URL TASK_* APP_* *_TOKEN *_KEY *_SECRET *_PASSWORD";
 
-constexpr Mode kModes[] = {{AgentCli::claude, "default", Power::harmless},
-                           {AgentCli::claude, "manual", Power::harmless},
-                           {AgentCli::claude, "dontAsk", Power::harmless},
-                           {AgentCli::claude, "plan", Power::harmless},
-                           {AgentCli::claude, "acceptEdits", Power::grant},
-                           {AgentCli::claude, "auto", Power::grant},
-                           {AgentCli::claude, "bypassPermissions", Power::bypass},
-                           {AgentCli::codex, "read-only", Power::harmless},
-                           {AgentCli::codex, "workspace-write", Power::harmless},
-                           {AgentCli::codex, "danger-full-access", Power::bypass}};
+bool any_cli_lists(std::string_view CliVariables::* list, std::string_view name) {
+  return std::ranges::any_of(
+      agent_clis(), [&](AgentCli cli) { return is_among(descriptor_of(cli).variables.*list, name); });
+}
+
+Power power_of_variable(std::string_view name) {
+  if (any_cli_lists(&CliVariables::reserved, name)) return Power::reserved;
+  if (is_among(kEscapingVariables, name) || any_cli_lists(&CliVariables::escaping, name))
+    return Power::escape;
+  if (any_cli_lists(&CliVariables::own, name)) return Power::unknown;
+  return is_among(kHarmlessVariables, name) ? Power::harmless : Power::unknown;
+}
 
 bool matches_any(const std::vector<std::string>& patterns, std::string_view word) {
   return std::ranges::any_of(patterns,
@@ -42,6 +47,7 @@ class Vetting {
       : spec_(spec),
         options_(spec.config.agent),
         cli_(cli_of(spec.adapter).value()),
+        descriptor_(descriptor_of(cli_)),
         config_(config.of(cli_)),
         confined_(isolation_of(spec.adapter) != Adapter::local),
         guarded_(config.forbids_bypass) {}
@@ -53,7 +59,8 @@ class Vetting {
                                           kGuard, to_string(cli_)));
     }
     try {
-      for (const Argument& argument : parse_arguments(cli_, options_.extra_args)) take(argument);
+      for (const Argument& argument : parse_arguments(descriptor_.arguments, options_.extra_args))
+        take(argument);
     } catch (const InvalidInput& error) {
       refuse_setting("extra_args", error.what());
     }
@@ -67,8 +74,8 @@ class Vetting {
   }
 
  private:
-  // Within the worker's sandbox, codex can run no command in any other mode.
-  bool needs_bypass() const { return cli_ == AgentCli::codex && confined_; }
+  // Within the worker's sandbox, such a CLI can run no command in any other mode.
+  bool needs_bypass() const { return descriptor_.has_own_sandbox && confined_; }
 
   // Whether the guard takes it away.
   bool drops(Power power, const std::string& what) {
@@ -111,8 +118,7 @@ class Vetting {
 
   void take_mode(const Argument& argument) {
     std::vector<std::string> known;
-    for (const Mode& mode : kModes) {
-      if (mode.cli != cli_) continue;
+    for (const Mode& mode : descriptor_.arguments.modes) {
       known.emplace_back(mode.name);
       if (to_lower(mode.name) != to_lower(trim(*argument.value))) continue;
       if (drops(mode.power, fmt::format("{} {}", argument.name, mode.name))) return;
@@ -135,7 +141,7 @@ class Vetting {
       return;
     }
     // The state directory is made afresh for each turn, and a reply depends on it.
-    const bool is_reserved = power == Power::reserved || name == "CLAUDE_CONFIG_DIR" || name == "CODEX_HOME";
+    const bool is_reserved = power == Power::reserved || any_cli_lists(&CliVariables::state_directory, name);
     if (power == Power::harmless || (!is_reserved && matches_any(config_.allowed_env, name))) return;
     const std::string remedy =
         is_reserved
@@ -160,7 +166,9 @@ class Vetting {
       if (keeps || vetted_.mode) {
         refuse_setting(
             vetted_.mode ? "extra_args" : "dangerously_skip_permissions",
-            "codex's own sandbox cannot be nested in the worker's, which takes its place; leave it out");
+            fmt::format(
+                "{}'s own sandbox cannot be nested in the worker's, which takes its place; leave it out",
+                to_string(cli_)));
       }
       vetted_.bypass = true;
       return;
@@ -175,6 +183,7 @@ class Vetting {
   const TaskSpec& spec_;
   const AgentOptions& options_;
   AgentCli cli_;
+  const CliDescriptor& descriptor_;
   const CliConfig& config_;
   bool confined_;
   bool guarded_;
@@ -187,10 +196,6 @@ class Vetting {
 
 Vetted vet(const TaskSpec& spec, const std::set<std::string>& variables, const ClisConfig& config) {
   return Vetting(spec, config).run(variables);
-}
-
-void refuse_setting(std::string_view key, std::string_view why) {
-  throw RunRefused({reason::kRefusedByHost, fmt::format("adapter_config.{}: {}", key, why)});
 }
 
 }  // namespace trimus::worker

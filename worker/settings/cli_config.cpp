@@ -1,5 +1,7 @@
 #include "worker/settings/cli_config.h"
 
+#include <stdexcept>
+
 #include "shared/model/guardrails.h"
 #include "shared/text/strings.h"
 
@@ -20,6 +22,17 @@ CliConfig CliConfig::read(const Field& table) {
     }
   }
   return config;
+}
+
+const CliConfig& ClisConfig::of(AgentCli cli) const {
+  // With no default, so that the compiler names a CLI that has no table.
+  switch (cli) {
+    case AgentCli::claude:
+      return claude;
+    case AgentCli::codex:
+      return codex;
+  }
+  throw std::out_of_range("an agent CLI has no table in worker.toml");
 }
 
 }  // namespace trimus::worker

@@ -9,7 +9,7 @@
 
 namespace trimus::worker {
 
-// The `[claude]` or `[codex]` table of worker.toml. docs/adapters.md describes each key.
+// An agent CLI's table of worker.toml, such as `[claude]`. docs/adapters.md describes each key.
 struct CliConfig {
   std::optional<std::string> command;
   // Patterns that extend what a task may pass.
@@ -25,7 +25,7 @@ struct ClisConfig {
   CliConfig codex;
   bool forbids_bypass = false;  // TRIMUS_FORBID_DANGEROUS_CLAUDE_PERMISSIONS.
 
-  const CliConfig& of(AgentCli cli) const { return cli == AgentCli::claude ? claude : codex; }
+  const CliConfig& of(AgentCli cli) const;
 };
 
 }  // namespace trimus::worker

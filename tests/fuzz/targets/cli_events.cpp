@@ -7,6 +7,7 @@
 #include "shared/text/printable_lines.h"
 #include "tests/fuzz/targets/checks.h"
 #include "tests/fuzz/targets/targets.h"
+#include "worker/programs/catalog.h"
 #include "worker/programs/event_reader.h"
 #include "worker/programs/question.h"
 
@@ -60,7 +61,8 @@ void check_result(const worker::CliSummary& report) {
 
 void cli_events(std::string_view input) {
   const bool is_codex = input.find("thread_id") != input.npos;
-  const worker::Dialect& dialect = is_codex ? worker::codex_dialect() : worker::claude_dialect();
+  const worker::Dialect& dialect =
+      worker::descriptor_of(is_codex ? AgentCli::codex : AgentCli::claude).dialect;
   const Reading reading = read_run(dialect, {input});
   require(reading.comparable() == read_run(dialect, cut_up(input)).comparable(),
           "the log and the report are the same however the bytes are split");

@@ -23,7 +23,7 @@ void BrokerTest::open(AgentCli cli, const std::string& settings) {
   broker_.reset();
   stop_cause_.reset();
   notices_.clear();
-  request_.cli = cli;
+  request_.api = &api_of(provider_of(cli));
   const auto table = [&](const char* name, AgentCli user) {
     return std::string("[") + name + "]\nbase_url = '" + base_url_ + "'\n" + (user == cli ? settings : "") +
            "\n";

@@ -34,7 +34,7 @@ class BrokerTest : public testing::Test {
 
   std::string url(const std::string& target) const;
   std::string model_path() const {
-    return request_.cli == AgentCli::claude ? "/v1/messages" : "/v1/responses";
+    return request_.api == &anthropic_api() ? "/v1/messages" : "/v1/responses";
   }
   // With no key, and `body` as it is.
   static Answer curl(const std::vector<std::string>& arguments, const std::string& body = kSimpleRequest);
@@ -51,7 +51,8 @@ class BrokerTest : public testing::Test {
   std::string base_url_ = model_.url();
   Environment worker_environment_{{"ANTHROPIC_API_KEY", kRealKey}, {"OPENAI_API_KEY", kRealKey}};
   std::size_t companies_served_ = 1;
-  BrokerRequest request_{.company = CompanyId::initial(), .models = {.patterns = {"*"}}};
+  BrokerRequest request_{
+      .api = &anthropic_api(), .company = CompanyId::initial(), .models = {.patterns = {"*"}}};
   TemporaryDirectory scratch_;
 
  private:

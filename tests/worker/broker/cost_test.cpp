@@ -4,6 +4,7 @@
 
 #include "tests/worker/broker/broker_fixture.h"
 #include "worker/broker/bill.h"
+#include "worker/broker/meter.h"
 
 namespace trimus::worker {
 namespace {
@@ -162,10 +163,10 @@ TEST(Bills, AreByTheModelThatAnsweredUnlessItOnlyRenamesTheOneThatWasAsked) {
 TEST(Bills, CountTheWholeLimitOfACutReplyButNotOfOneThatTheProviderEnded) {
   const PriceList prices{.tables = {{{"m", {.input = 0, .output = 1}}}}};
   const Demand demand{.model = "m", .most_output = kMillion};
-  Meter meter(AgentCli::claude);
-  meter.feed("data: {\"type\": \"content_block_start\"}\n");
+  Meter meter(anthropic_api());
+  meter.feed("data: {\"type\": \"content_block_start\"}\n\n");
   EXPECT_EQ(bill_for(demand, meter.reading(), prices).at_most.usd, 1);
-  meter.feed("data: {\"type\": \"error\", \"error\": {\"type\": \"overloaded_error\"}}\n");
+  meter.feed("data: {\"type\": \"error\", \"error\": {\"type\": \"overloaded_error\"}}\n\n");
   const Bill bill = bill_for(demand, meter.reading(), prices);
   EXPECT_GT(bill.at_most.usd, 0);
   EXPECT_LT(bill.at_most.usd, 0.001);

@@ -106,7 +106,7 @@ TEST_F(Forwarding, LendsTheWorkersKeyOnlyAsConfigured) {
 TEST(WorkersKey, IsKeptFromTheProviderIfItIsAGateways) {
   const auto refusal = [](const ProvidersConfig& config, const std::string& url) {
     const Brokers brokers(config, {{"ANTHROPIC_API_KEY", kRealKey}, {"ANTHROPIC_BASE_URL", url}}, 1);
-    return brokers.missing_credential(AgentCli::claude, CompanyId::initial(), {}).value_or(Failure()).message;
+    return brokers.missing_credential(anthropic_api(), CompanyId::initial(), {}).value_or(Failure()).message;
   };
   ProvidersConfig config;
   EXPECT_THAT(refusal(config, "https://gateway.example"), HasSubstr("providers.anthropic.base_url"));

@@ -21,7 +21,7 @@ class BrokerRoute : public IsolationTest {
     ProvidersConfig config;
     config.anthropic.base_url = config.openai.base_url = BaseUrl::parse(model_.url());
     return Brokers(config, {{"ANTHROPIC_API_KEY", "the-real-key"}}, 1)
-        .open({.company = CompanyId::initial()});
+        .open({.api = &anthropic_api(), .company = CompanyId::initial()});
   }
 
   // `ask HOST` sends a model request with the broker's key.

@@ -1,9 +1,12 @@
 #include "worker/programs/base/dialect.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "shared/os/files.h"
+#include "worker/run/run_refused.h"
 
 namespace trimus::worker {
 
@@ -19,6 +22,10 @@ void CliSummary::deny(const std::string& tool) {
   constexpr std::size_t kMostListed = 20;
   if (denied_tools.size() < kMostListed && std::ranges::find(denied_tools, tool) == denied_tools.end())
     denied_tools.push_back(tool);
+}
+
+void refuse_setting(std::string_view key, std::string_view why) {
+  throw RunRefused({reason::kRefusedByHost, fmt::format("adapter_config.{}: {}", key, why)});
 }
 
 std::string text_at(const Field& object, std::string_view key) {

@@ -10,11 +10,21 @@
 
 #include "shared/model/task_spec.h"
 #include "worker/broker/broker.h"
-#include "worker/programs/guardrails.h"
 #include "worker/programs/base/invocation.h"
 #include "worker/programs/base/transcript.h"
 
 namespace trimus::worker {
+
+// What remains of a task's wishes once the host's guardrails have been applied.
+struct Vetted {
+  bool bypass = false;                 // The CLI asks for no permission, and confines nothing itself.
+  std::optional<std::string> mode;     // Otherwise the permission or sandbox mode that the task chose.
+  bool may_preapprove = true;          // Whether `allowed_tools` grants as well as restricts.
+  bool grants_permissions = false;     // The mode or an argument may approve a tool in advance.
+  std::vector<std::string> arguments;  // Each is `--flag` or `--flag=value`, so none can swallow the next.
+  std::set<std::string> dropped_variables;
+  std::vector<std::string> notices;  // What was dropped, for the submitter.
+};
 
 // How a CLI reaches its provider through the broker.
 struct BrokerAccess {
@@ -58,7 +68,7 @@ struct CliSummary {
   void deny(const std::string& tool);
 };
 
-// What differs between the agent CLIs. It has no state, so any thread may call it.
+// How one agent CLI is started, and what its output means. It has no state, so any thread may call it.
 class Dialect {
  public:
   virtual ~Dialect() = default;
@@ -67,6 +77,10 @@ class Dialect {
   virtual std::string_view sessions_directory() const = 0;
   // How its first line starts. What comes before is the output of `setup`.
   virtual std::string_view first_event() const = 0;
+  // The key with which its first event names the session.
+  virtual std::string_view session_key() const = 0;
+  // Whether the end of its stderr says that the session to resume is gone.
+  virtual bool has_lost_session(std::string_view /*errors*/) const { return false; }
   virtual bool has_login(const Environment& worker) const = 0;
 
   // Refuses an option that it cannot honour.
@@ -86,8 +100,8 @@ class Dialect {
   virtual std::string_view how_to_allow_edits() const = 0;
 };
 
-const Dialect& claude_dialect();
-const Dialect& codex_dialect();
+// Refuses the run for one key of its adapter_config.
+[[noreturn]] void refuse_setting(std::string_view key, std::string_view why);
 
 // Empty unless the key holds a string.
 std::string text_at(const Field& object, std::string_view key);

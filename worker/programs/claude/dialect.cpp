@@ -5,8 +5,8 @@
 
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
+#include "worker/programs/claude/claude.h"
 #include "worker/programs/claude/models.h"
-#include "worker/programs/base/dialect.h"
 #include "worker/programs/claude/project_notes.h"
 
 namespace trimus::worker {
@@ -186,6 +186,7 @@ class Claude final : public Dialect {
  public:
   std::string_view sessions_directory() const override { return "projects"; }
   std::string_view first_event() const override { return R"({"type":"system")"; }
+  std::string_view session_key() const override { return "session_id"; }
 
   bool has_login(const Environment& worker) const override {
     const fs::path home = variable(worker, "HOME").value_or("/nonexistent");

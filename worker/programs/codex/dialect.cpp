@@ -7,8 +7,8 @@
 #include "shared/json/document.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
+#include "worker/programs/codex/codex.h"
 #include "worker/programs/codex/session.h"
-#include "worker/programs/base/dialect.h"
 
 namespace trimus::worker {
 namespace {
@@ -108,6 +108,11 @@ class Codex final : public Dialect {
  public:
   std::string_view sessions_directory() const override { return "sessions"; }
   std::string_view first_event() const override { return R"({"type":"thread.started")"; }
+  std::string_view session_key() const override { return "thread_id"; }
+
+  bool has_lost_session(std::string_view errors) const override {
+    return errors.find("thread/resume") != errors.npos;
+  }
 
   bool has_login(const Environment& worker) const override {
     std::error_code unreadable;
