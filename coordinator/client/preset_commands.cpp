@@ -258,10 +258,8 @@ void add_agent_commands(const Subcommand& group, const CommandLine& invocation) 
 }  // namespace
 
 void add_preset_flags(const Subcommand& command, TaskFlags& flags) {
-  command.option(
-      "--adapter", "NAME", flags.adapter,
-      "sandbox, docker, local, claude_sandbox, codex_sandbox, claude_local, codex_local, remote or lambda");
-  command.option("--model", "NAME", flags.model, "The model that claude or codex uses");
+  command.option("--adapter", "NAME", flags.adapter, "One of " + join(adapter_names(), ", "));
+  command.option("--model", "NAME", flags.model, "The model that an agent CLI uses");
   command.option("--image", "IMAGE", flags.image,
                  "Run in a container of this image, with the docker adapter");
   command.repeated(

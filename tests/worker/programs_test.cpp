@@ -42,7 +42,7 @@ std::string refusal_of(const std::function<void()>& action) {
 // The host allows everything, so only the guard stands in the way.
 ClisConfig permissive(bool guarded) {
   const CliConfig all{.allowed_args = {"-*"}, .allowed_env = {"*"}};
-  return {all, all, guarded};
+  return {{{AgentCli::claude, all}, {AgentCli::codex, all}}, guarded};
 }
 
 TEST(Catalog, EveryCliHasItsAdaptersItsDescriptorAndItsApi) {

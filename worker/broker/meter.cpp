@@ -27,7 +27,6 @@ ProviderError ProviderError::read(std::string_view body) {
 }
 
 void Meter::feed(std::string_view bytes) {
-  bytes_ += bytes.size();
   const std::size_t first = is_document_ ? bytes.npos : bytes.find_first_not_of(" \t\r\n");
   if (first != bytes.npos) is_document_ = bytes[first] == '{';
   if (is_document_.value_or(false)) {
@@ -46,6 +45,7 @@ void Meter::finish() {
 
 void Meter::read_events(std::string_view bytes) {
   for (const std::string& data : events_.feed(bytes)) {
+    bytes_ += data.size();
     api_.read_event(parse_leniently(data), reading_);
     if (reading_.complete) reading_.is_final = reading_.has_counts();
     if (reading_.error) reading_.bytes_until_error = bytes_;

@@ -29,7 +29,7 @@ class Meter {
   std::optional<bool> is_document_;
   std::string document_;
   SseReader events_{SIZE_MAX};  // The caller bounds the whole reply.
-  std::uint64_t bytes_ = 0;
+  std::uint64_t bytes_ = 0;     // Of the events' data so far.
   Reading reading_;
 };
 

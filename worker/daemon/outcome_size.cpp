@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "worker/programs/base/transcript.h"
+#include "shared/text/utf8.h"
 #include "worker/workspace/outbox.h"
 
 namespace trimus::worker {
@@ -15,9 +15,9 @@ constexpr std::size_t kQuotes = 2;
 
 // `limit` is for the text as JSON.
 void cut_to(std::string& text, std::size_t limit) {
-  text.resize(start_of(text, limit).size());
+  text.resize(whole_characters(text, limit).size());
   while (to_text(Json(text)).size() > limit + kQuotes)
-    text.resize(start_of(text, text.size() / 8 * 7).size());
+    text.resize(whole_characters(text, text.size() / 8 * 7).size());
 }
 
 void shorten(std::string& text, std::size_t limit, std::string_view field, RunLog& log) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "shared/text/printable_lines.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::worker {
 namespace {
@@ -53,7 +54,7 @@ void EventReader::take_out(std::string_view line, bool whole, RunLog& log) {
 void EventReader::take_err(std::string_view line, RunLog& log) {
   log.output(Stream::err, printable_lines(line));
   const std::string text = printable_lines(log.redactor().redact(line));
-  last_errors_ += start_of(text, kErrorBytesKept / 2);
+  last_errors_ += whole_characters(text, kErrorBytesKept / 2);
   while (last_errors_.size() > kErrorBytesKept)
     last_errors_.erase(0, std::min(last_errors_.find('\n'), last_errors_.size() - 1) + 1);
 }

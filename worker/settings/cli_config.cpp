@@ -1,7 +1,5 @@
 #include "worker/settings/cli_config.h"
 
-#include <stdexcept>
-
 #include "shared/model/guardrails.h"
 #include "shared/text/strings.h"
 
@@ -25,14 +23,9 @@ CliConfig CliConfig::read(const Field& table) {
 }
 
 const CliConfig& ClisConfig::of(AgentCli cli) const {
-  // With no default, so that the compiler names a CLI that has no table.
-  switch (cli) {
-    case AgentCli::claude:
-      return claude;
-    case AgentCli::codex:
-      return codex;
-  }
-  throw std::out_of_range("an agent CLI has no table in worker.toml");
+  static const CliConfig unset;
+  const auto found = tables.find(cli);
+  return found == tables.end() ? unset : found->second;
 }
 
 }  // namespace trimus::worker

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,10 +22,10 @@ struct CliConfig {
 };
 
 struct ClisConfig {
-  CliConfig claude;
-  CliConfig codex;
+  std::map<AgentCli, CliConfig> tables;
   bool forbids_bypass = false;  // TRIMUS_FORBID_DANGEROUS_CLAUDE_PERMISSIONS.
 
+  // The defaults, for a CLI that has no table.
   const CliConfig& of(AgentCli cli) const;
 };
 

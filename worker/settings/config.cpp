@@ -62,7 +62,14 @@ SettingRow<WorkerConfig> section(const char* key, const SettingsTable<Config>& t
   return {key, "", "", [](auto& f, auto& c) { c.*kMember = Config::read(f); }, describe_rows(table)};
 }
 
-const SettingsTable<WorkerConfig> kWorkerTable{
+SettingsTable<WorkerConfig> with_cli_sections(SettingsTable<WorkerConfig> table) {
+  for (const AgentCli cli : agent_clis())
+    table.push_back(
+        {std::string(to_string(cli)).c_str(), "", "A section. See [adapters](adapters.md#on-the-worker)"});
+  return table;
+}
+
+const SettingsTable<WorkerConfig> kWorkerTable = with_cli_sections({
     {"--config=FILE TRIMUS_WORKER_CONFIG", "TRIMUS_HOME/worker.toml, else /etc/trimus/worker.toml",
      "The file of settings"},
     {"tags --tag=TAG... TRIMUS_WORKER_TAGS", "",
@@ -120,10 +127,6 @@ const SettingsTable<WorkerConfig> kWorkerTable{
        c.timeout_ceiling = f.duration();
        if (f.duration().count() < 1) f.fail("must be at least 1 second; leave it out for no ceiling");
      }},
-    {"claude", "", "A section. See [adapters](adapters.md#on-the-worker)",
-     [](auto& f, auto& c) { c.clis.claude = CliConfig::read(f); }},
-    {"codex", "", "A section. See [adapters](adapters.md#on-the-worker)",
-     [](auto& f, auto& c) { c.clis.codex = CliConfig::read(f); }},
     {"providers", "", "A section. See [providers](providers.md#settings)",
      [](auto& f, auto& c) { c.providers = ProvidersConfig::read(f); }},
     {"volumes", "", "A section. See [volumes](volumes.md)",
@@ -134,7 +137,7 @@ const SettingsTable<WorkerConfig> kWorkerTable{
     section<&WorkerConfig::workspaces>("workspaces", workspace_table()),
     section<&WorkerConfig::disk>("disk", disk_table()),
     section<&WorkerConfig::gpus>("gpus", gpu_table()),
-};
+});
 
 void fill_unstated_limits(const Machine& machine, WorkerConfig& config) {
   const ResourceLimits stated = config.ceilings;
@@ -189,6 +192,8 @@ WorkerConfig WorkerConfig::load(const RunFlags& flags, const Environment& enviro
     config = read_keys(kWorkerTable, root, config);
     config.defaults = config.docker_defaults = ResourceLimits::read(root.section("defaults"));
     config.ceilings = ResourceLimits::read(root.section("ceilings"));
+    for (const AgentCli cli : agent_clis())
+      config.clis.tables[cli] = CliConfig::read(root.section(to_string(cli)));
   } catch (const InvalidInput& error) {
     throw InvalidInput(origin + error.what());
   }
@@ -201,7 +206,7 @@ WorkerConfig WorkerConfig::load(const RunFlags& flags, const Environment& enviro
   const Guardrails guardrails = Guardrails::of(environment);
   config.local_adapters = guardrails.local_adapters.value_or(LocalAdapters::deny);
   config.clis.forbids_bypass = guardrails.forbids_bypass;
-  config.clis.claude.binary_allowlist = guardrails.claude_allowlist;
+  config.clis.tables[AgentCli::claude].binary_allowlist = guardrails.claude_allowlist;
   for (const auto& [flag, text] : flags) {
     if (flag == "--tool") add_tool(config.sandbox, text, environment);
   }

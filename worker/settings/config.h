@@ -45,9 +45,7 @@ struct WorkerConfig {
   TagSet reserved_for;
   int slots = 1;
   std::optional<http::Urls> urls;  // In place of the enrolled ones.
-  std::set<Adapter> adapters{Adapter::local,        Adapter::sandbox,        Adapter::docker,
-                             Adapter::claude_local, Adapter::claude_sandbox, Adapter::codex_local,
-                             Adapter::codex_sandbox};
+  std::set<Adapter> adapters = worker_adapters();
   std::optional<Adapter> default_adapter;
   LocalAdapters local_adapters = LocalAdapters::deny;
   ResourceLimits defaults;  // For sandboxes. None is above its ceiling.

@@ -42,7 +42,7 @@ std::optional<Events> read_events(const Pieces& pieces, std::size_t limit) {
 }
 
 auto metered(const Pieces& pieces, AgentCli cli) {
-  worker::Meter meter(cli);
+  worker::Meter meter(worker::api_of(provider_of(cli)));
   for (const std::string_view piece : pieces) meter.feed(piece);
   meter.finish();
   const worker::TokenCounts tokens = meter.reading().tokens.value_or(worker::TokenCounts());
@@ -64,7 +64,7 @@ void sse(std::string_view input) {
   for (const std::string& event : bounded.value_or(Events()))
     require(event.size() <= kLimit, "no event is over the limit");
 
-  for (const AgentCli cli : {AgentCli::claude, AgentCli::codex})
+  for (const AgentCli cli : agent_clis())
     require(metered({input}, cli) == metered(pieces, cli),
             "the meter reads the same however the bytes are split");
 }

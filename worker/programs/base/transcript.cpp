@@ -6,6 +6,7 @@
 
 #include "shared/text/printable_lines.h"
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::worker {
 namespace {
@@ -37,12 +38,6 @@ void LineBuffer::finish(const Take& take) {
   if (!line_.empty() || overflowed_) feed("\n", take);
 }
 
-std::string_view start_of(std::string_view text, std::size_t bytes) {
-  if (text.size() <= bytes) return text;
-  while (bytes > 0 && (static_cast<unsigned char>(text[bytes]) & 0xC0U) == 0x80U) --bytes;
-  return text.substr(0, bytes);
-}
-
 void Transcript::say(std::string_view text) {
   if (trim(text).empty()) return;
   log_.output(Stream::out, printable_lines(without_final_newlines(log_.redactor().redact(text))) + "\n");
@@ -60,14 +55,14 @@ void Transcript::warn(std::string_view text) { log_.output(Stream::err, excerpt(
 
 std::string Transcript::one_line(std::string_view text) const {
   const std::string whole = log_.redactor().redact(text);
-  const std::string_view shown = start_of(whole, kOneLineBytes);
+  const std::string_view shown = whole_characters(whole, kOneLineBytes);
   return printable(shown) + (shown.size() < whole.size() ? "..." : "");
 }
 
 std::string Transcript::excerpt(std::string_view text, std::string_view indent) const {
   const std::string redacted = log_.redactor().redact(text);
   const std::string_view whole = without_final_newlines(redacted);
-  std::vector<std::string> lines = split(printable_lines(start_of(whole, kExcerptBytes)), '\n');
+  std::vector<std::string> lines = split(printable_lines(whole_characters(whole, kExcerptBytes)), '\n');
   const bool shortened = whole.size() > kExcerptBytes || lines.size() > kExcerptLines;
   lines.resize(std::min(lines.size(), kExcerptLines));
   if (shortened)

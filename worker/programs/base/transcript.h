@@ -27,9 +27,6 @@ class LineBuffer {
   bool overflowed_ = false;
 };
 
-// At most `bytes` of its start, with no character cut in two.
-std::string_view start_of(std::string_view text, std::size_t bytes);
-
 // An agent's work as a person reads it. Text is redacted before it is shortened or escaped, since either
 // could leave a secret unrecognisable.
 class Transcript {

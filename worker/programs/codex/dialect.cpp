@@ -7,6 +7,7 @@
 #include "shared/json/document.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 #include "worker/programs/codex/codex.h"
 #include "worker/programs/codex/session.h"
 
@@ -16,7 +17,7 @@ namespace {
 constexpr const char* kKeyVariable = "TRIMUS_BROKER_KEY";
 // The kernel takes 128 KiB for one argument.
 constexpr std::size_t kMaxInstructions = 120 * kKiB;
-constexpr std::ptrdiff_t kMaxPromptCharacters = 1'048'576;  // codex's own limit.
+constexpr std::size_t kMaxPromptCharacters = 1'048'576;  // codex's own limit.
 
 // codex gives the provider's status only within its message.
 Failure codex_failure(const std::string& message) {
@@ -77,11 +78,10 @@ void read_completed_item(const Field& item, Transcript& transcript, CliSummary& 
 
 // codex refuses a long prompt, but takes any length of the user's standing instructions.
 void fit_prompt(const CliTurn& turn, std::string& prompt, RunLog& log) {
-  const auto starts_a_character = [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; };
   // Beside the state directory, so no confined run can touch it. Without it in a later turn, codex would tell
   // the model that the request no longer applies.
   const fs::path kept = turn.state_on_host.parent_path() / "request.md";
-  if (std::ranges::count_if(prompt, starts_a_character) <= kMaxPromptCharacters) {
+  if (count_characters(prompt) <= kMaxPromptCharacters) {
     if (fs::exists(kept)) turn.add_file("AGENTS.md", read_file(kept, fs::file_size(kept)));
     return;
   }
