@@ -261,6 +261,17 @@ TEST(InterruptedReply, IsNamedToTheNextOne) {
   EXPECT_THAT(last.err, Not(HasSubstr("cut off")));
 }
 
+TEST(LocalAgent, InheritsNoOtherClisKey) {
+  SKIP_UNLESS_POSSIBLE(AgentSetup{Adapter::claude_local});
+  AgentWorld world({Adapter::claude_local});
+  world.start_worker(
+      {.environment = {{"CODEX_API_KEY", "dummy-1"}, {"OPENAI_API_KEY", "dummy-2"}, {"COLOUR", "teal"}}});
+  world.model().script({{.command = "echo [$CODEX_API_KEY/$OPENAI_API_KEY/$COLOUR]"}, {.text = "Done."}});
+  const AgentRun run = world.run("Look.", {{"dangerously_skip_permissions", true}});
+  ASSERT_EQ(run.state, "succeeded") << run;
+  EXPECT_THAT(world.last_request(), HasSubstr("[//teal]"));
+}
+
 TEST(RemoteAdapter, RunsTheWorkersDefault) {
   SKIP_UNLESS_AGENT_CLIS();
   AgentWorld world({Adapter::codex_sandbox});

@@ -189,7 +189,9 @@ class AgentProgram final : public Program {
   void place_on_host(CliTurn& turn) {
     invocation_.command = {installation_.program};
     // A CLI hands its variables on to the commands that the model runs.
-    for (const std::string& name : facilities_.key_variables) {
+    std::set<std::string> keys = facilities_.key_variables;
+    for (const AgentCli cli : agent_clis()) keys.emplace(descriptor_of(cli).variables.key);
+    for (const std::string& name : keys) {
       if (facilities_.environment.contains(name)) invocation_.environment.emplace(name, "");
     }
     if (!broker_) return;

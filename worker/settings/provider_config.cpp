@@ -88,10 +88,10 @@ ProvidersConfig ProvidersConfig::read(const Field& table) {
 }
 
 std::set<std::string> ProvidersConfig::key_variables() const {
-  std::set<std::string> names{"CODEX_API_KEY"};
-  for (const AgentCli cli : {AgentCli::claude, AgentCli::codex}) {
+  std::set<std::string> names{anthropic.api_key_env, anthropic.auth_token_env, openai.api_key_env,
+                              openai.auth_token_env};
+  for (const AgentCli cli : agent_clis()) {
     for (const std::string& usual : provider_secret_names(cli)) names.insert(usual);
-    names.insert({of(cli).api_key_env, of(cli).auth_token_env});
   }
   names.erase("");
   return names;

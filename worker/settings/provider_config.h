@@ -9,7 +9,6 @@
 #include <string_view>
 
 #include "shared/json/field.h"
-#include "shared/model/adapter.h"
 #include "shared/model/ids.h"
 #include "shared/model/prices.h"
 #include "shared/net/endpoint.h"
@@ -51,7 +50,6 @@ struct ProvidersConfig {
   // Throws InvalidInput.
   static ProvidersConfig read(const Field& table);
 
-  const ProviderConfig& of(AgentCli cli) const { return cli == AgentCli::claude ? anthropic : openai; }
   // The worker's variables that may hold a provider's credential. No run should inherit one.
   std::set<std::string> key_variables() const;
 };

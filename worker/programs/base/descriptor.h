@@ -32,6 +32,7 @@ struct CliVariables {
   std::string_view reserved;         // Trimus sets them, or the run would not work with them.
   std::string_view escaping;         // They can run commands or load settings.
   std::string_view own;              // All that it may obey. None of these is taken to be harmless.
+  std::string_view key;  // One that can hold its key, if any does beside its provider's usual ones.
 };
 
 // All that a worker knows of one agent CLI.

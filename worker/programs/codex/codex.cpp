@@ -99,7 +99,8 @@ const CliDescriptor& codex_descriptor() {
       .variables = {.state_directory = "CODEX_HOME",
                     .reserved = "OPENAI_API_KEY OPENAI_BASE_URL CODEX_API_KEY TRIMUS_BROKER_KEY",
                     .escaping = "CODEX_HOME",
-                    .own = "OPENAI_* CODEX_*"},
+                    .own = "OPENAI_* CODEX_*",
+                    .key = "CODEX_API_KEY"},
       .has_own_sandbox = true,
       .dialect = codex_dialect()};
   return descriptor;
