@@ -348,8 +348,12 @@ TEST_F(Agents, ALimitedTokenRunsNoOthersTasks) {
     const std::string path = kTasks + "/" + id_of(admin_.post(kTasks, task));
     run_next();
     EXPECT_EQ(post(limited, kTasks, task).status, expected) << task;
-    EXPECT_EQ(post(limited, path + "/retry").status, expected == 200 ? 200 : 404) << task;
+    // It sees the allowed agent's task, but not the prompt that a retry would use.
+    EXPECT_EQ(post(limited, path + "/retry").status, expected == 200 ? 403 : 404) << task;
   }
+  const std::string own = id_of(limited.get(kTasks).at("items").at(0));
+  run_next();
+  EXPECT_EQ(post(limited, kTasks + "/" + own + "/retry").status, 200);
 }
 
 }  // namespace
