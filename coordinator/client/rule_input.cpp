@@ -63,6 +63,9 @@ EgressRule parse_rule_or_url(std::string_view text) {
     throw InvalidInput("a URL has no spaces. Give each rule separately");
   }
   if (text.find_first_of("/?#\\@") == kNone) return EgressRule::parse(text);
+  // A JDBC address is a URL behind a second scheme.
+  if (constexpr std::string_view kJdbc = "jdbc:"; text.starts_with(kJdbc) && text.find("://") != kNone)
+    text.remove_prefix(kJdbc.size());
   // Browsers end the host at a backslash too, so what follows one must not be taken for it.
   const UrlParts url = UrlParts::parse(text.substr(0, text.find('\\')));
   const std::string& host = url.authority;

@@ -117,6 +117,7 @@ TEST(RuleInput, APastedUrlGivesTheHostThatAClientWouldDial) {
       {"git+ssh://git@example.com/repository", "example.com:22"},
   };
   for (const auto& [text, rule] : cases) EXPECT_EQ(parse_rule_or_url(text).str(), rule) << text;
+  EXPECT_EQ(parse_rule_or_url("jdbc:postgresql://db.example.com:5432/x").str(), "db.example.com:5432");
 }
 
 TEST(RuleInput, RefusesWhatIsNotOneHost) {
