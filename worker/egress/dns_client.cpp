@@ -39,7 +39,7 @@ Channel open_channel(const std::vector<SocketAddress>& servers) {
 }
 
 // Finds a name's addresses of one type. Its channel is its own, so that it can be abandoned alone, and a
-// forger has a new port to guess each time.
+// forger has a new port to guess for each question. A retry keeps the port and the id.
 class Question {
  public:
   Question(EventLoop& loop, const std::vector<SocketAddress>& servers, dns::Query query, Callback done)
