@@ -67,10 +67,13 @@ void add_details(Snapshot& db, const CompanyId& company, DenialFilter filter, De
 void record_denials(Transaction& db, const Run& run, const std::vector<DenialTally>& tallies,
                     std::size_t max_rows) {
   if (tallies.empty()) return;
-  auto rows = static_cast<std::size_t>(
-      db.number("SELECT COUNT(*) FROM egress_anomaly_events WHERE run_id = $1", run.id));
   DenialTally overflow{.denial = {.name = "*", .reason = denial_reason::kOverflow},
                        .first_at = Timestamp::max()};
+  // The shared row can arrive in an earlier report than the last names, and must not take a name's place.
+  auto rows = static_cast<std::size_t>(
+      db.number("SELECT COUNT(*) FROM egress_anomaly_events WHERE run_id = $1 AND NOT (name = $2 AND port = "
+                "$3 AND reason = $4)",
+                run.id, overflow.denial.name, overflow.denial.port, overflow.denial.reason));
   for (const DenialTally& tally : tallies) {
     if (tally.denial != overflow.denial) {
       if (raise_tally(db, run, tally)) continue;

@@ -241,5 +241,19 @@ TEST(Denials, PastTheLimitAreCountedInOneRow) {
   EXPECT_EQ(column(events, "count"), Json::array({5, 1}));
 }
 
+TEST(Denials, TheSharedRowTakesNoNamesPlace) {
+  TestCoordinator coordinator([](Settings& settings) { settings.limits.denials = 1; });
+  const TestWorker worker(coordinator, "w1");
+  coordinator.submit();
+  const RunId run = worker.start_next();
+  DenialTally rest = denied("*", 7, 1);
+  rest.denial = {.name = "*", .reason = denial_reason::kOverflow};
+  worker.report(run, {}, {}, {rest});
+  worker.report(run, {}, {}, {denied("a.example", 1, 1)});
+  const Json events = coordinator.list(kEgress + "/events");
+  EXPECT_EQ(column(events, "name"), Json::array({"a.example", "*"}));
+  EXPECT_EQ(column(events, "count"), Json::array({1, 7}));
+}
+
 }  // namespace
 }  // namespace trimus::coordinator
