@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "certs/certificate.h"
-#include "shared/net/endpoint.h"
 #include "shared/crypto/openssl.h"
+#include "shared/net/endpoint.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "shared/http/client.h"
 #include "shared/model/ids.h"
+#include "shared/time/clock.h"
 
 // Keys are P-256, and everything is passed as PEM. OpenSSL failures are std::runtime_error; PEM that does
 // not parse is InvalidInput.

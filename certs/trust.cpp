@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "certs/certificate.h"
-#include "shared/http/client.h"
 #include "shared/base/invalid_input.h"
 #include "shared/crypto/openssl.h"
+#include "shared/http/client.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "coordinator/a2a/server/bindings.h"
-#include "coordinator/a2a/wire/card_security.h"
-#include "coordinator/a2a/wire/extension.h"
 #include "coordinator/a2a/server/old_dialect.h"
 #include "coordinator/a2a/server/task_operations.h"
+#include "coordinator/a2a/wire/card_security.h"
+#include "coordinator/a2a/wire/extension.h"
 #include "coordinator/http/site.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"

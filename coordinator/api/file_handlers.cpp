@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/a2a/server/skills.h"
-#include "coordinator/http/file_transfer.h"
-#include "coordinator/api/handlers.h"
 #include "coordinator/api/downloads.h"
+#include "coordinator/api/handlers.h"
+#include "coordinator/http/file_transfer.h"
 #include "coordinator/model/refusals.h"
 
 namespace trimus::coordinator::handlers {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "coordinator/api/handlers.h"
-#include "coordinator/http/paging.h"
 #include "coordinator/api/views.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/model/refusals.h"
 #include "shared/text/strings.h"
 

@@ -1,10 +1,10 @@
 // Secrets and agents.
 #include <fmt/core.h>
 
-#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/http/paging.h"
 #include "coordinator/api/views.h"
+#include "coordinator/http/audit.h"
+#include "coordinator/http/paging.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/tasks/grants.h"
 #include "shared/text/strings.h"

@@ -1,8 +1,8 @@
 // The prices of models.
 #include <fmt/core.h>
 
-#include "coordinator/http/audit.h"
 #include "coordinator/api/handlers.h"
+#include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/store/prices.h"

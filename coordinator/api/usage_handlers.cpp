@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include "coordinator/api/handlers.h"
-#include "coordinator/http/paging.h"
 #include "coordinator/api/views.h"
+#include "coordinator/http/paging.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator::handlers {

@@ -2,14 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "coordinator/http/server/heap.h"
 #include "coordinator/model/refusals.h"
-#include "coordinator/tasks/grants.h"
 #include "coordinator/store/denials.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/logs.h"
+#include "coordinator/tasks/grants.h"
 #include "shared/http/web_url.h"
 #include "shared/json/written_number.h"
-#include "coordinator/http/server/heap.h"
 
 namespace trimus::coordinator {
 namespace {

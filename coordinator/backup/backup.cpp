@@ -10,11 +10,11 @@
 #include "coordinator/store/copying.h"
 #include "coordinator/store/migrations.h"
 #include "shared/base/invalid_input.h"
+#include "shared/base/version.h"
 #include "shared/log/log.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
-#include "shared/base/version.h"
 
 namespace trimus::coordinator {
 namespace {

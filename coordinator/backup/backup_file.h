@@ -4,8 +4,8 @@
 #include <string>
 
 #include "coordinator/store/encryption_key.h"
-#include "shared/time/clock.h"
 #include "shared/os/files.h"
+#include "shared/time/clock.h"
 
 // A backup is three lines of text, and then a copy of the store in sealed pieces:
 //

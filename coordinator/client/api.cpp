@@ -5,10 +5,10 @@
 
 #include "certs/certificate.h"
 #include "coordinator/client/terminal.h"
-#include "shared/time/backoff.h"
-#include "shared/time/clock.h"
 #include "shared/json/field.h"
 #include "shared/text/strings.h"
+#include "shared/time/backoff.h"
+#include "shared/time/clock.h"
 
 namespace trimus::cli {
 

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "shared/json/json.h"
+#include "shared/time/clock.h"
 
 // The API's objects, laid out for people. Whatever goes into a table comes out printable.
 namespace trimus::cli {

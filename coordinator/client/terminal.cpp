@@ -12,10 +12,10 @@
 #include <csignal>
 #include <system_error>
 
-#include "shared/program/command_line.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
+#include "shared/program/command_line.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 

@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "shared/time/clock.h"
 #include "shared/base/invalid_input.h"
 #include "shared/json/json.h"
+#include "shared/time/clock.h"
 
 // Data goes to stdout and Trimus's own words to stderr, so that a pipe receives data alone.
 namespace trimus::cli {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "coordinator/tasks/file_parts.h"
 #include "coordinator/http/server/server.h"
+#include "coordinator/tasks/file_parts.h"
 
 namespace trimus::coordinator {
 

@@ -1,7 +1,7 @@
 #include "coordinator/monitoring/routes.h"
 
-#include "coordinator/monitoring/metrics.h"
 #include "coordinator/model/refusals.h"
+#include "coordinator/monitoring/metrics.h"
 
 namespace trimus::coordinator {
 namespace {

@@ -6,13 +6,13 @@
 #include <string>
 #include <string_view>
 
-#include "shared/time/clock.h"
 #include "shared/model/log_chunk.h"
 #include "shared/model/outcome.h"
 #include "shared/model/redactor.h"
 #include "shared/model/task_spec.h"
 #include "shared/os/unique_fd.h"
 #include "shared/protocol/files.h"
+#include "shared/time/clock.h"
 
 namespace trimus::coordinator {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "coordinator/offhost/job.h"
 #include "coordinator/http/outbound/outbound.h"
+#include "coordinator/offhost/job.h"
 
 namespace trimus::coordinator {
 

@@ -1,7 +1,7 @@
 #include "coordinator/offhost/patience.h"
 
-#include "shared/http/error.h"
 #include "shared/base/invalid_input.h"
+#include "shared/http/error.h"
 #include "shared/protocol/messages.h"
 
 namespace trimus::coordinator {

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "coordinator/a2a/wire/extension.h"
 #include "coordinator/a2a/server/skills.h"
+#include "coordinator/a2a/wire/extension.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {

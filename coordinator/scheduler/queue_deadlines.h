@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "shared/model/ids.h"
+#include "shared/time/clock.h"
 
 namespace trimus::coordinator {
 

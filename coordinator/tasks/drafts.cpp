@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/model/refusals.h"
+#include "coordinator/store/agents.h"
 #include "coordinator/tasks/grants.h"
 #include "coordinator/tasks/off_host.h"
-#include "coordinator/store/agents.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <mutex>
 
-#include "coordinator/store/denials.h"
 #include "coordinator/model/histogram.h"
+#include "coordinator/store/denials.h"
 #include "coordinator/store/readings.h"
 
 namespace trimus::coordinator {

@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include "shared/time/clock.h"
 #include "shared/model/ids.h"
+#include "shared/time/clock.h"
 
 namespace trimus::coordinator {
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "shared/base/invalid_input.h"
 #include "shared/json/json.h"
+#include "shared/time/clock.h"
 
 namespace trimus {
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
-#include "shared/time/clock.h"
 #include "shared/json/field.h"
+#include "shared/time/clock.h"
 
 namespace trimus {
 

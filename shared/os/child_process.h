@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "shared/os/environment.h"
 #include "shared/os/unique_fd.h"
+#include "shared/time/clock.h"
 
 namespace trimus {
 

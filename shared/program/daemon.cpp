@@ -2,9 +2,9 @@
 
 #include <exception>
 
-#include "shared/program/command_line.h"
 #include "shared/log/log.h"
 #include "shared/log/log_subject.h"
+#include "shared/program/command_line.h"
 
 namespace trimus {
 

@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <nlohmann/json.hpp>
 
-#include "shared/os/system_error.h"
 #include "shared/crypto/sha256.h"
+#include "shared/os/system_error.h"
 #include "shared/text/enum_names.h"
 
 namespace trimus {

@@ -8,10 +8,10 @@
 #include <string>
 #include <string_view>
 
-#include "shared/time/clock.h"
-#include "shared/http/client.h"
 #include "shared/crypto/openssl.h"
+#include "shared/http/client.h"
 #include "shared/os/unique_fd.h"
+#include "shared/time/clock.h"
 
 namespace trimus::bench {
 

@@ -4,8 +4,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "shared/program/command_line.h"
 #include "shared/os/files.h"
+#include "shared/program/command_line.h"
 #include "tests/faults/campaign.h"
 #include "tests/faults/checker.h"
 #include "tests/faults/comeback.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "shared/time/clock.h"
 #include "shared/base/invalid_input.h"
+#include "shared/time/clock.h"
 
 namespace trimus::test {
 

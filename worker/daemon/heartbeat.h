@@ -2,8 +2,8 @@
 
 #include <stop_token>
 
-#include "worker/link/link.h"
 #include "worker/daemon/run_table.h"
+#include "worker/link/link.h"
 
 namespace trimus::worker {
 

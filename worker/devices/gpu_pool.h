@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "shared/model/ids.h"
 #include "shared/os/unique_fd.h"
+#include "shared/time/clock.h"
 #include "worker/settings/device_config.h"
 
 namespace trimus::worker {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <span>
 
-#include "shared/time/clock.h"
 #include "shared/os/unique_fd.h"
+#include "shared/time/clock.h"
 
 // Asio behind three owning types. A Timer or AsyncFd is used on the loop's thread only. Destroying one
 // cancels its callbacks at once, and a callback may do so, which is what lets a run be torn down in one step.

@@ -4,10 +4,10 @@
 #include <set>
 #include <thread>
 
-#include "shared/time/clock.h"
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
+#include "shared/time/clock.h"
 #include "worker/isolation/kernel_file.h"
 #include "worker/isolation/processes.h"
 

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "shared/http/client.h"
+#include "shared/time/clock.h"
 
 namespace trimus::worker {
 

@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "shared/base/version.h"
 #include "shared/log/log.h"
 #include "shared/text/units.h"
-#include "shared/base/version.h"
 #include "worker/host/identity.h"
 
 namespace trimus::worker {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "shared/os/child_process.h"
+#include "shared/time/clock.h"
 
 namespace trimus::worker {
 

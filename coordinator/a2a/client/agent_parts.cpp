@@ -11,8 +11,8 @@
 #include "coordinator/a2a/client/returned_files.h"
 #include "shared/archive/reader.h"
 #include "shared/os/io.h"
-#include "shared/time/sleep.h"
 #include "shared/text/strings.h"
+#include "shared/time/sleep.h"
 
 namespace trimus::coordinator {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "coordinator/a2a/wire/objects.h"
 #include "coordinator/a2a/client/delegation.h"
+#include "coordinator/a2a/wire/objects.h"
 
 // Between a run's files and the parts that any A2A agent understands. Both throw PeerError.
 namespace trimus::coordinator {

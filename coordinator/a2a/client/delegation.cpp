@@ -6,9 +6,9 @@
 
 #include "coordinator/a2a/wire/errors.h"
 #include "coordinator/a2a/wire/extension.h"
+#include "shared/text/strings.h"
 #include "shared/time/backoff.h"
 #include "shared/time/sleep.h"
-#include "shared/text/strings.h"
 
 namespace trimus::coordinator {
 namespace {

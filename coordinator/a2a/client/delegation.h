@@ -6,10 +6,10 @@
 #include <string>
 #include <thread>
 
-#include "coordinator/a2a/wire/requests.h"
 #include "coordinator/a2a/client/delegate.h"
 #include "coordinator/a2a/client/delegation_state.h"
 #include "coordinator/a2a/client/peer_error.h"
+#include "coordinator/a2a/wire/requests.h"
 
 namespace trimus::coordinator {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "coordinator/a2a/client/a2a_client.h"
 #include "coordinator/a2a/wire/errors.h"
 #include "coordinator/a2a/wire/extension.h"
-#include "coordinator/a2a/client/a2a_client.h"
 #include "shared/model/outcome.h"
 #include "shared/text/strings.h"
 

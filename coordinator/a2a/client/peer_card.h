@@ -3,8 +3,8 @@
 #include <chrono>
 #include <stop_token>
 
-#include "coordinator/a2a/wire/agent_card.h"
 #include "coordinator/a2a/client/peer_access.h"
+#include "coordinator/a2a/wire/agent_card.h"
 
 namespace trimus::coordinator {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "coordinator/a2a/wire/errors.h"
-#include "shared/http/error.h"
 #include "shared/base/invalid_input.h"
+#include "shared/http/error.h"
 #include "shared/model/outcome.h"
 #include "shared/text/strings.h"
 

@@ -4,8 +4,8 @@
 
 #include "coordinator/a2a/wire/extension.h"
 #include "coordinator/tasks/grants.h"
-#include "shared/text/strings.h"
 #include "shared/base/version.h"
+#include "shared/text/strings.h"
 
 namespace trimus::coordinator {
 namespace {

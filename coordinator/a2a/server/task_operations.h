@@ -1,8 +1,8 @@
 #pragma once
 
-#include "coordinator/http/caller.h"
 #include "coordinator/a2a/server/operations.h"
 #include "coordinator/http/call.h"
+#include "coordinator/http/caller.h"
 
 namespace trimus::coordinator {
 

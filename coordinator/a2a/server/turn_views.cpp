@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "coordinator/a2a/server/disclosure.h"
+#include "coordinator/a2a/server/turn_artifacts.h"
 #include "coordinator/a2a/wire/errors.h"
 #include "coordinator/a2a/wire/extension.h"
-#include "coordinator/a2a/server/turn_artifacts.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/results.h"
 #include "shared/text/strings.h"

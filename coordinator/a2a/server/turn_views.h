@@ -1,7 +1,7 @@
 #pragma once
 
-#include "coordinator/http/caller.h"
 #include "coordinator/a2a/wire/objects.h"
+#include "coordinator/http/caller.h"
 #include "coordinator/store/tasks.h"
 #include "coordinator/store/turns.h"
 #include "shared/http/url.h"

@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
+#include "coordinator/http/outbound/outbound_consent.h"
 #include "shared/http/client.h"
 #include "shared/http/web_url.h"
-#include "coordinator/http/outbound/outbound_consent.h"
 
 // Calls to servers that somebody else chose. The name is resolved once, every address is checked against the
 // operator's consent, and only those are dialled. TLS is 1.2 or newer and always verified. No redirect is

@@ -6,10 +6,10 @@
 #include <optional>
 #include <string>
 
-#include "shared/time/clock.h"
 #include "coordinator/http/server/head_meter.h"
 #include "coordinator/http/server/server.h"
 #include "shared/crypto/openssl.h"
+#include "shared/time/clock.h"
 
 namespace trimus::http {
 

@@ -2,10 +2,10 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/offhost/local_source.h"
-#include "coordinator/tasks/file_parts.h"
 #include "coordinator/store/dispatch_journal.h"
 #include "coordinator/store/results.h"
 #include "coordinator/store/store_meters.h"
+#include "coordinator/tasks/file_parts.h"
 #include "shared/http/error.h"
 #include "shared/os/io.h"
 #include "tests/coordinator/offhost/dispatch_fixture.h"

@@ -2,8 +2,8 @@
 
 #include <future>
 
-#include "coordinator/tasks/housekeeping.h"
 #include "coordinator/store/accounts.h"
+#include "coordinator/tasks/housekeeping.h"
 #include "shared/os/files.h"
 #include "tests/coordinator/test_store.h"
 #include "tests/support/expectations.h"

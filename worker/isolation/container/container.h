@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "shared/time/clock.h"
 #include "shared/model/ids.h"
+#include "shared/time/clock.h"
 #include "worker/isolation/container/engine.h"
 
 namespace trimus::worker {

@@ -5,8 +5,8 @@
 
 #include "shared/model/ids.h"
 #include "worker/egress/egress.h"
-#include "worker/settings/docker_config.h"
 #include "worker/isolation/container/engine.h"
+#include "worker/settings/docker_config.h"
 
 namespace trimus::worker {
 

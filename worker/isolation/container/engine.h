@@ -9,10 +9,10 @@
 #include <string>
 #include <string_view>
 
-#include "shared/time/clock.h"
 #include "shared/json/json.h"
 #include "shared/os/environment.h"
 #include "shared/os/unique_fd.h"
+#include "shared/time/clock.h"
 
 namespace trimus::worker {
 

@@ -16,9 +16,9 @@
 #include "worker/egress/egress.h"
 #include "worker/isolation/init_request.h"
 #include "worker/isolation/kernel_file.h"
+#include "worker/isolation/native/seccomp_filter.h"
 #include "worker/isolation/sandbox_account.h"
 #include "worker/isolation/sandbox_root.h"
-#include "worker/isolation/native/seccomp_filter.h"
 
 namespace trimus::worker {
 namespace {
