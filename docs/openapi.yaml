@@ -4,7 +4,7 @@ info:
   title: Trimus coordinator
   version: '1'
   description: |
-    Every route under `/v1`. api.md, beside this file, explains them, and has the A2A routes.
+    Every route under `/v1`. reference/topics/api.md explains them, and has the A2A routes.
 
     - `x-access` is what an operation takes. Mostly that is a token's least role: `viewer`, `member`, `admin` or
       `operator`. Otherwise it is a `worker_certificate`, a `renewable_certificate` (the same, which may have

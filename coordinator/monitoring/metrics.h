@@ -3,7 +3,8 @@
 #include "coordinator/http/call.h"
 #include "coordinator/monitoring/exposition.h"
 
-// What /metrics says. docs/monitoring.md describes each metric. Labels hold companies and fixed words alone.
+// What /metrics says. docs/reference/topics/monitoring.md describes each metric. Labels hold companies and
+// fixed words alone.
 namespace trimus::coordinator {
 
 // Of one company, or with none of each.

@@ -5,7 +5,7 @@
 
 namespace trimus::coordinator {
 
-// Makes one HTTP call for each run, and never a second. docs/lambda.md describes it.
+// Makes one HTTP call for each run, and never a second. docs/reference/topics/lambda.md describes it.
 Executor lambda_executor(http::OutboundOptions options);
 
 }  // namespace trimus::coordinator

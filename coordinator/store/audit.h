@@ -10,7 +10,7 @@ namespace trimus::coordinator {
 
 // Every admin of `companies` reads all of it, so it holds no secret and names no other company.
 struct Change {
-  std::string action;             // OBJECT.VERB, such as "token.revoke". docs/operations.md lists them.
+  std::string action;             // OBJECT.VERB, as docs/reference/topics/operations.md lists them.
   std::string target;             // The object's name, or its id if it has none.
   std::set<CompanyId> companies;  // Whose it is. With none, only operators see the record.
   std::string detail;             // For people.

@@ -1,4 +1,5 @@
-// docs/providers.md names the sources. Add only what a source states, and then move kShippedPricesDate.
+// docs/reference/topics/providers.md names the sources. Add only what a source states, and then move
+// kShippedPricesDate.
 #include "coordinator/store/prices.h"
 
 namespace trimus::coordinator {

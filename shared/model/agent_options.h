@@ -11,7 +11,7 @@
 
 namespace trimus {
 
-// The keys of `adapter_config` that steer an agent CLI. docs/adapters.md describes each.
+// The keys of `adapter_config` that steer an agent CLI. docs/reference/topics/adapters.md describes each.
 struct AgentOptions {
   static constexpr std::array<std::string_view, 9> kKeys{
       "model",     "allowed_models", "effort",        "instructions",

@@ -68,7 +68,7 @@ std::string parse_skill(std::string_view text);
 inline constexpr std::size_t kMaxDelegations = 16;  // The longest `via`.
 inline constexpr int kMaxGpus = 256;                // On one host, and so for one task.
 
-// What a submitter asks for. docs/tasks.md describes each field.
+// What a submitter asks for. docs/reference/topics/tasks.md describes each field.
 struct TaskSpec {
   Adapter adapter = Adapter::sandbox;
   AdapterConfig config;

@@ -34,7 +34,7 @@ class Service : public testing::Test {
     must("systemctl enable --now trimus-coordinator && trimus egress allow allowed.example");
   }
 
-  // As docs/remote-workers.md has it, from files under /usr/local.
+  // As docs/reference/topics/remote-workers.md has it, from files under /usr/local.
   void set_up_coordinator_by_hand() const {
     must(R"(systemd-sysusers trimus-coordinator.conf
             install -D -m 0644 /usr/local/share/trimus/coordinator.toml /etc/trimus/coordinator.toml

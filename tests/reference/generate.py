@@ -77,10 +77,14 @@ def commands_page(program):
     return page(program["name"], *blocks)
 
 
+def relink(text):
+    """A setting's help names a page by its file name alone. All but one of those pages are in topics/."""
+    return text.replace("](", "](topics/").replace("topics/adapter-isolation.md", "../adapter-isolation.md")
+
+
 def settings_page(program):
-    # The links in a setting's help start from docs/.
     rows = [
-        [code(key), " ".join(filter(None, map(code, (flag, variable)))), default, text.replace("](", "](../")]
+        [code(key), " ".join(filter(None, map(code, (flag, variable)))), default, relink(text)]
         for key, flag, variable, default, text in program["settings"]
     ]
     return page(
@@ -194,8 +198,8 @@ def schema_blocks(name, schema):
 
 def api_page(document):
     blocks = [
-        "Every route under `/v1`, from [openapi.yaml](../openapi.yaml). [api.md](../api.md) explains the\n"
-        "conventions and the roles. *Access* is a token's least role, or another kind of credential.",
+        "Every route under `/v1`, from [openapi.yaml](../openapi.yaml). [HTTP API](topics/api.md) explains\n"
+        "the conventions and the roles. *Access* is a token's least role, or another kind of credential.",
         "## Errors",
         document["components"]["responses"]["Refusal"]["description"],
     ]
@@ -211,6 +215,20 @@ def api_page(document):
     return page("API routes", *blocks)
 
 
+def index_page(generated):
+    def entry(path):
+        return f"- [{path.read_text().splitlines()[0].removeprefix('# ')}](topics/{path.name})"
+
+    topics = sorted(map(entry, (ROOT / "docs/reference/topics").glob("*.md")))
+    return page(
+        "Reference",
+        "## Generated from the source",
+        "\n".join(generated),
+        "## Topics",
+        "\n".join(["- [Adapters and their isolation](../adapter-isolation.md)", *topics]),
+    )
+
+
 def pages(programs):
     """The text of each page, by its path in the reference."""
     found = {"api.md": api_page(yaml.safe_load((ROOT / "docs/openapi.yaml").read_bytes()))}
@@ -224,7 +242,7 @@ def pages(programs):
             file = name.removeprefix("trimus-") + "-settings.md"
             found[file] = settings_page(program)
             index.append(f"- [Its settings, and `{SETTINGS_FILES[name]}`]({file})")
-    return found | {"README.md": page("Reference", "\n".join([*index, "- [API routes](api.md)"]))}
+    return found | {"README.md": index_page([*index, "- [API routes](api.md)"])}
 
 
 def main():

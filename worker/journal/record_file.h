@@ -10,9 +10,9 @@
 
 namespace trimus::worker {
 
-// A versioned file of checksummed records, which only grows. docs/worker.md gives the layout. Calls must not
-// overlap, except that any thread may sync, or scan what has already been appended. Errors are
-// std::system_error.
+// A versioned file of checksummed records, which only grows. docs/reference/topics/worker.md gives the
+// layout. Calls must not overlap, except that any thread may sync, or scan what has already been appended.
+// Errors are std::system_error.
 class RecordFile {
  public:
   static constexpr std::size_t kMaxPayload = std::size_t{256} * 1024;

@@ -10,7 +10,8 @@
 
 namespace trimus::worker {
 
-// An agent CLI's table of worker.toml, such as `[claude]`. docs/adapters.md describes each key.
+// An agent CLI's table of worker.toml, such as `[claude]`. docs/reference/topics/adapters.md describes each
+// key.
 struct CliConfig {
   std::optional<std::string> command;
   // Patterns that extend what a task may pass.

@@ -25,7 +25,7 @@ struct Gpu {
 // Whether it has the form of a GPU's or a MIG instance's UUID, and so is safe in a list or as a file's name.
 bool is_gpu_uuid(std::string_view text);
 
-// The `[gpus]` table of worker.toml. docs/gpus.md describes each key.
+// The `[gpus]` table of worker.toml. docs/reference/topics/gpus.md describes each key.
 struct GpuConfig {
   std::optional<std::string> command;
   std::optional<std::vector<Gpu>> devices;  // In place of detection.
@@ -38,7 +38,7 @@ struct GpuConfig {
   static GpuConfig read(const Field& table);
 };
 
-// One entry of the `[volumes]` table. docs/volumes.md describes each key.
+// One entry of the `[volumes]` table. docs/reference/topics/volumes.md describes each key.
 struct VolumeConfig {
   std::filesystem::path path;
   bool writable = false;

@@ -26,7 +26,7 @@ struct BaseUrl {
   std::string str() const;
 };
 
-// One `[providers.NAME]` table of worker.toml. docs/providers.md describes each key.
+// One `[providers.NAME]` table of worker.toml. docs/reference/topics/providers.md describes each key.
 struct ProviderConfig {
   std::string name;  // "anthropic" or "openai".
   BaseUrl base_url;

@@ -5,8 +5,8 @@
 
 #include "shared/model/log_chunk.h"
 
-// What Trimus adds to A2A, as docs/a2a.md describes it: `metadata.trimus`, and the routes that carry logs and
-// large files.
+// What Trimus adds to A2A, as docs/reference/topics/a2a.md describes it: `metadata.trimus`, and the routes
+// that carry logs and large files.
 namespace trimus::coordinator {
 
 // In a card's `capabilities.extensions`, it says that the agent is Trimus.

@@ -235,7 +235,7 @@ class Prometheus : public Metrics {
   }
 
   const fs::path promtool_ = test::source_file("build/promtool/promtool");
-  const std::string manual_ = read_file(test::source_file("docs/monitoring.md"));
+  const std::string manual_ = read_file(test::source_file("docs/reference/topics/monitoring.md"));
   const TemporaryDirectory directory_;
 };
 

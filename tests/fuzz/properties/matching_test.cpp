@@ -1,5 +1,5 @@
-// Egress rules and placement, against plain restatements of docs/egress.md and docs/routing.md. Every word
-// comes from a tiny vocabulary, so that near misses are common.
+// Egress rules and placement, against plain restatements of docs/reference/topics/egress.md and
+// docs/reference/topics/routing.md. Every word comes from a tiny vocabulary, so that near misses are common.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 

@@ -1,4 +1,4 @@
-// The client of the public API. See docs/api.md.
+// The client of the public API. See docs/reference/topics/api.md.
 import { sentence } from './text.js';
 
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Query */

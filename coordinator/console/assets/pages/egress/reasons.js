@@ -1,4 +1,4 @@
-// The reasons for a denial, in words. See docs/egress.md.
+// The reasons for a denial, in words. See docs/reference/topics/egress.md.
 import { words } from '../../lib/format.js';
 
 /** @type {Map<string, string[]>} What happened, and what to do about it. */

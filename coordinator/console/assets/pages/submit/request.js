@@ -1,4 +1,5 @@
-// Turns the form's fields into a task for the API, which does the checking. See docs/tasks.md.
+// Turns the form's fields into a task for the API, which does the checking.
+// See docs/reference/topics/tasks.md.
 
 /**
  * @param {string} text

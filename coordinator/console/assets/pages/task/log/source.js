@@ -1,4 +1,4 @@
-// Reads stretches of a run's log. See "Logs" in docs/api.md.
+// Reads stretches of a run's log. See "Logs" in docs/reference/topics/api.md.
 import { get } from '../../../lib/api.js';
 
 /** @typedef {{offset: number, stream: string, bytes: Uint8Array}} Chunk */
