@@ -211,6 +211,22 @@ TEST_F(JournalTest, TheLargestOutcomeFitsItsRecord) {
   EXPECT_TRUE(deliver(*recover()).outcome == outcome);
 }
 
+TEST_F(JournalTest, AMessageOrAModelsNameThatIsCutIsMissing) {
+  const auto missing = [&](std::size_t message_size, std::size_t name_size) {
+    RunLog log(*run_, kMiB);
+    Outcome outcome{.state = State::failed,
+                    .failure = Failure{reason::kAgentError, std::string(message_size, 'x')},
+                    .result = RunResult{.usage = Usage{.model = std::string(name_size, 'm')}}};
+    fit_to_journal(outcome, log);
+    log.finish(outcome);
+    std::vector<std::string> messages;
+    for (const Omission& omission : outcome.result->incomplete) messages.push_back(omission.message);
+    return messages;
+  };
+  EXPECT_THAT(missing(4000, 200), IsEmpty());
+  EXPECT_THAT(missing(4001, 201), ElementsAre(HasSubstr("failure.message"), HasSubstr("result.model")));
+}
+
 TEST_F(JournalTest, AFileThatCannotBeKeptOrDeliveredIsMissingAlsoAfterARestart) {
   const TemporaryDirectory files;
   replace_file(files.path() / "artifacts", "bytes");

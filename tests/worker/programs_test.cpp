@@ -1,11 +1,14 @@
 #include <sys/stat.h>
 
+#include <nlohmann/json.hpp>
+
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "tests/support/expectations.h"
 #include "worker/programs/base/transcript.h"
 #include "worker/programs/catalog.h"
 #include "worker/programs/claude/project_notes.h"
+#include "worker/programs/event_reader.h"
 #include "worker/programs/guardrails.h"
 #include "worker/programs/installation.h"
 #include "worker/settings/config.h"
@@ -297,6 +300,67 @@ TEST_F(Files, ProjectNotesDoNotShowWhichOfTheHostsFilesExist) {
   EXPECT_THAT(without, HasSubstr("linked @"));
   add("probed/file", "the host's");
   EXPECT_EQ(all_that_is_told(), without);
+}
+
+TEST_F(Files, ProjectNotesNameWhatIsPastTheirLimits) {
+  std::string imports;
+  for (int i = 0; i < 70; ++i) imports += " @" + add("project/" + std::to_string(i), "x").filename().native();
+  add("project/CLAUDE.md", imports);
+  std::vector<std::string> notices;
+  read_project_notes(root / "project", [&](const std::string& line) { notices.push_back(line); });
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("imports of \"CLAUDE.md\""), HasSubstr("first 64 files")));
+}
+
+class ClaudeEvents : public Files {
+ protected:
+  ClaudeEvents() { print({{"type", "system"}, {"subtype", "init"}, {"session_id", "s"}}); }
+
+  void print(const Json& event) { reader.take(Stream::out, to_text(event) + "\n", log); }
+  void deny(const std::string& tool) {
+    print({{"type", "system"}, {"subtype", "permission_denied"}, {"tool_name", tool}});
+  }
+  std::vector<Omission> missing() {
+    reader.finish(log);
+    Outcome outcome;
+    log.finish(outcome);
+    return outcome.result.value_or(RunResult()).incomplete;
+  }
+
+  RunJournal journal{RunJournal::Open::create, root / "journal", CompanyId::initial(), RunId::generate()};
+  RunLog log{journal, kMiB};
+  const Dialect& claude = descriptor_of(AgentCli::claude).dialect;
+  EventReader reader{claude};
+};
+
+TEST_F(ClaudeEvents, TwentyDeniedToolsAreWholeHoweverOftenEachIsDenied) {
+  for (int i = 0; i < 60; ++i) deny("tool" + std::to_string(i % 20));
+  EXPECT_EQ(reader.report().denied_tools.size(), 20U);
+  EXPECT_THAT(missing(), IsEmpty());
+}
+
+TEST_F(ClaudeEvents, AFurtherDeniedToolIsMissingAndStillCountsAsADeniedEdit) {
+  for (int i = 0; i < 20; ++i) deny("tool" + std::to_string(i));
+  deny("Write");
+  EXPECT_THAT(missing(), ElementsAre(AllOf(testing::Field(&Omission::part, Omission::Part::result),
+                                           testing::Field(&Omission::reason, "size_limit"),
+                                           testing::Field(&Omission::message, HasSubstr("denied_tools")))));
+  const AgentOptions options;
+  const Vetted vetted;
+  EXPECT_THAT(claude.denied_edits({options, vetted}, reader.report(), true, {}), ElementsAre("Write"));
+}
+
+TEST_F(ClaudeEvents, ADeniedToolsNameIsExactOrMissing) {
+  deny(std::string(200, 'a'));
+  deny(std::string(201, 'a'));
+  EXPECT_THAT(reader.report().denied_tools, ElementsAre(std::string(200, 'a')));
+  EXPECT_EQ(missing().size(), 1U);
+}
+
+TEST_F(ClaudeEvents, EveryModelsUsageCounts) {
+  Json models;
+  for (int i = 0; i < 40; ++i) models[std::to_string(i)] = {{"outputTokens", 10}, {"costUSD", 1}};
+  print({{"type", "result"}, {"is_error", false}, {"modelUsage", models}});
+  EXPECT_EQ(reader.report().totals, (Usage{.output_tokens = 400, .cost_usd = 40}));
 }
 
 TEST(LineBuffer, HoldsNoMoreThanItsBound) {

@@ -77,7 +77,12 @@ void read_anthropic_message(const Json& message, Reading& reading) {
 void read_anthropic_event(const Json& event, Reading& reading) {
   const std::string type = text_of(event, "type");
   read_anthropic_message(type == "message_delta" ? event : member(event, "message"), reading);
-  if (type == "error") reading.error = ProviderError::in(event);
+  if (type == "message_delta")
+    reading.has_totals = member(member(event, "usage"), "output_tokens").is_number();
+  if (type == "error") {
+    reading.error = ProviderError::in(event);
+    reading.has_totals = false;
+  }
   if (type == "content_block_start") reading.has_output = true;
   if (type == "message_stop") reading.complete = true;
 }

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include "shared/text/shorten.h"
 #include "shared/text/strings.h"
 
 namespace trimus::worker {
 namespace {
 
-constexpr std::size_t kLongestModelName = 128;
+// More than a result takes, so that a result can tell that a name was cut.
+constexpr std::size_t kLongestModelName = 256;
 
 // The reply has the last word, since an account's settings can choose a tier or a region too.
 Surcharges surcharges_of(const Demand& demand, const Reading& reading) {
@@ -56,7 +58,7 @@ void price_final_counts(Bill& bill, const Demand& demand, const Reading& reading
 Bill bill_for(const Demand& demand, const Reading& reading, const PriceList& prices) {
   const std::string& model = reading.model.empty() ? demand.model : reading.model;
   const TokenCounts tokens = reading.tokens.value_or(TokenCounts());
-  Bill bill{.usage = {.model = printable(model).substr(0, kLongestModelName),
+  Bill bill{.usage = {.model = printable(shortened(model, kLongestModelName)),
                       .input_tokens = tokens.input,
                       .output_tokens = tokens.output,
                       .cache_read_tokens = tokens.cache_read,

@@ -119,6 +119,7 @@ class RunBroker final : public Broker {
   std::optional<Usage> usage() const override { return ledger_.usage(); }
   std::optional<CostGap> cost_gap() const override { return ledger_.cost_gap(); }
   std::optional<Failure> failure() const override { return ledger_.failure(); }
+  bool has_dropped_notices() const override { return ledger_.has_dropped_notices(); }
 
   void close() override {
     std::call_once(closed_, [this] {

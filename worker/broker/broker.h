@@ -59,6 +59,8 @@ class Broker {
   // What `stop_run` was given, else what went wrong with the latest request if none has succeeded since. It
   // explains a CLI that failed; one that succeeded has recovered.
   virtual std::optional<Failure> failure() const = 0;
+  // Whether there were more notices than `on_notice` is given.
+  virtual bool has_dropped_notices() const = 0;
 
   // Ends every connection, to the run and to the provider, without waiting for either. usage() is then final.
   virtual void close() = 0;

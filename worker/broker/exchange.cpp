@@ -8,6 +8,7 @@
 
 #include "shared/json/json.h"
 #include "shared/model/redactor.h"
+#include "shared/text/shorten.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 #include "worker/broker/run_stream.h"
@@ -188,7 +189,7 @@ void Exchange::fail_in_transport(const TransportError& error) {
 std::string Exchange::quotation(const ProviderError& error) const {
   // Searched again, since JSON's escapes may have hidden the key the first time.
   const std::string text = without_key(error.message, parties_.credential.value);
-  return text.empty() ? "" : " (" + printable(text.substr(0, kLongestQuotation)) + ")";
+  return text.empty() ? "" : " (" + printable(shortened(text, kLongestQuotation)) + ")";
 }
 
 }  // namespace trimus::worker

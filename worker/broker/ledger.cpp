@@ -109,7 +109,13 @@ void Ledger::Entry::return_turn() {
 
 void Ledger::notice(const std::string& text) {
   const std::lock_guard lock(mutex_);
-  if (!closed_ && notices_.size() < kMaxNotices && notices_.insert(text).second) request_.on_notice(text);
+  if (closed_ || notices_.size() > kMaxNotices || !notices_.insert(text).second) return;
+  if (notices_.size() <= kMaxNotices) request_.on_notice(text);
+}
+
+bool Ledger::has_dropped_notices() const {
+  const std::lock_guard lock(mutex_);
+  return notices_.size() > kMaxNotices;
 }
 
 std::optional<Usage> Ledger::usage() const {

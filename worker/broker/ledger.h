@@ -64,6 +64,7 @@ class Ledger {
 
   bool has_budget() const { return request_.max_budget_usd.has_value(); }
   void notice(const std::string& text);
+  bool has_dropped_notices() const;
   std::optional<Usage> usage() const;
   std::optional<CostGap> cost_gap() const;
   std::optional<Failure> failure() const;
@@ -101,7 +102,7 @@ class Ledger {
   std::map<Patience, int> failed_rounds_by_kind_;
   std::optional<Failure> trouble_;
   std::optional<Failure> stopped_;
-  std::set<std::string> notices_;
+  std::set<std::string> notices_;  // With the first that was dropped, if one was.
   bool closed_ = false;
 };
 

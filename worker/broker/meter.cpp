@@ -46,8 +46,14 @@ void Meter::finish() {
 void Meter::read_events(std::string_view bytes) {
   for (const std::string& data : events_.feed(bytes)) {
     bytes_ += data.size();
-    api_.read_event(parse_leniently(data), reading_);
-    if (reading_.complete) reading_.is_final = reading_.has_counts();
+    const Json event = parse_leniently(data);
+    // An event that was cut short may have held output, or higher totals.
+    if (event.is_discarded() && trim(data).starts_with('{') && !reading_.complete && !reading_.error) {
+      reading_.has_output = true;
+      reading_.has_totals = false;
+    }
+    api_.read_event(event, reading_);
+    if (reading_.complete || reading_.error) reading_.is_final = reading_.has_totals && reading_.has_counts();
     if (reading_.error) reading_.bytes_until_error = bytes_;
     if (reading_.error && !reading_.has_output && reading_.tokens) reading_.is_final = true;
   }

@@ -12,7 +12,7 @@
 namespace trimus::worker {
 
 // Reads one successful reply as it passes, whether server-sent events or one JSON document. What it cannot
-// understand, it skips.
+// understand, it skips, but a reading is final only by totals that it has read.
 class Meter {
  public:
   explicit Meter(const ProviderApi& api) : api_(api) {}

@@ -42,12 +42,11 @@ void read_openai_event(const Json& event, Reading& reading) {
   read_openai_item(member(event, "item"), reading);
   const std::string type = text_of(event, "type");
   if (type == "error") reading.error = ProviderError::in(event);
-  if (type == "response.failed") {
-    reading.error = ProviderError::in(member(event, "response"));
-    reading.is_final = reading.has_counts();
-  }
+  if (type == "response.failed") reading.error = ProviderError::in(member(event, "response"));
   if (type.starts_with("response.output_")) reading.has_output = true;
   if (type == "response.completed" || type == "response.incomplete") reading.complete = true;
+  if (is_one_of(type, {"response.completed", "response.incomplete", "response.failed"}))
+    reading.has_totals = member(member(event, "response"), "usage").is_object();
 }
 
 }  // namespace

@@ -31,6 +31,7 @@ struct Reading {
   std::string region;
   std::string server_tool;  // One that the provider ran, and bills beside the tokens.
   bool has_output = false;  // The model has begun to write.
+  bool has_totals = false;  // `tokens` is from the event that sums the reply up, not from its opening.
   bool is_final = false;    // `tokens` is all that the provider will bill.
   bool complete = false;
   std::optional<ProviderError> error;

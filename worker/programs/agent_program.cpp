@@ -98,6 +98,10 @@ class AgentProgram final : public Program {
     if (broker_) broker_->close();
     events_.finish(log);
     pass_on_notices(log);
+    if (broker_ && broker_->has_dropped_notices()) {
+      log.omit({Omission::Part::log, Omission::kSizeLimit,
+                "the log lacks some notices of model requests that the worker refused or changed"});
+    }
     judge(outcome);
     const CliSummary& report = events_.report();
     outcome.result = RunResult{.text = report.text, .usage = usage(), .denied_tools = report.denied_tools};
@@ -121,7 +125,10 @@ class AgentProgram final : public Program {
     const std::vector<std::string> tools =
         dialect_.denied_edits(*turn_, events_.report(), changed_files.has_value(), facilities_.environment);
     if (tools.empty()) return;
-    if (outcome.result->denied_tools.empty()) outcome.result->denied_tools = tools;
+    std::vector<std::string>& listed = outcome.result->denied_tools;
+    for (const std::string& tool : tools) {
+      if (std::ranges::count(listed, tool) == 0) listed.push_back(tool);
+    }
     outcome.state = State::failed;
     outcome.failure = {reason::kAgentError,
                        fmt::format("{} was denied every edit or command that it tried ({}); {}",

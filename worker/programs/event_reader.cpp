@@ -28,6 +28,10 @@ void EventReader::finish(RunLog& log) {
     log.omit({Omission::Part::result, Omission::kSizeLimit,
               "result.text may not be the agent's last message, since a later event was too long to read"});
   }
+  if (report_.has_unlisted_denials) {
+    log.omit({Omission::Part::result, Omission::kSizeLimit,
+              "result.denied_tools lacks some of the tools that were denied; `trimus logs --raw` has them"});
+  }
 }
 
 void EventReader::take_out(std::string_view line, bool whole, RunLog& log) {

@@ -173,6 +173,59 @@ TEST(Bills, CountTheWholeLimitOfACutReplyButNotOfOneThatTheProviderEnded) {
   EXPECT_EQ(bill.usage.cost_usd, std::nullopt);
 }
 
+// `is_whole` says that the connection ended as it should.
+std::optional<double> cost_of_stream(const ProviderApi& api, const std::string& stream,
+                                     bool is_whole = true) {
+  Meter meter(api);
+  meter.feed(stream);
+  if (is_whole) meter.finish();
+  const PriceList prices{.tables = {{{"m", {.input = 0, .output = 1}}}}};
+  const Bill bill = bill_for({.model = "m", .most_output = 2 * kMillion}, meter.reading(), prices);
+  EXPECT_GE(bill.at_most.usd, 1) << stream;
+  return bill.usage.cost_usd;
+}
+
+TEST(Bills, AreExactOrUnknownWhereverTheEventWithTheTotalsIsCut) {
+  const struct {
+    const ProviderApi& api;
+    std::string opening, totals, ending;
+  } cases[] = {
+      {anthropic_api(),
+       R"({"type":"message_start","message":{"usage":{"input_tokens":9,"output_tokens":1}}})",
+       R"({"type":"message_delta","usage":{"output_tokens":1000000}})", R"({"type":"message_stop"})"},
+      {openai_api(),
+       R"({"type":"response.created","response":{"usage":{"input_tokens":9,"output_tokens":1}}})",
+       R"({"type":"response.completed","response":{"usage":{"input_tokens":9,"output_tokens":1000000}}})",
+       "[DONE]"}};
+  for (const auto& c : cases) {
+    const std::string start = "data: " + c.opening + "\n\ndata: ";
+    const std::string end = "\n\ndata: " + c.ending;
+    const std::string stream = start + c.totals + end;
+    EXPECT_EQ(cost_of_stream(c.api, stream), 1) << "only the last blank line is missing";
+    EXPECT_EQ(cost_of_stream(c.api, start + c.totals + "\n", false), std::nullopt);
+    for (std::size_t size = 0; size < c.totals.size(); ++size) {
+      const std::string cut = start + c.totals.substr(0, size);
+      EXPECT_EQ(cost_of_stream(c.api, cut), std::nullopt) << cut;
+      EXPECT_EQ(cost_of_stream(c.api, cut, false), std::nullopt) << cut;
+      EXPECT_EQ(cost_of_stream(c.api, cut + end), std::nullopt) << cut << end;
+    }
+  }
+  EXPECT_EQ(cost_of_stream(openai_api(),
+                           "data: " + cases[1].opening + "\n\n" + R"(data: {"type":"response.completed"})"),
+            std::nullopt);
+}
+
+TEST_F(BrokerTest, SaysWhenItHasDroppedANotice) {
+  request_.models = {.cli_chooses = false};
+  open();
+  const auto ask_for = [&](int model) { ask(R"({"model":"m)" + std::to_string(model) + "\"}"); };
+  for (int i = 0; i < 17; ++i) ask_for(i % 16);
+  EXPECT_THAT(notices(), HasSubstr("m15"));
+  EXPECT_FALSE(broker_->has_dropped_notices());
+  ask_for(16);
+  EXPECT_TRUE(broker_->has_dropped_notices());
+}
+
 TEST_F(Costing, EachPriceComesFromTheFirstTableThatStatesIt) {
   request_.prices = {.tables = {{{"m*", {.input = 100, .output = 100, .cache_read = 7}}},
                                 {{"m", {.input = 200, .output = 200, .cache_read = 9, .cache_write = 11}}}}};

@@ -20,8 +20,13 @@ fs::path CliTurn::add_file(const char* name, std::string_view content) const {
 
 void CliSummary::deny(const std::string& tool) {
   constexpr std::size_t kMostListed = 20;
-  if (denied_tools.size() < kMostListed && std::ranges::find(denied_tools, tool) == denied_tools.end())
+  constexpr std::size_t kLongestName = 200;
+  if (std::ranges::count(denied_tools, tool) > 0) return;
+  if (denied_tools.size() < kMostListed && tool.size() <= kLongestName) {
     denied_tools.push_back(tool);
+  } else {
+    has_unlisted_denials = true;
+  }
 }
 
 void refuse_setting(std::string_view key, std::string_view why) {

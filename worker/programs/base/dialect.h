@@ -58,9 +58,11 @@ struct CliSummary {
   std::optional<Usage> totals;                    // Of the conversation, earlier turns included.
   std::optional<std::vector<std::string>> tools;  // Those that the model is offered, if the CLI says.
   std::vector<std::string> denied_tools;
+  bool has_unlisted_denials = false;  // `denied_tools` was full, or a name was too long for it.
   // The calls that could have changed a file, by their ids until they end, and by how they ended.
   std::map<std::string, std::string> open_edits;
   std::set<std::string> edit_tools_that_ran;
+  std::set<std::string> denied_edit_tools;
   bool may_have_lost_a_reply = false;  // Then the CLI's own count of tokens is too low.
   bool succeeded = false;
   std::optional<Failure> failure;

@@ -36,6 +36,12 @@ void note_edits(const Field& block, CliSummary& report) {
   if (call && !(failed && failed->json() == true)) report.edit_tools_that_ran.insert(call.mapped());
 }
 
+void note_denial(const Field& denial, const Transcript& transcript, CliSummary& report) {
+  const std::string tool = text_at(denial, "tool_name");
+  report.deny(transcript.one_line(tool));
+  if (can_edit(tool)) report.denied_edit_tools.insert(tool);
+}
+
 // Without any of these, the only commands that claude lets through are those that it knows to be read-only.
 bool may_run_commands_that_edit(const CliTurn& turn) {
   const auto& rules = turn.options.allowed_tools;
@@ -121,11 +127,9 @@ void read_message(const Field& event, Transcript& transcript, CliSummary& report
 
 // For a model that it does not know, claude makes a price up.
 Usage sum_of_models(const Field& models) {
-  constexpr std::size_t kMostModels = 16;
-  const auto entries = models.entries();
-  if (entries.size() > kMostModels) models.fail("too many models");
+  constexpr std::uint64_t kMostTokens = 100'000'000'000;
   Usage usage{.cost_usd = 0};
-  for (const auto& [name, model] : entries) {
+  for (const auto& [name, model] : models.entries()) {
     usage.input_tokens += tokens_at(model, "inputTokens");
     usage.output_tokens += tokens_at(model, "outputTokens");
     usage.cache_read_tokens += tokens_at(model, "cacheReadInputTokens");
@@ -134,6 +138,10 @@ Usage sum_of_models(const Field& models) {
     if (!cost || text_at(model, "costBasis") == "unknown") usage.cost_usd.reset();
     if (usage.cost_usd) *usage.cost_usd += cost->number(0, 1e6);
   }
+  if (std::max({usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens}) >
+          kMostTokens ||
+      usage.cost_usd > 1e9)
+    models.fail("more than any run can use");
   return usage;
 }
 
@@ -158,8 +166,7 @@ void read_result(const Field& result, const Transcript& transcript, CliSummary& 
   report.failure = report.succeeded ? std::nullopt : std::optional(claude_failure(result));
   if (report.succeeded && result.find("result")) report.text = text_at(result, "result");
   if (const auto denials = result.find("permission_denials")) {
-    for (const Field& denial : denials->items())
-      report.deny(transcript.one_line(text_at(denial, "tool_name")));
+    for (const Field& denial : denials->items()) note_denial(denial, transcript, report);
   }
   // A background task can wake the agent for a further result, and then only the totals cover the whole run.
   const bool is_first = !report.totals;
@@ -175,7 +182,7 @@ void read_system(const Field& event, Transcript& transcript, CliSummary& report)
     report.model = transcript.one_line(text_at(event, "model"));
     if (const auto tools = event.find("tools")) report.tools = tools->words();
   } else if (subtype == "permission_denied") {
-    report.deny(transcript.one_line(text_at(event, "tool_name")));
+    note_denial(event, transcript, report);
   } else if (subtype == "api_retry") {
     transcript.warn(fmt::format("claude asks the provider again ({})", text_at(event, "error")));
     if (!event.find("error_status")) report.may_have_lost_a_reply = true;
@@ -255,8 +262,7 @@ class Claude final : public Dialect {
 
   std::vector<std::string> denied_edits(const CliTurn& turn, const CliSummary& report, bool is_unchanged,
                                         const Environment& /*worker*/) const override {
-    std::vector<std::string> denied;
-    std::ranges::copy_if(report.denied_tools, std::back_inserter(denied), can_edit);
+    const std::set<std::string>& denied = report.denied_edit_tools;
     // A denied command may have been meant only to read, but a denied editor was meant to edit.
     const bool missed_its_edit =
         is_unchanged && std::ranges::any_of(denied, [](const std::string& tool) { return tool != "Bash"; });
@@ -265,7 +271,7 @@ class Claude final : public Dialect {
           return tool != "Bash" || (may_run_commands_that_edit(turn) && !missed_its_edit);
         });
     if (may_have_edited || turn.vetted.mode == "plan") return {};
-    return denied;
+    return {denied.begin(), denied.end()};
   }
 
   std::string_view how_to_allow_edits() const override {

@@ -19,11 +19,11 @@ constexpr std::size_t kMaxFiles = 64;
 constexpr int kMaxLinks = 16;
 constexpr const char* kNotInside = "it is not a readable file inside the workspace";
 
-// The words that start with @, which claude takes for the paths of further files.
+// The words that start with @, which claude takes for the paths of further files. At most one too many.
 std::vector<std::string> imports_of(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   std::vector<std::string> paths;
-  for (std::size_t at = text.find('@'); at != text.npos && paths.size() < kMaxFiles;
+  for (std::size_t at = text.find('@'); at != text.npos && paths.size() <= kMaxFiles;
        at = text.find('@', at + 1)) {
     if (at > 0 && kSpace.find(text[at - 1]) == kSpace.npos) continue;
     const std::string_view path = text.substr(at + 1, text.find_first_of(kSpace, at) - at - 1);
@@ -43,8 +43,13 @@ class NotesReader {
       if (!file) continue;
       const std::string content = read_file(root_ / *file, kMaxBytes);
       notes_ += fmt::format("\n\nThe project's {} says:\n\n{}", printable(names.front().native()), content);
-      for (const std::string& path : imports_of(content)) names.push_back(file->parent_path() / path);
+      const std::vector<std::string> imports = imports_of(content);
+      for (const std::string& path : imports) names.push_back(file->parent_path() / path);
+      if (imports.size() > kMaxFiles)
+        notice_(
+            fmt::format("only the first {} imports of {} are read", imports.size(), quote(file->native())));
     }
+    if (!names.empty()) left_out(names.front(), fmt::format("only the first {} files are read", kMaxFiles));
   }
 
   const std::string& notes() const { return notes_; }
