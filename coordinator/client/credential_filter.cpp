@@ -5,13 +5,14 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <future>
 #include <set>
 #include <span>
 #include <thread>
 
-#include "shared/archive/decompress.h"
+#include "shared/archive/expand.h"
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
@@ -93,7 +94,7 @@ class FileReader {
       const ssize_t count =
           checked(::pread(file.get(), buffer_.data(), buffer_.size(), offset), "read", path);
       const std::string_view start(buffer_.data(), static_cast<std::size_t>(count));
-      if (offset == 0 && archive::is_compressed(start) && any_piece_within(file.get(), wants)) return true;
+      if (offset == 0 && archive::is_packed(start) && any_piece_within(file.get(), wants)) return true;
       if (offset == 0) is_utf16 = start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF");
       const bool is_last = count <= kOverlap || offset + count >= status_.st_size;
       if (wants(without_marks({buffer_.data(), start.size()}, is_utf16), offset == 0 && is_last)) return true;
@@ -109,11 +110,12 @@ class FileReader {
   template <class Wants>
   static bool any_piece_within(int file, Wants& wants) {
     bool found = false;
-    std::string window;
-    archive::read_decompressed(file, [&](std::string_view bytes) {
+    std::array<std::string, archive::kDepths> windows;
+    archive::read_expanded(file, [&](std::size_t depth, std::string_view bytes) {
+      if (found || depth == 0) return;
+      std::string& window = windows.at(depth);
       window.erase(0, window.size() - std::min(window.size(), OwnCredentials::kLongestMatch));
       found = wants(window.append(bytes), false);
-      return !found;
     });
     return found;
   }

@@ -43,8 +43,12 @@ class Library {
   TRIMUS_ARCHIVE_FUNCTION(read_next_header);
   TRIMUS_ARCHIVE_FUNCTION(read_open);
   TRIMUS_ARCHIVE_FUNCTION(read_open_fd);
+  TRIMUS_ARCHIVE_FUNCTION(read_support_filter_bzip2);
   TRIMUS_ARCHIVE_FUNCTION(read_support_filter_gzip);
+  TRIMUS_ARCHIVE_FUNCTION(read_support_filter_lz4);
+  TRIMUS_ARCHIVE_FUNCTION(read_support_filter_xz);
   TRIMUS_ARCHIVE_FUNCTION(read_support_filter_zstd);
+  TRIMUS_ARCHIVE_FUNCTION(read_support_format_ar);
   TRIMUS_ARCHIVE_FUNCTION(read_support_format_raw);
   TRIMUS_ARCHIVE_FUNCTION(read_support_format_tar);
   TRIMUS_ARCHIVE_FUNCTION(read_support_format_zip_streamable);

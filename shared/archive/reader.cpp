@@ -1,9 +1,7 @@
 #include "shared/archive/reader.h"
 
 #include <climits>
-#include <exception>
 
-#include "shared/archive/library.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -50,71 +48,33 @@ Reader::Header checked_header(archive_entry* entry) {
 
 }  // namespace
 
-struct Reader::Handle {
-  // No exception may pass through the library's frames.
-  static la_ssize_t pull(struct archive* /*reader*/, void* self, const void** bytes) {
-    Handle& handle = *static_cast<Handle*>(self);
-    try {
-      handle.piece = handle.source();
-    } catch (...) {
-      handle.source_failure = std::current_exception();
-      return -1;
-    }
-    *bytes = handle.piece.data();
-    return static_cast<la_ssize_t>(handle.piece.size());
-  }
-
-  Source source;
-  std::string piece;
-  std::exception_ptr source_failure;
-  std::unique_ptr<struct archive, int (*)(struct archive*)> reader{library().read_new(), library().read_free};
-};
-
 void refuse_entry(std::string_view path, std::string_view why) {
   throw InvalidInput("the archive's entry " + quote(path) + " " + std::string(why));
 }
 
-Reader::Reader(const Limits& limits) : limits_(limits), handle_(std::make_unique<Handle>()) {
-  struct archive* reader = handle_->reader.get();
-  if (reader == nullptr) throw std::bad_alloc();
-  // A mere warning here means that the library would run an outside program.
-  if (library().read_support_format_tar(reader) != ARCHIVE_OK ||
-      library().read_support_filter_gzip(reader) != ARCHIVE_OK ||
-      library().read_support_filter_zstd(reader) != ARCHIVE_OK) {
-    throw std::runtime_error("this libarchive was built without gzip or zstd");
-  }
+Reader::Reader(int in, const Limits& limits) : limits_(limits) {
+  if (!input_.open(in)) throw_damage();
 }
 
-Reader::Reader(int in, const Limits& limits) : Reader(limits) {
-  if (library().read_open_fd(handle_->reader.get(), in, 256 * kKiB) != ARCHIVE_OK) throw_damage();
+Reader::Reader(Source source, const Limits& limits) : limits_(limits) {
+  if (!input_.open(std::move(source))) throw_damage();
 }
-
-Reader::Reader(Source source, const Limits& limits) : Reader(limits) {
-  handle_->source = std::move(source);
-  if (library().read_open(handle_->reader.get(), handle_.get(), nullptr, Handle::pull, nullptr) != ARCHIVE_OK)
-    throw_damage();
-}
-
-Reader::~Reader() = default;
 
 void Reader::throw_damage() const {
-  if (handle_->source_failure) std::rethrow_exception(handle_->source_failure);
   throw InvalidInput("the archive is damaged, or is not a tar file, plain or under gzip or zstd: " +
-                     printable(text_or_empty(library().error_string(handle_->reader.get()))));
+                     printable(input_.damage()));
 }
 
 std::optional<Reader::Header> Reader::next() {
   for (;;) {
-    archive_entry* entry = nullptr;
-    const int result = library().read_next_header(handle_->reader.get(), &entry);
-    if (result == ARCHIVE_EOF) return std::nullopt;
-    // It warns of a name that the locale cannot spell, and gives its bytes.
-    if (result != ARCHIVE_OK && result != ARCHIVE_WARN) throw_damage();
+    const std::optional<archive_entry*> entry = input_.next();
+    if (!entry) throw_damage();
+    if (*entry == nullptr) return std::nullopt;
 
-    Header header = checked_header(entry);
-    const auto expanded = static_cast<std::uint64_t>(library().filter_bytes(handle_->reader.get(), 0));
+    Header header = checked_header(*entry);
     name_bytes_ += header.path.size() + header.link_target.size();
-    if (expanded > totals_.bytes + totals_.entries * kHeaderBytesPerEntry + kSpareHeaderBytes ||
+    if (input_.expanded_bytes() >
+            totals_.bytes + totals_.entries * kHeaderBytesPerEntry + kSpareHeaderBytes ||
         name_bytes_ > kMaxNameBytes) {
       throw TooLarge("the archive's headers are larger than any real tree's");
     }
@@ -124,9 +84,8 @@ std::optional<Reader::Header> Reader::next() {
 }
 
 std::size_t Reader::read(std::span<char> buffer) {
-  const la_ssize_t count = library().read_data(handle_->reader.get(), buffer.data(), buffer.size());
-  if (count < 0) throw_damage();
-  return static_cast<std::size_t>(count);
+  if (const auto count = input_.read(buffer)) return *count;
+  throw_damage();
 }
 
 std::vector<Entry> list(int in, const Limits& limits) {

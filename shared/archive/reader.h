@@ -1,9 +1,9 @@
 #pragma once
 
 #include <ctime>
-#include <memory>
 #include <span>
 
+#include "shared/archive/input.h"
 #include "shared/archive/paths.h"
 
 namespace trimus::archive {
@@ -17,12 +17,9 @@ class Reader {
     std::time_t mtime = 0;
   };
 
-  // Gives the archive's next bytes, and nothing at its end. What it throws reaches the reader's caller.
-  using Source = std::function<std::string()>;
-
   Reader(int in, const Limits& limits);
+  // What the source throws reaches the reader's caller.
   Reader(Source source, const Limits& limits);
-  ~Reader();
 
   std::optional<Header> next();
   // Of the current entry's content. Gives 0 at its end.
@@ -33,14 +30,13 @@ class Reader {
   const Totals& totals() const { return totals_; }
 
  private:
-  struct Handle;
-  explicit Reader(const Limits& limits);
   [[noreturn]] void throw_damage() const;
 
   const Limits limits_;
   Totals totals_;
   std::uint64_t name_bytes_ = 0;
-  std::unique_ptr<Handle> handle_;
+  Input input_{library().read_support_format_tar, library().read_support_filter_gzip,
+               library().read_support_filter_zstd};
 };
 
 [[noreturn]] void refuse_entry(std::string_view path, std::string_view why);

@@ -1,5 +1,7 @@
 #include "worker/workspace/secret_scanner.h"
 
+#include <array>
+
 #include "shared/model/secret_spellings.h"
 
 namespace trimus::worker {
@@ -38,12 +40,12 @@ SecretScanner::Findings SecretScanner::scan(std::string_view text) const {
 
 SecretScanner::Findings SecretScanner::scan_stream(const std::function<void(const Sink&)>& read) const {
   Findings findings;
-  std::string held;
-  read([&](std::string_view bytes) {
-    held += bytes;
+  std::array<std::string, archive::kDepths> undecided;
+  read([&](std::size_t depth, std::string_view bytes) {
+    std::string& held = undecided.at(depth).append(bytes);
     held.erase(0, search(held, true, findings));
   });
-  search(held, false, findings);
+  for (const std::string& held : undecided) search(held, false, findings);
   return findings;
 }
 

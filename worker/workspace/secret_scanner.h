@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "shared/archive/expand.h"
 #include "shared/model/redactor.h"
 #include "shared/model/secret_patterns.h"
 
@@ -17,7 +18,7 @@ namespace trimus::worker {
 class SecretScanner {
  public:
   using Findings = std::set<const SecretPatterns::Pattern*>;
-  using Sink = std::function<void(std::string_view bytes)>;
+  using Sink = archive::PieceSink;
 
   explicit SecretScanner(const std::vector<NamedValue>& secrets);
 

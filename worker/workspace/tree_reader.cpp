@@ -5,11 +5,8 @@
 #include <cerrno>
 #include <stdexcept>
 
-#include "shared/archive/decompress.h"
-#include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
-#include "shared/text/units.h"
 
 namespace trimus::worker {
 namespace {
@@ -52,24 +49,13 @@ std::optional<Directory::Entry> TreeReader::find(const std::string& path) {
   return std::nullopt;
 }
 
-void TreeReader::read(const std::string& path, const std::function<void(std::string_view)>& take) {
+bool TreeReader::read(const std::string& path, const archive::PieceSink& take) {
   const std::optional<Directory::Entry> entry = find(path);
   if (!entry) throw_changed(path);
   const Directory& directory = open(parent_of(path));
-  if (entry->is_link()) return take(directory.read_link(entry->name));
-  const UniqueFd file = directory.open_file(entry->name);
-  buffer_.resize(64 * kKiB);
-  std::optional<bool> is_compressed;
-  while (const std::size_t count = read_some(file.get(), buffer_).value_or(0)) {
-    const std::string_view bytes(buffer_.data(), count);
-    if (!is_compressed) is_compressed = archive::is_compressed(bytes);
-    take(bytes);
-  }
-  if (!is_compressed.value_or(false)) return;
-  archive::read_decompressed(file.get(), [&](std::string_view bytes) {
-    take(bytes);
-    return true;
-  });
+  if (!entry->is_link()) return archive::read_expanded(directory.open_file(entry->name).get(), take);
+  take(0, directory.read_link(entry->name));
+  return true;
 }
 
 }  // namespace trimus::worker

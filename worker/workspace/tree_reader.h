@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
-#include <string_view>
 
+#include "shared/archive/expand.h"
 #include "worker/workspace/directory.h"
 
 namespace trimus::worker {
@@ -20,9 +19,9 @@ class TreeReader {
   // directory.
   const Directory& open(const std::string& path);
   std::optional<Directory::Entry> find(const std::string& path);
-  // Gives `take` a file's bytes, and then what they expand to if they are compressed; or a link's target.
-  // Throws for anything else.
-  void read(const std::string& path, const std::function<void(std::string_view)>& take);
+  // Gives `take` a link's target, or a file's bytes and all that is packed in them. False if some of that
+  // cannot be expanded. Throws for anything else.
+  bool read(const std::string& path, const archive::PieceSink& take);
 
  private:
   const Directory* try_to_open(const std::string& path);
@@ -30,7 +29,6 @@ class TreeReader {
   const Directory& root_;
   std::string open_path_;
   std::optional<Directory> open_;
-  std::string buffer_;
 };
 
 }  // namespace trimus::worker

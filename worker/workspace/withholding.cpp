@@ -61,28 +61,34 @@ std::optional<std::string> Withholding::new_secret_in_name(const std::string& pa
   return scanner_.new_secret(now, before);
 }
 
-std::optional<std::string> Withholding::new_secret_in_content(const std::string& path,
-                                                              const std::string& original) {
+std::optional<LeftOut> Withholding::judge_content(const std::string& path, const std::string& original) {
+  bool is_searched = false;
   const SecretScanner::Findings now = scanner_.scan_stream([&](const SecretScanner::Sink& take) {
-    tree_.read(path, [&](std::string_view bytes) {
+    is_searched = tree_.read(path, [&](std::size_t depth, std::string_view bytes) {
       checkpoint_();
-      take(bytes);
+      take(depth, bytes);
     });
   });
-  const auto tracked = originals_.files.find(original);
-  if (now.empty() || tracked == originals_.files.end()) return scanner_.new_secret(now, {});
-  return scanner_.new_secret(now, scanner_.scan_stream([&](const SecretScanner::Sink& take) {
-    originals_.repository->drain({"cat-file", "blob", tracked->second.id}, take);
-  }));
+  SecretScanner::Findings before;
+  if (const auto tracked = originals_.files.find(original);
+      !now.empty() && tracked != originals_.files.end()) {
+    before = scanner_.scan_stream([&](const SecretScanner::Sink& take) {
+      originals_.repository->drain({"cat-file", "blob", tracked->second.id},
+                                   [&](std::string_view bytes) { take(0, bytes); });
+    });
+  }
+  if (auto secret = scanner_.new_secret(now, before))
+    return LeftOut{path, Omission::kSecret, "it holds a secret", std::move(secret)};
+  if (is_searched) return std::nullopt;
+  return LeftOut{path, Omission::kSecret,
+                 "it cannot be searched for secrets, as a 7z or RAR archive or one that expands too far"};
 }
 
 std::optional<LeftOut> Withholding::judge(const std::string& path, const std::string& original) {
   checkpoint_();
   if (auto secret = new_secret_in_name(path, original))
     return LeftOut{path, Omission::kSecret, "its name holds a secret", std::move(secret)};
-  if (auto secret = new_secret_in_content(path, original))
-    return LeftOut{path, Omission::kSecret, "it holds a secret", std::move(secret)};
-  return std::nullopt;
+  return judge_content(path, original);
 }
 
 std::vector<LeftOut> Withholding::from_list(std::vector<std::string>& paths) {

@@ -36,7 +36,7 @@ class Withholding {
  private:
   std::optional<LeftOut> judge(const std::string& path, const std::string& original);
   std::optional<std::string> new_secret_in_name(const std::string& path, const std::string& original) const;
-  std::optional<std::string> new_secret_in_content(const std::string& path, const std::string& original);
+  std::optional<LeftOut> judge_content(const std::string& path, const std::string& original);
 
   const SecretScanner& scanner_;
   TreeReader tree_;

@@ -67,6 +67,46 @@ TEST_F(Leaks, CompressedFilesAreSearchedOnTheWayInAndOut) {
   EXPECT_THAT(patch_of(task), AllOf(HasSubstr("clean.tgz"), HasSubstr("clean.zip")));
 }
 
+TEST_F(Leaks, EachCommonPackingIsSearchedAlsoWithinAnother) {
+  instance_.add_worker();
+  replace_file(project_.path() / "pack.py", R"py(
+import bz2, gzip, io, lzma, os, tarfile, zipfile
+def as_zip(data):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("first", os.urandom(200_000))
+        archive.writestr("second", data)
+    return out.getvalue()
+def as_tar(data):
+    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w") as archive:
+        (member := tarfile.TarInfo("member")).size = len(data)
+        archive.addfile(member, io.BytesIO(data))
+    return out.getvalue()
+def as_ar(data):
+    return b"!<arch>\n" + b"member".ljust(48) + str(len(data)).encode().ljust(10) + b"`\n" + data
+pack = {"xz": lzma.compress, "bz2": bz2.compress, "gz": gzip.compress, "zip": as_zip, "tar": as_tar, "ar": as_ar}
+for name, text in [("secret", os.environ["APP_TOKEN"]), ("clean", "nothing private")]:
+    for layers in ["xz", "bz2", "zip.zip", "gz.tar", "zip.tar.xz.ar", "gz.zip.tar.gz"]:
+        data = (os.urandom(40_000).hex() + f"\n{text}\n" + "padding\n" * 100).encode()
+        for layer in layers.split("."):
+            data = pack[layer](data)
+        open(f"{name}.{layers}", "wb").write(data)
+data = b"nothing private"
+for _ in range(10):
+    data = as_zip(data)
+open("too.deep", "wb").write(data)
+open("unread.7z", "wb").write(b"7z\xbc\xaf\x27\x1c" + bytes(100))
+open("lookalike", "w").write("BZh is how bzip2 starts")
+open("damaged.gz", "wb").write(gzip.compress(os.urandom(1000))[:500])
+)py");
+  const Json task = run("python3 pack.py", upload());
+  EXPECT_THAT(missing_from(task),
+              ElementsAre("patch secret secret.bz2", "patch secret secret.gz.tar",
+                          "patch secret secret.gz.zip.tar.gz", "patch secret secret.xz",
+                          "patch secret secret.zip.tar.xz.ar", "patch secret secret.zip.zip",
+                          "patch secret too.deep", "patch secret unread.7z"));
+  EXPECT_THAT(patch_of(task), AllOf(HasSubstr("clean.zip.tar.xz.ar"), HasSubstr("damaged.gz")));
+}
+
 TEST_F(Leaks, TheTellingPartOfAValueWithholdsAFileAndItsBoilerplateDoesNot) {
   instance_.add_worker();
   const std::string boilerplate =
