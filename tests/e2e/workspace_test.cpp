@@ -218,8 +218,18 @@ TEST_F(Workspace, ACloneObeysTheAllowlistThroughRedirects) {
   EXPECT_EQ(instance_.run_script("cat a.txt", redirected).out, "two\n");
 }
 
+TEST_F(Workspace, AGitCredentialGoesInTheClearOnlyToAHostThatTheWorkerLists) {
+  add_worker({.config = "workspaces.plain_http_hosts = ['other.example']"});
+  replace_file(internet_.files() / "open.git/login", "x-access-token:token-4e1d");
+  instance_.must({"secret", "set", "GIT_LOGIN"}, "token-4e1d");
+  const Json failure = run("true", git() + Arguments{"--git-secret", "GIT_LOGIN"})["failure"];
+  EXPECT_EQ(failure["reason"], "workspace_unavailable");
+  EXPECT_THAT(failure.dump(), HasSubstr("list allowed.example in the worker's workspaces.plain_http_hosts"));
+  EXPECT_THAT(internet_.seen(), IsEmpty());
+}
+
 TEST_F(Workspace, AGitCredentialReachesItsHostAndNothingElse) {
-  add_worker();
+  add_worker({.config = "workspaces.plain_http_hosts = ['Allowed.example']"});
   instance_.must({"egress", "allow", "other.example"});
   const Arguments secret{"--git-secret", "GIT_LOGIN"};
   for (const auto& [value, login] :

@@ -1,5 +1,6 @@
 #include "worker/settings/workspace_config.h"
 
+#include "shared/net/hostname.h"
 #include "worker/settings/tables.h"
 
 namespace trimus::worker {
@@ -25,6 +26,12 @@ SettingsTable<WorkspaceConfig> workspace_table() {
        [](auto& f, auto& c) {
          c.keep_for = f.duration();
          if (c.keep_for > std::chrono::days(3650)) f.fail("must be at most 3650d");
+       }},
+      {"plain_http_hosts", "none",
+       "Git hosts to which a clone may send its `--git-secret` over `http://`, in the clear",
+       [](auto& f, auto& c) {
+         for (const std::string& host : f.words())
+           c.plain_http_hosts.insert(f.blamed([&] { return Hostname::parse(host).str(); }));
        }},
   };
 }

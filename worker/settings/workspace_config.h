@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <set>
+#include <string>
 
 #include "shared/json/field.h"
 #include "shared/text/units.h"
@@ -14,6 +16,7 @@ struct WorkspaceConfig {
   std::uint64_t max_result_size = 512 * kMiB;            // Of the patch, and of the artifacts together.
   std::chrono::seconds keep_for = std::chrono::days(7);  // From a conversation's latest turn.
   std::uint64_t max_kept_size = 20 * kGiB;               // Of all kept conversations together.
+  std::set<std::string> plain_http_hosts;                // Those that a git credential may reach without TLS.
 
   static WorkspaceConfig read(const Field& table);
 };

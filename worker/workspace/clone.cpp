@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <cctype>
 
+#include "shared/http/url.h"
 #include "shared/net/url_parts.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
@@ -45,17 +45,16 @@ fi
 git rev-parse HEAD
 )";
 
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    encoded += std::isalnum(byte) != 0 ? std::string(1, c) : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
-}
-
-std::string credential_for(const GitSource& source, const Environment& secrets) {
+std::string credential_for(const GitSource& source, const Environment& secrets,
+                           const WorkspaceConfig& config) {
   if (!source.secret) return {};
+  if (!source.url.starts_with("https:") && !config.plain_http_hosts.contains(source.host.str())) {
+    throw RunRefused(
+        {reason::kWorkspaceUnavailable,
+         fmt::format("an http:// URL would send the repository's secret in the clear; use https://, "
+                     "or list {} in the worker's workspaces.plain_http_hosts",
+                     source.host.str())});
+  }
   if (const auto value = variable(secrets, *source.secret)) return stored_credential(source, *value);
   throw RunRefused({reason::kSecretUnavailable,
                     fmt::format("the repository's secret has no value; store one with `trimus secret set {}`",
@@ -134,12 +133,13 @@ std::string stored_credential(const GitSource& source, std::string_view secret) 
   const UrlParts url = UrlParts::parse(source.url);
   // Hosts that take a token take it under any name.
   return fmt::format("{}://{}:{}@{}\n", url.scheme,
-                     is_token ? "x-access-token" : percent_encoded(secret.substr(0, colon)),
-                     percent_encoded(is_token ? secret : secret.substr(colon + 1)), url.authority);
+                     is_token ? "x-access-token" : http::percent_encode(secret.substr(0, colon)),
+                     http::percent_encode(is_token ? secret : secret.substr(colon + 1)), url.authority);
 }
 
-std::optional<std::string> clone_repository(const WorkspaceRequest& request, Isolation& sandbox,
-                                            const ResourceLimits& limits, const fs::path& files) {
+std::optional<std::string> clone_repository(const WorkspaceRequest& request, const WorkspaceConfig& config,
+                                            Isolation& sandbox, const ResourceLimits& limits,
+                                            const fs::path& files) {
   const GitSource& source = *request.spec.workspace->git;
   const Run& run = request.run;
   const Deadline deadline = Clock::now() + request.spec.timeout;
@@ -151,7 +151,7 @@ std::optional<std::string> clone_repository(const WorkspaceRequest& request, Iso
                 .limits = limits,
                 .mounts = {{files, kWorkspacePath, true}},
                 .directory = kWorkspacePath,
-                .in = memory_file("trimus-input", credential_for(source, request.secrets)),
+                .in = memory_file("trimus-input", credential_for(source, request.secrets, config)),
                 .on_denial = [&](const Denial& denial) { denials.count(denial, wall_now()); },
                 .on_progress = request.notice,
                 .stop_fd = run.stop_fd(),

@@ -269,7 +269,7 @@ void HeldWorkspace::clone(const WorkspaceRequest& request) {
     }
     notice_("cloning " + source.url);
     if (const auto account = sandbox_account(host_.sandbox_user)) give_tree(files(), *account);
-    turn_.base_commit = clone_repository(request, host_.sandbox, host_.clone_limits, files());
+    turn_.base_commit = clone_repository(request, host_.config, host_.sandbox, host_.clone_limits, files());
   } catch (const RunRefused&) {
     throw;
   } catch (const std::runtime_error& error) {
