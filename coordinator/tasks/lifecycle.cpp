@@ -33,7 +33,12 @@ http::Error offer_gone() {
   return {409, protocol::code::kOfferGone, "the task was cancelled, or another run has taken it"};
 }
 
-bool deserves_retry(State state) { return state != State::succeeded && state != State::cancelled; }
+bool deserves_retry(const Outcome& outcome) {
+  // Each run has a budget and turns of its own, so another would pass what the task stated.
+  const std::string_view why = outcome.failure ? outcome.failure->reason : std::string_view();
+  if (why == reason::kBudget || why == reason::kTurnLimit) return false;
+  return outcome.state != State::succeeded && outcome.state != State::cancelled;
+}
 
 std::string summary_of(const TaskSpec& spec) {
   if (is_summarised_by_prompt(spec)) {
@@ -295,7 +300,7 @@ protocol::ReportReply Lifecycle::report(const WorkerIdentity& worker, protocol::
 void Lifecycle::end_run(Transaction& db, Run& run, const Outcome& outcome, Deadline now) {
   run.status = Status::ended(outcome, wall_now());
   Task task = existing_task(db, run.company, run.task);
-  const bool again = deserves_retry(outcome.state) && task.may_run_again();
+  const bool again = deserves_retry(outcome) && task.may_run_again();
   task.status = again ? Status{.state = State::queued} : run.status;
   if (again) task.worker_name.reset();
   if (again) task.requeued_at = run.status.ended_at;

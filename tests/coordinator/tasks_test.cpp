@@ -135,6 +135,17 @@ TEST_F(Tasks, ARunningOneIsCancelledOnlyWhenItsWorkerSaysItHasEnded) {
   EXPECT_FALSE(worker.claim());
 }
 
+TEST_F(Tasks, OneThatSpentItsBudgetOrItsTurnsGetsNoFurtherAttempt) {
+  const TestWorker worker(coordinator_, "w1");
+  for (const auto& [why, state] : {std::pair{reason::kBudget, "failed"},
+                                   {reason::kTurnLimit, "failed"},
+                                   {reason::kRateLimited, "queued"}}) {
+    const std::string task = coordinator_.submit({{"max_attempts", 3}});
+    worker.report(worker.start_next(), {}, Outcome{State::failed, 1, Failure{why, "it stopped"}});
+    EXPECT_EQ(coordinator_.show(task)["state"], state) << why;
+  }
+}
+
 TEST_F(Tasks, RetryMakesANewOneFromOneThatHasEnded) {
   const TestWorker worker(coordinator_, "w1");
   const std::string task = coordinator_.submit({{"prompt", "again"}, {"idempotency_key", "k"}});
