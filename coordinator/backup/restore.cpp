@@ -37,7 +37,8 @@ FoundKey key_for(const BackupReader& backup, const RestoreRequest& request) {
 void prepare_store(const fs::path& file, const RestoreRequest& request, const Actor& actor,
                    Restored& restored) {
   Store store(file);
-  LaterHistory known{.backup_time = restored.manifest.created_at};
+  LaterHistory known =
+      store.read([&](Snapshot& backup) { return LaterHistory(backup, restored.manifest.created_at); });
   restored.other_stores = store.read([&](Snapshot& backup) {
     return consult_other_stores(backup, request.directory, request.database_url, known);
   });

@@ -53,6 +53,15 @@ void learn_agents(LaterHistory& known, Snapshot& other) {
     const LaterHistory::Name name = take_scoped_name(row);
     keep_newest(known.agents, name, {row.take<Timestamp>(), row.text()});
   }
+  // Only the audit tells when an agent was published.
+  for (Row& row :
+       other.query("SELECT a.company, a.name, MAX(recorded_at), skill_description FROM audit_records r "
+                   "JOIN audit_companies c ON c.record = r.seq JOIN agents a ON a.company = c.company AND "
+                   "a.name = target "
+                   "WHERE action = 'agent.publish' AND skill_description IS NOT NULL GROUP BY 1, 2, 4")) {
+    const LaterHistory::Name name = take_scoped_name(row);
+    keep_newest(known.descriptions, name, {row.take<Timestamp>(), row.text()});
+  }
 }
 
 void learn_protected_tags(LaterHistory& known, Snapshot& other) {
@@ -169,6 +178,12 @@ void learn_records(LaterHistory& known, Snapshot& backup, Snapshot& other) {
 }
 
 }  // namespace
+
+LaterHistory::LaterHistory(Snapshot& backup, Timestamp made_at)
+    : backup_time(made_at),
+      audit_start(backup.query("SELECT COALESCE(MIN(recorded_at), $1) FROM audit_records", made_at)
+                      .at(0)
+                      .take<Timestamp>()) {}
 
 std::optional<std::string> LaterHistory::learn(Snapshot& backup, Snapshot& other, bool is_current) {
   std::optional<std::string> fault;

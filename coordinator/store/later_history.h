@@ -31,9 +31,9 @@ struct LaterHistory {
     bool any_task = false;
     bool in_files = false;
   };
-  struct AgentRow {
+  struct DatedText {
     Timestamp updated_at;
-    std::string definition;
+    std::string text;
   };
   struct TaskRow {
     State state = State::queued;
@@ -44,16 +44,20 @@ struct LaterHistory {
   };
 
   Timestamp backup_time;
+  Timestamp audit_start;  // The backup lacks earlier records because its retention had deleted them.
   std::map<std::string, Timestamp> revoked_tokens;  // By id.
   std::map<std::string, Timestamp> revoked_peers;
   std::multimap<std::string, WorkerRow> workers;  // By id, from each store.
   std::map<Name, SecretRow> secrets;              // The newest of each.
-  std::map<Name, AgentRow> agents;
-  std::map<Name, Timestamp> protected_tags;  // With the last time at which a store had the protection.
-  std::multimap<Name, TaskRow> tasks;        // The backup's unfinished ones, from each store.
-  std::vector<AuditRecord> records;          // Those that the backup lacks, oldest first.
+  std::map<Name, DatedText> agents;               // Their definitions.
+  std::map<Name, DatedText> descriptions;         // Of published agents.
+  std::map<Name, Timestamp> protected_tags;       // With the last time at which a store had the protection.
+  std::multimap<Name, TaskRow> tasks;             // The backup's unfinished ones, from each store.
+  std::vector<AuditRecord> records;               // Those that the backup lacks, oldest first.
   // They stand in for records that a store's retention has deleted, and are never saved.
   std::vector<AuditRecord> inferred_records;
+
+  LaterHistory(Snapshot& backup, Timestamp made_at);
 
   // Adds what `other` knows. It may be damaged, so each part is read by itself, and the first fault is
   // returned. It may have an older or a newer schema. `is_current` says that it was the one in use.

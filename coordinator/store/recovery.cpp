@@ -156,14 +156,9 @@ std::string describe_restore(Timestamp backup_time, Unfinished choice, const Set
 std::int64_t copy_audit_records(Transaction& db, const LaterHistory& known) {
   std::set<CompanyId> companies;
   for (const Company& company : list_companies(db)) companies.insert(company.id);
-  // The backup lacks earlier ones because its retention had deleted them.
-  const auto earliest =
-      db.query("SELECT COALESCE(MIN(recorded_at), $1) FROM audit_records", known.backup_time)
-          .at(0)
-          .take<Timestamp>();
   std::int64_t copied = 0;
   for (const AuditRecord& record : known.records) {
-    if (record.at < earliest) continue;
+    if (record.at < known.audit_start) continue;
     Change change = record.change;
     std::erase_if(change.companies, [&](const CompanyId& id) { return !companies.contains(id); });
     insert_audit_record(db, record.actor, change, record.at);

@@ -63,47 +63,48 @@ void keep_only_secrets(Json& definition, const std::set<std::string>& allowed) {
   if (!allowed.contains(config.value("auth_header", ""))) config.erase("auth_header");
 }
 
-// Leaves an agent only the access that its newer definition gives too.
-void narrow_agent(Json& definition, const std::string& newer_text) {
-  const Json newer = parse_json(newer_text);
-  keep_only_secrets(definition, Agent{.definition = newer_text}.secrets());
-  // The secret may by now hold the credential of the other service.
-  Json& config = definition.at("adapter_config");
-  if (config.value("endpoint_url", "") != newer.at("adapter_config").value("endpoint_url", ""))
-    config.erase("auth_header");
+// Nothing tells which of two commands, URLs or variables is the narrower, and the old one may hold a key that
+// was withdrawn. So the newer definition stands, less the grants that the older one lacks.
+Json without_later_grants(Json newer, const Agent& older_agent) {
+  const Json older = parse_json(older_agent.definition);
+  keep_only_secrets(newer, older_agent.secrets());
 
-  auto volumes = definition.value("volumes", std::set<std::string>());
-  keep_only(volumes, newer.value("volumes", std::set<std::string>()));
-  definition.erase("volumes");
-  if (!volumes.empty()) definition["volumes"] = volumes;
+  auto volumes = newer.value("volumes", std::set<std::string>());
+  keep_only(volumes, older.value("volumes", std::set<std::string>()));
+  newer.erase("volumes");
+  if (!volumes.empty()) newer["volumes"] = volumes;
 
-  if (newer.value("gpus", 0) < definition.value("gpus", 0)) definition["gpus"] = newer.value("gpus", 0);
-  if (definition.value("gpus", 0) == 0) definition.erase("gpus");
-  if (newer.contains(kMaxTimeout))
-    definition[kMaxTimeout] =
-        std::min(newer.at(kMaxTimeout), definition.value(kMaxTimeout, newer.at(kMaxTimeout)));
+  const int gpus = std::min(newer.value("gpus", 0), older.value("gpus", 0));
+  newer.erase("gpus");
+  if (gpus > 0) newer["gpus"] = gpus;
+  if (older.contains(kMaxTimeout))
+    newer[kMaxTimeout] = std::min(older.at(kMaxTimeout), newer.value(kMaxTimeout, older.at(kMaxTimeout)));
 
-  if (!newer.value(kAcceptsWorkspaces, true)) {
-    definition[kAcceptsWorkspaces] = false;
-  } else if (!newer.contains(kAcceptsWorkspaces) && definition.value(kAcceptsWorkspaces, false)) {
-    definition.erase(kAcceptsWorkspaces);
+  if (!older.value(kAcceptsWorkspaces, true)) {
+    newer[kAcceptsWorkspaces] = false;
+  } else if (!older.contains(kAcceptsWorkspaces) && newer.value(kAcceptsWorkspaces, false)) {
+    newer.erase(kAcceptsWorkspaces);
   }
+  return newer;
 }
 
-// A record names the fields that changed, and not their values. So what they gave is withdrawn whole.
-void narrow_agent(Json& definition, const AuditRecord& change) {
-  const std::string& detail = change.change.detail;
-  const std::string fields = detail.substr(0, detail.find(';'));
-  const auto has_changed = [&](std::string_view field) {
-    return change.change.action == "agent.create" || fields.find(field) != fields.npos;
-  };
-  keep_only_secrets(definition, listed_after(change, "holds "));
-  if (has_changed("endpoint_url")) definition.at("adapter_config").erase("auth_header");
-  for (const char* grant : {"volumes", "gpus"}) {
-    if (has_changed(grant)) definition.erase(grant);
+// A record names the fields that changed, and not their values. So a grant is withdrawn whole. False for a
+// change to any other field: its old value must not come back, and leaving it out may lift a limit.
+bool withdraw_changed_grants(Json& definition, const AuditRecord& record) {
+  constexpr std::string_view kLead = "changed ";
+  const std::string& detail = record.change.detail;
+  if (!detail.starts_with(kLead)) return false;  // It was made again.
+  keep_only_secrets(definition, listed_after(record, "holds "));
+  for (const std::string& field : split_list(detail.substr(kLead.size(), detail.find(';') - kLead.size()))) {
+    if (field == "volumes" || field == "gpus") {
+      definition.erase(field);
+    } else if (field == kAcceptsWorkspaces) {
+      definition[field] = false;
+    } else if (field != "secrets" && field != "adapter_config.auth_header") {
+      return false;
+    }
   }
-  if (has_changed(kAcceptsWorkspaces) && definition.value(kAcceptsWorkspaces, true))
-    definition[kAcceptsWorkspaces] = false;
+  return true;
 }
 
 // Null unless a store has one that is newer than the backup's.
@@ -112,18 +113,6 @@ const Stored* newer_row(const std::map<LaterHistory::Name, Stored>& newest, cons
                         Timestamp ours) {
   const auto found = newest.find(name);
   return found != newest.end() && found->second.updated_at > ours ? &found->second : nullptr;
-}
-
-// Of an object's changes, those whose outcome no store has.
-template <class Stored>
-Records known_by_audit_alone(Records changes, const Stored* newer, Timestamp ours) {
-  const Timestamp from = newer != nullptr ? newer->updated_at : ours;
-  std::erase_if(changes, [&](const AuditRecord* record) { return record->at < from; });
-  // A record's time is taken after its row's, so the first that writes is the newer row's own.
-  const auto own = std::ranges::find_if(
-      changes, [](const AuditRecord* record) { return !record->change.action.ends_with(".remove"); });
-  if (newer != nullptr && own != changes.end()) changes.erase(changes.begin(), own + 1);
-  return changes;
 }
 
 class Revoker {
@@ -163,6 +152,20 @@ class Revoker {
       return record->at < from || (company && !record->change.companies.contains(*company));
     });
     return records;
+  }
+
+  // Of an object's changes, those whose outcome no store has.
+  template <class Stored>
+  Records known_by_audit_alone(Records changes, const Stored* newer, Timestamp ours) const {
+    const Timestamp from = newer != nullptr ? newer->updated_at : ours;
+    std::erase_if(changes, [&](const AuditRecord* record) { return record->at < from; });
+    // A record's time is taken after its row's, so the first that writes is the newer row's own. It is the
+    // backup's row's own if an older store has kept it for longer than the backup did.
+    const auto own = std::ranges::find_if(
+        changes, [](const AuditRecord* record) { return !record->change.action.ends_with(".remove"); });
+    if (own != changes.end() && (newer != nullptr || (*own)->at < known_.audit_start))
+      changes.erase(changes.begin(), own + 1);
+    return changes;
   }
 
   void note(std::string_view object, const std::string& name, const CompanyId& company,
@@ -301,25 +304,42 @@ class Revoker {
       return note("agent", stored.name, company, "removed");
     }
     publication(company, stored, last_of(records, {"agent.publish", "agent.unpublish", "agent.remove"}));
+    description(company, stored, last_of(records, {"agent.publish"}));
 
     std::erase_if(records, [](const AuditRecord* record) {
       return record->change.action != "agent.create" && record->change.action != "agent.update";
     });
     const Json before = parse_json(stored.definition);
-    Json definition = before;
     const auto* newer = newer_row(known_.agents, {company.str(), stored.name}, stored.updated_at);
-    for (const AuditRecord* change : known_by_audit_alone(records, newer, stored.updated_at))
-      narrow_agent(definition, *change);
-    if (newer != nullptr) {
-      narrow_agent(definition, newer->definition);
-      // So that the next restore can take this row for that one.
-      stored.updated_at = newer->updated_at;
+    Json definition = newer != nullptr ? without_later_grants(parse_json(newer->text), stored) : before;
+    for (const AuditRecord* change : known_by_audit_alone(records, newer, stored.updated_at)) {
+      if (withdraw_changed_grants(definition, *change)) continue;
+      delete_agent(db_, company, stored.name);
+      return note("agent", stored.name, company,
+                  "removed, since it was changed and no store has the new settings");
     }
-    if (definition != before) {
-      stored.definition = to_text(definition);
-      note("agent", stored.name, company, "secrets, volumes or workspaces withdrawn");
-    }
+    // So that the next restore can take this row for that one.
+    if (newer != nullptr) stored.updated_at = newer->updated_at;
+    stored.definition = to_text(definition);
     save_agent(db_, company, stored);
+    if (definition != before)
+      note("agent", stored.name, company,
+           "has the settings that were given last, less any grant added since");
+  }
+
+  void description(const CompanyId& company, Agent& stored, const AuditRecord* publishing) {
+    // An inferred record has no detail, and tells nothing of the description.
+    if (!stored.publication || publishing == nullptr || publishing->change.detail.empty() ||
+        publishing->at < known_.audit_start)
+      return;
+    const auto found = known_.descriptions.find({company.str(), stored.name});
+    const bool is_known = found != known_.descriptions.end() && found->second.updated_at >= publishing->at;
+    const std::string text = is_known ? found->second.text : "";
+    if (std::exchange(stored.publication->description, text) == text) return;
+    save_publication(db_, company, stored);
+    note("agent", stored.name, company,
+         is_known ? "has the description that was given last"
+                  : "has no description, since no store has the last");
   }
 
   void publication(const CompanyId& company, Agent& stored, const AuditRecord* latest) {

@@ -161,6 +161,40 @@ class Restoring : public testing::TestWithParam<bool> {
               0);
   }
 
+  void make_agents() const {
+    run_all({{"agent", "create", "untouched", "--adapter", "local", "--env", "KEY=kept", "--", "true"},
+             {"agent", "create", "described", "--adapter", "local", "--", "true"},
+             {"agent", "publish", "described", "--description", "withdrawn words"},
+             {"agent", "create", "script", "--adapter", "local", "--env", "KEY=withdrawn-key", "--env",
+              "GONE=withdrawn-key", "--", "echo", "withdrawn-key"},
+             {"agent", "create", "hook", "--adapter", "lambda", "--set",
+              "adapter_config.endpoint_url=https://hook.example/withdrawn-key", "--set",
+              "adapter_config.headers.x-key=withdrawn-key"},
+             {"agent", "create", "coder", "--adapter", "claude_local"},
+             {"agent", "create", "capped", "--", "true"}});
+  }
+
+  void replace_settings() const {
+    run_all({{"agent", "publish", "described", "--description", "new words"},
+             {"agent", "update", "script", "--env", "KEY=new-key", "--unset", "adapter_config.env.GONE", "--",
+              "printenv", "KEY"},
+             {"agent", "update", "hook", "--set", "adapter_config.endpoint_url=https://hook.example/new-key",
+              "--set", "adapter_config.headers.x-key=new-key"},
+             {"agent", "update", "coder", "--adapter", "claude_sandbox", "--tag", "zone=safe", "--set",
+              "adapter_config.max_budget_usd=1"},
+             {"agent", "update", "capped", "--set", "max_timeout_seconds=60"}});
+  }
+
+  // By name.
+  Json agent_settings() const {
+    Json agents = Json::object();
+    for (Json agent : instance_.json({"agent", "list"})) {
+      agent.erase("updated_at");
+      agents[agent.at("name").get<std::string>()] = agent;
+    }
+    return agents;
+  }
+
   const std::string key_ = to_hex(random_bytes(32));
   const std::unique_ptr<PostgresServer> server_ = GetParam() ? std::make_unique<PostgresServer>() : nullptr;
   const std::unique_ptr<Database> database_ = server_ ? std::make_unique<Database>(*server_) : nullptr;
@@ -293,7 +327,77 @@ TEST_P(Restoring, SendsNoNewCredentialToAnAgentsOldEndpoint) {
   restore("tuesday");
   const Json configs = listed({"agent", "list"}, "name", "adapter_config");
   EXPECT_EQ(configs["stays"].value("auth_header", ""), "AUTH");
-  EXPECT_EQ(configs["moves"].value("auth_header", ""), "");
+  EXPECT_EQ(configs["stays"].at("endpoint_url"), "https://old.example/");
+  EXPECT_EQ(configs["moves"].at("endpoint_url"), "https://new.example/");
+}
+
+TEST_P(Restoring, BringsBackNoSettingThatWasReplacedOnAnAgent) {
+  make_agents();
+  back_up("tuesday");
+  replace_settings();
+  const Json newest = agent_settings();
+  ASSERT_THAT(to_text(newest), Not(HasSubstr("withdrawn")));
+  EXPECT_THAT(restore("tuesday"),
+              AllOf(HasSubstr("agent script of default: has the settings that were given"),
+                    Not(HasSubstr("agent untouched")), Not(HasSubstr("-key"))));
+  EXPECT_EQ(agent_settings(), newest);
+
+  // The restored store alone hands them on.
+  delete_old_stores();
+  restore("tuesday");
+  EXPECT_EQ(agent_settings(), newest);
+  instance_.add_worker(local_worker("runner"));
+  EXPECT_EQ(instance_.must({"run", "--agent", "script"}), "new-key\n");
+}
+
+TEST_P(Restoring, RemovesAChangedAgentWhoseNewSettingsNoStoreHas) {
+  back_up("monday");
+  make_agents();
+  back_up("tuesday");
+  replace_settings();
+  const Json newest = agent_settings();
+  restore("monday");
+  // On PostgreSQL, the only copy has been dropped with the old database.
+  if (!database_) {
+    restore("tuesday");
+    EXPECT_EQ(agent_settings(), newest);
+    restore("monday");
+  }
+  delete_old_stores();
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_THAT(restore("tuesday"), HasSubstr("agent script of default: removed, since it was changed"));
+    EXPECT_EQ(listed({"agent", "list"}, "name", "adapter"),
+              Json({{"untouched", "local"}, {"described", "local"}}));
+    EXPECT_THAT(to_text(agent_settings()), Not(HasSubstr("withdrawn")));
+  }
+}
+
+TEST_P(Restoring, RepeatsNoGrantThatAnAgentGotLater) {
+  run_all({{"secret", "set", "LATER"},
+           {"agent", "create", "a", "--set", "max_timeout_seconds=60", "--env", "KEY=old", "--", "true"}});
+  back_up("tuesday");
+  Json expected = agent_settings();
+  instance_.must({"agent", "update", "a", "--secret", "LATER", "--volume", "data", "--gpus", "2", "--env",
+                  "KEY=new", "--set", "max_timeout_seconds=600", "--set", "accepts_workspaces=true"});
+  restore("tuesday");
+  expected["a"]["adapter_config"]["env"]["KEY"] = "new";
+  EXPECT_EQ(agent_settings(), expected);
+}
+
+TEST_P(Restoring, TakesNoRecordThatItsBackupHasExpiredForALaterChange) {
+  make_agents();
+  instance_.must({"secret", "set", "KEPT"}, "value");
+  const Json settings = agent_settings();
+  back_up("monday");
+  restore("monday");  // The store that this sets aside keeps its records.
+  replace_file(instance_.state() / "coordinator.toml", "audit_retention_seconds = 1\n");
+  instance_.start_coordinator();
+  ASSERT_TRUE(eventually([&] { return instance_.json({"audit"}).empty(); }));
+  fs::remove(instance_.state() / "coordinator.toml");
+  back_up("tuesday");
+  restore("tuesday");
+  EXPECT_EQ(agent_settings(), settings);
+  EXPECT_EQ(listed({"secret", "list"}, "name", "any_task"), Json({{"KEPT", false}}));
 }
 
 TEST_P(Restoring, StartsNoTaskThatMayHaveRunUnlessAsked) {
