@@ -1,7 +1,6 @@
 #include "shared/model/outcome.h"
 
-#include <nlohmann/json.hpp>
-
+#include "shared/json/json_of.h"
 #include "shared/text/enum_names.h"
 
 namespace trimus {
@@ -33,8 +32,7 @@ Outcome Outcome::read(const Field& object) {
 }
 
 Json Outcome::to_json() const {
-  Json json = {{"state", to_string(state)}, {"exit_code", nullptr}, {"failure", nullptr}};
-  if (exit_code) json["exit_code"] = *exit_code;
+  Json json = {{"state", to_string(state)}, {"exit_code", json_of(exit_code)}, {"failure", nullptr}};
   if (failure) json["failure"] = {{"reason", failure->reason}, {"message", failure->message}};
   if (result) json["result"] = result->to_json();
   return json;

@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
+#include "shared/json/json_of.h"
 #include "shared/text/strings.h"
 
 namespace trimus {
@@ -57,9 +56,7 @@ void write_fleet_fields(const HostProfile& host, Json& json) {
   json["gpus"] = Json::array();
   for (const GpuDevice& gpu : host.gpus) json["gpus"].push_back({{"uuid", gpu.uuid}, {"model", gpu.model}});
   for (const auto& [name, grant] : host.volumes) {
-    Json companies = Json::array();
-    for (const CompanyId& company : grant.companies) companies.push_back(company.str());
-    json["volumes"][name] = {{"writable", grant.writable}, {"companies", std::move(companies)}};
+    json["volumes"][name] = {{"writable", grant.writable}, {"companies", json_of(grant.companies)}};
   }
   if (host.paused) json["paused"] = *host.paused;
   json["draining"] = host.draining;
@@ -105,13 +102,13 @@ Json Requirements::to_json() const {
           {"tags", tags},
           {"limits", limits.to_json()},
           {"timeout_seconds", timeout.count()},
-          {"container", container ? container->to_json() : Json()},
+          {"container", json_of(container)},
           {"has_command", has_command},
           {"has_workspace", has_workspace},
-          {"worker", worker ? Json(worker->str()) : Json()},
+          {"worker", json_of(worker)},
           {"gpus", gpus},
           {"volumes", volumes},
-          {"peer", peer ? Json(*peer) : Json()},
+          {"peer", json_of(peer)},
           {"needs_peer", needs_peer},
           {"suits_peer", suits_peer}};
 }
@@ -143,16 +140,14 @@ Json HostProfile::to_json() const {
   json["images"] = images;
   if (default_adapter) json["default_adapter"] = to_string(*default_adapter);
   if (no_workspaces) json["workspaces"]["unavailable"] = *no_workspaces;
-  json["doctor"] = findings_to_json(doctor);
-  for (const auto& [name, cause] : networks)
-    json["networks"][name]["unavailable"] = cause ? Json(*cause) : Json();
+  json["doctor"] = json_of(doctor);
+  for (const auto& [name, cause] : networks) json["networks"][name]["unavailable"] = json_of(cause);
   if (timeout_ceiling) json["ceilings"]["timeout_seconds"] = timeout_ceiling->count();
   for (const auto& [adapter, support] : adapters) {
-    json["adapters"][std::string(to_string(adapter))] = {
-        {"unavailable", support.unavailable ? Json(*support.unavailable) : Json()},
-        {"limits_memory", support.limits_memory},
-        {"limits_cpus", support.limits_cpus},
-        {"no_gpus", support.no_gpus ? Json(*support.no_gpus) : Json()}};
+    json["adapters"][std::string(to_string(adapter))] = {{"unavailable", json_of(support.unavailable)},
+                                                         {"limits_memory", support.limits_memory},
+                                                         {"limits_cpus", support.limits_cpus},
+                                                         {"no_gpus", json_of(support.no_gpus)}};
   }
   write_fleet_fields(*this, json);
   return json;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
-#include <nlohmann/json.hpp>
 
+#include "shared/json/json_of.h"
 #include "shared/text/strings.h"
 
 namespace trimus {
@@ -55,10 +55,7 @@ Prices Prices::read(const Field& object) {
 
 Json Prices::to_json() const {
   Json json = Json::object();
-  for (const PriceKey& key : kPriceKeys) {
-    const std::optional<double>& value = this->*key.member;
-    json[std::string(key.name)] = value ? Json(*value) : Json();
-  }
+  for (const PriceKey& key : kPriceKeys) json[std::string(key.name)] = json_of(this->*key.member);
   return json;
 }
 
@@ -131,13 +128,6 @@ PriceList PriceList::parse(std::string_view text) {
   return list;
 }
 
-std::string PriceList::str() const {
-  Json document = Json::array();
-  for (const PriceTable& table : tables) {
-    Json& entries = document.emplace_back(Json::object());
-    for (const auto& [model, prices] : table) entries[model] = prices.to_json();
-  }
-  return to_text(document);
-}
+std::string PriceList::str() const { return to_text(json_of(tables)); }
 
 }  // namespace trimus

@@ -34,9 +34,7 @@ FileIdentity FileIdentity::of(int fd) {
 }
 
 PartReply PartReply::read(const Field& object) {
-  return {.received = static_cast<std::uint64_t>(
-              object.at("received").integer(0, std::numeric_limits<std::int64_t>::max())),
-          .complete = object.at("complete").boolean()};
+  return {.received = object.at("received").count(), .complete = object.at("complete").boolean()};
 }
 
 Json PartReply::to_json() const { return {{"received", received}, {"complete", complete}}; }

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
+#include "shared/json/json_of.h"
 
 namespace trimus::protocol {
 namespace {
@@ -19,13 +19,6 @@ std::set<Name> read_names(const Field& array) {
   return names;
 }
 
-template <class Name>
-Json names_to_json(const std::set<Name>& names) {
-  Json array = Json::array();
-  for (const Name& name : names) array.push_back(name.str());
-  return array;
-}
-
 template <class Item>
 std::vector<Item> read_list(const Field& object, std::string_view key) {
   std::vector<Item> items;
@@ -36,21 +29,9 @@ std::vector<Item> read_list(const Field& object, std::string_view key) {
 }
 
 template <class Item>
-Json list_to_json(const std::vector<Item>& items) {
-  Json array = Json::array();
-  for (const Item& item : items) array.push_back(item.to_json());
-  return array;
-}
-
-template <class Item>
 std::optional<Item> read_optional(const Field& object, std::string_view key) {
   const auto field = object.find(key);
   return field ? std::optional(Item::read(*field)) : std::nullopt;
-}
-
-template <class Item>
-Json optional_to_json(const std::optional<Item>& item) {
-  return item ? item->to_json() : Json();
 }
 
 SessionId read_session(const Field& object) { return read_name<SessionId>(object.at("session")); }
@@ -100,12 +81,9 @@ JoinReply JoinReply::read(const Field& object) {
 }
 
 Json JoinReply::to_json() const {
-  return {{"worker", worker.str()},
-          {"name", name},
-          {"companies", names_to_json(companies)},
-          {"certificate", certificate_pem},
-          {"authorities", authorities_pem},
-          {"protocol", protocol}};
+  return {{"worker", worker.str()},          {"name", name},
+          {"companies", json_of(companies)}, {"certificate", certificate_pem},
+          {"authorities", authorities_pem},  {"protocol", protocol}};
 }
 
 Renew Renew::read(const Field& object) { return {object.at("certificate_request").text()}; }
@@ -133,10 +111,10 @@ Policy Policy::read(const Field& object) {
 }
 
 Json Policy::to_json() const {
-  Json entries = Json::array();
-  for (const EgressRule& rule : rules)
-    entries.push_back({{"rule", rule.str()}, {"private", rule.allow_private}});
-  return {{"company", company.str()}, {"version", version}, {"rules", std::move(entries)}};
+  const auto entry = [](const EgressRule& rule) {
+    return Json{{"rule", rule.str()}, {"private", rule.allow_private}};
+  };
+  return {{"company", company.str()}, {"version", version}, {"rules", json_array(rules, entry)}};
 }
 
 Hello Hello::read(const Field& object) {
@@ -162,12 +140,9 @@ HelloReply HelloReply::read(const Field& object) {
 }
 
 Json HelloReply::to_json() const {
-  return {{"protocol", protocol},
-          {"lease_seconds", lease.count()},
-          {"policies", list_to_json(policies)},
-          {"renew_in_ms", renew_in ? Json(renew_in->count()) : Json()},
-          {"time", time ? Json(format_timestamp(*time)) : Json()},
-          {"guardrails", guardrails.to_json()}};
+  return {{"protocol", protocol},          {"lease_seconds", lease.count()},
+          {"policies", json_of(policies)}, {"renew_in_ms", json_of(renew_in)},
+          {"time", json_of(time)},         {"guardrails", guardrails.to_json()}};
 }
 
 Claim Claim::read(const Field& object) {
@@ -187,7 +162,7 @@ Json Offer::to_json() const {
 
 ClaimReply ClaimReply::read(const Field& object) { return {read_optional<Offer>(object, "offer")}; }
 
-Json ClaimReply::to_json() const { return {{"offer", optional_to_json(offer)}}; }
+Json ClaimReply::to_json() const { return {{"offer", json_of(offer)}}; }
 
 Confirm Confirm::read(const Field& object) {
   return {read_session(object), read_name<RunId>(object.at("run")), Offer::read(object.at("offer")),
@@ -220,12 +195,12 @@ ConfirmReply ConfirmReply::read(const Field& object) {
 
 Json ConfirmReply::to_json() const {
   return {{"spec", spec},
-          {"policy", optional_to_json(policy)},
+          {"policy", json_of(policy)},
           {"run_secrets", secrets.for_run},
           {"worker_secrets", secrets.for_worker},
           {"secrets_allowed_in_files", secrets.allowed_in_files},
           {"prices", prices},
-          {"max_log_size", max_log_size ? Json(*max_log_size) : Json()}};
+          {"max_log_size", json_of(max_log_size)}};
 }
 
 Report Report::read(const Field& object) {
@@ -243,9 +218,9 @@ Report Report::read(const Field& object) {
 Json Report::to_json() const {
   return {{"company", company.str()},
           {"run", run.str()},
-          {"chunks", list_to_json(chunks)},
-          {"denials", list_to_json(denials)},
-          {"outcome", optional_to_json(outcome)}};
+          {"chunks", json_of(chunks)},
+          {"denials", json_of(denials)},
+          {"outcome", json_of(outcome)}};
 }
 
 ReportReply ReportReply::read(const Field& object) { return {object.at("log_size").count()}; }
@@ -264,13 +239,11 @@ Heartbeat Heartbeat::read(const Field& object) {
 }
 
 Json Heartbeat::to_json() const {
-  Json versions = Json::object();
-  for (const auto& [company, version] : policies) versions[company.str()] = version;
   return {{"session", session.str()},
-          {"runs", names_to_json(runs)},
-          {"stopping", names_to_json(stopping)},
-          {"executing", names_to_json(executing)},
-          {"policies", std::move(versions)}};
+          {"runs", json_of(runs)},
+          {"stopping", json_of(stopping)},
+          {"executing", json_of(executing)},
+          {"policies", json_of(policies)}};
 }
 
 HeartbeatReply HeartbeatReply::read(const Field& object) {
@@ -284,7 +257,7 @@ HeartbeatReply HeartbeatReply::read(const Field& object) {
 Json HeartbeatReply::to_json() const {
   Json entries = Json::array();
   for (const Stop& entry : stop) entries.push_back({{"run", entry.run.str()}, {"reason", entry.reason}});
-  return {{"stop", std::move(entries)}, {"policies", list_to_json(policies)}};
+  return {{"stop", std::move(entries)}, {"policies", json_of(policies)}};
 }
 
 }  // namespace trimus::protocol

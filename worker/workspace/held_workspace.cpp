@@ -11,6 +11,7 @@
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
+#include "shared/time/sleep.h"
 #include "worker/isolation/sandbox_root.h"
 #include "worker/run/run_log.h"
 #include "worker/workspace/artifacts.h"
@@ -281,9 +282,7 @@ void HeldWorkspace::clone(const WorkspaceRequest& request) {
 }
 
 void HeldWorkspace::watch_size(const std::stop_token& stop) const {
-  const EventFd stopped;
-  const std::stop_callback wake(stop, [&] { stopped.set(); });
-  for (Clock::duration pause = kShortestPause; !stopped.wait_until(Clock::now() + pause);) {
+  for (Clock::duration pause = kShortestPause; sleep_for(stop, pause);) {
     const Deadline started = Clock::now();
     try {
       measure_tree(root_, host_.config.max_size, Directory::Access::borrow, [&] {
