@@ -104,7 +104,7 @@ const SettingsTable<WorkerConfig> kWorkerTable = with_cli_sections({
     {"max_denied_names", "1000", "The denials listed for a run. The rest are counted under the name `*`",
      [](auto& f, auto& c) { c.runs.max_denied_names = static_cast<std::size_t>(f.integer(1, 100'000)); }},
     {"TRIMUS_LOCAL_ADAPTERS", "deny",
-     "`warn` or `allow` turns on the [local adapters](worker.md#the-local-adapter)"},
+     "`warn` or `allow` turns on the [local adapters](adapter-isolation.md#the-local-adapters)"},
     {"TRIMUS_FORBID_DANGEROUS_CLAUDE_PERMISSIONS", "", "See [guardrails](adapters.md#guardrails)"},
     {"TRIMUS_CLAUDE_BINARY_ALLOWLIST", "", "See [guardrails](adapters.md#guardrails)"},
     {"defaults.memory", "the stated ceiling, else three quarters of the machine's where there is a cgroup",
