@@ -1,5 +1,5 @@
 // Trading a one-time link for a session, and what is shown without one.
-// See docs/reference/topics/console-access.md.
+// See docs/reference/topics/console.md.
 import { ApiError, del, describe, post, SESSION_KEY } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { button, command } from '../ui/controls.js';
