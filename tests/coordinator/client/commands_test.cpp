@@ -58,7 +58,7 @@ Arguments subcommands_in(const std::string& help) {
 
 TEST(Help, EveryCommandHasAnExampleAndAnEntryInTheManual) {
   const Person person;
-  const std::string manual = read_file(source_file("docs/reference/topics/cli.md"));
+  const std::string manual = read_file(source_file("docs/reference/trimus.md"));
   std::vector<Arguments> commands{{}};
   for (std::size_t i = 0; i < commands.size(); ++i) {
     const Arguments words = commands[i];
