@@ -4,7 +4,7 @@ info:
   title: Trimus coordinator
   version: '1'
   description: |
-    Every route under `/v1`. reference/topics/api.md explains them, and has the A2A routes.
+    Every route under `/v1`. reference/topics/api.md explains them, and a2a.md beside it has the A2A routes.
 
     - `x-access` is what an operation takes. Mostly that is a token's least role: `viewer`, `member`, `admin` or
       `operator`. Otherwise it is a `worker_certificate`, a `renewable_certificate` (the same, which may have
@@ -1844,7 +1844,7 @@ components:
             dangerously_skip_permissions: {type: boolean}
             peer: {type: string}
             skill: {type: string}
-            endpoint_url: {type: string, description: Only admins are shown its query.}
+            endpoint_url: {type: string, description: Only admins are shown its path and query.}
             method: {type: string, enum: [POST, PUT, PATCH, GET]}
             headers:
               type: object
@@ -1859,7 +1859,7 @@ components:
       type: object
       additionalProperties: false
       properties:
-        upload: {$ref: '#/components/schemas/Sha256', description: A finished upload of this company.}
+        upload: {$ref: '#/components/schemas/Sha256', description: A finished upload of the same token.}
         git: {type: string, description: 'An HTTP or HTTPS URL, on a host that the allowlist covers.'}
         ref: {type: string, minLength: 1, maxLength: 256, description: 'With `git`: a branch, tag or commit.'}
         secret: {$ref: '#/components/schemas/SecretName', description: 'With `git`: the credential.'}

@@ -7,7 +7,7 @@
 #include "coordinator/store/results.h"
 #include "coordinator/store/secrets.h"
 
-// The objects of docs/reference/topics/api.md.
+// The objects of docs/reference/api.md.
 namespace trimus::coordinator {
 
 Json company_view(const Company& company);
