@@ -25,7 +25,7 @@ struct Gpu {
 // Whether it has the form of a GPU's or a MIG instance's UUID, and so is safe in a list or as a file's name.
 bool is_gpu_uuid(std::string_view text);
 
-// The `[gpus]` table of worker.toml. docs/reference/topics/gpus.md describes each key.
+// The `[gpus]` table of worker.toml. docs/reference/worker-settings.md describes each key.
 struct GpuConfig {
   std::optional<std::string> command;
   std::optional<std::vector<Gpu>> devices;  // In place of detection.
