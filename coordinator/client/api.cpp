@@ -30,12 +30,6 @@ Api::Api(Profile profile, std::string authority_pem)
                .bearer_token = profile_.token,
                .fallbacks = {profile_.urls.all.begin() + 1, profile_.urls.all.end()}}) {}
 
-Api Api::open(const std::optional<std::string>& company) {
-  Profile profile = load_profile(current_environment());
-  if (company) profile.company = blame("--company", [&] { return CompanyId::parse(*company); });
-  return Api(profile);
-}
-
 const CompanyId& Api::company() {
   if (!profile_.company) {
     const Json identity = client_.get("/v1/whoami");
@@ -51,17 +45,6 @@ std::string Api::company_path(std::string_view rest) {
 
 std::string Api::task_path(std::string_view id, std::string_view rest) {
   return company_path("/tasks/" + parse_short_id(id) + std::string(rest));
-}
-
-Json Api::remove_if_present(std::string_view collection, std::string_view path, const http::Query& query) {
-  try {
-    return client_.remove(path, query);
-  } catch (const http::Error& error) {
-    if (error.code() != "not_found") throw;
-    list(collection, {}, 1);  // Throws if it is the company, or the route, that is missing.
-    say(std::string("nothing to remove: ") + error.what());
-    return nullptr;
-  }
 }
 
 Json Api::poll(std::string_view path, http::Query query) {

@@ -20,8 +20,6 @@ class Api {
 
   explicit Api(const Profile& profile);
   Api(Profile profile, std::string authority_pem);
-  // With the profile that this process's environment selects. `company` is the flag, which overrides it.
-  static Api open(const std::optional<std::string>& company);
 
   http::Client& http() { return client_; }
   const Profile& profile() const { return profile_; }
@@ -32,10 +30,6 @@ class Api {
   std::string company_path(std::string_view rest);
   // Takes an id as it was typed, perhaps shortened.
   std::string task_path(std::string_view id, std::string_view rest = {});
-
-  // Removes what `path` names from the list at `collection`, and returns it. If it is not there, says so and
-  // returns null, so that a removal can be repeated.
-  Json remove_if_present(std::string_view collection, std::string_view path, const http::Query& query = {});
 
   // A GET that the coordinator may hold for as long as its `wait`.
   Json poll(std::string_view path, http::Query query);

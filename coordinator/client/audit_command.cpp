@@ -1,6 +1,5 @@
 #include <nlohmann/json.hpp>
 
-#include "coordinator/client/api.h"
 #include "coordinator/client/commands.h"
 #include "coordinator/client/table.h"
 #include "coordinator/client/terminal.h"
@@ -9,25 +8,8 @@
 namespace trimus::cli {
 namespace {
 
-constexpr std::size_t kUsualLimit = 50;
+constexpr std::int64_t kUsualLimit = 50;
 constexpr std::size_t kShortId = 8;
-
-struct AuditFlags : CommonFlags {
-  std::optional<std::string> action;
-  std::optional<std::string> actor;
-  std::optional<std::string> target;
-  std::optional<std::string> since;
-  std::optional<std::string> until;
-  std::optional<std::string> limit;
-  bool all = false;
-};
-
-std::size_t limit_of(const AuditFlags& flags) {
-  if (flags.all && flags.limit) throw InvalidInput("give --all or --limit, not both");
-  if (!flags.limit) return flags.all ? Api::kAll : kUsualLimit;
-  return static_cast<std::size_t>(
-      blame("--limit", [&] { return parse_integer(*flags.limit, 1, 1'000'000'000); }));
-}
 
 // The role and id come first: whoever makes a token chooses its name.
 std::string describe_actor(const Json& record) {
@@ -37,49 +19,42 @@ std::string describe_actor(const Json& record) {
   return actor;
 }
 
-void audit(const AuditFlags& flags) {
-  const std::size_t limit = limit_of(flags);
-  http::Query query;
-  if (flags.action) query["action"] = *flags.action;
-  if (flags.actor) query["actor"] = *flags.actor;
-  if (flags.target) query["target"] = *flags.target;
-  if (flags.since) query["since"] = format_timestamp(parse_since(*flags.since));
-  if (flags.until) query["until"] = format_timestamp(parse_since(*flags.until, "--until"));
-  Api api = Api::open(flags.company);
-  if (flags.company) query["company"] = api.company().str();
+void audit(Context& context) {
+  context.refuse_both("--all", "--limit");
+  const bool wants_all = context.has("--all");
+  const auto limit = static_cast<std::size_t>(
+      context.parsed("--limit", parse_integer, 1, 1'000'000'000).value_or(kUsualLimit));
+  http::Query query = context.query_of({"--action", "--actor", "--target"});
+  if (const auto since = context.parsed("--since", parse_moment)) query["since"] = *since;
+  if (const auto until = context.parsed("--until", parse_moment)) query["until"] = *until;
 
-  Json records = api.list("/v1/audit", query, flags.all ? limit : limit + 1);
-  const bool has_more = records.size() > limit;
+  Json records = context.list("/v1/audit", query, wants_all ? Api::kAll : limit + 1);
+  const bool has_more = !wants_all && records.size() > limit;
   if (has_more) records.erase(limit);
-  if (!flags.json) {
+  if (!context.wants_json()) {
     for (Json& record : records) record["who"] = describe_actor(record);
   }
-  print_list(records, flags.json,
-             {{"TIME", "at"},
-              {"WHO", "who"},
-              {"COMPANY", "companies"},
-              {"ACTION", "action"},
-              {"TARGET", "target"},
-              {"DETAIL", "detail"}},
-             query.empty() ? "nothing has been changed" : "no change fits those filters");
+  const bool is_filtered = !query.empty() || context.has("--company");
+  context.print_table(records,
+                      {{"TIME", "at"}, "who", {"COMPANY", "companies"}, "action", "target", "detail"},
+                      is_filtered ? "no change fits those filters" : "nothing has been changed");
   if (has_more) say("there are older records; add --all, or raise --limit");
 }
 
 }  // namespace
 
-void add_audit_command(const Subcommand& root) {
-  const Subcommand command =
-      root.add("audit", "Show who changed what, newest first", "trimus audit --action secret --since 7d");
-  AuditFlags& flags = command.runs(audit);
-  command.option("--action", "ACTION", flags.action, "Such as token.revoke, or token for all of that kind");
-  command.option("--actor", "WHO", flags.actor, "A token's or worker's name, its id, or the start of its id");
-  command.option("--target", "WHAT", flags.target, "The name of what was changed, or the start of its id");
-  command.option("--since", "WHEN", flags.since, "A duration, as in 7d, or an RFC 3339 time");
-  command.option("--until", "WHEN", flags.until, "The same");
-  command.option("--limit", "N", flags.limit, "At most this many (default: 50)");
-  command.flag("--all", flags.all, "However many there are");
-  command.option("--company", "NAME", flags.company, "Only this company's");
-  flags.add_json(command);
+Subcommand audit_command() {
+  return command("audit", "Show who changed what, newest first", "trimus audit --action secret --since 7d",
+                 audit,
+                 {{"--action ACTION", "Such as token.revoke, or token for all of that kind"},
+                  {"--actor WHO", "A token's or worker's name, its id, or the start of its id"},
+                  {"--target WHAT", "The name of what was changed, or the start of its id"},
+                  {"--since WHEN", "A duration, as in 7d, or an RFC 3339 time"},
+                  {"--until WHEN", "The same"},
+                  {"--limit N", "At most this many (default: 50)"},
+                  {"--all", "However many there are"},
+                  kOnlyCompany,
+                  kJson});
 }
 
 }  // namespace trimus::cli

@@ -1,57 +1,43 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "coordinator/client/subcommand.h"
 
 // The client's subcommands, a file for each family.
 namespace trimus::cli {
 
-struct TaskFlags;
+Subcommand dev_command();
+Subcommand login_command();
+Subcommand console_command();
+Subcommands run_commands();   // run, submit, reply and wait.
+Subcommands task_commands();  // list, show, logs, cancel and retry.
+Subcommand explain_command();
+Subcommands file_commands();    // patch and artifacts.
+Subcommands preset_commands();  // agent and secret.
+Subcommand usage_command();
+Subcommand price_command();
+Subcommand audit_command();
+Subcommand egress_command();
+Subcommand peer_command();
+Subcommands access_commands();     // company and token.
+Subcommands enrolment_commands();  // The first members of `worker`.
+Subcommand worker_command();
 
-// What main() shares with the commands that take words after `--`, or exit as a task does.
-struct CommandLine {
-  std::vector<std::string> command;  // The words after `--`, which the flag parser never sees.
-  std::optional<int> task_status;    // Set once the task has ended.
-};
+inline const Option kJson{"--json", "Print JSON"};
+inline const Option kCompany{"--company NAME", "Act for this company, not the profile's"};
+inline const Option kOnlyCompany{"--company NAME", "Only this company's"};
+inline const Option kTaskId{"ID", "The task's id, or its start"};
+inline const Option kRaw{"--raw", "Print an agent's events, not its readable output"};
+inline const Option kExpires{"--expires DURATION", "How long it lasts (default: 1h; at most 7d)"};
+inline const Option kAddedTags{"TAG...", "NAME, or KEY=VALUE in place of the key's earlier values"};
+inline const Option kRemovedTags{"--remove TAG...", "Take back this tag, or every value of this key"};
 
-void add_dev_command(const Subcommand& root);
-void add_login_command(const Subcommand& root);
-// run, submit, reply and wait. `invocation` must outlive the parse.
-void add_run_commands(const Subcommand& root, CommandLine& invocation);
-// list, show, logs, cancel and retry.
-void add_task_commands(const Subcommand& root);
-void add_explain_command(const Subcommand& root);
-// list, show, tag, drain, resume and remove, in the group `worker`.
-void add_fleet_commands(const Subcommand& group);
-// agent and secret.
-void add_preset_commands(const Subcommand& root, const CommandLine& invocation);
 // The flags that mean the same for a task and for an agent.
-void add_preset_flags(const Subcommand& command, TaskFlags& flags);
-void add_usage_command(const Subcommand& root);
-void add_price_commands(const Subcommand& root);
-void add_audit_command(const Subcommand& root);
-void add_egress_commands(const Subcommand& root);
-// worker invite, invitations, withdraw and revoke.
-void add_enrolment_commands(const Subcommand& group);
-void add_peer_commands(const Subcommand& root);
-// company, token and worker.
-void add_access_commands(const Subcommand& root);
-
-struct CommonFlags {
-  std::optional<std::string> company;
-  bool json = false;
-
-  void add_company(const Subcommand& command) {
-    command.option("--company", "NAME", company, "Act for this company, not the profile's");
-  }
-  void add_json(const Subcommand& command) { command.flag("--json", json, "Print JSON"); }
-  void add_common(const Subcommand& command) {
-    add_company(command);
-    add_json(command);
-  }
-};
+Options preset_options();
+// For a token or an invitation: a request that holds --name and --expires.
+Json credential_request(const Context& context);
+// The argument ID. The complaint does not repeat what may be a secret, pasted by mistake.
+std::string credential_id(const Context& context, const char* complaint);
+// A one-time link that signs in with the profile's token, as the API describes it.
+Json request_console_link(Api& api);
 
 }  // namespace trimus::cli

@@ -1,34 +1,56 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "certs/certificate.h"
-#include "coordinator/client/api.h"
 #include "coordinator/client/commands.h"
-#include "coordinator/client/console_command.h"
 #include "coordinator/client/daemon.h"
 #include "coordinator/client/interrupts.h"
-#include "coordinator/client/machine_limits.h"
 #include "coordinator/client/table.h"
 #include "coordinator/client/terminal.h"
 #include "shared/model/finding.h"
 #include "shared/os/signals.h"
 #include "shared/text/strings.h"
+#include "shared/text/units.h"
 
 namespace trimus::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-struct DevFlags {
-  std::optional<std::string> directory;
-  std::optional<std::string> listen;
-  std::optional<std::string> console_listen;
-  std::optional<std::string> worker_config;
-  std::vector<std::string> tools;
-  std::vector<std::string> allow_private;
-  std::vector<std::string> allow_http;
-  std::optional<std::string> outbound_ca;
-};
+// The worker.toml that `trimus dev` uses when it is given none: any image, roomy defaults, and the machine as
+// the ceiling. It leaves `memory` and `cpus` to the worker: once stated, even as ceilings, they need a
+// cgroup, which an ordinary user may not have.
+std::string worker_config_for_this_machine() {
+  // Agents mostly wait, so even a small machine can hold a few.
+  const unsigned slots = std::clamp(std::thread::hardware_concurrency(), 4U, 64U);
+  const std::uint64_t memory =
+      static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)) / kMiB;
+  // /tmp and /dev/shm live in memory. With every slot's full, half of it is still free.
+  const std::uint64_t scratch = std::clamp<std::uint64_t>(memory / 4 / slots, 1, 1024);
+  return fmt::format(
+      R"(# `trimus dev` writes this file at each start. To change it, pass a copy with --worker-config.
+slots = {0}
+
+[defaults]
+pids_limit = 1024
+tmp_size = "{1}m"
+shm_size = "{1}m"
+
+[ceilings]
+pids_limit = 16384
+tmp_size = "{2}m"
+shm_size = "{2}m"
+
+[docker]
+images = ["*"]
+)",
+      slots, scratch, memory / 2);
+}
 
 UniqueFd lock_directory(const fs::path& directory) {
   make_private_directory(directory);
@@ -75,16 +97,15 @@ class DevCluster {
     if (coordinator_) stop(*coordinator_, 10s);
   }
 
-  void run(const DevFlags& flags) {
-    const fs::path worker_config = choose_worker_config(flags);
+  void run(const Arguments& arguments) {
+    const fs::path worker_config = choose_worker_config(arguments.find("--worker-config"));
     std::vector<std::string> serve{"trimus-coordinator", "serve", "--dir", directory_ / "coordinator"};
     // Its worker must still be served after any time unused.
     serve.insert(serve.end(), {"--certificate-grace-seconds", "36500d"});
-    if (flags.listen) serve.insert(serve.end(), {"--listen", *flags.listen});
-    if (flags.console_listen) serve.insert(serve.end(), {"--console-listen", *flags.console_listen});
-    for (const std::string& target : flags.allow_private) serve.push_back("--allow-private=" + target);
-    for (const std::string& target : flags.allow_http) serve.push_back("--allow-http=" + target);
-    if (flags.outbound_ca) serve.push_back("--outbound-ca=" + fs::absolute(*flags.outbound_ca).string());
+    for (const char* flag :
+         {"--listen", "--console-listen", "--allow-private", "--allow-http", "--outbound-ca"}) {
+      for (const std::string& value : arguments.all(flag)) serve.push_back(flag + ("=" + value));
+    }
     // A developer's shell often has this for some other program.
     Environment environment = environment_;
     environment.erase("DATABASE_URL");
@@ -95,7 +116,7 @@ class DevCluster {
     enrol_once(api);
     std::vector<std::string> work{"trimus-worker", "run",   "--config",
                                   worker_config,   "--url", api.profile().urls.str()};
-    for (const std::string& tool : flags.tools) work.push_back("--tool=" + tool);
+    for (const std::string& tool : arguments.all("--tool")) work.push_back("--tool=" + tool);
     worker_.emplace(work, worker_environment(), directory_ / "worker.log");
     const std::optional<std::string> name = await(*worker_, "online as ");
     if (!name) return;
@@ -126,15 +147,12 @@ class DevCluster {
     wait_readable({daemon.process().ended_fd(), signals_.fd()}, Clock::now() + patience);
   }
 
-  fs::path choose_worker_config(const DevFlags& flags) const {
-    if (flags.worker_config) {
-      if (!fs::exists(*flags.worker_config)) {
-        throw InvalidInput("--worker-config: " + printable(*flags.worker_config) + " does not exist");
-      }
-      return fs::absolute(*flags.worker_config);
-    }
+  fs::path choose_worker_config(const std::optional<std::string>& named) const {
+    if (named && !fs::exists(*named))
+      throw InvalidInput("--worker-config: " + printable(*named) + " does not exist");
+    if (named) return fs::absolute(*named);
     fs::path generated = directory_ / "worker.generated.toml";
-    replace_file(generated, worker_config_for(Machine::current()));
+    replace_file(generated, worker_config_for_this_machine());
     return generated;
   }
 
@@ -229,32 +247,31 @@ class DevCluster {
   std::optional<ProfileAnnouncement> announcement_;
 };
 
-void dev(const DevFlags& flags) {
+void dev(Context& context) {
   const Environment environment = current_environment();
-  if (flags.directory == "") throw InvalidInput("--dir is empty. Name a directory, or leave the flag out");
-  const fs::path directory = flags.directory ? fs::path(*flags.directory) : trimus_home(environment) / "dev";
-  DevCluster(fs::weakly_canonical(fs::absolute(directory)), environment).run(flags);
+  const std::optional<std::string> named = context.find("--dir");
+  if (named == "") throw InvalidInput("--dir is empty. Name a directory, or leave the flag out");
+  const fs::path directory = named ? fs::path(*named) : trimus_home(environment) / "dev";
+  DevCluster(fs::weakly_canonical(fs::absolute(directory)), environment).run(context);
 }
 
 }  // namespace
 
-void add_dev_command(const Subcommand& root) {
-  const Subcommand command = root.add("dev", "Run a coordinator and a worker on this machine",
-                                      "trimus dev --dir ./state --listen 127.0.0.1:0");
-  DevFlags& flags = command.runs(dev);
-  command.option("--dir", "DIR", flags.directory, "Where to keep everything (default: TRIMUS_HOME/dev)");
-  command.option("--listen", "ADDR", flags.listen, "Default 127.0.0.1:7443. Port 0 picks a free one");
-  command.option("--console-listen", "ADDR", flags.console_listen,
-                 "The console's address, on loopback (default: a free port)");
-  command.option("--worker-config", "FILE", flags.worker_config,
-                 "A worker.toml (default: sized to the machine)");
-  command.repeated("--tool", "PROGRAM", flags.tools,
-                   "Puts that program's installation in the sandbox, read-only; may be repeated");
-  command.repeated("--allow-private", "TARGET", flags.allow_private,
-                   "A private host or range that endpoints and peers may have; may be repeated");
-  command.repeated("--allow-http", "TARGET", flags.allow_http, "The same for plain HTTP");
-  command.option("--outbound-ca", "FILE", flags.outbound_ca,
-                 "Authorities to trust for those, beside the system's");
+Subcommand dev_command() {
+  return {
+      "dev",
+      "Run a coordinator and a worker on this machine",
+      "trimus dev --dir ./state --listen 127.0.0.1:0",
+      dev,
+      {{"--dir DIR", "Where to keep everything (default: TRIMUS_HOME/dev)"},
+       {"--listen ADDR", "Default 127.0.0.1:7443. Port 0 picks a free one"},
+       {"--console-listen ADDR", "The console's address, on loopback (default: a free port)"},
+       {"--worker-config FILE", "A worker.toml (default: sized to the machine)"},
+       {"--tool PROGRAM...", "Puts that program's installation in the sandbox, read-only; may be repeated"},
+       {"--allow-private TARGET...",
+        "A private host or range that endpoints and peers may have; may be repeated"},
+       {"--allow-http TARGET...", "The same for plain HTTP"},
+       {"--outbound-ca FILE", "Authorities to trust for those, beside the system's"}}};
 }
 
 }  // namespace trimus::cli

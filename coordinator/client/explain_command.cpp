@@ -1,16 +1,10 @@
 #include <nlohmann/json.hpp>
 
-#include "coordinator/client/api.h"
 #include "coordinator/client/commands.h"
 #include "coordinator/client/table.h"
-#include "coordinator/client/terminal.h"
 
 namespace trimus::cli {
 namespace {
-
-struct ExplainFlags : CommonFlags {
-  std::string id;
-};
 
 std::string next_step(const Json& explanation) {
   const std::string id = text_at(explanation, "id").substr(0, 12);
@@ -22,18 +16,16 @@ std::string next_step(const Json& explanation) {
          id;
 }
 
-std::vector<Row> facts(const Json& explanation, Timestamp now) {
-  std::vector<Row> rows{{"task", text_at(explanation, "id")},
-                        {"state", text_at(explanation, "state")},
-                        {"why", text_at(explanation, "summary")}};
-  for (const auto& [label, key] : {std::pair("queued", "queued_at"), {"gives up", "queue_deadline"}}) {
-    if (const std::string time = text_at(explanation, key); !time.empty())
-      rows.push_back({label, relative_time(parse_timestamp(time), now)});
-  }
+std::vector<Row> explanation_facts(const Json& explanation) {
+  Facts facts{{{"task", text_at(explanation, "id")},
+               {"state", text_at(explanation, "state")},
+               {"why", text_at(explanation, "summary")}}};
+  facts.add("queued", relative_time_at(explanation, "queued_at"));
+  facts.add("gives up", relative_time_at(explanation, "queue_deadline"));
   if (const std::string ahead = text_at(explanation, "ahead"); !ahead.empty() && ahead != "0")
-    rows.push_back({"behind", ahead + " of the company's tasks with the same needs"});
-  if (const std::string step = next_step(explanation); !step.empty()) rows.push_back({"next", step});
-  return rows;
+    facts.add("behind", ahead + " of the company's tasks with the same needs");
+  facts.add("next", next_step(explanation));
+  return facts.rows;
 }
 
 std::vector<Row> verdicts(const Json& workers) {
@@ -47,22 +39,18 @@ std::vector<Row> verdicts(const Json& workers) {
   return rows;
 }
 
-void explain(const ExplainFlags& flags) {
-  Api api = Api::open(flags.company);
-  const Json explanation = api.http().get(api.task_path(flags.id, "/explain"));
-  if (flags.json) return print_json(explanation);
+void explain(Context& context) {
+  const Json explanation = context.get(context.task_path("/explain"));
   const Json& workers = explanation.at("workers");
-  print(align(facts(explanation, wall_now())) + (workers.empty() ? "" : "\n" + align(verdicts(workers))));
+  context.print_text(explanation, align(explanation_facts(explanation)) +
+                                      (workers.empty() ? "" : "\n" + align(verdicts(workers))));
 }
 
 }  // namespace
 
-void add_explain_command(const Subcommand& root) {
-  const Subcommand command =
-      root.add("explain", "Say, worker by worker, why a task waits", "trimus explain 3f9a");
-  ExplainFlags& flags = command.runs(explain);
-  command.required("ID", "", flags.id, "The task's id, or its start");
-  flags.add_common(command);
+Subcommand explain_command() {
+  return command("explain", "Say, worker by worker, why a task waits", "trimus explain 3f9a", explain,
+                 {kTaskId, kCompany, kJson});
 }
 
 }  // namespace trimus::cli

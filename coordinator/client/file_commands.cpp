@@ -28,12 +28,6 @@ constexpr const char* kPatchName = "changes.patch";
 // How far artifacts may expand beyond the most that the coordinator stores of them.
 constexpr std::uint64_t kLargestExpansion = 8;
 
-struct FileFlags : CommonFlags {
-  std::string id;
-  std::optional<std::string> attempt;
-  std::optional<std::string> out;
-};
-
 Json fetch_task(Api& api, std::string_view id) {
   return persist([&] { return api.http().get(api.task_path(id)); }, 5s);
 }
@@ -43,11 +37,10 @@ struct Download {
   MissingParts missing;
 };
 
-Download download_asked_for(Api& api, const FileFlags& flags, FileKind kind) {
-  std::optional<std::int64_t> attempt;
-  if (flags.attempt)
-    attempt = blame("--attempt", [&] { return parse_integer(*flags.attempt, 1, 1'000'000); });
-  const Json task = fetch_task(api, flags.id);
+Download download_asked_for(Context& context, FileKind kind) {
+  Api& api = context.api();
+  const auto attempt = context.parsed("--attempt", parse_integer, 1, 1'000'000);
+  const Json task = fetch_task(api, context.text("ID"));
   // The latest attempt is named, since a task that is queued again has no result of its own.
   const MissingParts missing(task, attempt.value_or(task.at("attempts").get<std::int64_t>()));
   try {
@@ -64,9 +57,8 @@ std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-void patch(const FileFlags& flags) {
-  Api api = Api::open(flags.company);
-  const auto [file, missing] = download_asked_for(api, flags, FileKind::patch);
+void patch(Context& context) {
+  const auto [file, missing] = download_asked_for(context, FileKind::patch);
   const bool terminal = ::isatty(STDOUT_FILENO) == 1;
   PrintableLines escaper;
   std::uint64_t offset = 0;
@@ -129,7 +121,11 @@ std::vector<archive::Entry> extract(Api& api, int fd, const fs::path& out, bool 
   return entries;
 }
 
-void print_entries(const std::vector<archive::Entry>& entries, const FileFlags& flags) {
+void artifacts(Context& context) {
+  const auto [file, missing] = download_asked_for(context, FileKind::artifacts);
+  const std::optional<std::string> out = prepare_output(context);
+  const auto entries = out ? extract(context.api(), file.get(), *out)
+                           : without_directories(list_entries(file.get(), artifact_limits(context.api())));
   Json items = Json::array();
   std::vector<Row> rows{{"SIZE", "PATH"}};
   for (const archive::Entry& entry : entries) {
@@ -138,19 +134,9 @@ void print_entries(const std::vector<archive::Entry>& entries, const FileFlags& 
         {{"path", entry.path}, {"size", entry.size}, {"link", is_link ? Json(entry.link_target) : Json()}});
     rows.push_back({format_size(entry.size), entry.path + (is_link ? " -> " + entry.link_target : "")});
   }
-  if (flags.json) return print_json(items);
-  if (!flags.out && !entries.empty()) print(align(rows));
-}
-
-void artifacts(const FileFlags& flags) {
-  Api api = Api::open(flags.company);
-  const auto [file, missing] = download_asked_for(api, flags, FileKind::artifacts);
-  prepare_output(flags.out);
-  const auto entries = flags.out ? extract(api, file.get(), *flags.out)
-                                 : without_directories(list_entries(file.get(), artifact_limits(api)));
-  print_entries(entries, flags);
+  context.print_text(items, out || entries.empty() ? "" : align(rows));
   missing.fail_if_in(Omission::Part::artifacts);
-  if (entries.empty() && !flags.json && !flags.out) say("no file matched the task's patterns");
+  if (entries.empty() && !context.wants_json() && !out) say("no file matched the task's patterns");
 }
 
 void save_patch(int fd, const fs::path& path) {
@@ -178,21 +164,14 @@ void save_files(Api& api, const Json& task, const fs::path& out) {
     say((out / kPatchName).string() + " is not this task's patch: it left none");
 }
 
-FileFlags& takes_file(const Subcommand& command, void (*action)(const FileFlags&)) {
-  FileFlags& flags = command.runs(action);
-  command.required("ID", "", flags.id, "The task's id, or its start");
-  command.option("--attempt", "N", flags.attempt, "That of this attempt (default: the latest)");
-  flags.add_company(command);
-  return flags;
-}
-
 }  // namespace
 
-void prepare_output(const std::optional<std::string>& out) {
-  if (!out) return;
+std::optional<std::string> prepare_output(const Arguments& arguments) {
+  std::optional<std::string> out = arguments.find("--out");
   std::error_code error;
-  fs::create_directories(*out, error);
+  if (out) fs::create_directories(*out, error);
   if (error) throw InvalidInput("--out: cannot make the directory " + quote(*out) + ": " + error.message());
+  return out;
 }
 
 void bring_files_home(Api& api, const std::string& id, const std::optional<std::string>& out,
@@ -220,14 +199,13 @@ void bring_files_home(Api& api, const std::string& id, const std::optional<std::
   }
 }
 
-void add_file_commands(const Subcommand& root) {
-  takes_file(root.add("patch", "Print what a task changed in its workspace", "trimus patch 3f9a | git apply"),
-             patch);
-  const Subcommand command = root.add("artifacts", "List or fetch the files that a task returned",
-                                      "trimus artifacts 3f9a --out results");
-  FileFlags& flags = takes_file(command, artifacts);
-  command.option("--out", "DIR", flags.out, "Extract them into this directory");
-  flags.add_json(command);
+Subcommands file_commands() {
+  const Option attempt{"--attempt N", "That of this attempt (default: the latest)"};
+  return {command("patch", "Print what a task changed in its workspace", "trimus patch 3f9a | git apply",
+                  patch, {kTaskId, attempt, kCompany}),
+          command("artifacts", "List or fetch the files that a task returned",
+                  "trimus artifacts 3f9a --out results", artifacts,
+                  {kTaskId, attempt, kCompany, {"--out DIR", "Extract them into this directory"}, kJson})};
 }
 
 }  // namespace trimus::cli

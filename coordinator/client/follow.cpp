@@ -42,6 +42,13 @@ bool is_fault_of_trimus(std::string_view why) {
 
 bool task_has_ended(const Json& task) { return has_ended(state_of(task)); }
 
+const Json* find_run(const Json& task, std::int64_t attempt) {
+  for (const Json& run : task.at("runs")) {
+    if (run.at("attempt") == attempt) return &run;
+  }
+  return nullptr;
+}
+
 int exit_status(const Json& task) {
   const Outcome outcome = Outcome::read(Field(task));
   if (outcome.state == State::succeeded) return 0;

@@ -19,6 +19,8 @@ inline constexpr int kTimedOut = 124;
 inline constexpr int kCouldNotRun = 125;
 
 bool task_has_ended(const Json& task);
+// Null if the task has had no such attempt.
+const Json* find_run(const Json& task, std::int64_t attempt);
 // The exit status that stands for how a task ended. Only success gives 0.
 int exit_status(const Json& task);
 // One line on why an ended task did not succeed. Nothing if it did.

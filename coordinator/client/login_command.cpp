@@ -1,7 +1,6 @@
 #include <nlohmann/json.hpp>
 
 #include "certs/trust.h"
-#include "coordinator/client/api.h"
 #include "coordinator/client/commands.h"
 #include "coordinator/client/table.h"
 #include "coordinator/client/terminal.h"
@@ -13,21 +12,11 @@
 namespace trimus::cli {
 namespace {
 
-struct LoginFlags : CommonFlags {
-  std::string target;
-  std::optional<std::string> ca_file;
-  std::optional<std::string> fingerprint;
-  std::optional<std::string> token;
-};
-
-std::string authority_for(const LoginFlags& flags, const Profile& profile) {
-  if (flags.ca_file && flags.fingerprint) throw InvalidInput("give --ca-file or --fingerprint, not both");
-  if (flags.fingerprint) {
-    const auto expected =
-        blame("--fingerprint", [&] { return certs::parse_fingerprint(*flags.fingerprint); });
-    return certs::fetch_authority(profile.urls, expected, {}).pem;
-  }
-  if (flags.ca_file) return read_authority(*flags.ca_file);
+std::string authority_for(const Arguments& arguments, const Profile& profile) {
+  arguments.refuse_both("--ca-file", "--fingerprint");
+  if (const auto expected = arguments.parsed("--fingerprint", certs::parse_fingerprint))
+    return certs::fetch_authority(profile.urls, *expected, {}).pem;
+  if (const auto file = arguments.find("--ca-file")) return read_authority(*file);
   if (!profile.ca_file.empty()) return read_authority(profile.ca_file);
   throw InvalidInput(
       "say how to recognise the coordinator: --ca-file with its ca.pem, or the --fingerprint that "
@@ -46,17 +35,18 @@ void warn_of_silent_coordinators(Profile profile, const std::string& authority) 
   }
 }
 
-void login(const LoginFlags& flags) {
+void login(Context& context) {
   const Environment environment = current_environment();
   const std::optional<fs::path> destination = own_profile_path(environment);
   if (!destination) throw InvalidInput("there is nowhere to save the profile. Set HOME or XDG_CONFIG_HOME");
 
-  const bool from_file = flags.target.ends_with(".toml") || fs::is_regular_file(flags.target);
-  Profile profile = from_file ? read_profile(flags.target) : Profile{.urls = http::Urls::parse(flags.target)};
-  const std::string authority = authority_for(flags, profile);
-  if (flags.token || !from_file)
-    profile.token = parse_token(flags.token ? *flags.token : normalise_text(read_hidden_input("Token: ")));
-  if (flags.company) profile.company = blame("--company", [&] { return CompanyId::parse(*flags.company); });
+  const std::string target = context.text("COORDINATOR");
+  const bool from_file = target.ends_with(".toml") || fs::is_regular_file(target);
+  Profile profile = from_file ? read_profile(target) : Profile{.urls = http::Urls::parse(target)};
+  const std::string authority = authority_for(context, profile);
+  if (const auto token = context.find("--token"); token || !from_file)
+    profile.token = parse_token(token ? *token : normalise_text(read_hidden_input("Token: ")));
+  if (context.has("--company")) profile.company = context.parsed("--company", CompanyId::parse);
 
   Api api(profile, authority);
   const Json identity = api.http().get("/v1/whoami");
@@ -76,30 +66,26 @@ void login(const LoginFlags& flags) {
        {"TRIMUS_CONFIG", "TRIMUS_URL", "TRIMUS_CA_FILE", "TRIMUS_TOKEN", "TRIMUS_COMPANY"}) {
     if (variable(environment, name)) say(std::string(name) + " is set, and overrides the saved profile");
   }
-  if (flags.json) {
-    return print_json({{"url", profile.urls.str()},
-                       {"company", api.company().str()},
-                       {"role", text_at(identity, "token.role")},
-                       {"profile", destination->string()}});
-  }
-  print(align({{"signed in to " + profile.urls.str() + " as " + text_at(identity, "token.role") +
-                ", company " + api.company().str() + "; saved in " + destination->string()}}));
+  const std::string role = text_at(identity, "token.role");
+  context.print_row({{"url", profile.urls.str()},
+                     {"company", api.company().str()},
+                     {"role", role},
+                     {"profile", destination->string()}},
+                    {"signed in to " + profile.urls.str() + " as " + role + ", company " +
+                     api.company().str() + "; saved in " + destination->string()});
 }
 
 }  // namespace
 
-void add_login_command(const Subcommand& root) {
-  const Subcommand command =
-      root.add("login", "Check a token and save it as your profile",
-               "trimus login https://trimus.example:7443 --ca-file ca.pem < token.txt");
-  LoginFlags& flags = command.runs(login);
-  command.required("COORDINATOR", "", flags.target,
-                   "Its URL, several with commas between, or a client.toml to copy");
-  command.option("--ca-file", "FILE", flags.ca_file, "The coordinator's ca.pem");
-  command.option("--fingerprint", "sha256:HEX", flags.fingerprint, "That certificate's fingerprint");
-  command.option("--token", "TOKEN", flags.token, "Other users can see a flag. Leave it out to use stdin");
-  command.option("--company", "NAME", flags.company, "The company to act for (default: the token's)");
-  flags.add_json(command);
+Subcommand login_command() {
+  return command("login", "Check a token and save it as your profile",
+                 "trimus login https://trimus.example:7443 --ca-file ca.pem < token.txt", login,
+                 {{"COORDINATOR", "Its URL, several with commas between, or a client.toml to copy"},
+                  {"--ca-file FILE", "The coordinator's ca.pem"},
+                  {"--fingerprint sha256:HEX", "That certificate's fingerprint"},
+                  {"--token TOKEN", "Other users can see a flag. Leave it out to use stdin"},
+                  {"--company NAME", "The company to act for (default: the token's)"},
+                  kJson});
 }
 
 }  // namespace trimus::cli

@@ -5,19 +5,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "coordinator/client/follow.h"
 #include "coordinator/client/terminal.h"
 #include "shared/program/command_line.h"
 
 namespace trimus::cli {
 namespace {
-
-std::optional<Field> result_of(const Json& task, std::optional<std::int64_t> attempt) {
-  if (!attempt) return Field(task).find("result");
-  for (const Json& run : task.at("runs")) {
-    if (run.at("attempt") == *attempt) return Field(run).find("result");
-  }
-  return std::nullopt;
-}
 
 void say_missing(const Omission& omission) {
   say(fmt::format("incomplete {}: {}", to_string(omission.part), omission.message));
@@ -26,8 +19,9 @@ void say_missing(const Omission& omission) {
 }  // namespace
 
 MissingParts::MissingParts(const Json& task, std::optional<std::int64_t> attempt) {
-  const std::optional<Field> result = result_of(task, attempt);
-  const std::optional<Field> list = result ? result->find("incomplete") : std::nullopt;
+  const Json* run = attempt ? find_run(task, *attempt) : &task;
+  if (run == nullptr) return;
+  const std::optional<Field> list = Field(*run).section("result").find("incomplete");
   if (!list) return;
   for (const Field& item : list->items()) omissions_.push_back(Omission::read(item));
 }

@@ -5,59 +5,38 @@
 namespace trimus::cli {
 namespace {
 
-template <class Target>
-CLI::Option* add_single(CLI::App& app, const std::string& names, const std::string& type, Target& target,
-                        const std::string& help) {
-  const CLI::callback_t store = [&target](const CLI::results_t& values) {
-    target = values.front();
+void declare_option(CLI::App& app, const Option& option, Flags& values) {
+  std::string usage = option.usage;
+  const bool repeats = usage.ends_with("...");
+  const bool is_required = !repeats && !usage.starts_with('-') && !usage.starts_with('[');
+  if (repeats) usage.resize(usage.size() - 3);
+  if (usage.starts_with('[')) usage = usage.substr(1, usage.size() - 2);
+  const std::string names = usage.substr(0, usage.find(' '));
+  const std::string type = names == usage ? "" : usage.substr(names.size() + 1);
+  const std::string name = names.substr(names.find(',') + 1);
+
+  if (name.starts_with('-') && type.empty()) {
+    app.add_flag_callback(names, [&values, name] { values.emplace(name, ""); }, option.help);
+    return;
+  }
+  const CLI::callback_t store = [&values, name](const CLI::results_t& texts) {
+    for (const std::string& text : texts) values.emplace(name, text);
     return true;
   };
-  return app.add_option(names, store, help)->type_name(type);
+  CLI::Option* added = app.add_option(names, store, option.help)->type_name(type)->required(is_required);
+  // A flag takes one value each time, so that it cannot swallow the words after it.
+  if (repeats) added->expected(1, -1)->allow_extra_args(added->get_positional())->take_all();
 }
 
 }  // namespace
 
-Subcommand Subcommand::add(const std::string& name, const std::string& description,
-                           const std::string& example) const {
-  const Subcommand command(*app_->add_subcommand(name, description));
-  command.set_example(example);
-  return command;
+void declare(CLI::App& app, const Subcommand& command, Context& context) {
+  app.footer("Example:\n  " + command.example);
+  for (const Option& option : command.options) declare_option(app, option, context.values);
+  for (const Subcommand& member : command.members)
+    declare(*app.add_subcommand(member.name, member.help), member, context);
+  if (!command.members.empty()) app.require_subcommand(1);
+  if (command.run != nullptr) app.callback([run = command.run, &context] { run(context); });
 }
-
-void Subcommand::set_example(const std::string& example) const { app_->footer("Example:\n  " + example); }
-
-Subcommand Subcommand::add_group(const std::string& name, const std::string& description,
-                                 const std::string& example) const {
-  const Subcommand group = add(name, description, example);
-  group.app_->require_subcommand(1);
-  return group;
-}
-
-void Subcommand::flag(const std::string& names, bool& target, const std::string& help) const {
-  app_->add_flag_callback(names, [&target] { target = true; }, help);
-}
-
-void Subcommand::required(const std::string& names, const std::string& type, std::string& target,
-                          const std::string& help) const {
-  add_single(*app_, names, type, target, help)->required();
-}
-
-void Subcommand::option(const std::string& names, const std::string& type, std::optional<std::string>& target,
-                        const std::string& help) const {
-  add_single(*app_, names, type, target, help);
-}
-
-void Subcommand::repeated(const std::string& names, const std::string& type, std::vector<std::string>& target,
-                          const std::string& help) const {
-  const CLI::callback_t store = [&target](const CLI::results_t& values) {
-    target = values;
-    return true;
-  };
-  CLI::Option* option = app_->add_option(names, store, help)->type_name(type)->expected(1, -1);
-  // A flag takes one value each time, so that it cannot swallow the words after it.
-  option->allow_extra_args(option->get_positional())->take_all();
-}
-
-void Subcommand::on_parsed(std::function<void()> action) const { app_->callback(std::move(action)); }
 
 }  // namespace trimus::cli

@@ -1,49 +1,51 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "coordinator/client/context.h"
 #include "shared/program/command_line.h"
 
+// Subcommands are declared as data, beside their code, while CLI11, which is slow to compile, stays in one
+// file.
 namespace trimus::cli {
 
-// Declares one subcommand. It lets a command's flags stand beside its code while CLI11, which is slow to
-// compile, stays in one file. Values arrive as typed, and the command parses them. A name without a dash is
-// a positional argument. The CLI::App owns everything; this is a handle.
-class Subcommand {
- public:
-  explicit Subcommand(CLI::App& app) : app_(&app) {}
-
-  Subcommand add(const std::string& name, const std::string& description, const std::string& example) const;
-  // A subcommand that only holds others.
-  Subcommand add_group(const std::string& name, const std::string& description,
-                       const std::string& example) const;
-
-  void set_example(const std::string& example) const;
-
-  void flag(const std::string& names, bool& target, const std::string& help) const;
-  void required(const std::string& names, const std::string& type, std::string& target,
-                const std::string& help) const;
-  void option(const std::string& names, const std::string& type, std::optional<std::string>& target,
-              const std::string& help) const;
-  void repeated(const std::string& names, const std::string& type, std::vector<std::string>& target,
-                const std::string& help) const;
-
-  // Makes the Flags that `action` will be called with, for the caller to bind options to.
-  template <class Flags>
-  Flags& runs(void (*action)(const Flags&)) const {
-    const auto flags = std::make_shared<Flags>();
-    on_parsed([flags, action] { action(*flags); });
-    return *flags;
-  }
-
- private:
-  void on_parsed(std::function<void()> action) const;
-
-  CLI::App* app_;
+struct Option {
+  // As in a synopsis: "--json", "-f,--file FILE", "ID" or "[LINE]". With "..." after it, as in "--tag TAG..."
+  // or "RULE...", it is given any number of times.
+  std::string usage;
+  std::string help;
 };
+using Options = std::vector<Option>;
+
+struct Subcommand {
+  std::string name;
+  std::string help;
+  std::string example;
+  void (*run)(Context&) = nullptr;  // Null for a group, which only holds others.
+  Options options;
+  std::vector<Subcommand> members;
+};
+using Subcommands = std::vector<Subcommand>;
+
+inline Subcommand command(std::string name, std::string help, std::string example, void (*run)(Context&),
+                          Options options) {
+  return {std::move(name), std::move(help), std::move(example), run, std::move(options), {}};
+}
+
+inline Subcommand group(std::string name, std::string help, std::string example, Subcommands members) {
+  return {std::move(name), std::move(help), std::move(example), nullptr, {}, std::move(members)};
+}
+
+// Joins lists of options or of subcommands.
+template <class List>
+List concat(std::initializer_list<List> lists) {
+  List all;
+  for (const List& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+// Gives `app` the example, options and members of `command`. Parsing fills `context`, and runs the one named.
+void declare(CLI::App& app, const Subcommand& command, Context& context);
 
 }  // namespace trimus::cli

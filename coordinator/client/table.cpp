@@ -17,7 +17,6 @@ namespace trimus::cli {
 namespace {
 
 using namespace std::chrono_literals;
-using Style = Column::Style;
 
 const Json& value_at(const Json& object, std::string_view path) {
   static const Json kAbsent;
@@ -55,8 +54,8 @@ std::string short_ids(std::string_view list) {
 std::string cell(const Json& item, const Column& column, Timestamp now) {
   std::string text = text_at(item, column.path);
   if (text.empty()) return "-";
-  if (column.style == Style::time) return relative_time(parse_timestamp(text), now);
-  return column.style == Style::short_ids ? short_ids(text) : text;
+  if (column.path.ends_with("_at")) return relative_time(parse_timestamp(text), now);
+  return column.heading == "ID" || column.heading == "TASKS" ? short_ids(text) : text;
 }
 
 std::string command_line(const Json& words) {
@@ -70,12 +69,12 @@ std::string time_at(const Json& object, std::string_view path, Timestamp now) {
   return time.empty() ? "" : time + " (" + relative_time(parse_timestamp(time), now) + ")";
 }
 
+bool is_size(std::string_view key) { return key == "memory" || key.ends_with("_size"); }
+
 std::string ceilings_of(const Json& worker) {
   std::vector<std::string> ceilings;
-  for (const auto& [name, value] : value_at(worker, "ceilings").items()) {
-    const bool is_size = name == "memory" || name.ends_with("_size");
-    ceilings.push_back(name + " " + (is_size ? format_size(Field(value).count()) : text_of(value)));
-  }
+  for (const auto& [name, value] : value_at(worker, "ceilings").items())
+    ceilings.push_back(name + " " + (is_size(name) ? format_size(Field(value).count()) : text_of(value)));
   return join(ceilings, ", ");
 }
 
@@ -91,44 +90,41 @@ std::string gpus_of(const Json& worker) {
 }
 
 std::vector<Row> worker_facts(const Json& worker, Timestamp now) {
-  std::vector<Row> rows;
-  const auto add = [&](const std::string& label, const std::string& text) {
-    if (!text.empty()) rows.push_back({label, text});
-  };
-  for (const char* key : {"name", "id"}) add(key, text_at(worker, key));
-  add("state", worker_state(worker));
-  add("revoked", time_at(worker, "revoked_at", now));
+  Facts facts;
+  for (const char* key : {"name", "id"}) facts.add(key, text_at(worker, key));
+  facts.add("state", worker_state(worker));
+  facts.add("revoked", time_at(worker, "revoked_at", now));
   if (const std::string address = text_at(worker, "conflict.address"); !address.empty()) {
-    add("conflict",
-        fmt::format("a second copy of this worker, at {}, was refused {}; enrol that host by itself", address,
-                    time_at(worker, "conflict.at", now)));
+    facts.add("conflict",
+              fmt::format("a second copy of this worker, at {}, was refused {}; enrol that host by itself",
+                          address, time_at(worker, "conflict.at", now)));
   }
-  for (const char* key : {"paused", "version", "companies", "tags"}) add(key, text_at(worker, key));
-  add("granted tags", text_at(worker, "granted_tags"));
-  add("detected tags", text_at(worker, "detected_tags"));
+  for (const char* key : {"paused", "version", "companies", "tags"}) facts.add(key, text_at(worker, key));
+  facts.add("granted tags", text_at(worker, "granted_tags"));
+  facts.add("detected tags", text_at(worker, "detected_tags"));
   if (const std::string tags = text_at(worker, "ignored_tags"); !tags.empty())
-    add("ignored tags", tags + " (protected, and not granted to it)");
-  add("reserved for", text_at(worker, "reserved_for"));
-  add("gpus", gpus_of(worker));
+    facts.add("ignored tags", tags + " (protected, and not granted to it)");
+  facts.add("reserved for", text_at(worker, "reserved_for"));
+  facts.add("gpus", gpus_of(worker));
   for (const Json& volume : value_at(worker, "volumes")) {
-    add("volume", fmt::format("{} ({}) for {}", text_at(volume, "name"),
-                              text_at(volume, "writable") == "yes" ? "writable" : "read-only",
-                              text_at(volume, "companies")));
+    facts.add("volume", fmt::format("{} ({}) for {}", text_at(volume, "name"),
+                                    text_at(volume, "writable") == "yes" ? "writable" : "read-only",
+                                    text_at(volume, "companies")));
   }
-  add("running", text_at(worker, "running") + " of " + text_at(worker, "slots"));
-  add("adapters", text_at(worker, "adapters"));
+  facts.add("running", text_at(worker, "running") + " of " + text_at(worker, "slots"));
+  facts.add("adapters", text_at(worker, "adapters"));
   for (const auto& [adapter, cause] : value_at(worker, "unavailable").items())
-    add("not offered", adapter + ": " + text_of(cause));
+    facts.add("not offered", adapter + ": " + text_of(cause));
   if (!value_at(worker, "images").empty()) {
-    for (const char* key : {"images", "networks"}) add(key, text_at(worker, key));
+    for (const char* key : {"images", "networks"}) facts.add(key, text_at(worker, key));
     for (const auto& [network, cause] : value_at(worker, "unavailable_networks").items())
-      add("not offered", "network " + network + ": " + text_of(cause));
+      facts.add("not offered", "network " + network + ": " + text_of(cause));
   }
-  add("ceilings", ceilings_of(worker));
-  add("joined", time_at(worker, "joined_at", now));
-  add("last seen", time_at(worker, "last_seen_at", now));
-  add("certificate ends", time_at(worker, "certificate_expires_at", now));
-  return rows;
+  facts.add("ceilings", ceilings_of(worker));
+  facts.add("joined", time_at(worker, "joined_at", now));
+  facts.add("last seen", time_at(worker, "last_seen_at", now));
+  facts.add("certificate ends", time_at(worker, "certificate_expires_at", now));
+  return facts.rows;
 }
 
 std::string tokens_of(const Json& result) {
@@ -148,58 +144,54 @@ std::string set_apart(std::string_view words) {
 }
 
 std::vector<Row> task_facts(const Json& task, Timestamp now) {
-  std::vector<Row> rows;
-  const auto add = [&](const char* label, const std::string& text) {
-    if (!text.empty()) rows.push_back({label, text});
-  };
-  const auto add_time = [&](const char* label, const char* path) { add(label, time_at(task, path, now)); };
+  Facts facts;
   std::string state = text_at(task, "state");
   const bool running = state == "running";
   if (running && text_at(task, "cancel_requested") == "yes") state += ", being cancelled";
   if (running && text_at(task, "unreachable") == "yes") state += ", worker unreachable";
   const std::string reason = text_at(task, "failure.reason");
 
-  add("id", text_at(task, "id"));
-  add("company", text_at(task, "company"));
-  add("state", state);
-  add("waiting", text_at(task, "waiting_reason"));
-  add("exit code", text_at(task, "exit_code"));
-  add("failure", reason.empty() ? "" : reason + ": " + text_at(task, "failure.message"));
-  add("agent", text_at(task, "agent"));
+  facts.add("id", text_at(task, "id"));
+  facts.add("company", text_at(task, "company"));
+  facts.add("state", state);
+  facts.add("waiting", text_at(task, "waiting_reason"));
+  facts.add("exit code", text_at(task, "exit_code"));
+  facts.add("failure", reason.empty() ? "" : reason + ": " + text_at(task, "failure.message"));
+  facts.add("agent", text_at(task, "agent"));
   for (const Json& file : value_at(task, "files")) {
     const std::string changed = text_at(file, "files_changed");
-    add(text_at(file, "kind").c_str(), format_size(file.at("size").get<std::uint64_t>()) +
-                                           (changed.empty() ? "" : ", files changed: " + changed));
+    facts.add(text_at(file, "kind"), format_size(file.at("size").get<std::uint64_t>()) +
+                                         (changed.empty() ? "" : ", files changed: " + changed));
   }
   for (const Json& omission : value_at(task, "result.incomplete"))
-    add("incomplete", text_at(omission, "part") + ": " + text_at(omission, "message"));
-  add("adapter", text_at(task, "adapter"));
+    facts.add("incomplete", text_at(omission, "part") + ": " + text_at(omission, "message"));
+  facts.add("adapter", text_at(task, "adapter"));
   const bool is_agent = text_at(task, "program") == "agent";
-  if (is_agent) add("prompt", text_at(task, "summary"));
-  add("model", text_at(task, "result.model"));
-  add("tokens", tokens_of(value_at(task, "result")));
+  if (is_agent) facts.add("prompt", text_at(task, "summary"));
+  facts.add("model", text_at(task, "result.model"));
+  facts.add("tokens", tokens_of(value_at(task, "result")));
   // An agent's run costs something even if nobody knows what; any other has a cost only if it reported one.
   if (!value_at(task, is_agent ? "result" : "result.cost_usd").is_null())
-    add("cost", format_cost(value_at(task, "result.cost_usd")));
-  add("denied tools", text_at(task, "result.denied_tools"));
-  add("resumable", text_at(task, "result.resumable"));
-  add("secrets", text_at(task, "spec.secrets"));
-  add("setup", command_line(value_at(task, "spec.adapter_config.setup")));
-  add("command", command_line(value_at(task, "spec.adapter_config.command")));
-  add("tags", text_at(task, "tags"));
-  add("gpus", text_at(task, "spec.gpus"));
-  add("volumes", text_at(task, "spec.volumes"));
+    facts.add("cost", format_cost(value_at(task, "result.cost_usd")));
+  facts.add("denied tools", text_at(task, "result.denied_tools"));
+  facts.add("resumable", text_at(task, "result.resumable"));
+  facts.add("secrets", text_at(task, "spec.secrets"));
+  facts.add("setup", command_line(value_at(task, "spec.adapter_config.setup")));
+  facts.add("command", command_line(value_at(task, "spec.adapter_config.command")));
+  facts.add("tags", text_at(task, "tags"));
+  facts.add("gpus", text_at(task, "spec.gpus"));
+  facts.add("volumes", text_at(task, "spec.volumes"));
   if (const Json& timeout = value_at(task, "spec.queue_timeout_seconds"); !timeout.is_null())
-    add("queue timeout", format_duration(Field(timeout).duration()));
-  add("priority", text_at(task, "priority"));
-  add("worker", text_at(task, "worker"));
-  add("attempts", text_at(task, "attempts") + " of " + text_at(task, "max_attempts"));
-  add("reply to", text_at(task, "reply_to"));
-  add("retry of", text_at(task, "retry_of"));
-  add_time("created", "created_at");
-  add_time("started", "started_at");
-  add_time("ended", "ended_at");
-  return rows;
+    facts.add("queue timeout", format_duration(Field(timeout).duration()));
+  facts.add("priority", text_at(task, "priority"));
+  facts.add("worker", text_at(task, "worker"));
+  facts.add("attempts", text_at(task, "attempts") + " of " + text_at(task, "max_attempts"));
+  facts.add("reply to", text_at(task, "reply_to"));
+  facts.add("retry of", text_at(task, "retry_of"));
+  facts.add("created", time_at(task, "created_at", now));
+  facts.add("started", time_at(task, "started_at", now));
+  facts.add("ended", time_at(task, "ended_at", now));
+  return facts.rows;
 }
 
 }  // namespace
@@ -213,6 +205,16 @@ std::string relative_time(Timestamp time, Timestamp now) {
                              : span >= 1min ? std::to_string(span / 1min) + "m"
                                             : std::to_string(span / 1s) + "s";
   return time - now >= 1s ? "in " + amount : amount + " ago";
+}
+
+std::string relative_time_at(const Json& object, std::string_view path) {
+  const std::string time = text_at(object, path);
+  return time.empty() ? "" : relative_time(parse_timestamp(time), wall_now());
+}
+
+Column::Column(const char* field) : heading(to_upper(field)), path(field) {
+  if (path.ends_with("_at")) heading.resize(heading.size() - 3);
+  std::ranges::replace(heading, '_', ' ');
 }
 
 std::string align(const std::vector<Row>& rows) {
@@ -244,12 +246,6 @@ std::string format_table(const Json& items, const std::vector<Column>& columns, 
   return align(rows);
 }
 
-void print_list(const Json& items, bool json, const std::vector<Column>& columns, std::string_view if_empty) {
-  if (json) return print_json(items);
-  if (items.empty()) return say(if_empty);
-  print(format_table(items, columns, wall_now()));
-}
-
 std::string format_task(const Json& task, Timestamp now) {
   std::string text = align(task_facts(task, now));
   const auto add_table = [&](const Json& items, const std::vector<Column>& columns) {
@@ -257,15 +253,12 @@ std::string format_task(const Json& task, Timestamp now) {
   };
   // The facts above already describe a single run.
   if (const Json& runs = value_at(task, "runs"); runs.size() > 1) {
-    add_table(runs, {{"ATTEMPT", "attempt"},
-                     {"WORKER", "worker"},
-                     {"STATE", "state"},
-                     {"EXIT", "exit_code"},
-                     {"FAILURE", "failure.reason"},
-                     {"STARTED", "started_at", Style::time}});
+    add_table(
+        runs,
+        {"attempt", "worker", "state", {"EXIT", "exit_code"}, {"FAILURE", "failure.reason"}, "started_at"});
   }
   if (const Json& denials = value_at(task, "denials"); !denials.empty()) {
-    add_table(denials, {{"DENIED", "name"}, {"PORT", "port"}, {"REASON", "reason"}, {"COUNT", "count"}});
+    add_table(denials, {{"DENIED", "name"}, "port", "reason", "count"});
   }
   if (const std::string words = text_at(task, "result.text"); !words.empty()) text += "\n" + set_apart(words);
   if (const Json& data = value_at(task, "result.data"); !data.is_null())
@@ -281,7 +274,7 @@ std::string format_agent(const Json& agent, Timestamp now) {
       std::vector<std::string> names;
       for (const auto& variable : value.items()) names.push_back(variable.key());
       rows.push_back({key, join(names, ",")});
-    } else if (key == "memory" || key.ends_with("_size")) {
+    } else if (is_size(key)) {
       rows.push_back({key, format_size(Field(value).count())});
     } else {
       rows.push_back({key, value.is_array() ? command_line(value) : text_of(value)});

@@ -16,24 +16,35 @@ std::string text_at(const Json& object, std::string_view path);
 
 // "5m ago" or "in 3d", in the largest unit that fits.
 std::string relative_time(Timestamp time, Timestamp now);
+// The same of a field, from the present. Empty if the field is null.
+std::string relative_time_at(const Json& object, std::string_view path);
 
 using Row = std::vector<std::string>;
 // Left-aligned columns, two spaces apart.
 std::string align(const std::vector<Row>& rows);
 
+// A label and its value on each row. A value that is empty is left out.
+struct Facts {
+  std::vector<Row> rows;
+
+  void add(const std::string& label, const std::string& value) {
+    if (!value.empty()) rows.push_back({label, value});
+  }
+};
+
+// A field whose name ends in `_at` is shown as a relative time, and the columns ID and TASKS show the starts
+// of ids.
 struct Column {
-  enum class Style { text, short_ids, time };
+  Column(std::string title, std::string field) : heading(std::move(title)), path(std::move(field)) {}
+  // Headed by the field's name, as MAX RUNNING is for `max_running` and CREATED for `created_at`.
+  Column(const char* field);  // NOLINT(google-explicit-constructor): keeps a list of columns short.
 
   std::string heading;
   std::string path;
-  Style style = Style::text;
 };
 
 // A heading and a row for each item of the array.
 std::string format_table(const Json& items, const std::vector<Column>& columns, Timestamp now);
-
-// Prints JSON or a table. In place of an empty table it says `if_empty` on stderr.
-void print_list(const Json& items, bool json, const std::vector<Column>& columns, std::string_view if_empty);
 
 // All that `trimus show` says of a task.
 std::string format_task(const Json& task, Timestamp now);

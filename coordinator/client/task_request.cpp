@@ -1,11 +1,13 @@
 #include "coordinator/client/task_request.h"
 
+#include <algorithm>
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "coordinator/client/task_file.h"
 #include "coordinator/client/terminal.h"
+#include "shared/json/document.h"
 #include "shared/json/field.h"
+#include "shared/json/written_number.h"
 #include "shared/model/secrets.h"
 #include "shared/model/tags.h"
 #include "shared/model/task_spec.h"
@@ -19,6 +21,32 @@ namespace {
 std::string utf8(std::string text) {
   if (!is_utf8(text)) throw InvalidInput("is not UTF-8 text. Convert it to UTF-8, or encode it as base64");
   return text;
+}
+
+// A number where text is wanted is taken as it was written. JSON has no way to send TOML's 0o755 or 2024_01
+// but as text.
+void quote_written_numbers(Json& task) {
+  for (const char* path : {"/issue", "/idempotency_key", "/adapter_config/env", "/adapter_config/command",
+                           "/adapter_config/setup", "/adapter_config/extra_args", "/adapter_config/headers",
+                           "/adapter_config/instructions"}) {
+    const Json::json_pointer pointer(path);
+    if (!task.contains(pointer)) continue;
+    for (Json& value : task.at(pointer)) {
+      if (is_written_number(value)) value = spelling_of(value);
+    }
+  }
+}
+
+Json read_task_file(const std::string& name) {
+  return blame(name == "-" ? "standard input" : printable(name), [&] {
+    try {
+      Json task = parse_document(read_input(name), name);
+      quote_written_numbers(task);
+      return task;
+    } catch (const std::system_error& error) {
+      throw InvalidInput(error.code().message());
+    }
+  });
 }
 
 // The value at a path, with the tables on the way made if need be.
@@ -67,13 +95,11 @@ void apply_setting(Json& task, const std::string& setting) {
 }
 
 // A flag adds to the file's tags: dropping one could send the task to a host that it must not run on.
-void add_tags(Json& task, const std::vector<std::string>& lists) {
+void add_tags(Json& task, const Arguments& flags) {
+  if (!flags.has("--tag")) return;
   const std::optional<Field> written = Field(task).find("tags");
   TagSet tags = written ? read_wanted_tags(*written) : TagSet{};
-  for (const std::string& list : lists) {
-    for (const std::string& tag : split(list, ','))
-      tags.insert(blame("--tag", [&] { return parse_wanted_tag(tag); }));
-  }
+  for (const std::string& tag : flags.parsed_words("--tag", parse_wanted_tag)) tags.insert(tag);
   task["tags"] = tags;
 }
 
@@ -94,42 +120,32 @@ Json& as_list(Json& field) {
   return field;
 }
 
-void add_workspace(Json& task, const TaskFlags& flags) {
-  if (flags.workspace && flags.git) throw InvalidInput("give --workspace or --git, not both");
-  settle_workspace_path(task, std::filesystem::path(flags.file.value_or("")).parent_path());
-  if (flags.workspace) task["workspace"] = {{"path", *flags.workspace}};
-  if (flags.git) task["workspace"] = {{"git", *flags.git}};
-  if ((flags.ref || flags.git_secret) && !Field(task).section("workspace").find("git"))
+void add_workspace(Json& task, const Arguments& flags) {
+  flags.refuse_both("--workspace", "--git");
+  settle_workspace_path(task, std::filesystem::path(flags.text("--file")).parent_path());
+  if (const auto path = flags.find("--workspace")) task["workspace"] = {{"path", *path}};
+  if (const auto url = flags.find("--git")) task["workspace"] = {{"git", *url}};
+  if ((flags.has("--ref") || flags.has("--git-secret")) && !Field(task).section("workspace").find("git"))
     throw InvalidInput("--ref and --git-secret need --git, the repository's URL");
-  if (flags.ref) task["workspace"]["ref"] = blame("--ref", [&] { return utf8(*flags.ref); });
-  if (flags.git_secret) task["workspace"]["secret"] = *flags.git_secret;
-  for (const std::string& pattern : flags.artifacts)
+  if (const auto ref = flags.parsed("--ref", utf8)) task["workspace"]["ref"] = *ref;
+  if (const auto secret = flags.find("--git-secret")) task["workspace"]["secret"] = *secret;
+  for (const std::string& pattern : flags.all("--artifact"))
     as_list(task["artifacts"]).push_back(blame("--artifact", [&] { return utf8(pattern); }));
 }
 
-void add_secrets(Json& task, const std::vector<std::string>& lists) {
-  const std::optional<Field> written = Field(task).find("secrets");
-  std::vector<std::string> names = written ? written->words() : std::vector<std::string>{};
-  for (const std::string& name : split(join(lists, ","), ','))
-    names.push_back(blame("--secret", [&] { return parse_secret_name(name); }));
-  task["secrets"] = names;
+void add_names(Json& task, const char* field, const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  if (const std::optional<Field> written = Field(task).find(field)) task[field] = written->words();
+  for (const std::string& name : names) task[field].push_back(name);
 }
 
-void add_volumes(Json& task, const std::vector<std::string>& lists) {
-  const std::optional<Field> written = Field(task).find("volumes");
-  std::vector<std::string> names = written ? written->words() : std::vector<std::string>{};
-  for (const std::string& name : split(join(lists, ","), ','))
-    names.push_back(blame("--volume", [&] { return parse_volume_name(name); }));
-  task["volumes"] = names;
-}
-
-void add_agent_or_peer(Json& task, const TaskFlags& flags) {
-  if (flags.peer)
-    place(task, {"adapter_config", "peer"}) = blame("--peer", [&] { return parse_peer_name(*flags.peer); });
-  if (!flags.agent) return;
-  const std::string agent = blame("--agent", [&] { return utf8(*flags.agent); });
+void add_agent_or_peer(Json& task, const Arguments& flags) {
+  if (const auto peer = flags.parsed("--peer", parse_peer_name))
+    place(task, {"adapter_config", "peer"}) = *peer;
+  const std::optional<std::string> agent = flags.parsed("--agent", utf8);
+  if (!agent) return;
   const bool names_peer = task.contains("adapter_config") && task["adapter_config"].contains("peer");
-  (names_peer ? task["adapter_config"]["skill"] : task["agent"]) = agent;
+  (names_peer ? task["adapter_config"]["skill"] : task["agent"]) = *agent;
 }
 
 std::int64_t whole_seconds(const std::string& text) { return parse_duration(text).count(); }
@@ -140,59 +156,63 @@ std::int64_t whole_number(const std::string& text) {
 
 }  // namespace
 
-Json build_task(const TaskFlags& flags, const Environment& environment) {
-  if (!flags.file && !flags.image && !flags.agent && !flags.prompt && !flags.prompt_file &&
-      flags.command.empty() && flags.settings.empty()) {
+void refuse_stray_words(const Arguments& flags, const std::string& file) {
+  if (!flags.has("COMMAND")) return;
+  throw InvalidInput("unexpected " + quote(flags.all("COMMAND").front()) +
+                     ". Put a command after `--`, and " + file + " after -f");
+}
+
+Json build_task(const Arguments& flags, const Environment& environment) {
+  refuse_stray_words(flags, "a task file");
+  const auto sources = {"--file", "--image", "--agent", "--prompt", "--prompt-file", "--set"};
+  if (flags.command.empty() &&
+      std::ranges::none_of(sources, [&](const char* flag) { return flags.has(flag); })) {
     throw InvalidInput(
         "there is nothing to run. Put a command after `--`, or give a --prompt, or a task file with -f");
   }
   return apply_flags(flags, environment, Json::object());
 }
 
-Json apply_flags(const TaskFlags& flags, const Environment& environment, Json base) {
-  if (flags.prompt && flags.prompt_file) throw InvalidInput("give --prompt or --prompt-file, not both");
-  if (flags.file == "-" && flags.prompt_file == "-") {
+Json apply_flags(const Arguments& flags, const Environment& environment, Json base) {
+  flags.refuse_both("--prompt", "--prompt-file");
+  if (flags.text("--file") == "-" && flags.text("--prompt-file") == "-") {
     throw InvalidInput("--file and --prompt-file cannot both read standard input");
   }
 
-  Json task = flags.file ? read_task_file(*flags.file) : std::move(base);
-  const auto take = [&](const char* flag, const std::optional<std::string>& text, const char* field,
-                        auto parse) {
-    if (text) task[field] = blame(flag, [&] { return parse(*text); });
+  Json task = flags.has("--file") ? read_task_file(flags.text("--file")) : std::move(base);
+  const auto take = [&](const char* flag, const char* field, auto parse) {
+    if (const auto value = flags.parsed(flag, parse)) place(task, split(field, '.')) = *value;
   };
-  take("--adapter", flags.adapter, "adapter", utf8);
+  take("--adapter", "adapter", utf8);
   add_agent_or_peer(task, flags);
-  take("--prompt", flags.prompt, "prompt", utf8);
-  take("--prompt-file", flags.prompt_file, "prompt", read_prompt);
-  take("--timeout", flags.timeout, "timeout_seconds", whole_seconds);
-  take("--queue-timeout", flags.queue_timeout, "queue_timeout_seconds", whole_seconds);
-  take("--gpus", flags.gpus, "gpus",
-       [](const std::string& text) { return parse_integer(text, 0, kMaxGpus); });
-  take("--priority", flags.priority, "priority", whole_number);
-  take("--max-attempts", flags.max_attempts, "max_attempts", whole_number);
-  take("--idempotency-key", flags.idempotency_key, "idempotency_key", utf8);
-
-  if (flags.image)
-    place(task, {"adapter_config", "image"}) = blame("--image", [&] { return utf8(*flags.image); });
+  take("--prompt", "prompt", utf8);
+  take("--prompt-file", "prompt", read_prompt);
+  take("--timeout", "timeout_seconds", whole_seconds);
+  take("--queue-timeout", "queue_timeout_seconds", whole_seconds);
+  take("--gpus", "gpus", [](const std::string& text) { return parse_integer(text, 0, kMaxGpus); });
+  take("--priority", "priority", whole_number);
+  take("--max-attempts", "max_attempts", whole_number);
+  take("--idempotency-key", "idempotency_key", utf8);
+  take("--image", "adapter_config.image", utf8);
   add_workspace(task, flags);
-  if (flags.model)
-    place(task, {"adapter_config", "model"}) = blame("--model", [&] { return utf8(*flags.model); });
-  if (!flags.secrets.empty()) add_secrets(task, flags.secrets);
-  if (!flags.tags.empty()) add_tags(task, flags.tags);
-  if (!flags.volumes.empty()) add_volumes(task, flags.volumes);
-  for (const std::string& assignment : flags.env) {
+  take("--model", "adapter_config.model", utf8);
+  add_names(task, "secrets", flags.parsed_words("--secret", parse_secret_name));
+  add_tags(task, flags);
+  add_names(task, "volumes", flags.parsed_words("--volume", parse_volume_name));
+  for (const std::string& assignment : flags.all("--env")) {
     blame("--env", [&] { add_variable(task, assignment, environment); });
   }
   if (!flags.command.empty()) {
     for (const std::string& word : flags.command) blame("the argument " + quote(word), [&] { utf8(word); });
     place(task, {"adapter_config", "command"}) = flags.command;
   }
-  for (const std::string& setting : flags.settings)
+  for (const std::string& setting : flags.all("--set"))
     blame("--set", [&] { apply_setting(task, utf8(setting)); });
   settle_workspace_path(task, {});
-  if (!flags.included.empty() && !Field(task).section("workspace").find("path"))
+  if (flags.has("--include") && !Field(task).section("workspace").find("path"))
     throw InvalidInput("--include needs --workspace, the directory that the file is in");
-  for (const std::string& path : flags.included) as_list(task["workspace"]["include"]).push_back(path);
+  for (const std::string& path : flags.all("--include"))
+    as_list(task["workspace"]["include"]).push_back(path);
   return task;
 }
 

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cctype>
 #include <csignal>
 #include <system_error>
@@ -18,6 +17,7 @@
 #include "shared/program/command_line.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::cli {
 namespace {
@@ -51,18 +51,14 @@ std::string with_controls_escaped(std::string_view json) {
   std::string text;
   text.reserve(json.size());
   while (!json.empty()) {
-    const auto lead = static_cast<unsigned char>(json.front());
-    const auto marker_bits = static_cast<unsigned>(std::countl_one(lead));
-    const std::string_view character = json.substr(0, std::max(marker_bits, 1U));
+    const auto [code, length] = first_character(json);
+    const std::string_view character = json.substr(0, std::max<std::size_t>(length, 1));
     json.remove_prefix(character.size());
-    if (lead < 0x7F || printable(character) == character) {
+    if (code < 0x7F || printable(character) == character) {
       text += character;
-      continue;
+    } else {
+      text += fmt::format("\\u{:04x}", static_cast<unsigned>(code));
     }
-    unsigned code = lead & (0x7FU >> marker_bits);
-    for (const char byte : character.substr(1))
-      code = (code << 6U) | (static_cast<unsigned char>(byte) & 0x3FU);
-    text += fmt::format("\\u{:04x}", code);
   }
   return text;
 }
@@ -111,10 +107,9 @@ std::string read_hidden_input(std::string_view prompt) {
 
 bool has_unread_input() { return ::isatty(STDIN_FILENO) == 0 && has_waiting_bytes(); }
 
-Timestamp parse_since(std::string_view text, std::string_view flag) {
-  return blame(flag, [&]() -> Timestamp {
-    return text.find(':') != text.npos ? parse_timestamp(text) : wall_now() - parse_duration(text);
-  });
+std::string parse_moment(std::string_view text) {
+  return format_timestamp(text.find(':') != text.npos ? parse_timestamp(text)
+                                                      : wall_now() - parse_duration(text));
 }
 
 std::string shell_word(std::string_view text) {

@@ -29,8 +29,8 @@ std::string read_hidden_input(std::string_view prompt);
 // Whether stdin is a pipe or file with bytes waiting in it. It reads none of them.
 bool has_unread_input();
 
-// The flag `--since`, or one like it: a time, or a duration before now.
-Timestamp parse_since(std::string_view text, std::string_view flag = "--since");
+// A time, or a duration before now, in the form that the API takes.
+std::string parse_moment(std::string_view text);
 
 // Quoted, if it has to be, for pasting into a shell.
 std::string shell_word(std::string_view text);

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/client/credential_filter.h"
+#include "coordinator/client/follow.h"
 #include "coordinator/client/progress_bar.h"
 #include "coordinator/client/table.h"
 #include "coordinator/client/terminal.h"
@@ -114,13 +115,6 @@ std::string upload(Api& api, int fd) {
   return identity.sha256;
 }
 
-const Json* listed_file(const Json& task, FileKind kind, std::int64_t attempt) {
-  for (const Json& run : task.at("runs")) {
-    if (run.at("attempt") == attempt) return find_file(run, kind);
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 std::uint64_t fetch_limit(Api& api, std::string_view name) {
@@ -153,7 +147,8 @@ const Json* find_file(const Json& owner, FileKind kind) {
 UniqueFd download_file(Api& api, const Json& task, FileKind kind, std::optional<std::int64_t> attempt) {
   const std::int64_t number =
       attempt.value_or(std::max<std::int64_t>(task.at("attempts").get<std::int64_t>(), 1));
-  const Json* listed = listed_file(task, kind, number);
+  const Json* run = find_run(task, number);
+  const Json* listed = run != nullptr ? find_file(*run, kind) : nullptr;
   const std::string path = api.task_path(text_at(task, "id"), "/" + std::string(to_string(kind)));
   UniqueFd file = nameless_file();
   ProgressBar bar("downloading", listed != nullptr ? Field(*listed).at("size").count() : 0);

@@ -1,6 +1,5 @@
 #include <nlohmann/json.hpp>
 
-#include "coordinator/client/api.h"
 #include "coordinator/client/commands.h"
 #include "coordinator/client/table.h"
 #include "coordinator/client/terminal.h"
@@ -9,11 +8,6 @@
 
 namespace trimus::cli {
 namespace {
-
-struct UsageFlags : CommonFlags {
-  std::optional<std::string> since;
-  std::vector<std::string> keys;
-};
 
 constexpr const char* kCounts[] = {"runs",
                                    "input_tokens",
@@ -40,15 +34,13 @@ std::string cost_of(const Json& row) {
   return cost + " + unknown for " + std::to_string(unknown) + (unknown == 1 ? " run" : " runs");
 }
 
-void usage(const UsageFlags& flags) {
-  std::vector<std::string> keys = split_list(to_lower(join(flags.keys, ",")));
+void usage(Context& context) {
+  std::vector<std::string> keys = split_list(to_lower(context.text("--by")));
   if (keys.empty()) keys = {"company", "agent", "model"};
   http::Query query{{"by", join(keys, ",")}};
-  if (flags.since) query["since"] = format_timestamp(parse_since(*flags.since));
-  Api api = Api::open(flags.company);
-  if (flags.company) query["company"] = api.company().str();
-  Json rows = api.list("/v1/usage", query);
-  if (flags.json) return print_json(rows);
+  if (const auto since = context.parsed("--since", parse_moment)) query["since"] = *since;
+  Json rows = context.list("/v1/usage", query);
+  if (context.wants_json()) return print_json(rows);
 
   if (rows.size() > 1) {
     Json sum = sum_of(rows);
@@ -56,28 +48,27 @@ void usage(const UsageFlags& flags) {
     rows.push_back(std::move(sum));
   }
   for (Json& row : rows) row["cost"] = cost_of(row);
-  std::vector<Column> columns{{"RUNS", "runs"},
+  std::vector<Column> columns{"runs",
                               {"INPUT", "input_tokens"},
                               {"OUTPUT", "output_tokens"},
                               {"CACHE READ", "cache_read_tokens"},
                               {"CACHE WRITE", "cache_write_tokens"},
-                              {"COST", "cost"}};
+                              "cost"};
   for (auto key = keys.rbegin(); key != keys.rend(); ++key)
     columns.insert(columns.begin(), {to_upper(*key), *key});
-  print_list(rows, false, columns,
-             flags.since ? "no agent's run ended in that time" : "no agent has run yet");
+  context.print_table(rows, columns,
+                      context.has("--since") ? "no agent's run ended in that time" : "no agent has run yet");
 }
 
 }  // namespace
 
-void add_usage_command(const Subcommand& root) {
-  const Subcommand command =
-      root.add("usage", "Total the tokens and cost of agents' runs", "trimus usage --since 30d --by agent");
-  UsageFlags& flags = command.runs(usage);
-  command.option("--since", "WHEN", flags.since, "A duration, as in 7d, or an RFC 3339 time");
-  command.repeated("--by", "KEY", flags.keys, "company, agent or model (default: all three)");
-  command.option("--company", "NAME", flags.company, "Only this company's");
-  flags.add_json(command);
+Subcommand usage_command() {
+  return command("usage", "Total the tokens and cost of agents' runs", "trimus usage --since 30d --by agent",
+                 usage,
+                 {{"--since WHEN", "A duration, as in 7d, or an RFC 3339 time"},
+                  {"--by KEY...", "company, agent or model (default: all three)"},
+                  kOnlyCompany,
+                  kJson});
 }
 
 }  // namespace trimus::cli

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "coordinator/client/api.h"
 #include "coordinator/client/commands.h"
 #include "coordinator/client/table.h"
 #include "coordinator/client/terminal.h"
@@ -18,73 +17,61 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct OneWorkerFlags : CommonFlags {
-  std::string worker;
+std::string worker_name(const Context& context) {
+  std::string name(trim(context.text("WORKER")));
+  if (name.empty()) throw InvalidInput("give a worker's name or id, which `trimus worker list` shows");
+  return name;
+}
 
-  std::string path() const {
-    const std::string_view name = trim(worker);
-    if (name.empty()) throw InvalidInput("give a worker's name or id, which `trimus worker list` shows");
-    return "/v1/workers/" + http::percent_encode(name);
-  }
-};
+std::string worker_path(const Context& context) {
+  return "/v1/workers/" + http::percent_encode(worker_name(context));
+}
 
-struct RetagFlags : OneWorkerFlags {
-  std::vector<std::string> added;
-  std::vector<std::string> removed;
-};
+void revoke_worker(Context& context) {
+  const Json worker = context.post(worker_path(context) + "/revoke");
+  context.print_row(worker, {text_at(worker, "name"), "revoked"});
+}
 
-struct DrainFlags : OneWorkerFlags {
-  bool wait = false;
-  std::optional<std::string> timeout;
-};
+void list_protected_tags(Context& context) {
+  context.print_table(context.list("protected-tags"), {"name"},
+                      "no tag is protected. An invitation protects those that it grants");
+}
 
-struct RemovalFlags : OneWorkerFlags {
-  bool force = false;
-};
+void unprotect_tag(Context& context) {
+  const std::string name(tag_name(parse_tag(context.text("TAG"))));
+  context.print_row(context.remove_if_present("protected-tags", name), {name, "unprotected"});
+}
 
-void list_workers(const CommonFlags& flags) {
-  Api api = Api::open(flags.company);
-  Json workers =
-      api.list("/v1/workers", flags.company ? http::Query{{"company", api.company().str()}} : http::Query{});
-  if (flags.json) return print_json(workers);
+void list_workers(Context& context) {
+  Json workers = context.list("/v1/workers");
+  if (context.wants_json()) return print_json(workers);
   for (Json& worker : workers) {
     worker["state"] = worker_state(worker);
     const std::size_t gpus = worker.at("gpus").size();
     worker["gpus"] = gpus == 0 ? "" : fmt::format("{}/{}", text_at(worker, "gpus_in_use"), gpus);
   }
-  print_list(workers, false,
-             {{"NAME", "name"},
-              {"STATE", "state"},
-              {"RUNNING", "running"},
-              {"SLOTS", "slots"},
-              {"GPUS", "gpus"},
-              {"ADAPTERS", "adapters"},
-              {"COMPANIES", "companies"},
-              {"SEEN", "last_seen_at", Column::Style::time},
-              {"TAGS", "tags"},
-              {"GRANTED", "granted_tags"},
-              {"DETECTED", "detected_tags"}},
-             "no workers. Add one with: trimus worker invite");
+  context.print_table(workers,
+                      {"name",
+                       "state",
+                       "running",
+                       "slots",
+                       "gpus",
+                       "adapters",
+                       "companies",
+                       {"SEEN", "last_seen_at"},
+                       "tags",
+                       {"GRANTED", "granted_tags"},
+                       {"DETECTED", "detected_tags"}},
+                      "no workers. Add one with: trimus worker invite");
   for (const Json& worker : workers) {
     if (const std::string cause = text_at(worker, "paused"); !cause.empty())
       say(text_at(worker, "name") + " is paused: " + cause);
   }
 }
 
-void show_worker(const OneWorkerFlags& flags) {
-  const std::string path = flags.path();
-  const Json worker = Api::open({}).http().get(path);
-  if (flags.json) return print_json(worker);
-  print(format_worker(worker, wall_now()));
-}
-
-std::vector<std::string> parse_each(const std::vector<std::string>& lists,
-                                    std::string (*parse)(std::string_view)) {
-  std::vector<std::string> tags;
-  for (const std::string& list : lists) {
-    for (const std::string& tag : split(list, ',')) tags.push_back(parse(tag));
-  }
-  return tags;
+void show_worker(Context& context) {
+  const Json worker = context.get(worker_path(context));
+  context.print_text(worker, format_worker(worker, wall_now()));
 }
 
 // Whoever removes a tag, or gives its key another value, expects it to be gone.
@@ -103,17 +90,18 @@ void note_tags_that_stay(const Json& worker, const std::vector<std::string>& add
   }
 }
 
-void tag_worker(const RetagFlags& flags) {
-  if (flags.added.empty() && flags.removed.empty())
+void tag_worker(Context& context) {
+  if (!context.has("TAG") && !context.has("--remove"))
     throw InvalidInput("name a tag to grant, or one to --remove");
-  const std::vector<std::string> added = parse_each(flags.added, parse_tag);
-  const auto removed = blame("--remove", [&] { return parse_each(flags.removed, parse_wanted_tag); });
-  const Json worker =
-      Api::open({}).http().post(flags.path() + "/tags", {{"add", added}, {"remove", removed}});
+  std::vector<std::string> added;
+  for (const std::string& list : context.all("TAG")) {
+    for (const std::string& tag : split(list, ',')) added.push_back(parse_tag(tag));
+  }
+  const std::vector<std::string> removed = context.parsed_words("--remove", parse_wanted_tag);
+  const Json worker = context.post(worker_path(context) + "/tags", {{"add", added}, {"remove", removed}});
   note_tags_that_stay(worker, added, removed);
-  if (flags.json) return print_json(worker);
   const std::string granted = text_at(worker, "granted_tags");
-  print(align({{text_at(worker, "name"), "granted: " + (granted.empty() ? "none" : granted)}}));
+  context.print_row(worker, {text_at(worker, "name"), "granted: " + (granted.empty() ? "none" : granted)});
 }
 
 // It outlasts a restart of the coordinator, as the drain does.
@@ -136,71 +124,57 @@ Json await_idle(Api& api, Json worker, std::optional<std::chrono::seconds> timeo
   return worker;
 }
 
-void print_state(const Json& worker, bool json) {
-  if (json) return print_json(worker);
-  print(align({{text_at(worker, "name"), worker_state(worker)}}));
+void drain_worker(Context& context) {
+  if (context.has("--timeout") && !context.has("--wait"))
+    throw InvalidInput("--timeout limits the wait, so it needs --wait");
+  const auto timeout = context.parsed("--timeout", parse_duration);
+  Json worker = context.post(worker_path(context) + "/drain");
+  if (context.has("--wait")) worker = await_idle(context.api(), worker, timeout);
+  context.print_row(worker, {text_at(worker, "name"), worker_state(worker)});
 }
 
-void drain_worker(const DrainFlags& flags) {
-  if (flags.timeout && !flags.wait) throw InvalidInput("--timeout limits the wait, so it needs --wait");
-  std::optional<std::chrono::seconds> timeout;
-  if (flags.timeout) timeout = blame("--timeout", [&] { return parse_duration(*flags.timeout); });
-  Api api = Api::open({});
-  const Json worker = api.http().post(flags.path() + "/drain", Json::object());
-  print_state(flags.wait ? await_idle(api, worker, timeout) : worker, flags.json);
-}
-
-void resume_worker(const OneWorkerFlags& flags) {
-  const Json worker = Api::open({}).http().post(flags.path() + "/resume", Json::object());
+void resume_worker(Context& context) {
+  const Json worker = context.post(worker_path(context) + "/resume");
   if (text_at(worker, "draining") == "yes")
     say("it was told to stop on its own host, and takes tasks once it is started again");
-  print_state(worker, flags.json);
+  context.print_row(worker, {text_at(worker, "name"), worker_state(worker)});
 }
 
-void remove_worker(const RemovalFlags& flags) {
-  const http::Query query = flags.force ? http::Query{{"force", "true"}} : http::Query{};
-  const Json worker = Api::open({}).remove_if_present("/v1/workers", flags.path(), query);
-  if (flags.json) return print_json(worker);
-  if (!worker.is_null()) print(align({{text_at(worker, "name"), "removed"}}));
-}
-
-template <class Flags>
-Flags& takes_worker(const Subcommand& command, void (*action)(const Flags&)) {
-  Flags& flags = command.runs(action);
-  command.required("WORKER", "", flags.worker, "Its name, its id, or the start of its id");
-  flags.add_json(command);
-  return flags;
+void remove_worker(Context& context) {
+  const http::Query query = context.has("--force") ? http::Query{{"force", "true"}} : http::Query{};
+  const Json worker = context.remove_if_present("/v1/workers", worker_name(context), query);
+  context.print_row(worker, {text_at(worker, "name"), "removed"});
 }
 
 }  // namespace
 
-void add_fleet_commands(const Subcommand& group) {
-  Subcommand command = group.add("list", "List workers", "trimus worker list --json");
-  CommonFlags& list_flags = command.runs(list_workers);
-  command.option("--company", "NAME", list_flags.company, "Only this company's");
-  list_flags.add_json(command);
-
-  takes_worker(
-      group.add("show", "Show what a worker offers, and what its doctor found", "trimus worker show gpu-1"),
-      show_worker);
-
-  command = group.add("tag", "Grant tags to a worker, or take them back",
-                      "trimus worker tag gpu-1 region=eu,trusted --remove canary");
-  RetagFlags& tag_flags = takes_worker(command, tag_worker);
-  command.repeated("TAG", "", tag_flags.added, "NAME, or KEY=VALUE in place of the key's earlier values");
-  command.repeated("--remove", "TAG", tag_flags.removed, "Take back this tag, or every value of this key");
-
-  command = group.add("drain", "Give a worker no more tasks, and let its runs end",
-                      "trimus worker drain gpu-1 --wait");
-  DrainFlags& drain_flags = takes_worker(command, drain_worker);
-  command.flag("--wait", drain_flags.wait, "Return only once it has no runs");
-  command.option("--timeout", "DURATION", drain_flags.timeout, "Fail if it still has runs by then");
-
-  takes_worker(group.add("resume", "Give a drained worker tasks again", "trimus worker resume gpu-1"),
-               resume_worker);
-
-  command = group.add("remove", "Revoke a worker and forget it", "trimus worker remove gpu-1");
-  command.flag("--force", takes_worker(command, remove_worker).force, "Give up the runs that it still has");
+Subcommand worker_command() {
+  const Option worker{"WORKER", "Its name, its id, or the start of its id"};
+  const Subcommands members{
+      command("revoke", "Shut a worker out at once, and give up its runs", "trimus worker revoke gpu-1",
+              revoke_worker, {worker, kJson}),
+      command("protected", "List the tags that count only where they were granted",
+              "trimus worker protected --company research", list_protected_tags, {kCompany, kJson}),
+      command("unprotect", "Let any host give itself a tag again", "trimus worker unprotect gpu",
+              unprotect_tag, {{"TAG", "The tag's name"}, kCompany, kJson}),
+      command("list", "List workers", "trimus worker list --json", list_workers, {kOnlyCompany, kJson}),
+      command("show", "Show what a worker offers, and what its doctor found", "trimus worker show gpu-1",
+              show_worker, {worker, kJson}),
+      command("tag", "Grant tags to a worker, or take them back",
+              "trimus worker tag gpu-1 region=eu,trusted --remove canary", tag_worker,
+              {worker, kJson, kAddedTags, kRemovedTags}),
+      command("drain", "Give a worker no more tasks, and let its runs end",
+              "trimus worker drain gpu-1 --wait", drain_worker,
+              {worker,
+               kJson,
+               {"--wait", "Return only once it has no runs"},
+               {"--timeout DURATION", "Fail if it still has runs by then"}}),
+      command("resume", "Give a drained worker tasks again", "trimus worker resume gpu-1", resume_worker,
+              {worker, kJson}),
+      command("remove", "Revoke a worker and forget it", "trimus worker remove gpu-1", remove_worker,
+              {worker, kJson, {"--force", "Give up the runs that it still has"}})};
+  return group("worker", "Enrol, inspect and steer hosts", "trimus worker invite",
+               concat({enrolment_commands(), members}));
 }
 
 }  // namespace trimus::cli

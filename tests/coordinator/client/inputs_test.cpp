@@ -36,25 +36,29 @@ using TaskRequest = WithFiles;
 
 TEST_F(TaskRequest, WithAPeerTheAgentIsItsSkill) {
   const Json delegated{{"prompt", "hi"}, {"adapter_config", {{"peer", "lab"}, {"skill", "Fixer"}}}};
-  EXPECT_EQ(build_task({.prompt = "hi", .agent = "Fixer", .peer = "Lab"}, {}), delegated);
+  EXPECT_EQ(build_task({.values = {{"--prompt", "hi"}, {"--agent", "Fixer"}, {"--peer", "Lab"}}}, {}),
+            delegated);
   const std::string file = write("task.toml", "adapter_config.peer = 'lab'");
-  EXPECT_EQ(build_task({.file = file, .prompt = "hi", .agent = "Fixer"}, {}), delegated);
-  EXPECT_EQ(build_task({.agent = "fixer"}, {}), (Json{{"agent", "fixer"}}));
+  EXPECT_EQ(build_task({.values = {{"--file", file}, {"--prompt", "hi"}, {"--agent", "Fixer"}}}, {}),
+            delegated);
+  EXPECT_EQ(build_task({.values = {{"--agent", "fixer"}}}, {}), (Json{{"agent", "fixer"}}));
 }
 
 TEST_F(TaskRequest, FlagsOverrideTheFileAndSetOverridesFlags) {
-  const TaskFlags flags{
-      .file = write("task.toml", R"(
+  const Arguments flags{.values = {{"--file", write("task.toml", R"(
                           tags = ["eu"]
                           priority = 1
                           max_attempts = 2
-                          adapter_config = { command = ["old"], env = { KEPT = "1", REPLACED = "1" } })"),
-      .timeout = "10m",
-      .priority = "-5",
-      .tags = {"GPU, linux"},
-      .env = {"REPLACED=a=b", "MINE"},
-      .settings = {"timeout_seconds=5", "issue.version=1.10", R"(adapter_config.setup=["make"])"},
-      .command = {"new", "", "[a,b]"}};
+                          adapter_config = { command = ["old"], env = { KEPT = "1", REPLACED = "1" } })")},
+                                   {"--timeout", "10m"},
+                                   {"--priority", "-5"},
+                                   {"--tag", "GPU, linux"},
+                                   {"--env", "REPLACED=a=b"},
+                                   {"--env", "MINE"},
+                                   {"--set", "timeout_seconds=5"},
+                                   {"--set", "issue.version=1.10"},
+                                   {"--set", R"(adapter_config.setup=["make"])"}},
+                        .command = {"new", "", "[a,b]"}};
   EXPECT_EQ(build_task(flags, {{"MINE", " x "}, {"OTHER", "y"}}), parse_json(R"({
     "tags": ["eu", "gpu", "linux"], "priority": -5, "max_attempts": 2, "timeout_seconds": "5",
     "issue": {"version": "1.10"},
@@ -64,27 +68,29 @@ TEST_F(TaskRequest, FlagsOverrideTheFileAndSetOverridesFlags) {
 
 TEST_F(TaskRequest, APromptFileKeepsItsBytes) {
   const std::string prompt("a\r\n\0b \n\n", 8);
-  EXPECT_EQ(build_task({.prompt_file = write("prompt", prompt), .command = {"cat"}}, {}).at("prompt"),
+  EXPECT_EQ(build_task({.values = {{"--prompt-file", write("prompt", prompt)}}, .command = {"cat"}}, {})
+                .at("prompt"),
             prompt);
 }
 
 TEST_F(TaskRequest, AComplaintNamesItsSource) {
   const std::vector<std::string> command{"true"};
-  const std::vector<std::pair<TaskFlags, std::string>> cases{
+  const std::vector<std::pair<Arguments, std::string>> cases{
       {{}, "nothing to run"},
-      {{.prompt = "a", .prompt_file = "b", .command = command}, "not both"},
-      {{.file = "-", .prompt_file = "-"}, "both read standard input"},
-      {{.file = directory() / "absent.toml"}, "absent.toml"},
-      {{.file = write("broken.toml", "\npriority = high\n")}, "line 2"},
-      {{.file = write("fenced.toml", "```toml\n")}, "fenced.toml: not valid TOML at line 1"},
-      {{.file = write("pasted.toml", "priority\u00A0= 1\n")}, "line 1, column 9"},
-      {{.file = write("remark.json", "// ours\n{}")}, "remark.json: not valid JSON"},
-      {{.prompt_file = write("binary", "\x80"), .command = command}, "--prompt-file: is not UTF-8"},
-      {{.timeout = "soon", .command = command}, "--timeout"},
-      {{.tags = {"a b"}, .command = command}, "--tag"},
-      {{.env = {"UNSET"}, .command = command}, "--env: \"UNSET\" is not set"},
-      {{.settings = {"a..b=1"}}, "DOTTED.FIELD=VALUE"},
-      {{.settings = {"priority=1", "priority.x=1"}}, "priority is not a table"},
+      {{.values = {{"--prompt", "a"}, {"--prompt-file", "b"}}, .command = command}, "not both"},
+      {{.values = {{"--file", "-"}, {"--prompt-file", "-"}}}, "both read standard input"},
+      {{.values = {{"--file", directory() / "absent.toml"}}}, "absent.toml"},
+      {{.values = {{"--file", write("broken.toml", "\npriority = high\n")}}}, "line 2"},
+      {{.values = {{"--file", write("fenced.toml", "```toml\n")}}}, "fenced.toml: not valid TOML at line 1"},
+      {{.values = {{"--file", write("pasted.toml", "priority\u00A0= 1\n")}}}, "line 1, column 9"},
+      {{.values = {{"--file", write("remark.json", "// ours\n{}")}}}, "remark.json: not valid JSON"},
+      {{.values = {{"--prompt-file", write("binary", "\x80")}}, .command = command},
+       "--prompt-file: is not UTF-8"},
+      {{.values = {{"--timeout", "soon"}}, .command = command}, "--timeout"},
+      {{.values = {{"--tag", "a b"}}, .command = command}, "--tag"},
+      {{.values = {{"--env", "UNSET"}}, .command = command}, "--env: \"UNSET\" is not set"},
+      {{.values = {{"--set", "a..b=1"}}}, "DOTTED.FIELD=VALUE"},
+      {{.values = {{"--set", "priority=1"}, {"--set", "priority.x=1"}}}, "priority is not a table"},
       {{.command = {"echo", "\xFF"}}, "is not UTF-8"},
   };
   for (const auto& bad : cases) {
