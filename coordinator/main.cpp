@@ -10,7 +10,6 @@
 #include "shared/log/log.h"
 #include "shared/os/signals.h"
 #include "shared/program/command_line.h"
-#include "shared/program/daemon.h"
 #include "shared/program/service_manager.h"
 
 namespace trimus::coordinator {

@@ -10,7 +10,6 @@
 #include "shared/log/log_subject.h"
 #include "shared/os/io.h"
 #include "shared/program/command_line.h"
-#include "shared/program/daemon.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 #include "worker/daemon/daemon.h"

@@ -105,16 +105,13 @@ void BrowserListeners::start(const Services& services) {
     Services& own = entrance->services.emplace(services);
     own.site = &entrance->site;
     own.a2a_url = entrance->a2a_url.value_or(services.a2a_url);
-    if (!entrance->server) continue;
     add_routes(*entrance->server, own);
     entrance->server->start();
   }
 }
 
 void BrowserListeners::stop() {
-  for (const auto& entrance : entrances_) {
-    if (entrance->server) entrance->server->stop();
-  }
+  for (const auto& entrance : entrances_) entrance->server->stop();
 }
 
 }  // namespace trimus::coordinator

@@ -1,5 +1,7 @@
 #include "coordinator/instance/settings.h"
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "certs/certificate.h"
@@ -18,24 +20,16 @@ constexpr std::uint64_t kLargestField = 128 * kMiB;
 // A file is verified while its sender waits for the reply.
 constexpr std::uint64_t kLargestFile = 8 * kGiB;
 
-std::chrono::seconds read_period(const Field& field) {
-  const std::chrono::seconds period = field.duration();
-  if (period.count() < 1 || period > kLongestDuration) field.fail("must be from 1 s to 36500 days");
-  return period;
+std::chrono::seconds read_duration(const Field& field, int least_seconds, std::chrono::days most) {
+  const std::chrono::seconds duration = field.duration();
+  if (duration.count() < least_seconds || duration > most) {
+    field.fail(fmt::format("must be from {}{} to {} days", least_seconds, least_seconds > 0 ? " s" : "",
+                           most.count()));
+  }
+  return duration;
 }
 
-std::chrono::seconds read_certificate_lifetime(const Field& field) {
-  // A certificate's dates are whole seconds, and some clients refuse a server's that lasts for years.
-  const std::chrono::seconds lifetime = field.duration();
-  if (lifetime.count() < 5 || lifetime > std::chrono::days(365)) field.fail("must be from 5 s to 365 days");
-  return lifetime;
-}
-
-std::chrono::seconds read_grace(const Field& field) {
-  const std::chrono::seconds grace = field.duration();
-  if (grace.count() < 0 || grace > kLongestDuration) field.fail("must be from 0 to 36500 days");
-  return grace;
-}
+std::chrono::seconds read_period(const Field& field) { return read_duration(field, 1, kLongestDuration); }
 
 std::uint64_t read_size(const Field& field, std::uint64_t largest) {
   const std::uint64_t size = field.size();
@@ -171,12 +165,13 @@ const SettingsTable<SettingsDraft> kSettingsTable{
      "A name that others dial; invitations carry the first. It [can "
      "change](remote-workers.md#moving-the-coordinator)",
      [](auto& f, auto& s) { s.advertise = read_advertise(f); }},
+    // A certificate's dates are whole seconds, and some clients refuse a server's that lasts for years.
     {"certificate_seconds --certificate-seconds=N", "24h",
      "How long certificates last. They [renew themselves](remote-workers.md#renewal)",
-     [](auto& f, auto& s) { s.certificates.lifetime = read_certificate_lifetime(f); }},
+     [](auto& f, auto& s) { s.certificates.lifetime = read_duration(f, 5, std::chrono::days(365)); }},
     {"certificate_grace_seconds --certificate-grace-seconds=N", "30d",
      "How long after its expiry a worker may renew its certificate",
-     [](auto& f, auto& s) { s.certificates.grace = read_grace(f); }},
+     [](auto& f, auto& s) { s.certificates.grace = read_duration(f, 0, kLongestDuration); }},
     {"lease_seconds --lease-seconds=N", "120", "How long a run's worker may be silent",
      [](auto& f, auto& s) { s.terms.lease = read_period(f); }},
     {"lost_after_seconds --lost-after-seconds=N", "1800", "The same for a task's last attempt",

@@ -7,6 +7,8 @@
 
 #include "shared/base/version.h"
 #include "shared/http/error.h"
+#include "shared/log/log.h"
+#include "shared/log/log_subject.h"
 #include "shared/os/signals.h"
 #include "shared/program/completion.h"
 #include "shared/program/description.h"
@@ -138,6 +140,16 @@ int run_program(const std::string& name, const std::string& description, int arg
   } catch (const std::exception& error) {
     print_error(name, repeats_foreign_text(error) ? printable(error.what()) : error.what());
     return 1;
+  }
+}
+
+void run_daemon(const std::function<void()>& serve) {
+  try {
+    serve();
+  } catch (const std::exception& error) {
+    if (!log::is_json()) throw;
+    log::error("{}", error.what());
+    throw ExitWith{1};
   }
 }
 

@@ -19,6 +19,10 @@ namespace trimus {
 int run_program(const std::string& name, const std::string& description, int argc, char** argv,
                 const std::function<void(CLI::App&)>& define, const std::vector<SettingInfo>& settings = {});
 
+// Runs the body of a daemon within run_program. If the log is JSON, so is the error that ends it: a collector
+// would drop any other line.
+void run_daemon(const std::function<void()>& serve);
+
 // Adds an option for each of these settings that has a flag. What is typed goes into `flags`.
 void add_flags(CLI::App& command, const std::vector<SettingInfo>& settings, Flags& flags);
 
