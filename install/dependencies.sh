@@ -18,7 +18,7 @@ Usage: install/dependencies.sh [--list] [GROUP...]
 END
 }
 
-ruff_version=0.17.8
+ruff=(ruff==0.17.8)
 agent_clis=(claude-agent-sdk==0.2.205 openai-codex-cli-bin==0.169.0)
 a2a_sdk=('a2a-sdk[http-server]==1.4.1' httpx==0.29.0 protobuf==7.37.1 sse-starlette==4.0.1 starlette==1.11.2 uvicorn==0.58.0)
 playwright=(playwright==1.66.1)
@@ -79,14 +79,6 @@ install_missing() {
     say "check the network, and that apt's sources include security updates (Debian) or universe (Ubuntu)"
     exit 1
   fi
-}
-
-install_ruff() {
-  local venv=$root/build/ruff
-  [[ $("$venv/bin/ruff" --version 2>/dev/null) != "ruff $ruff_version" ]] || return 0
-  say "installing ruff $ruff_version in $venv"
-  python3 -m venv --clear "$venv" >&2
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "ruff==$ruff_version" >&2
 }
 
 # The makers' own builds of claude and codex. Only the binaries are used, so their Python dependencies are left out.
@@ -174,7 +166,7 @@ if $list; then
   exit
 fi
 install_missing "${packages[@]}"
-if [[ " ${groups[*]} " == *" lint "* ]]; then install_ruff; fi
+if [[ " ${groups[*]} " == *" lint "* ]]; then install_venv ruff "${ruff[@]}"; fi
 if [[ " ${groups[*]} " == *" bench "* ]]; then install_peers; fi
 if [[ " ${groups[*]} " == *" test "* ]]; then
   install_agent_clis
