@@ -80,6 +80,20 @@ TEST_F(Actions, AMemberSubmitsCancelsRetriesAndReplies) {
   EXPECT_EQ(instance().json({"list"}).at(0)["reply_to"], asking);
 }
 
+TEST_F(Actions, AMemberGivesAPromptToAnAgentCli) {
+  instance().add_worker();
+  const Page page = world().sign_in("member");
+  page.link("New task").click();
+  page.button("Codex").click();
+  EXPECT_THAT(page.role("group", "Kind of task").css("button").texts(),
+              testing::ElementsAre("Command", "Claude Code", "Codex"));
+  EXPECT_EQ(page.role("textbox", "Command").count(), 0);
+  page.role("textbox", "Prompt").fill("Fix it");
+  page.button("Submit task").click();
+  page.role("heading", "Fix it").await_visible();
+  EXPECT_EQ(instance().json({"list"}).at(0)["adapter"], "codex_sandbox");
+}
+
 TEST_F(Actions, AnAdminAddsAPresetAndPastesRulesWithoutChangingAPrivateOne) {
   instance().must({"egress", "allow", "--private", "inside.example"});
   const Page page = world().sign_in();

@@ -7,7 +7,6 @@ import { visible } from '../lib/text.js';
 import { button, linkButton } from '../ui/controls.js';
 import { empty, header, prose } from '../ui/layout.js';
 
-/** @typedef {import('../lib/page.js').Page} Page */
 /** @typedef {import('../lib/page.js').Token} Token */
 /** @typedef {() => Promise<{render: (page: Page) => unknown}>} Loader */
 /** @typedef {import('./frame.js').Frame} Frame */
@@ -18,7 +17,8 @@ const PAGES = [
   [/^tasks$/, () => import('../pages/tasks/index.js')],
   [/^tasks\/new$/, () => import('../pages/submit/index.js')],
   [/^tasks\/[^/]+$/, () => import('../pages/task/index.js')],
-  [/^workers(\/[^/]+)?$/, () => import('../pages/workers/index.js')],
+  [/^workers$/, () => import('../pages/workers/fleet.js')],
+  [/^workers\/[^/]+$/, () => import('../pages/workers/detail.js')],
   [/^egress$/, () => import('../pages/egress/index.js')],
   [/^peers$/, () => import('../pages/peers/index.js')],
 ];

@@ -33,7 +33,7 @@ export async function signOut() {
 
 /**
  * @param {string} title
- * @param {import('../lib/dom.js').Child[]} children
+ * @param {Child[]} children
  */
 function gate(title, ...children) {
   return h('main', { class: 'gate stack' },

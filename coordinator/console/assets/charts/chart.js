@@ -1,11 +1,9 @@
 // A chart over time that follows its box's width, and that a pointer, a keyboard and a screen reader can read.
-import { h, keep, stylesheet, update } from '../lib/dom.js';
+import { h, keep, update } from '../lib/dom.js';
 import { drawPlot } from './plot.js';
 import { legend, readout, spoken, valueTable } from './readout.js';
 
 /** @typedef {import('./plot.js').Plot} Plot */
-
-export const loadChartStyles = () => stylesheet(new URL('./charts.css', import.meta.url));
 
 /** @type {Record<string, number|undefined>} */
 const KEY_MOVES = {

@@ -59,27 +59,6 @@ export function keep(node) {
   return node;
 }
 
-/** @type {Map<string, Promise<unknown>>} */
-const stylesheets = new Map();
-
-/**
- * Adds a page's own styles, once. If they do not come, the page goes without, and the next visit asks again.
- * @param {URL} url
- */
-export async function stylesheet(url) {
-  /** @param {(event: Event) => void} done */
-  function add(done) {
-    const onerror = (/** @type {Event} */ event) => {
-      stylesheets.delete(url.href);
-      link.remove();
-      done(event);
-    };
-    const link = document.head.appendChild(h('link', { rel: 'stylesheet', href: url.pathname, onload: done, onerror }));
-  }
-  if (!stylesheets.has(url.href)) stylesheets.set(url.href, new Promise(add));
-  await stylesheets.get(url.href);
-}
-
 /**
  * @template {HTMLElement | SVGElement} T
  * @param {T} element

@@ -1,5 +1,5 @@
 import { h } from '../lib/dom.js';
-import { words } from '../lib/format.js';
+import { count, words } from '../lib/format.js';
 
 /** @typedef {'good' | 'bad' | 'warn' | 'busy' | 'neutral'} Tone */
 
@@ -19,7 +19,15 @@ export function stateBadge(state) {
   return h('span', { class: `badge ${TONES[state] ?? 'neutral'}`, 'data-state': state }, words(state));
 }
 
-/** @param {ReadonlyArray<string>} names */
-export function tags(names) {
-  return h('span', { class: 'tags' }, names.map((name) => h('span', { class: 'tag' }, name)));
+/**
+ * @param {ReadonlyArray<string>} names
+ * @param {number} [most] The rest are counted.
+ * @returns {Child} Nothing if there are none.
+ */
+export function tags(names, most = Infinity) {
+  const rest = names.slice(most);
+  return names.length > 0 && [
+    h('span', { class: 'tags' }, names.slice(0, most).map((name) => h('span', { class: 'tag' }, name))),
+    rest.length > 0 && h('span', { class: 'muted small nowrap', title: rest.join(' ') }, ` +${count(rest.length)}`),
+  ];
 }

@@ -3,7 +3,6 @@ import { h } from '../lib/dom.js';
 import { icon } from './icon.js';
 import { toast } from './toast.js';
 
-/** @typedef {import('../lib/dom.js').Child} Child */
 /**
  * @typedef {object} ButtonOptions
  * @property {'primary' | 'danger' | 'quiet'} [kind]
@@ -111,14 +110,4 @@ export function segmented({ label, options, value, onchange }) {
     return h('button', { type: 'button', key: choice, 'aria-pressed': choice === value, onclick }, text);
   }
   return h('div', { class: 'segmented', role: 'group', 'aria-label': label }, options.map(segment));
-}
-
-/**
- * Lets Ctrl+Enter, or ⌘+Enter, submit a form from one of its text areas.
- * @param {KeyboardEvent & {currentTarget: HTMLFormElement}} event
- */
-export function submitOnControlEnter(event) {
-  if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
-  event.preventDefault();
-  event.currentTarget.requestSubmit();
 }

@@ -1,9 +1,8 @@
 // The browser's own modal dialog holds the focus, closes on Escape, and gives the focus back.
-import { h, update } from '../lib/dom.js';
-import { button, submitOnControlEnter, whileBusy } from './controls.js';
-import { errorNotice } from './layout.js';
+import { h } from '../lib/dom.js';
+import { button } from './controls.js';
+import { submission } from './form.js';
 
-/** @typedef {import('../lib/dom.js').Child} Child */
 /**
  * @typedef {object} DialogOptions
  * @property {string} title
@@ -19,20 +18,14 @@ import { errorNotice } from './layout.js';
  * @returns {Promise<boolean>} Whether it was submitted.
  */
 export function dialog({ title, body, action, dismiss, danger, submit }) {
-  const problem = h('div');
-  const go = h('button', { class: danger ? 'button primary danger' : 'button primary' }, action);
-  /** @param {SubmitEvent} event */
-  function onsubmit(event) {
-    event.preventDefault();
-    whileBusy(go, async () => {
-      await submit?.(new FormData(form));
-      element.close('submitted');
-    }).catch((error) => update(problem, errorNotice(error)));
-  }
+  const { go, problem, listeners } = submission(action, async (values) => {
+    await submit?.(values);
+    element.close('submitted');
+  });
+  if (danger) go.classList.add('danger');
   // What is being submitted may be shown only once, as an invitation is.
   const isBusy = () => go.hasAttribute('aria-busy');
-  /** @type {HTMLFormElement} */
-  const form = h('form', { class: 'stack', onsubmit, onkeydown: submitOnControlEnter },
+  const form = h('form', { class: 'stack', ...listeners },
     h('h2', null, title), body, problem,
     h('footer', { class: 'row' }, button(dismiss ?? (action ? 'Cancel' : 'Close'), () => isBusy() || element.close()), action && go));
   const oncancel = (/** @type {Event} */ event) => isBusy() && event.preventDefault();
@@ -47,7 +40,7 @@ export function dialog({ title, body, action, dismiss, danger, submit }) {
     }));
 }
 
-/** @param {{title: string, text: Child, action: string, dismiss?: string, danger?: boolean}} options */
+/** @param {{title: string, text: Child, action: string, danger?: boolean}} options */
 export function confirm({ text, ...options }) {
   return dialog({ ...options, body: h('p', null, text) });
 }

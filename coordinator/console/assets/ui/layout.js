@@ -4,14 +4,12 @@ import { h } from '../lib/dom.js';
 import { command } from './controls.js';
 import { icon } from './icon.js';
 
-/** @typedef {import('../lib/dom.js').Child} Child */
-
 /** @param {{title: Child, subtitle?: Child, crumb?: {text: string, href: string}, actions?: Child}} options */
 export function header({ title, subtitle, crumb, actions }) {
   return h('header', { class: 'page-header' },
     crumb && h('a', { class: 'crumb', href: crumb.href }, icon('left'), crumb.text),
     h('div', { class: 'page-title' }, h('h1', null, title), subtitle && h('div', { class: 'subtitle' }, subtitle)),
-    actions && h('div', { class: 'row page-actions' }, actions));
+    actions && h('div', { class: 'row' }, actions));
 }
 
 /**
@@ -46,7 +44,7 @@ export function empty(options) {
 }
 
 /**
- * @param {import('./badge.js').Tone} tone
+ * @param {Tone} tone
  * @param {Child[]} children
  */
 export function notice(tone, ...children) {

@@ -1,8 +1,6 @@
 import { h } from '../lib/dom.js';
 import { icon } from './icon.js';
 
-/** @typedef {import('../lib/dom.js').Child} Child */
-
 /**
  * A panel that drops from a button. Escape, a link in it, or going elsewhere closes it.
  * @param {{label: string, summary: Child, class: string}} options

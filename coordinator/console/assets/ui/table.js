@@ -1,6 +1,5 @@
 import { h } from '../lib/dom.js';
 
-/** @typedef {import('../lib/dom.js').Child} Child */
 /**
  * @template Row
  * @typedef {object} Column

@@ -8,7 +8,7 @@ const region = document.body.appendChild(h('div', { class: 'toasts', role: 'stat
 /**
  * Says how an action went. A failure stays until it is dismissed, since it holds a remedy to read.
  * @param {string} text
- * @param {import('./badge.js').Tone} [tone]
+ * @param {Tone} [tone]
  */
 export function toast(text, tone = 'good') {
   const onclick = () => element.remove();

@@ -4,9 +4,6 @@ import { h } from '../../lib/dom.js';
 import { field } from '../../ui/controls.js';
 import { dialog } from '../../ui/dialog.js';
 
-/** @typedef {import('../../lib/dom.js').Child} Child */
-/** @typedef {import('../../lib/dom.js').Props} Props */
-
 /** For names and addresses, which a phone must not capitalise or correct. */
 export const VERBATIM = { autocomplete: 'off', autocapitalize: 'none', spellcheck: 'false' };
 

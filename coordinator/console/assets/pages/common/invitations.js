@@ -10,8 +10,8 @@ import { card, notice } from '../../ui/layout.js';
 import { table } from '../../ui/table.js';
 import { time } from '../../ui/time.js';
 import { toast } from '../../ui/toast.js';
+import { textIn, wordsIn } from './forms.js';
 
-/** @typedef {import('../../lib/dom.js').Child} Child */
 /**
  * @typedef {object} Invitation
  * @property {string} id
@@ -34,15 +34,29 @@ export function expiryField() {
 }
 
 /**
- * @param {NewInvitation} invitation
- * @param {{where: Child, argv: string[]}} use
+ * Asks for an invitation's name, tags and lifetime, makes it, and shows the command that uses it.
+ * @param {object} kind
+ * @param {string} kind.title
+ * @param {Child} kind.body
+ * @param {(fields: object, form: FormData) => Promise<NewInvitation>} kind.create
+ * @param {Child} kind.where
+ * @param {(made: NewInvitation) => string[]} kind.argv
  */
-export function showInvitation(invitation, { where, argv }) {
-  return dialog({
+export async function invite({ title, body, create, where, argv }) {
+  /** @type {NewInvitation | undefined} */
+  let invitation;
+  /** @param {FormData} form */
+  async function submit(form) {
+    const lifetime = Number(form.get('expires'));
+    invitation = await create({ name: textIn(form, 'name'), tags: wordsIn(form, 'tags'), expires_in_seconds: lifetime }, form);
+  }
+  await dialog({ title, body, action: 'Create invitation', submit });
+  if (!invitation) return;
+  await dialog({
     title: 'Copy the invitation',
     body: [
       h('p', null, where),
-      command(shellWords(argv)),
+      command(shellWords(argv(invitation))),
       h('p', { class: 'muted' }, 'It holds a secret, is shown only this once, and expires ',
         time(invitation.expires_at), '.'),
       LOOPBACK.test(new URL(invitation.url).hostname) &&
@@ -54,7 +68,7 @@ export function showInvitation(invitation, { where, argv }) {
 }
 
 /**
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {Invitation['for']} kind
  * @returns {Promise<Invitation[]>}
  */
@@ -77,11 +91,11 @@ export function invitationsCard(invitations, refresh) {
     toast('Invitation withdrawn');
     await refresh();
   }
-  /** @type {import('../../ui/table.js').Column<Invitation>[]} */
+  /** @type {Column<Invitation>[]} */
   const columns = [
     { title: 'Invitation', class: 'nowrap', cell: (one) => h('code', { class: 'nowrap' }, shortId(one.id)) },
     { title: 'Name', class: 'nowrap', cell: (one) => one.name ?? h('span', { class: 'muted' }, 'Its own choice') },
-    { title: 'Tags', class: 'grow', cell: (one) => one.tags.length > 0 && tags(one.tags) },
+    { title: 'Tags', class: 'grow', cell: (one) => tags(one.tags) },
     { title: 'Used', class: 'num', cell: (one) => `${count(one.used)} of ${count(one.uses)}` },
     { title: 'Expires', cell: (one) => time(one.expires_at) },
     {

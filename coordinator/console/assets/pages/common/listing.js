@@ -4,8 +4,6 @@ import { count } from '../../lib/format.js';
 import { button } from '../../ui/controls.js';
 import { empty } from '../../ui/layout.js';
 
-/** @typedef {import('../../lib/dom.js').Child} Child */
-
 /**
  * @template Row
  * @typedef {object} ListingOptions

@@ -1,8 +1,6 @@
 // How far back a page looks. The choice is in the URL, so that a link or a reload keeps it.
 import { segmented } from '../../ui/controls.js';
 
-/** @typedef {import('../../lib/page.js').Page} Page */
-
 const PERIODS = [
   { name: '1h', step: '1m', words: 'hour', each: 'minute' },
   { name: '24h', step: '30m', words: '24 hours', each: 'half hour' },

@@ -23,7 +23,7 @@ const RULES_IN_A_REQUEST = 1000;
 const newestFirst = (a, b) => Number(a.created_at < b.created_at) - Number(a.created_at > b.created_at);
 
 /**
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {(added: string[]) => void} onchange After each change that is made here.
  */
 export function allowlist(page, onchange) {

@@ -37,7 +37,7 @@ export class DeniedList {
   #buttons = new Map();
 
   /**
-   * @param {import('../../lib/page.js').Page} page
+   * @param {Page} page
    * @param {Actions} actions
    */
   constructor(page, actions) {

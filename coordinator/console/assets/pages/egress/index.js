@@ -1,11 +1,9 @@
 // What tasks were denied, beside the allowlist that decides it.
-import { loadChartStyles } from '../../charts/chart.js';
 import { get } from '../../lib/api.js';
-import { h, stylesheet, update } from '../../lib/dom.js';
+import { h, update } from '../../lib/dom.js';
 import { live } from '../../lib/live.js';
 import { card, empty, header } from '../../ui/layout.js';
 import { periodOf, periodPicker } from '../common/period.js';
-import { loadCommonStyles } from '../common/styles.js';
 import { allowlist } from './allowlist.js';
 import { DeniedList } from './denied-list.js';
 import { inspectName } from './name-dialog.js';
@@ -14,10 +12,8 @@ import { timeline } from './timeline.js';
 const FIRST_NAMES = 25;
 const MOST_NAMES = 1000;
 
-/** @param {import('../../lib/page.js').Page} page */
+/** @param {Page} page */
 export async function render(page) {
-  page.setTitle('Egress');
-  await Promise.all([loadCommonStyles(), loadChartStyles(), stylesheet(new URL('./egress.css', import.meta.url))]);
   const canRun = page.can('member');
   let period = periodOf(page);
   let room = FIRST_NAMES;

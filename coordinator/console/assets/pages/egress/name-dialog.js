@@ -1,10 +1,11 @@
 // All that is known of one denied name.
 import { h } from '../../lib/dom.js';
-import { count, plural, shortId } from '../../lib/format.js';
+import { count, plural } from '../../lib/format.js';
 import { dialog } from '../../ui/dialog.js';
 import { facts, notice, prose } from '../../ui/layout.js';
 import { time } from '../../ui/time.js';
 import { checkbox } from '../common/forms.js';
+import { taskLink } from '../task/model.js';
 import { explain } from './reasons.js';
 import { remedyFor } from './remedy.js';
 import { timeline } from './timeline.js';
@@ -23,7 +24,7 @@ function causeList(causes) {
 }
 
 /**
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {import('./remedy.js').DeniedName} denied
  * @param {object} context
  * @param {import('../common/period.js').Period} context.period
@@ -50,7 +51,7 @@ export async function inspectName(page, denied, { period, allow }) {
         h('div', null,
           h('h3', null, 'Tasks'),
           h('div', { class: 'row' },
-            denied.tasks.map((id) => h('a', { class: 'mono', href: `${page.href}/tasks/${id}` }, shortId(id))),
+            denied.tasks.map((id) => taskLink(page, id)),
             others > 0 && h('span', { class: 'muted' }, `and ${count(others)} earlier`))),
         offers.length > 0 && h('div', { role: 'group', 'aria-label': 'Rules to add' },
           h('h3', null, 'Rules to add'),

@@ -40,7 +40,7 @@ export function remedyFor({ name, causes, allowed, suggested_rules: suggested })
 
 /**
  * Someone may have added an offered rule since, as a private one, and adding it plainly would take that away.
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {string} rule
  * @returns {Promise<boolean>}
  */

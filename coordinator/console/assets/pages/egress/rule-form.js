@@ -1,7 +1,6 @@
 import { describe } from '../../lib/api.js';
 import { h, update } from '../../lib/dom.js';
-import { whileBusy } from '../../ui/controls.js';
-import { errorNotice } from '../../ui/layout.js';
+import { submission } from '../../ui/form.js';
 import { checkbox, textInput, textIn } from '../common/forms.js';
 
 /**
@@ -20,7 +19,12 @@ function rulesIn(word) {
 
 /** @param {(rules: string[], isPrivate: boolean) => Promise<void>} add */
 export function ruleForm(add) {
-  const problem = h('div');
+  const { go, problem, listeners } = submission('Add', async (values) => {
+    await add((textIn(values, 'rules') ?? '').split(/\s+/).flatMap(rulesIn), values.has('private'))
+      .catch((error) => Promise.reject(describe(error).replace(/^rules(\[\d+\])?: /, '')));
+    form.reset();
+    update(problem);
+  });
   const input = textInput('rules', {
     class: 'mono',
     required: true,
@@ -29,18 +33,8 @@ export function ruleForm(add) {
     'aria-describedby': 'rule-syntax',
     oninput: () => update(problem),
   });
-  const go = h('button', { class: 'button primary' }, 'Add');
-  /** @param {SubmitEvent} event */
-  function onsubmit(event) {
-    event.preventDefault();
-    const values = new FormData(form);
-    whileBusy(go, async () => {
-      await add((textIn(values, 'rules') ?? '').split(/\s+/).flatMap(rulesIn), values.has('private'));
-      form.reset();
-      update(problem);
-    }).catch((error) => update(problem, errorNotice(describe(error).replace(/^rules(\[\d+\])?: /, ''))));
-  }
-  const form = h('form', { class: 'rule-form stack', onsubmit },
+  /** @type {HTMLFormElement} */
+  const form = h('form', { class: 'rule-form stack', ...listeners },
     h('div', { class: 'row' }, input, go),
     problem,
     h('p', { id: 'rule-syntax', class: 'muted small' },

@@ -5,7 +5,7 @@ import { timesOf } from '../common/period.js';
 
 /**
  * A chart of denials over time.
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {{signal: AbortSignal, name?: string}} options With `name`, of that name's alone.
  */
 export function timeline(page, { signal, name }) {

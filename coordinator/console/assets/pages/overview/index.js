@@ -1,5 +1,4 @@
 // How a company's work is going.
-import { loadChartStyles } from '../../charts/chart.js';
 import { all, get } from '../../lib/api.js';
 import { h, keep, update } from '../../lib/dom.js';
 import { plural } from '../../lib/format.js';
@@ -7,12 +6,10 @@ import { live } from '../../lib/live.js';
 import { linkButton } from '../../ui/controls.js';
 import { card, empty, header, notice } from '../../ui/layout.js';
 import { periodOf, periodPicker } from '../common/period.js';
-import { loadCommonStyles } from '../common/styles.js';
 import { takesTasks } from '../workers/state.js';
 import { plots } from './plots.js';
 import { headline, spendersCard } from './summary.js';
 
-/** @typedef {import('../../lib/page.js').Page} Page */
 /** @typedef {import('../workers/state.js').Worker} Worker */
 
 const LEAST_POLL_MS = 5000;
@@ -43,8 +40,6 @@ function firstStep(page, workers) {
 
 /** @param {Page} page */
 export async function render(page) {
-  page.setTitle('Overview');
-  await Promise.all([loadCommonStyles(), loadChartStyles()]);
   const { company, signal } = page;
   const drawPlots = plots(signal);
   let chosen = periodOf(page);

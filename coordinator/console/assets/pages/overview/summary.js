@@ -19,7 +19,7 @@ import { takesTasks } from '../workers/state.js';
 const BIGGEST_SPENDERS = 10;
 
 /**
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {import('./plots.js').Activity} activity
  * @param {import('../workers/state.js').Worker[]} workers Those not revoked.
  */
@@ -69,7 +69,7 @@ export function headline(page, { points, queued, running }, workers) {
 export function spendersCard(totals) {
   const spenders = totals.filter((one) => one.cost_usd || one.input_tokens + one.output_tokens > 0);
   const rows = spenders.sort((a, b) => (b.cost_usd ?? 0) - (a.cost_usd ?? 0)).slice(0, BIGGEST_SPENDERS);
-  /** @type {import('../../ui/table.js').Column<Usage>[]} */
+  /** @type {Column<Usage>[]} */
   const columns = [
     { title: 'Agent', class: 'row-title', cell: (one) => one.agent ?? h('span', { class: 'muted' }, 'No named agent') },
     { title: 'Model', class: 'grow', cell: (one) => one.model },

@@ -8,7 +8,7 @@ import { editTags } from '../common/forms.js';
 import { TAGS_HINT } from './forms.js';
 
 /**
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {import('./index.js').Peer} peer
  * @param {() => Promise<void>} refresh
  */

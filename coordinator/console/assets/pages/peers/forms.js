@@ -5,38 +5,25 @@ import { field, segmented } from '../../ui/controls.js';
 import { dialog } from '../../ui/dialog.js';
 import { toast } from '../../ui/toast.js';
 import { VERBATIM, textIn, textInput, wordsIn } from '../common/forms.js';
-import { expiryField, showInvitation } from '../common/invitations.js';
-
-/** @typedef {import('../../lib/page.js').Page} Page */
+import { expiryField, invite } from '../common/invitations.js';
 
 export const TAGS_HINT = 'It gets the remote tasks that ask for one of these.';
 
 const tagsField = () => field('Tags', textInput('tags', { class: 'mono', placeholder: 'Optional' }), TAGS_HINT);
 
 /** @param {Page} page */
-export async function invitePeer(page) {
-  /** @type {import('../common/invitations.js').NewInvitation | undefined} */
-  let made;
-  await dialog({
+export function invitePeer(page) {
+  return invite({
     title: 'Invite another Trimus',
     body: [
       h('p', { class: 'muted' }, 'Each side can then run the agents that the other has published, and nothing else.'),
       h('div', { class: 'field-pair' }, field('Name', textInput('name', { placeholder: 'Optional' })), expiryField()),
       tagsField(),
     ],
-    action: 'Create invitation',
-    async submit(form) {
-      made = await post(`${page.api}/peer-invitations`, {
-        name: textIn(form, 'name'),
-        tags: wordsIn(form, 'tags'),
-        expires_in_seconds: Number(form.get('expires')),
-      });
-    },
-  });
-  if (!made) return;
-  await showInvitation(made, {
+    create: (fields) => post(`${page.api}/peer-invitations`, fields),
     where: 'An admin of the other instance runs this, or pastes it under “Add peer” in their console.',
-    argv: ['trimus', 'peer', 'add', made.inviter, '--url', made.url, '--fingerprint', made.fingerprint, '--invitation', made.secret],
+    argv: (made) =>
+      ['trimus', 'peer', 'add', made.inviter, '--url', made.url, '--fingerprint', made.fingerprint, '--invitation', made.secret],
   });
 }
 

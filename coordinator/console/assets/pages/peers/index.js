@@ -11,7 +11,6 @@ import { table } from '../../ui/table.js';
 import { time } from '../../ui/time.js';
 import { invitationsCard, openInvitations } from '../common/invitations.js';
 import { listing } from '../common/listing.js';
-import { loadCommonStyles } from '../common/styles.js';
 import { peerActions } from './actions.js';
 import { addPeer, invitePeer } from './forms.js';
 
@@ -30,20 +29,10 @@ import { addPeer, invitePeer } from './forms.js';
 
 const SKILLS_IN_A_ROW = 8;
 const KINDS = { joiner: 'Trimus, invited by us', inviter: 'Trimus, which invited us', agent: 'A2A agent' };
-/** @type {Record<Peer['state'], import('../../ui/badge.js').Tone>} */
+/** @type {Record<Peer['state'], Tone>} */
 const TONES = { online: 'good', connecting: 'busy', offline: 'bad', revoked: 'neutral' };
 
-/** @param {Peer} peer */
-function skills({ skills: names }) {
-  const rest = names.slice(SKILLS_IN_A_ROW);
-  if (names.length === 0) return h('span', { class: 'muted' }, 'None published');
-  return [
-    tags(names.slice(0, SKILLS_IN_A_ROW)),
-    rest.length > 0 && h('span', { class: 'muted small', title: rest.join(' ') }, ` +${count(rest.length)}`),
-  ];
-}
-
-/** @type {import('../../ui/table.js').Column<Peer>[]} */
+/** @type {Column<Peer>[]} */
 const COLUMNS = [
   {
     title: 'Name',
@@ -59,15 +48,13 @@ const COLUMNS = [
       peer.state === 'offline' && peer.problem && h('div', { class: 'row-note' }, prose(sentence(peer.problem))),
     ],
   },
-  { title: 'Skills', cell: skills },
-  { title: 'Tags', cell: (peer) => peer.tags.length > 0 && tags(peer.tags) },
+  { title: 'Skills', cell: (peer) => tags(peer.skills, SKILLS_IN_A_ROW) || h('span', { class: 'muted' }, 'None published') },
+  { title: 'Tags', cell: (peer) => tags(peer.tags) },
   { title: 'Seen', cell: (peer) => time(peer.last_seen_at) },
 ];
 
-/** @param {import('../../lib/page.js').Page} page */
+/** @param {Page} page */
 export async function render(page) {
-  page.setTitle('Peers');
-  await loadCommonStyles();
   const isAdmin = page.can('admin');
   const key = (/** @type {Peer} */ peer) => peer.id;
   const afterChange = () => refresh().then(list.settle);

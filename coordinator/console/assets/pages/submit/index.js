@@ -1,14 +1,29 @@
 // The form for a new task.
 import { all, newIdempotencyKey, post } from '../../lib/api.js';
-import { h, stylesheet, update } from '../../lib/dom.js';
+import { h, update } from '../../lib/dom.js';
 import { drafts } from '../../lib/drafts.js';
+import { words } from '../../lib/format.js';
 import { navigate } from '../../lib/page.js';
-import { linkButton, segmented, submitOnControlEnter, whileBusy } from '../../ui/controls.js';
-import { card, empty, errorNotice, header } from '../../ui/layout.js';
+import { linkButton, segmented } from '../../ui/controls.js';
+import { submission } from '../../ui/form.js';
+import { card, empty, header } from '../../ui/layout.js';
 import { mainFields, optionalFields, showFieldsOf } from './fields.js';
 import { taskRequest } from './request.js';
 
-/** @typedef {import('../../lib/page.js').Page} Page */
+// These are offered even before a worker has joined. A further CLI needs no entry, since workers report it.
+const TITLES = new Map([['command', 'Command'], ['claude', 'Claude Code'], ['codex', 'Codex']]);
+
+/**
+ * @param {Page} page
+ * @returns {Promise<[kind: string, title: string][]>} The plain command and each agent CLI, if the token may run them.
+ */
+async function kindsOnOffer(page) {
+  if (page.token.agents) return [];
+  const workers = await all('/v1/workers', { company: page.company }, page.signal);
+  const adapters = workers.flatMap((worker) => [...worker.adapters, ...Object.keys(worker.unavailable)]);
+  const clis = adapters.flatMap((adapter) => /^(.+)_sandbox$/.exec(adapter)?.[1] ?? []);
+  return [...new Set([...TITLES.keys(), ...clis])].map((kind) => [kind, TITLES.get(kind) ?? words(kind)]);
+}
 
 /** @param {Page} page */
 export async function render(page) {
@@ -19,10 +34,8 @@ export async function render(page) {
     page.root.append(card({ flush: true }, empty({ title: 'A viewer cannot submit tasks', text })));
     return;
   }
-  const [agents] = await Promise.all([all(`${page.api}/agents`, {}, page.signal), stylesheet(new URL('./submit.css', import.meta.url))]);
+  const [agents, kinds] = await Promise.all([all(`${page.api}/agents`, {}, page.signal), kindsOnOffer(page)]);
   const usable = agents.filter(({ name }) => page.token.agents?.includes(name) ?? true);
-  /** @type {[string, string][]} */
-  const kinds = page.token.agents ? [] : [['command', 'Command'], ['claude', 'Claude Code'], ['codex', 'Codex']];
   if (usable.length > 0) kinds.push(['agent', 'Saved agent']);
   if (kinds.length === 0) {
     const text = 'This token may use only certain agents, and none of them exists. Ask an admin to create one.';
@@ -42,23 +55,12 @@ function taskForm(page, kinds, agents) {
   const draft = drafts(`${page.token.id} ${page.company}`);
   let kind = kinds.find(([name]) => name === (page.query.get('kind') ?? draft.recall('kind')))?.[0] ?? kinds[0][0];
   let key = newIdempotencyKey();
-  const problem = h('div');
-  const go = h('button', { class: 'button primary' }, 'Submit task');
-
-  async function submit() {
+  const { go, problem, listeners } = submission('Submit task', async (values) => {
     update(problem);
-    const task = await post(`${page.api}/tasks`, { ...taskRequest(kind, new FormData(form)), idempotency_key: key });
+    const task = await post(`${page.api}/tasks`, { ...taskRequest(kind, values), idempotency_key: key });
     draft.discard();
     if (!page.signal.aborted) navigate(`${page.href}/tasks/${task.id}`);
-  }
-  /** @param {SubmitEvent} event */
-  function onsubmit(event) {
-    event.preventDefault();
-    whileBusy(go, submit).catch((error) => {
-      update(problem, errorNotice(error));
-      problem.scrollIntoView({ block: 'nearest' });
-    });
-  }
+  });
   /** @param {string} chosen */
   function onchange(chosen) {
     kind = chosen;
@@ -68,7 +70,7 @@ function taskForm(page, kinds, agents) {
     showFieldsOf(form, kind);
   }
 
-  const form = h('form', { class: 'card', onsubmit, onkeydown: submitOnControlEnter, oninput: () => (key = newIdempotencyKey()) },
+  const form = h('form', { class: 'card', ...listeners, oninput: () => (key = newIdempotencyKey()) },
     h('div', { class: 'card-body stack' },
       kinds.length > 1 && h('div', null, segmented({ label: 'Kind of task', options: kinds, value: kind, onchange })),
       mainFields(agents)),

@@ -23,8 +23,11 @@ function filled(table) {
   return Object.fromEntries(Object.entries(table).filter(([, value]) => !isEmpty(value)));
 }
 
+/** @param {string} kind `command`, `agent` for a saved one, or the name of an agent CLI. */
+export const isCli = (kind) => kind !== 'command' && kind !== 'agent';
+
 /**
- * @param {string} kind `command`, `claude`, `codex` or `agent`.
+ * @param {string} kind
  * @param {FormData} form Without the fields that the kind does not have.
  */
 export function taskRequest(kind, form) {
@@ -34,7 +37,7 @@ export function taskRequest(kind, form) {
   const list = (/** @type {string} */ name) => text(name).split(',').map((item) => item.trim()).filter(Boolean);
   return filled({
     agent: text('agent'),
-    adapter: kind === 'claude' || kind === 'codex' ? `${kind}_sandbox` : '',
+    adapter: isCli(kind) ? `${kind}_sandbox` : '',
     prompt: raw('prompt'),
     adapter_config: filled({
       command: text('command') && ['sh', '-c', text('command')],

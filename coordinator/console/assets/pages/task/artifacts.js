@@ -20,7 +20,7 @@ export async function artifactsView({ body, tools }, { path, attempt, name, sign
 
   /** @param {Artifact} file */
   const save = (file) => download(`${path}/artifacts/files/${file.index}`, { attempt }, file.path.split('/').pop() ?? name);
-  /** @type {import('../../ui/table.js').Column<Artifact>[]} */
+  /** @type {Column<Artifact>[]} */
   const columns = [
     { title: 'File', class: 'grow', cell: (file) => [h('code', null, file.path), file.type === 'link' && h('code', { class: 'muted' }, ` → ${file.link_target}`)] },
     { title: 'Size', class: 'num muted', cell: (file) => (file.type === 'link' ? 'link' : bytes(file.size)) },

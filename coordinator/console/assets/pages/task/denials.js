@@ -15,7 +15,7 @@ import { isPrivateRule, remedyFor } from '../egress/remedy.js';
 /** @typedef {import('../egress/remedy.js').DeniedName} DeniedName */
 
 /**
- * @param {import('./model.js').Page} page
+ * @param {Page} page
  * @param {{items: DeniedName[], next_cursor: string | null}} denied
  * @param {() => Promise<void>} refresh
  */

@@ -30,7 +30,7 @@ function showSpec({ spec }) {
 }
 
 /**
- * @param {import('./model.js').Page} page
+ * @param {Page} page
  * @param {Task} task
  */
 export function detailsCard(page, task) {
@@ -51,7 +51,7 @@ export function detailsCard(page, task) {
     ['Exit code', task.exit_code],
     ['Priority', task.priority !== 0 && count(task.priority)],
     ['GPUs', spec.gpus > 0 && spec.gpus],
-    ['Tags', task.tags.length > 0 && tags(task.tags)],
+    ['Tags', tags(task.tags)],
     ['Repository', spec.workspace?.git],
     ['Base commit', result?.base_commit && h('code', { title: result.base_commit }, shortId(result.base_commit))],
     ['Retry of', task.retry_of && taskLink(page, task.retry_of)],

@@ -1,6 +1,6 @@
 // One task: what it is doing or has done, and what can be done about it.
 import { get } from '../../lib/api.js';
-import { h, stylesheet, update } from '../../lib/dom.js';
+import { h, update } from '../../lib/dom.js';
 import { shortId, words } from '../../lib/format.js';
 import { live } from '../../lib/live.js';
 import { clip } from '../../lib/text.js';
@@ -21,11 +21,11 @@ const ACTIVE_MS = 1000;
 const ENDED_MS = 15_000;
 const MOST_DENIED_NAMES = 8;
 
-/** @param {import('./model.js').Page} page */
+/** @param {Page} page */
 export async function render(page) {
   const find = (/** @type {string} */ id) => get(`${page.api}/tasks/${encodeURIComponent(id)}`, {}, page.signal, parseTask);
-  /** @type {[Task, void]} */
-  let [task] = await Promise.all([find(page.item ?? ''), stylesheet(new URL('./task.css', import.meta.url))]);
+  /** @type {Task} */
+  let task = await find(page.item ?? '');
   const path = `${page.api}/tasks/${task.id}`;
   const output = outputCard(page, path);
   const reply = replyBox(page, task.id);

@@ -60,7 +60,6 @@ import { badge, stateBadge } from '../../ui/badge.js';
  * @property {string | null} ended_at
  */
 /** @typedef {Summary & {runs: Run[], denials: unknown[], spec: Record<string, any>}} Task */
-/** @typedef {import('../../lib/page.js').Page} Page */
 
 /**
  * @param {string} text

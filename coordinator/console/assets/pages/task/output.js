@@ -17,7 +17,7 @@ import { logView } from './log/view.js';
  * @property {AbortSignal} signal
  */
 /** @typedef {{body: HTMLElement, tools: HTMLElement}} Panel The two places that a view fills. */
-/** @typedef {{id: string, title: import('../../lib/dom.js').Child, open: (panel: Panel, source: Source) => Promise<unknown>}} View */
+/** @typedef {{id: string, title: Child, open: (panel: Panel, source: Source) => Promise<unknown>}} View */
 
 /**
  * @param {Task} task
@@ -39,7 +39,7 @@ function viewsOf(task, run) {
 }
 
 /**
- * @param {import('./model.js').Page} page
+ * @param {Page} page
  * @param {string} path
  */
 export function outputCard(page, path) {

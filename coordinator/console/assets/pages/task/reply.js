@@ -1,16 +1,15 @@
 import { newIdempotencyKey, post } from '../../lib/api.js';
-import { h, keep, update } from '../../lib/dom.js';
+import { h, keep } from '../../lib/dom.js';
 import { drafts } from '../../lib/drafts.js';
 import { navigate } from '../../lib/page.js';
-import { submitOnControlEnter, whileBusy } from '../../ui/controls.js';
+import { submission } from '../../ui/form.js';
 import { icon } from '../../ui/icon.js';
-import { errorNotice } from '../../ui/layout.js';
 import { maySubmitLike, owns } from './actions.js';
 import { hasEnded } from './model.js';
 
 /**
  * The box for a conversation's next turn.
- * @param {import('./model.js').Page} page
+ * @param {Page} page
  * @param {string} id
  * @returns {(task: import('./model.js').Task) => HTMLElement | null} Gives it if the user can reply.
  */
@@ -18,20 +17,12 @@ export function replyBox(page, id) {
   const draft = drafts(`${page.token.id} ${id}`);
   let key = newIdempotencyKey();
   const prompt = h('textarea', { name: 'prompt', rows: 2, required: true, 'aria-label': 'Reply' });
-  const go = h('button', { class: 'button primary' }, icon('reply'), 'Reply');
-  const problem = h('div');
-
-  async function send() {
+  const { go, problem, listeners } = submission([icon('reply'), 'Reply'], async () => {
     const next = await post(`${page.api}/tasks/${id}/reply`, { prompt: prompt.value, idempotency_key: key });
     draft.discard();
     if (!page.signal.aborted) navigate(`${page.href}/tasks/${next.id}`);
-  }
-  /** @param {SubmitEvent} event */
-  function onsubmit(event) {
-    event.preventDefault();
-    whileBusy(go, send).catch((error) => update(problem, errorNotice(error)));
-  }
-  const form = keep(h('form', { class: 'stack', onsubmit, onkeydown: submitOnControlEnter, oninput: () => (key = newIdempotencyKey()) },
+  });
+  const form = keep(h('form', { class: 'stack', ...listeners, oninput: () => (key = newIdempotencyKey()) },
     h('div', { class: 'reply' }, prompt, go), problem));
   draft.attach(form);
 

@@ -1,5 +1,6 @@
 import { h } from '../../lib/dom.js';
 import { words } from '../../lib/format.js';
+import { textInput } from '../common/forms.js';
 
 /** Each is a parameter both of the page and of the API. */
 export const FILTERS = ['search', 'state', 'agent', 'worker', 'tag'];
@@ -7,7 +8,7 @@ const STATES = ['queued', 'running', 'succeeded', 'failed', 'timed_out', 'cancel
 const TYPING_MS = 250;
 
 /**
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {() => unknown} onchange Called once the address has the new filters.
  */
 export function filterBar(page, onchange) {
@@ -21,11 +22,9 @@ export function filterBar(page, onchange) {
     clearTimeout(timer);
     timer = setTimeout(apply, TYPING_MS);
   }
-  /** @type {(name: string, label: string, props?: import('../../lib/dom.js').Props) => HTMLElement} */
-  const box = (name, label, props) => h('input', {
-    name, 'aria-label': label, placeholder: label, value: page.query.get(name), oninput,
-    autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', ...props,
-  });
+  /** @type {(name: string, label: string, props?: Props) => HTMLElement} */
+  const box = (name, label, props) =>
+    textInput(name, { 'aria-label': label, placeholder: label, value: page.query.get(name), oninput, ...props });
   const form = h('form', { class: 'task-filters', role: 'search', onsubmit: (event) => event.preventDefault() },
     box('search', 'Search tasks', { type: 'search', placeholder: 'Search by command, prompt or id', maxlength: 200 }),
     h('select', { name: 'state', 'aria-label': 'State', onchange: apply },

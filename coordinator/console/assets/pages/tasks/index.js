@@ -1,6 +1,6 @@
 // The list of tasks. Its filters and its place are in the address, so a view can be shared and returned to.
 import { ApiError, get } from '../../lib/api.js';
-import { h, stylesheet, update } from '../../lib/dom.js';
+import { h, update } from '../../lib/dom.js';
 import { plural } from '../../lib/format.js';
 import { live } from '../../lib/live.js';
 import { button, linkButton } from '../../ui/controls.js';
@@ -15,7 +15,7 @@ const PAGE_SIZE = 50;
 const POLL_MS = 2000;
 const STEADY_MS = 1500;
 
-/** @param {import('../../lib/page.js').Page} page */
+/** @param {Page} page */
 export async function render(page) {
   const list = h('section', { class: 'card task-list', tabindex: -1 });
   // The cursors of the newer pages, since the API only goes one way.
@@ -56,7 +56,7 @@ export async function render(page) {
   async function load() {
     const asked = `${page.query}`;
     const query = Object.fromEntries([...FILTERS, 'cursor'].map((name) => [name, page.query.get(name)]));
-    /** @type {import('../../lib/dom.js').Child} */
+    /** @type {Child} */
     let content;
     try {
       /** @type {Listing} */
@@ -72,16 +72,16 @@ export async function render(page) {
   }
 
   page.root.append(header({ title: 'Tasks', actions: newTask(page) }), filters, list);
-  [refresh] = await Promise.all([live(page.signal, load, POLL_MS), stylesheet(new URL('./tasks.css', import.meta.url))]);
+  refresh = await live(page.signal, load, POLL_MS);
 }
 
-/** @param {import('../../lib/page.js').Page} page */
+/** @param {Page} page */
 function newTask(page) {
   return page.can('member') && linkButton('New task', `${page.href}/tasks/new`, { kind: 'primary', icon: 'plus' });
 }
 
 /**
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {boolean} filtered
  */
 function nothing(page, filtered) {

@@ -21,7 +21,7 @@ function remark(task) {
 }
 
 /**
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {Summary} task
  */
 function subject(page, task) {
@@ -32,19 +32,19 @@ function subject(page, task) {
     h('div', { class: 'task-line muted small' },
       h('span', { class: 'mono' }, shortId(task.id)),
       h('span', null, task.agent ?? task.adapter),
-      task.tags.length > 0 && tags([...task.tags.slice(0, MOST_TAGS).map((tag) => clip(tag, 24)), ...(more > 0 ? [`+${more}`] : [])]),
+      tags([...task.tags.slice(0, MOST_TAGS).map((tag) => clip(tag, 24)), ...(more > 0 ? [`+${more}`] : [])]),
       note && h('span', { class: 'truncate', title: clip(note, 400) }, clip(note, 400))),
   ];
 }
 
 /**
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {Summary[]} tasks
  */
 export function taskTable(page, tasks) {
   /** @param {Summary} task */
   const cost = (task) => typeof task.result?.cost_usd === 'number' && money(task.result.cost_usd);
-  /** @type {import('../../ui/table.js').Column<Summary>[]} */
+  /** @type {Column<Summary>[]} */
   const columns = [
     { title: 'Task', class: 'grow', cell: (task) => subject(page, task) },
     { title: 'State', class: 'task-state', cell: statusBadge },

@@ -7,7 +7,7 @@ import { confirm } from '../../ui/dialog.js';
 import { toast } from '../../ui/toast.js';
 
 /**
- * @param {import('../../lib/page.js').Page} page
+ * @param {Page} page
  * @param {import('./state.js').Worker} worker
  * @param {() => Promise<void>} refresh
  */

@@ -16,7 +16,6 @@ import { workerActions } from './actions.js';
 import { doctorCard } from './doctor.js';
 import { certificateExpiry, hasExpired, workerBadge } from './state.js';
 
-/** @typedef {import('../../lib/page.js').Page} Page */
 /** @typedef {{id: string, state: string, summary: string, created_at: string}} Task */
 /**
  * @typedef {import('./state.js').Worker & {
@@ -47,9 +46,6 @@ function notices(worker) {
   ];
 }
 
-/** @param {string[]} names */
-const someTags = (names) => names.length > 0 && tags(names);
-
 /** @param {Worker} worker */
 function hostCard(worker) {
   const { memory, cpus, pids_limit: processes, timeout_seconds: timeout } = worker.ceilings;
@@ -70,19 +66,19 @@ function hostCard(worker) {
 
 /**
  * @param {Worker} worker
- * @param {import('../../lib/dom.js').Child} actions
+ * @param {Child} actions
  */
 function offersCard(worker, actions) {
   const gpus = worker.gpus.map(({ model, uuid }) => h('div', null, model, h('div', { class: 'mono muted small' }, uuid)));
   return card({ title: 'Tags and resources', actions }, h('div', { class: 'offers' }, facts([
-    ['Granted', someTags(worker.granted_tags) || h('span', { class: 'muted' }, 'None')],
-    ['Its own', someTags(worker.tags)],
-    ['Detected', someTags(worker.detected_tags)],
-    ['Ignored, as protected', someTags(worker.ignored_tags)],
-    ['Reserved for', someTags(worker.reserved_for)],
+    ['Granted', tags(worker.granted_tags) || h('span', { class: 'muted' }, 'None')],
+    ['Its own', tags(worker.tags)],
+    ['Detected', tags(worker.detected_tags)],
+    ['Ignored, as protected', tags(worker.ignored_tags)],
+    ['Reserved for', tags(worker.reserved_for)],
     ['GPUs', gpus.length > 0 && gpus],
-    ['Volumes', someTags(worker.volumes.map(({ name, writable }) => (writable ? name : `${name} (read-only)`)))],
-    ['Images', someTags(worker.images)],
+    ['Volumes', tags(worker.volumes.map(({ name, writable }) => (writable ? name : `${name} (read-only)`)))],
+    ['Images', tags(worker.images)],
   ])));
 }
 
@@ -103,7 +99,7 @@ function adaptersCard(worker) {
     ...offers('', worker.adapters, worker.unavailable),
     ...offers('docker on ', worker.networks, worker.unavailable_networks),
   ];
-  /** @type {import('../../ui/table.js').Column<Offer>[]} */
+  /** @type {Column<Offer>[]} */
   const columns = [
     { title: 'Adapter', class: 'check-name', cell: ({ name }) => h('span', { class: 'mono' }, name) },
     { title: 'Status', class: 'check-status', cell: ({ cause }) => (cause ? badge('Not offered') : badge('Offered', 'good')) },
@@ -118,7 +114,7 @@ function recentTasks(page) {
   /** @param {Task} task */
   const link = ({ id, summary }) =>
     h('a', { class: 'row-link truncate', href: `${page.href}/tasks/${id}` }, summary || shortId(id));
-  /** @type {import('../../ui/table.js').Column<Task>[]} */
+  /** @type {Column<Task>[]} */
   const columns = [
     { title: 'Task', class: 'grow', cell: link },
     { title: 'State', class: 'worker-state', cell: (task) => stateBadge(task.state) },
@@ -139,11 +135,9 @@ function recentTasks(page) {
   });
 }
 
-/**
- * @param {Page} page
- * @param {string} name Its name or its id.
- */
-export async function renderWorker(page, name) {
+/** @param {Page} page */
+export async function render(page) {
+  const name = page.item ?? ''; // Or its id.
   const crumb = { text: 'Workers', href: `${page.href}/workers` };
   const tasks = recentTasks(page);
   let path = `/v1/workers/${encodeURIComponent(name)}`;

@@ -17,10 +17,10 @@ import { table } from '../../ui/table.js';
  * @property {string | null} remedy
  */
 
-/** @type {Record<Finding['status'], import('../../ui/badge.js').Tone>} */
+/** @type {Record<Finding['status'], Tone>} */
 const TONES = { held: 'good', broken: 'bad', not_applicable: 'neutral' };
 
-/** @type {import('../../ui/table.js').Column<Finding>[]} */
+/** @type {Column<Finding>[]} */
 const COLUMNS = [
   { title: 'Clause', class: 'check-name', cell: (row) => h('span', { class: 'mono' }, row.clause) },
   { title: 'Status', class: 'check-status', cell: (row) => badge(words(row.status), TONES[row.status]) },

@@ -15,25 +15,14 @@ import { inviteWorker } from './invite.js';
 import { certificateExpiry, stateOf, tagsOf, takesTasks, workerBadge } from './state.js';
 
 /** @typedef {import('./state.js').Worker} Worker */
-/** @typedef {import('../../lib/page.js').Page} Page */
 
 const TAGS_IN_A_ROW = 3;
 const byName = new Intl.Collator('en', { numeric: true });
 
-/** @param {Worker} worker */
-function someTags(worker) {
-  const names = tagsOf(worker);
-  const rest = names.slice(TAGS_IN_A_ROW);
-  return names.length > 0 && [
-    tags(names.slice(0, TAGS_IN_A_ROW)),
-    rest.length > 0 && h('span', { class: 'muted small nowrap', title: rest.join(' ') }, ` +${rest.length}`),
-  ];
-}
-
 /**
  * @param {Page} page
  * @param {boolean} hasGpus
- * @returns {import('../../ui/table.js').Column<Worker>[]}
+ * @returns {Column<Worker>[]}
  */
 function columns(page, hasGpus) {
   /** @param {Worker} worker */
@@ -45,7 +34,7 @@ function columns(page, hasGpus) {
     { title: 'State', class: 'worker-state', cell: workerBadge },
     { title: 'Slots', cell: (worker) => worker.slots > 0 && meter(worker.running, worker.slots) },
     ...(hasGpus ? [{ title: 'GPUs', cell: gpus }] : []),
-    { title: 'Tags', class: 'grow', cell: someTags },
+    { title: 'Tags', class: 'grow', cell: (worker) => tags(tagsOf(worker), TAGS_IN_A_ROW) },
     { title: 'Seen', cell: (worker) => time(worker.last_seen_at) },
     { title: 'Certificate expires', cell: certificateExpiry },
   ];
@@ -84,8 +73,7 @@ function capacity(workers) {
 }
 
 /** @param {Page} page */
-export async function renderFleet(page) {
-  page.setTitle('Workers');
+export async function render(page) {
   const isAdmin = page.can('admin');
   let hasGpus = false;
   const invite = () => inviteWorker(page.company).then(refresh);

@@ -42,7 +42,7 @@ export const hasExpired = (worker) => Date.parse(worker.certificate_expires_at) 
 
 /**
  * @param {Worker} worker
- * @returns {[string, import('../../ui/badge.js').Tone]}
+ * @returns {[string, Tone]}
  */
 export function stateOf(worker) {
   if (worker.state === 'revoked') return ['Revoked', 'neutral'];

@@ -8,7 +8,7 @@ import { empty } from '../../../ui/layout.js';
 import { START } from './parse.js';
 import { readPart } from './source.js';
 
-/** @type {Record<string, import('../../../ui/badge.js').Tone>} */
+/** @type {Record<string, Tone>} */
 const TONES = { Added: 'good', Deleted: 'bad' };
 
 /** @param {import('./parse.js').Row} row */
