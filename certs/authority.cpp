@@ -5,6 +5,7 @@
 #include "certs/certificate.h"
 #include "shared/crypto/openssl.h"
 #include "shared/net/endpoint.h"
+#include "shared/net/ip_address.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 
@@ -76,8 +77,7 @@ std::string sign_leaf(Subject subject, const Authority& authority) {
 std::string alternative_name(const std::string& name) {
   // Parsing keeps a comma in a name from becoming a second entry.
   const std::string host = Endpoint::parse(name, 0).host;
-  const bool is_address = host.find(':') != host.npos || host.find_first_not_of("0123456789.") == host.npos;
-  return (is_address ? "IP:" : "DNS:") + host;
+  return (IpAddress::try_parse(host) ? "IP:" : "DNS:") + host;
 }
 
 }  // namespace

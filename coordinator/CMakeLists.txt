@@ -6,7 +6,7 @@ trimus_folder(scheduler USES coordinator/store)
 trimus_folder(tasks USES coordinator/scheduler)
 
 trimus_folder(http/server USES shared LINKS PRIVATE httplib)
-trimus_folder(http/outbound USES shared LINKS PRIVATE httplib)
+trimus_folder(http/outbound USES shared)
 trimus_folder(http USES coordinator/http/server coordinator/tasks)
 
 trimus_folder(offhost USES coordinator/http/outbound coordinator/tasks)

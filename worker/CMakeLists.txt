@@ -11,7 +11,7 @@ trimus_folder(isolation/init/protocol USES shared/os)
 trimus_folder(isolation USES worker/egress worker/isolation/init/protocol worker/run)
 trimus_folder(isolation/native USES worker/host worker/isolation LINKS PRIVATE PkgConfig::seccomp)
 trimus_folder(isolation/container USES worker/host worker/isolation
-  LINKS PRIVATE httplib PkgConfig::mnl PkgConfig::nftables)
+  LINKS PRIVATE PkgConfig::mnl PkgConfig::nftables)
 trimus_folder(isolation/catalog USES worker/isolation/container worker/isolation/native)
 
 trimus_folder(workspace USES worker/host worker/isolation LINKS PRIVATE PkgConfig::sodium)

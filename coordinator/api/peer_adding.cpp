@@ -161,7 +161,7 @@ Peer read_request(const Call& call, const Field& body) {
   if (const auto invitation = body.find("invitation")) {
     body.allow_only({"name", "tags", "url", "invitation", "fingerprint", "own_name"});
     peer.kind = PeerKind::inviter;
-    peer.url = body.at("url").parsed(http::Url::parse).str();
+    peer.url = body.at("url").parsed(http::Url::parse_coordinator).str();
     peer.invitation_hash = certs::hash_secret(trim(invitation->text()));
     return peer;
   }

@@ -73,7 +73,7 @@ void BrowserListeners::open_loopback(const Settings& settings) {
   }
   if (!entrance->server) return;
   private_site_.loopback_origin =
-      http::WebUrl{.uses_tls = false, .endpoint = {options.listen.host, entrance->server->port()}}.origin();
+      http::WebUrl{.endpoint = {options.listen.host, entrance->server->port()}, .uses_tls = false}.origin();
   entrances_.push_back(std::move(entrance));
 }
 

@@ -195,7 +195,7 @@ const SettingsTable<SettingsDraft> kSettingsTable{
      "four](console.md#a-public-certificate)",
      [](auto& f, auto& s) { s.public_parts.listen = read_listen(f); }},
     {"public.url --public-url=URL", "", "What they dial, which links and agent cards carry",
-     [](auto& f, auto& s) { s.public_parts.url = f.parsed(http::Url::parse); }},
+     [](auto& f, auto& s) { s.public_parts.url = f.parsed(http::Url::parse_coordinator); }},
     {"public.cert_file --public-cert=FILE", "", "Its certificate chain, reread when it changes",
      [](auto& f, auto& s) { s.public_parts.certificate_file = s.base / f.text(); }},
     {"public.key_file --public-key=FILE", "", "Its private key",

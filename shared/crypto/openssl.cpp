@@ -110,11 +110,28 @@ std::string subject_uri(const X509* certificate) {
   return {};
 }
 
+Owned<SSL_CTX> client_context() {
+  auto context = own(::SSL_CTX_new(::TLS_client_method()), "set up TLS");
+  require(SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION), "require TLS 1.2");
+  ::SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  // Many servers close without a close_notify. A reply that states its length is still checked against it.
+  ::SSL_CTX_set_options(context.get(), SSL_OP_IGNORE_UNEXPECTED_EOF);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);
+  return context;
+}
+
+bool is_name_mismatch(long verify_result) {
+  return verify_result == X509_V_ERR_HOSTNAME_MISMATCH || verify_result == X509_V_ERR_IP_ADDRESS_MISMATCH;
+}
+
+void add_authorities(SSL_CTX* context, std::string_view pem) {
+  for (const auto& authority : read_certificates(pem))
+    require(::X509_STORE_add_cert(::SSL_CTX_get_cert_store(context), authority.get()), "trust an authority");
+}
+
 void restrict_trust(SSL_CTX* context, std::string_view trusted_pem) {
   require(SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION), "require TLS 1.3");
-  for (const auto& authority : read_certificates(trusted_pem)) {
-    require(::X509_STORE_add_cert(::SSL_CTX_get_cert_store(context), authority.get()), "trust an authority");
-  }
+  add_authorities(context, trusted_pem);
 }
 
 void use_identity(SSL_CTX* context, std::string_view chain_pem, std::string_view key_pem) {

@@ -11,7 +11,7 @@
 
 #include "shared/time/clock.h"
 
-// Ownership, errors and PEM for OpenSSL's C interface. Only shared/http and certs/ include this.
+// Ownership, errors and PEM for OpenSSL's C interface.
 namespace trimus::openssl {
 
 struct Free {
@@ -53,6 +53,12 @@ Timestamp expiry(const X509* certificate);
 // The first URI among its alternative names, or an empty string.
 std::string subject_uri(const X509* certificate);
 
+// Verifies the server, and speaks TLS 1.2 or newer. It trusts no authority yet.
+Owned<SSL_CTX> client_context();
+// Whether a verification failed because the certificate is for another host.
+bool is_name_mismatch(long verify_result);
+
+void add_authorities(SSL_CTX* context, std::string_view pem);
 // TLS 1.3 alone, trusting only the authorities in `trusted_pem`.
 void restrict_trust(SSL_CTX* context, std::string_view trusted_pem);
 void use_identity(SSL_CTX* context, std::string_view chain_pem, std::string_view key_pem);

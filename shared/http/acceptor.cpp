@@ -1,16 +1,15 @@
 #include "shared/http/acceptor.h"
 
-#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "shared/base/invalid_input.h"
 #include "shared/log/log.h"
+#include "shared/net/ip_address.h"
 #include "shared/os/system_error.h"
 
 namespace trimus::http {
@@ -23,27 +22,26 @@ void enable(int socket, int level, int option) {
   ::setsockopt(socket, level, option, &on, sizeof on);
 }
 
+// `localhost` has both kinds of address, and every client tries the IPv4 one.
+IpAddress address_to_bind(const Endpoint& endpoint) {
+  try {
+    const std::vector<IpAddress> addresses = resolve_host(endpoint.host);
+    const auto ipv4 = std::ranges::find_if(addresses, &IpAddress::is_ipv4);
+    return ipv4 != addresses.end() ? *ipv4 : addresses.at(0);
+  } catch (const InvalidInput& error) {
+    throw InvalidInput("cannot listen on " + endpoint.str() + ": " + error.what());
+  }
+}
+
 UniqueFd listen_on(const Endpoint& endpoint) {
   const std::string name = endpoint.str();
-  const addrinfo wanted{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error =
-          ::getaddrinfo(endpoint.host.c_str(), std::to_string(endpoint.port).c_str(), &wanted, &found)) {
-    throw InvalidInput("cannot listen on " + name + ": " + ::gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(found, ::freeaddrinfo);
-  // `localhost` has both kinds of address, and every client tries the IPv4 one.
-  const addrinfo* address = found;
-  for (const addrinfo* other = found; other != nullptr && address->ai_family != AF_INET;
-       other = other->ai_next) {
-    if (other->ai_family == AF_INET) address = other;
-  }
-
-  UniqueFd socket(checked(::socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-                          "listen on", name));
+  const sockaddr_storage address = SocketAddress{address_to_bind(endpoint), endpoint.port}.to_native();
+  UniqueFd socket(
+      checked(::socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "listen on", name));
   enable(socket.get(), SOL_SOCKET, SO_REUSEADDR);
   enable(socket.get(), IPPROTO_TCP, TCP_NODELAY);  // Accepted sockets inherit it.
-  checked(::bind(socket.get(), address->ai_addr, address->ai_addrlen), "listen on", name);
+  checked(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "listen on",
+          name);
   checked(::listen(socket.get(), SOMAXCONN), "listen on", name);
   return socket;
 }

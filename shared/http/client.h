@@ -8,10 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "shared/http/error.h"
-#include "shared/http/proxy.h"
-#include "shared/http/url.h"
+#include "shared/http/connection.h"
 #include "shared/json/json.h"
+#include "shared/os/io.h"
 
 namespace trimus::http {
 
@@ -54,17 +53,24 @@ class Client {
   // The server that the next call goes to first.
   const Url& url() const;
   // In place of the options' own, which nothing restores.
-  void set_read_timeout(std::chrono::milliseconds timeout);
+  void set_read_timeout(std::chrono::milliseconds timeout) { read_timeout_ = timeout; }
 
   // Makes the call in progress, and every later one, throw Unreachable.
-  void interrupt();
+  void interrupt() { interruption_.set(); }
 
  private:
-  struct Connection;
+  struct Coordinator;
 
-  void fail_over(const std::function<void(Connection&)>& call, const std::function<bool()>& may_repeat);
+  OutboundRequest request_for(std::string_view method, std::string_view target) const;
+  // To the current server.
+  void stream(OutboundRequest& request, const ReplyReceiver& receiver);
+  void fail_over(const std::function<void()>& call, const std::function<bool()>& may_repeat);
 
-  std::vector<std::unique_ptr<Connection>> connections_;  // One for each server.
+  const std::string bearer_token_;
+  const std::optional<Proxy> proxy_;
+  std::chrono::milliseconds read_timeout_;
+  const EventFd interruption_;
+  std::vector<std::unique_ptr<Coordinator>> servers_;
   std::size_t current_ = 0;
 };
 

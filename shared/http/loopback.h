@@ -1,10 +1,9 @@
 #pragma once
 
-#include <arpa/inet.h>
-
 #include <string>
 
 #include "shared/base/invalid_input.h"
+#include "shared/net/address_class.h"
 #include "shared/net/endpoint.h"
 
 // Plain HTTP is served on loopback alone, where browsers trust it as they do TLS.
@@ -12,9 +11,8 @@ namespace trimus::http {
 
 // Judged by its text, never by DNS, which an attacker's name can be made to answer with 127.0.0.1.
 inline bool is_loopback(const std::string& host) {
-  in_addr ipv4{};
-  if (::inet_pton(AF_INET, host.c_str(), &ipv4) == 1) return ntohl(ipv4.s_addr) >> 24U == IN_LOOPBACKNET;
-  return host == "localhost" || host == "::1";
+  const auto address = IpAddress::try_parse(host);
+  return address ? trimus::is_loopback(*address) : host == "localhost";
 }
 
 // The address to bind. Throws InvalidInput unless it is on loopback.

@@ -47,10 +47,8 @@ Proxy parse_proxy(std::string_view rest) {
   Proxy proxy;
   // No path may follow, so the last @ ends the login even if that is not percent-encoded, as in DOMAIN\user.
   if (const std::size_t at = rest.rfind('@'); at != rest.npos) {
-    const std::string login(rest.substr(0, at));
-    const std::size_t colon = login.find(':');
-    proxy.user = httplib::decode_uri_component(login.substr(0, colon));
-    if (colon != login.npos) proxy.password = httplib::decode_uri_component(login.substr(colon + 1));
+    proxy.login = httplib::decode_uri_component(std::string(rest.substr(0, at)));
+    if (at > 0 && rest.find(':') > at) proxy.login += ':';
     rest.remove_prefix(at + 1);
   }
   const UrlParts url = UrlParts::parse("http://" + std::string(rest));

@@ -11,8 +11,7 @@ namespace trimus::http {
 // An HTTP proxy that tunnels with CONNECT.
 struct Proxy {
   Endpoint endpoint;
-  std::string user;
-  std::string password;
+  std::string login;  // `user:password`, or empty.
 };
 
 // What HTTPS_PROXY and NO_PROXY, in either case, say about a TLS server. Loopback never uses a proxy. Throws

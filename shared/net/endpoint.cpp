@@ -1,9 +1,8 @@
 #include "shared/net/endpoint.h"
 
-#include <arpa/inet.h>
-
 #include "shared/base/invalid_input.h"
 #include "shared/net/hostname.h"
+#include "shared/net/ip_address.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -18,11 +17,6 @@ std::uint16_t port_from(std::string_view text, int lowest) {
   }
 }
 
-bool is_address(int family, const std::string& text) {
-  in6_addr parsed{};
-  return text.find('\0') == text.npos && ::inet_pton(family, text.c_str(), &parsed) == 1;
-}
-
 }  // namespace
 
 std::uint16_t parse_port(std::string_view text) { return port_from(text, 1); }
@@ -32,14 +26,14 @@ Endpoint Endpoint::parse(std::string_view text, std::optional<std::uint16_t> def
   std::string host = to_lower(text);
   std::optional<std::uint16_t> port = default_port;
   const auto colon = host.rfind(':');
-  if (colon != host.npos && !host.ends_with(']') && !is_address(AF_INET6, host)) {
+  if (colon != host.npos && !host.ends_with(']') && !IpAddress::try_parse(host)) {
     port = port_from(host.substr(colon + 1), 0);
     host.resize(colon);
   }
   if (!port) throw InvalidInput(quote(text) + " has no port; write HOST:PORT, or [ADDRESS]:PORT for IPv6");
 
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  if (!is_address(AF_INET, host) && !is_address(AF_INET6, host)) host = Hostname::parse_typed(host).str();
+  if (!IpAddress::try_parse(host)) host = Hostname::parse_typed(host).str();
   return {host, *port};
 }
 

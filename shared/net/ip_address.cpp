@@ -1,10 +1,11 @@
 #include "shared/net/ip_address.h"
 
 #include <arpa/inet.h>
-#include <netinet/in.h>
+#include <netdb.h>
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 
 #include "shared/base/invalid_input.h"
 #include "shared/net/endpoint.h"
@@ -26,12 +27,15 @@ IpAddress address_of(const Native& native) {
 
 }  // namespace
 
+std::optional<IpAddress> IpAddress::try_parse(const std::string& text) {
+  if (text.find('\0') != std::string::npos) return std::nullopt;
+  if (in_addr ipv4{}; ::inet_pton(AF_INET, text.c_str(), &ipv4) == 1) return address_of(ipv4);
+  if (in6_addr ipv6{}; ::inet_pton(AF_INET6, text.c_str(), &ipv6) == 1) return address_of(ipv6);
+  return std::nullopt;
+}
+
 IpAddress IpAddress::parse(std::string_view text) {
-  const std::string plain(trim(text));
-  if (plain.find('\0') == std::string::npos) {
-    if (in_addr ipv4{}; ::inet_pton(AF_INET, plain.c_str(), &ipv4) == 1) return address_of(ipv4);
-    if (in6_addr ipv6{}; ::inet_pton(AF_INET6, plain.c_str(), &ipv6) == 1) return address_of(ipv6);
-  }
+  if (const auto address = try_parse(std::string(trim(text)))) return *address;
   throw InvalidInput(quote(text) + " is not an IP address; write one such as 10.0.0.1 or fd00::1");
 }
 
@@ -54,6 +58,19 @@ std::uint32_t IpAddress::number() const {
 std::string IpAddress::str() const {
   std::array<char, INET6_ADDRSTRLEN> text{};
   return ::inet_ntop(is_ipv4() ? AF_INET : AF_INET6, bytes_.data(), text.data(), text.size());
+}
+
+std::vector<IpAddress> resolve_host(const std::string& host) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  if (const int error = ::getaddrinfo(host.c_str(), nullptr, &hints, &first))
+    throw InvalidInput(to_lower(::gai_strerror(error)));
+  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(first, ::freeaddrinfo);
+  std::vector<IpAddress> addresses;
+  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
+    if (const auto found = SocketAddress::from_native(*entry->ai_addr)) addresses.push_back(found->address);
+  }
+  return addresses;
 }
 
 IpRange IpRange::parse(std::string_view text) {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // The parsers throw InvalidInput.
 namespace trimus {
@@ -17,6 +18,8 @@ class IpAddress {
  public:
   IpAddress() = default;  // 0.0.0.0
   static IpAddress parse(std::string_view text);
+  // Nothing unless the text is exactly an address.
+  static std::optional<IpAddress> try_parse(const std::string& text);
   // 4 or 16 bytes, in network order.
   static IpAddress from_bytes(std::string_view bytes);
   static IpAddress from_number(std::uint32_t ipv4);
@@ -32,6 +35,9 @@ class IpAddress {
   std::uint8_t size_ = 4;
   std::array<char, 16> bytes_{};
 };
+
+// Asks the system's resolver, and blocks. Throws InvalidInput with only the resolver's words.
+std::vector<IpAddress> resolve_host(const std::string& host);
 
 struct IpRange {
   IpAddress first;

@@ -118,7 +118,7 @@ Row failover() {
   // In the order of the worker's invitation, so that the two move together.
   const Json urls = http::Client(options).post("/v1/invitations", Json::object()).at("urls");
   for (std::size_t i = 1; i < urls.size(); ++i)
-    options.fallbacks.push_back(http::Url::parse(urls[i].get<std::string>()));
+    options.fallbacks.push_back(http::Url::parse_coordinator(urls[i].get<std::string>()));
   http::Client api(options);
   const auto run_one = [&] { Work::await_state(api, Work::submit(api, {"true"}), "succeeded"); };
 

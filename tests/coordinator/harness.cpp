@@ -67,7 +67,7 @@ Json TestCoordinator::profile() const { return load_document(file("client.toml")
 http::ClientOptions TestCoordinator::options(const std::string& token,
                                              std::optional<http::TlsIdentity> identity) const {
   const Json written = profile();
-  return {.url = http::Url::parse(written.at("url").get<std::string>()),
+  return {.url = http::Url::parse_coordinator(written.at("url").get<std::string>()),
           .trusted_pem = read_file(written.at("ca_file").get<std::string>()),
           .identity = std::move(identity),
           .bearer_token = token};

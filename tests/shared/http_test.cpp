@@ -10,6 +10,8 @@
 #include "certs/certificate.h"
 #include "coordinator/http/server/server.h"
 #include "shared/base/invalid_input.h"
+#include "shared/http/acceptor.h"
+#include "shared/http/socket.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
 #include "shared/os/signals.h"
@@ -184,6 +186,45 @@ TEST_F(Https, AClientTrustsOnlyItsAuthorityAndTheRightName) {
   http::ClientOptions other_name = options();
   other_name.url.endpoint.host = "localhost";
   EXPECT_THROW(http::Client(other_name).get("/things/x"), http::Untrusted);
+}
+
+TEST_F(Https, OnlyAServerThatHasProvedItselfCanRefuseOurCertificate) {
+  using namespace std::string_view_literals;
+  constexpr auto kBadCertificateAlert = "\x15\3\3\0\2\2\x2A"sv;
+  http::Acceptor middlebox({"127.0.0.1", 0}, {.connections = 4, .unauthenticated = 4});
+  middlebox.start([&](int socket, const std::function<void()>& /*admit*/) {
+    wait_readable({socket}, Clock::now() + kPatience);
+    write_all(socket, kBadCertificateAlert);
+    http::Socket(socket).close_gently();
+  });
+  http::ClientOptions through = options();
+  through.url.endpoint.port = middlebox.port();
+  EXPECT_THROW(http::Client(through).get("/things/x"), http::Unreachable);
+}
+
+TEST(Connection, IsKeptAliveAndMadeAgainOnceTheServerHasClosedIt) {
+  std::atomic<int> connections = 0;
+  const EventFd closed;
+  http::Acceptor server({"127.0.0.1", 0}, {.connections = 4, .unauthenticated = 4});
+  server.start([&](int fd, const std::function<void()>& /*admit*/) {
+    const std::string reply = "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n" + std::to_string(++connections);
+    const Deadline deadline = Clock::now() + kPatience;
+    http::Socket socket(fd);
+    std::array<char, 1024> request{};
+    for (int i = 0; i < 2 && socket.receive(request, deadline) > 0; ++i) socket.send_all(reply, deadline);
+    ::shutdown(fd, SHUT_WR);
+    closed.set();
+  });
+  http::Connection connection({.keeps_alive = true});
+  const auto fetch = [&] {
+    http::OutboundReply reply;
+    connection.stream({.url = {{"127.0.0.1", server.port()}, false, "/"}}, http::keep_whole(reply));
+    return reply.body;
+  };
+  EXPECT_EQ(fetch(), "1");
+  EXPECT_EQ(fetch(), "1");
+  ASSERT_TRUE(closed.wait_until(Clock::now() + kPatience));
+  EXPECT_EQ(fetch(), "2");
 }
 
 TEST_F(Https, IdleStrangersAreDroppedToMakeRoom) {

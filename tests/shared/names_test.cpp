@@ -145,17 +145,17 @@ TEST(UrlParts, RefuseWhatCouldBeMisreadWithoutRepeatingIt) {
 }
 
 TEST(Urls, TakeOnlyWhatTheirUseAllows) {
-  EXPECT_EQ(http::Url::parse("host").str(), "https://host:443");
+  EXPECT_EQ(http::Url::parse_coordinator("host").str(), "https://host:443");
   for (const char* text : {"https://me:hush@host", "host/hush", "host?hush", "host#hush", "host//"}) {
-    EXPECT_EQ(complaint_of([&] { http::Url::parse(text); }),
+    EXPECT_EQ(complaint_of([&] { http::Url::parse_coordinator(text); }),
               "the URL has more than a host and port; write https://HOST:PORT");
   }
   EXPECT_EQ(http::WebUrl::parse("HTTP://Host:80?a[]=é#b").str(), "http://host/?a[]=%C3%A9");
 }
 
 TEST(Urls, AreHttpsOnlyAndEncodeWhatTheyCarry) {
-  EXPECT_EQ(http::Url::parse("https://Host:7443/").str(), "https://host:7443");
-  EXPECT_THAT(complaint_of([] { http::Url::parse("http://host:7443"); }), HasSubstr("https"));
+  EXPECT_EQ(http::Url::parse_coordinator("https://Host:7443/").str(), "https://host:7443");
+  EXPECT_THAT(complaint_of([] { http::Url::parse_coordinator("http://host:7443"); }), HasSubstr("https"));
   EXPECT_EQ(http::with_query("/x", {{"q", "a&b=c\r\n"}}), "/x?q=a%26b%3Dc%0D%0A");
 }
 

@@ -104,7 +104,7 @@ bool Instance::await_output(const std::string& task, const std::string& text,
 
 http::ClientOptions Instance::api_options() const {
   const Json profile = load_document(state() / "client.toml");
-  return {.url = http::Url::parse(profile.at("url").get<std::string>()),
+  return {.url = http::Url::parse_coordinator(profile.at("url").get<std::string>()),
           .trusted_pem = read_file(state() / "ca.pem"),
           .bearer_token = profile.at("token").get<std::string>()};
 }

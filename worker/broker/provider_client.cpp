@@ -1,129 +1,87 @@
 #include "worker/broker/provider_client.h"
 
 #include <fmt/core.h>
-#include <httplib.h>
 
-#include "shared/http/client_transport.h"
-#include "shared/text/strings.h"
+#include "shared/crypto/openssl.h"
 #include "shared/text/units.h"
-#include "shared/time/clock.h"
 
 namespace trimus::worker {
 
-class ProviderClient::Connection {
- public:
-  Connection(const ProviderConfig& provider, const std::optional<Proxy>& proxy)
-      : provider_(provider), transport_(provider.base_url.endpoint, provider.base_url.tls, proxy) {
-    httplib::ClientImpl& client = transport_.client();
-    if (provider.ca_file) client.set_ca_cert_path(*provider.ca_file);
-    client.set_decompress(false);
-    client.set_connection_timeout(std::min(http::kConnectTimeout, provider.timeout));
-    client.set_read_timeout(provider.timeout);
-    client.set_write_timeout(provider.timeout);
-  }
-
-  std::optional<TransportError> post(ProviderCall call) {
-    bool has_head = false;
-    bool declined = false;
-    Deadline last_heard = Clock::now();
-    const auto heard = [&](bool read_on) {
-      last_heard = Clock::now();
-      declined = !read_on;
-      return read_on;
-    };
-    httplib::Request request;
-    request.method = "POST";
-    request.path = provider_.base_url.prefix + call.target;
-    request.headers.insert(call.headers.begin(), call.headers.end());
-    request.body = std::move(call.body);
-    request.response_handler = [&](const httplib::Response& response) {
-      HeaderList headers;
-      for (const auto& [name, value] : response.headers) headers.emplace_back(to_lower(name), value);
-      has_head = true;
-      return heard(call.on_head(response.status, headers));
-    };
-    request.content_receiver = [&](const char* data, std::size_t size, auto /*offset*/, auto /*total*/) {
-      return heard(call.on_body({data, size}));
-    };
-
-    httplib::Response response;
-    httplib::Error error = httplib::Error::Success;
-    const bool is_whole = transport_.client().send(request, response, error);
-    if (declined || (is_whole && has_head)) return std::nullopt;
-    const bool may_have_arrived = has_head || error == httplib::Error::Read ||
-                                  error == httplib::Error::Timeout ||
-                                  error == httplib::Error::ConnectionClosed;
-    if (Clock::now() - last_heard >= provider_.timeout) {
-      return TransportError{
-          TransportError::Kind::silent,
-          fmt::format("{} sent nothing for {} (providers.{}.timeout)", provider_.base_url.str(),
-                      format_duration(provider_.timeout), provider_.name),
-          may_have_arrived};
-    }
-    TransportError described = describe(error, response.status, has_head);
-    described.may_have_arrived = may_have_arrived;
-    return described;
-  }
-
-  void interrupt() { transport_.interrupt(); }
-
- private:
-  TransportError describe(httplib::Error error, int status, bool has_head) const {
-    const std::string url = provider_.base_url.str();
-    const auto untrusted = [&](std::string_view why) {
-      return TransportError{TransportError::Kind::untrusted,
-                            fmt::format("cannot trust {}: {}; check base_url and ca_file in [providers.{}]",
-                                        url, why, provider_.name)};
-    };
-    if (transport_.is_interrupted()) return {.message = "the call to " + url + " was interrupted"};
-    switch (error) {
-      case httplib::Error::SSLServerVerification:
-        return untrusted("its certificate has expired, or is from an unknown authority");
-      case httplib::Error::SSLServerHostnameVerification:
-        return untrusted("its certificate is for another name");
-      case httplib::Error::SSLLoadingCerts:
-        return untrusted("ca_file holds no certificate that can be read");
-      case httplib::Error::ProxyConnection:
-        return {.message = fmt::format("cannot reach {}: the worker's proxy answered {}", url, status)};
-      default:
-        if (has_head) return {.message = url + " broke off its reply"};
-        return {.message = fmt::format("cannot reach {}{}: {}", url,
-                                       transport_.proxy() ? " through the worker's proxy" : "",
-                                       to_lower(to_string(error)))};
-    }
-  }
-
-  const ProviderConfig& provider_;
-  http::ClientTransport transport_;
-};
+std::optional<Proxy> proxy_for(const BaseUrl& url, const Environment& environment) {
+  return url.tls ? http::proxy_for(url.endpoint, environment) : std::nullopt;
+}
 
 ProviderClient::ProviderClient(const ProviderConfig& provider, std::optional<Proxy> proxy)
-    : provider_(provider), proxy_(std::move(proxy)) {}
-
-ProviderClient::~ProviderClient() = default;
+    : provider_(provider),
+      options_{.proxy = std::move(proxy), .stop_fd = interruption_.fd(), .keeps_alive = true} {
+  options_.handshake_timeout = options_.connect_timeout;
+}
 
 std::optional<TransportError> ProviderClient::post(ProviderCall call) {
-  Connection& connection = take();
-  std::optional<TransportError> error = connection.post(std::move(call));
+  std::unique_ptr<http::Connection> connection = take();
+  if (!connection) return distrust("ca_file holds no certificate that can be read");
+  const BaseUrl& base = provider_.base_url;
+  bool has_head = false;
+  const auto on_head = [&](const http::ReplyHead& head) {
+    has_head = true;
+    return call.on_head(head.status, head.headers);
+  };
+  try {
+    connection->stream({.method = "POST",
+                        .url = {base.endpoint, base.tls, base.prefix + call.target},
+                        .headers = std::move(call.headers),
+                        .body = std::move(call.body),
+                        .timeout = std::nullopt,
+                        .idle_timeout = provider_.timeout,
+                        .max_reply_bytes = http::kAnySize},
+                       {on_head, call.on_body});
+  } catch (const http::Unreachable& error) {
+    TransportError described = describe(error, has_head);
+    described.may_have_arrived = has_head || error.details().sent == http::Unreachable::Sent::whole;
+    return described;
+  }
   const std::lock_guard lock(mutex_);
-  idle_.push_back(&connection);
-  return error;
+  idle_.push_back(std::move(connection));
+  return std::nullopt;
 }
 
-void ProviderClient::interrupt() {
+std::unique_ptr<http::Connection> ProviderClient::take() {
   const std::lock_guard lock(mutex_);
-  interrupted_ = true;
-  for (const auto& connection : connections_) connection->interrupt();
-}
-
-ProviderClient::Connection& ProviderClient::take() {
-  const std::lock_guard lock(mutex_);
-  if (idle_.empty())
-    idle_.push_back(connections_.emplace_back(std::make_unique<Connection>(provider_, proxy_)).get());
-  Connection& connection = *idle_.back();
+  if (provider_.base_url.tls && !options_.tls) {
+    auto context = openssl::client_context();
+    if (!provider_.ca_file) {
+      ::SSL_CTX_set_default_verify_paths(context.get());
+    } else if (::SSL_CTX_load_verify_file(context.get(), provider_.ca_file->c_str()) != 1) {
+      return nullptr;
+    }
+    options_.tls = std::move(context);
+  }
+  if (idle_.empty()) return std::make_unique<http::Connection>(options_);
+  std::unique_ptr<http::Connection> connection = std::move(idle_.back());
   idle_.pop_back();
-  if (interrupted_) connection.interrupt();
   return connection;
+}
+
+TransportError ProviderClient::describe(const http::Unreachable& error, bool has_head) const {
+  using Kind = http::Unreachable::Kind;
+  const std::string url = provider_.base_url.str();
+  if (error.kind() == Kind::untrusted) {
+    return distrust(openssl::is_name_mismatch(error.details().verify_result)
+                        ? "its certificate is for another name"
+                        : "its certificate has expired, or is from an unknown authority");
+  }
+  if (error.kind() == Kind::timed_out) {
+    return {TransportError::Kind::silent, fmt::format("{} sent nothing for {} (providers.{}.timeout)", url,
+                                                      format_duration(provider_.timeout), provider_.name)};
+  }
+  if (has_head && error.kind() == Kind::broken) return {.message = url + " broke off its reply"};
+  return {.message = error.describe(options_.proxy ? url + " through the worker's proxy" : url)};
+}
+
+TransportError ProviderClient::distrust(std::string_view why) const {
+  return {TransportError::Kind::untrusted,
+          fmt::format("cannot trust {}: {}; check base_url and ca_file in [providers.{}]",
+                      provider_.base_url.str(), why, provider_.name)};
 }
 
 }  // namespace trimus::worker

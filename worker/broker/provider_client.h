@@ -8,10 +8,17 @@
 #include <string_view>
 #include <vector>
 
+#include "shared/http/connection.h"
+#include "shared/os/io.h"
 #include "worker/broker/headers.h"
-#include "worker/broker/proxy.h"
+#include "worker/settings/provider_config.h"
 
 namespace trimus::worker {
+
+using http::Proxy;
+
+// As http::proxy_for. Plain HTTP never uses a proxy.
+std::optional<Proxy> proxy_for(const BaseUrl& url, const Environment& environment);
 
 struct ProviderCall {
   std::string target;  // Without the base URL's prefix.
@@ -36,25 +43,24 @@ class ProviderClient {
  public:
   // `provider` must outlive it.
   ProviderClient(const ProviderConfig& provider, std::optional<Proxy> proxy);
-  ~ProviderClient();
 
   // The callbacks run on the calling thread. One that declines to read on is no error.
   std::optional<TransportError> post(ProviderCall call);
-  // Makes the calls in progress, and every later one, fail. One that is looking up a name finishes that
-  // first.
-  void interrupt();
+  // Makes the calls in progress, and every later one, fail.
+  void interrupt() { interruption_.set(); }
 
  private:
-  class Connection;
-  Connection& take();
+  // Null if ca_file cannot be read.
+  std::unique_ptr<http::Connection> take();
+  TransportError describe(const http::Unreachable& error, bool has_head) const;
+  TransportError distrust(std::string_view why) const;
 
   const ProviderConfig& provider_;
-  const std::optional<Proxy> proxy_;
+  const EventFd interruption_;
 
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Connection>> connections_;
-  std::vector<Connection*> idle_;
-  bool interrupted_ = false;
+  http::ConnectionOptions options_;  // The authorities are read at the first call, since that is slow.
+  std::vector<std::unique_ptr<http::Connection>> idle_;
 };
 
 }  // namespace trimus::worker

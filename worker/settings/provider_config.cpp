@@ -76,7 +76,7 @@ BaseUrl BaseUrl::parse(std::string_view text) {
 }
 
 std::string BaseUrl::str() const {
-  return http::WebUrl{.uses_tls = tls, .endpoint = endpoint}.origin() + prefix;
+  return http::WebUrl{.endpoint = endpoint, .uses_tls = tls}.origin() + prefix;
 }
 
 ProvidersConfig ProvidersConfig::read(const Field& table) {

@@ -68,7 +68,7 @@ class HttpTrimusLink final : public TrimusLink {
 
  private:
   http::WebUrl url_of(std::string target) const {
-    return {.uses_tls = service_.uses_tls, .endpoint = service_.endpoint, .target = std::move(target)};
+    return {.endpoint = service_.endpoint, .uses_tls = service_.uses_tls, .target = std::move(target)};
   }
 
   const PeerAccessSource access_;

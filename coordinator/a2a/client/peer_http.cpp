@@ -14,10 +14,8 @@ namespace {
 
 using Retry = PeerError::Retry;
 
-constexpr std::size_t kMaxRefusalBytes = 64 * kKiB;
-
-PeerError error_of(const http::OutboundError& error) {
-  using Kind = http::OutboundError::Kind;
+PeerError error_of(const http::Unreachable& error) {
+  using Kind = http::Unreachable::Kind;
   switch (error.kind()) {
     case Kind::not_allowed:
       return {reason::kPeerNotAllowed, Retry::never, error.what()};
@@ -71,7 +69,7 @@ http::OutboundRequest outbound_request(PeerRequest request) {
           .body = std::move(request.body),
           .timeout = request.timeout,
           .idle_timeout = request.idle_timeout,
-          .max_reply_bytes = std::max<std::uint64_t>(request.max_reply_bytes, kMaxRefusalBytes)};
+          .max_reply_bytes = std::max<std::uint64_t>(request.max_reply_bytes, http::kMaxRefusalBytes)};
 }
 
 }  // namespace
@@ -87,37 +85,24 @@ void call_peer(const PeerAccessSource& source, PeerRequest request, const http::
     outbound.headers.emplace_back("Authorization", "Bearer " + access.bearer_token);
   }
 
-  std::optional<int> refused_with;
-  std::string refusal;
-  const auto on_head = [&](const http::ReplyHead& head) {
-    if (head.status / 100 != 2) refused_with = head.status;
-    return refused_with || !receiver.on_head || receiver.on_head(head);
-  };
-  const auto on_body = [&](std::string_view bytes) {
-    if (!refused_with) return receiver.on_body(bytes);
-    return refusal.append(bytes).size() < kMaxRefusalBytes;
-  };
+  std::optional<http::OutboundReply> refusal;
   try {
     http::OutboundClient client(std::move(access.outbound));
     const std::stop_callback interrupt(stop, [&] { client.interrupt(); });
-    client.stream(outbound, {on_head, on_body});
-  } catch (const http::OutboundError& error) {
-    if (!refused_with) throw error_of(error);
+    client.stream(outbound, http::keep_refusal(refusal, receiver));
+  } catch (const http::Unreachable& error) {
+    if (!refusal) throw error_of(error);
   } catch (const InvalidInput& error) {
     throw PeerError(reason::kPeerAuth, Retry::never,
                     std::string("our credential for it cannot be used: ") + error.what());
   }
-  if (refused_with) throw_status(*refused_with, without(std::move(refusal), access.bearer_token));
+  if (refusal) throw_status(refusal->head.status, without(std::move(refusal->body), access.bearer_token));
 }
 
 Json call_peer_for_json(const PeerAccessSource& source, PeerRequest request, const std::stop_token& stop) {
-  std::string body;
-  const auto keep = [&](std::string_view bytes) {
-    body += bytes;
-    return true;
-  };
-  call_peer(source, std::move(request), {.on_body = keep}, stop);
-  return read_from_peer([&] { return parse_json(body); });
+  http::OutboundReply reply;
+  call_peer(source, std::move(request), http::keep_whole(reply), stop);
+  return read_from_peer([&] { return parse_json(reply.body); });
 }
 
 void throw_peer_refusal(const Json& error) {

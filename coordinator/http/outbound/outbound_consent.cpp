@@ -25,12 +25,6 @@ bool covers(const ConsentedTarget& target, const Endpoint& server, const IpAddre
 
 }  // namespace
 
-// The last label of a name is never a number.
-bool is_address(const Endpoint& endpoint) {
-  return endpoint.host.find(':') != std::string::npos ||
-         endpoint.host.find_first_not_of("0123456789.") == std::string::npos;
-}
-
 ConsentedTarget ConsentedTarget::parse(std::string_view text) {
   text = trim(text);
   // These would pass for names, and consent to nothing.
@@ -45,7 +39,7 @@ ConsentedTarget ConsentedTarget::parse(std::string_view text) {
   if (Endpoint::parse(text, 1).port == 0)
     throw InvalidInput(quote(text) + " needs a port from 1 to 65535, or none");
   ConsentedTarget target{.place = endpoint.host};
-  if (is_address(endpoint)) target.place = IpRange::parse(endpoint.host);
+  if (IpAddress::try_parse(endpoint.host)) target.place = IpRange::parse(endpoint.host);
   if (endpoint.port != 0) target.port = endpoint.port;
   return target;
 }

@@ -27,9 +27,6 @@ struct OutboundConsent {
   std::vector<ConsentedTarget> plain_http;
 };
 
-// Whether its host is written as an address, not a name.
-bool is_address(const Endpoint& endpoint);
-
 // Why `server`, whose host stands for `address`, may not be dialled there, and the remedy; or nothing if it
 // may. Only an entry that is that very address opens a link-local, metadata or reserved one.
 std::optional<std::string> outbound_refusal(const OutboundConsent& consent, const Endpoint& server,

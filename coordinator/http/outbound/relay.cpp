@@ -1,21 +1,9 @@
 #include "coordinator/http/outbound/relay.h"
 
-#include <fmt/core.h>
-#include <netdb.h>
-#include <netinet/tcp.h>
-#include <openssl/err.h>
-
 #include <array>
-#include <atomic>
-#include <nlohmann/json.hpp>
 
-#include "shared/crypto/openssl.h"
-#include "shared/http/acceptor.h"
-#include "shared/http/error.h"
-#include "shared/http/keepalive.h"
 #include "shared/http/loopback.h"
-#include "shared/http/web_url.h"
-#include "shared/json/json.h"
+#include "shared/http/socket.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -26,10 +14,10 @@ using namespace std::chrono_literals;
 
 constexpr auto kHeadTimeout = 10s;
 constexpr std::size_t kLargestHead = 64 * kKiB;
-constexpr timeval kServerTimeout{.tv_sec = 20};
+constexpr auto kServerTimeout = 20s;
 constexpr Acceptor::Limits kLimits{.connections = 256, .unauthenticated = 64};
 
-using Buffer = std::array<char, 16 * kKiB>;
+using Buffer = std::array<char, 16 * kKiB>;  // A whole TLS record, so that none of it waits unseen by poll.
 
 // At least the head of the first request, or nothing if none came.
 std::optional<std::string> read_opening(int browser) {
@@ -58,154 +46,70 @@ bool is_addressed_to_loopback(std::string_view opening) {
   return false;
 }
 
-void refuse(int browser, int status, std::string_view code, std::string_view message) {
-  const std::string body = to_text({{"error", {{"code", code}, {"message", message}}}});
-  write_all(browser, fmt::format("HTTP/1.1 {} Not Relayed\r\nContent-Type: application/json\r\n"
-                                 "Content-Length: {}\r\nConnection: close\r\n\r\n{}",
-                                 status, body.size(), body));
-}
-
-UniqueFd dial(const Url& url) {
-  const addrinfo wanted{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = ::getaddrinfo(url.endpoint.host.c_str(), std::to_string(url.endpoint.port).c_str(),
-                                      &wanted, &found)) {
-    throw Unreachable(fmt::format("cannot reach {}: {}", url.str(), ::gai_strerror(error)));
-  }
-  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(found, ::freeaddrinfo);
-  int error = 0;
-  for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
-    UniqueFd socket(::socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const int on = 1;
-    ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
-      ::setsockopt(socket.get(), SOL_SOCKET, option, &kServerTimeout, sizeof kServerTimeout);
-    watch_for_silence(socket.get());
-    if (::connect(socket.get(), address->ai_addr, address->ai_addrlen) == 0) return socket;
-    error = errno;
-  }
-  throw Unreachable(fmt::format("cannot reach {}: {}", url.str(), std::generic_category().message(error)));
-}
-
-bool is_address(const std::string& host) {
-  in6_addr address{};
-  return ::inet_pton(AF_INET, host.c_str(), &address) == 1 ||
-         ::inet_pton(AF_INET6, host.c_str(), &address) == 1;
-}
-
-// A verified connection to the server.
-class Upstream {
- public:
-  Upstream(SSL_CTX* context, const Url& url)
-      : socket_(dial(url)), session_(openssl::own(::SSL_new(context), "start a TLS session")) {
-    openssl::require(::SSL_set_fd(session_.get(), socket_.get()), "start a TLS session");
-    openssl::require(::SSL_set1_host(session_.get(), url.endpoint.host.c_str()), "expect the server's name");
-    // A balancer that passes TLS through chooses the server by this name.
-    if (!is_address(url.endpoint.host) &&
-        SSL_set_tlsext_host_name(session_.get(), url.endpoint.host.c_str()) != 1)
-      throw Unreachable("cannot reach " + url.str() + ": TLS cannot carry its name");
-    if (::SSL_connect(session_.get()) == 1) return;
-    const long verdict = ::SSL_get_verify_result(session_.get());
-    if (verdict == X509_V_OK) throw Unreachable("cannot reach " + url.str() + ": the TLS handshake failed");
-    throw Untrusted(fmt::format("cannot trust {}: {}", url.str(), ::X509_verify_cert_error_string(verdict)));
-  }
-
-  bool send(std::string_view bytes) {
-    return bytes.empty() || ::SSL_write(session_.get(), bytes.data(), static_cast<int>(bytes.size())) > 0;
-  }
-
-  // Until either side closes.
-  void exchange_with(int browser) {
-    Buffer buffer;
-    for (;;) {
-      if (::SSL_has_pending(session_.get()) != 1 && wait_readable({browser, socket_.get()}) == browser) {
-        const std::optional<std::size_t> size = read_some(browser, buffer);
-        if (size == 0U || !send({buffer.data(), size.value_or(0)})) return;
-        continue;
-      }
-      ::ERR_clear_error();
-      const int size = ::SSL_read(session_.get(), buffer.data(), static_cast<int>(buffer.size()));
-      if (size > 0) {
-        write_all(browser, {buffer.data(), static_cast<std::size_t>(size)});
-      } else if (::SSL_get_error(session_.get(), size) != SSL_ERROR_WANT_READ) {
-        return;
-      }
+// Until either side closes.
+void carry_bytes(int browser, Socket& server, std::string_view from_browser) {
+  Buffer buffer;
+  while (server.send_all(std::exchange(from_browser, {}), Clock::now() + kServerTimeout)) {
+    if (wait_readable({browser, server.fd()}) == browser) {
+      const std::optional<std::size_t> size = read_some(browser, buffer);
+      if (size == 0U) return;
+      from_browser = {buffer.data(), size.value_or(0)};
+    } else if (const ssize_t size = server.receive(buffer, Deadline::min()); size > 0) {
+      write_all(browser, {buffer.data(), static_cast<std::size_t>(size)});
+    } else if (size != Socket::kWaitEnded) {
+      return;
     }
   }
-
- private:
-  UniqueFd socket_;
-  openssl::Owned<SSL> session_;
-};
+}
 
 }  // namespace
 
-class Relay::Implementation {
- public:
-  Implementation(const Endpoint& listen, const Url& server, const std::string& trusted_pem,
-                 const std::vector<Url>& fallbacks)
-      : host_(listen.host),
-        servers_{server},
-        context_(openssl::own(::SSL_CTX_new(::TLS_client_method()), "set up TLS")),
-        acceptor_(listen, kLimits) {
-    servers_.insert(servers_.end(), fallbacks.begin(), fallbacks.end());
-    openssl::restrict_trust(context_.get(), trusted_pem);
-    ::SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER, nullptr);
-    // A record that holds no data must not leave a read waiting for one that does.
-    SSL_CTX_clear_mode(context_.get(), SSL_MODE_AUTO_RETRY);
-    acceptor_.start([this](int browser, const std::function<void()>& admit) {
-      try {
-        serve(browser, admit);
-      } catch (const std::system_error&) {
-        // Ignored: the browser has left, as it does whenever a tab closes.
-      }
-    });
-  }
-
-  std::string origin() const {
-    return WebUrl{.uses_tls = false, .endpoint = {host_, acceptor_.port()}}.origin();
-  }
-
- private:
-  void serve(int browser, const std::function<void()>& admit) {
-    const std::optional<std::string> opening = read_opening(browser);
-    if (!opening) return;
-    if (!is_addressed_to_loopback(*opening))
-      return refuse(browser, 421, "wrong_host", "use the link that `trimus console` printed");
-    try {
-      Upstream upstream = connect();
-      admit();
-      if (upstream.send(*opening)) upstream.exchange_with(browser);
-    } catch (const Unreachable& error) {
-      refuse(browser, 502, "unavailable", error.what());
-    }
-  }
-
-  Upstream connect() {
-    const std::size_t first = in_use_;
-    for (std::size_t tried = 1;; ++tried) {
-      try {
-        return {context_.get(), servers_.at((first + tried - 1) % servers_.size())};
-      } catch (const Unreachable&) {
-        if (tried == servers_.size()) throw;
-        in_use_ = (first + tried) % servers_.size();
-      }
-    }
-  }
-
-  const std::string host_;
-  std::vector<Url> servers_;
-  std::atomic<std::size_t> in_use_ = 0;
-  const openssl::Owned<SSL_CTX> context_;
-  Acceptor acceptor_;  // Last, so that its threads end before the rest goes.
-};
-
 Relay::Relay(const Endpoint& listen, const Url& server, const std::string& trusted_pem,
              const std::vector<Url>& fallbacks)
-    : implementation_(
-          std::make_unique<Implementation>(require_loopback(listen), server, trusted_pem, fallbacks)) {}
-Relay::~Relay() = default;
+    : host_(require_loopback(listen).host),
+      servers_{server},
+      options_{.tls = openssl::client_context(), .handshake_timeout = kServerTimeout},
+      acceptor_({host_, listen.port}, kLimits) {
+  servers_.insert(servers_.end(), fallbacks.begin(), fallbacks.end());
+  openssl::restrict_trust(options_.tls.get(), trusted_pem);
+  acceptor_.start([this](int browser, const std::function<void()>& admit) {
+    try {
+      serve(browser, admit);
+    } catch (const std::system_error&) {
+      // Ignored: the browser has left, as it does whenever a tab closes.
+    }
+  });
+}
 
-std::string Relay::origin() const { return implementation_->origin(); }
+std::string Relay::origin() const {
+  return Url{.endpoint = {host_, acceptor_.port()}, .uses_tls = false}.origin();
+}
+
+void Relay::serve(int browser, const std::function<void()>& admit) {
+  const std::optional<std::string> opening = read_opening(browser);
+  if (!opening) return;
+  try {
+    if (!is_addressed_to_loopback(*opening))
+      throw Error(421, "wrong_host", "use the link that `trimus console` printed");
+    const std::unique_ptr<Socket> server = connect();
+    admit();
+    carry_bytes(browser, *server, *opening);
+  } catch (const Error& refusal) {
+    write_all(browser, refusal.whole_reply());
+  }
+}
+
+std::unique_ptr<Socket> Relay::connect() {
+  const std::size_t first = in_use_;
+  for (std::size_t tried = 1;; ++tried) {
+    const Url& url = servers_.at((first + tried - 1) % servers_.size());
+    try {
+      return dial(url, options_);
+    } catch (const Unreachable& error) {
+      if (tried == servers_.size()) throw Error(502, "unavailable", error.describe(url.str()));
+      in_use_ = (first + tried) % servers_.size();
+    }
+  }
+}
 
 }  // namespace trimus::http

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
-#include "shared/http/url.h"
+#include "shared/http/acceptor.h"
+#include "shared/http/connection.h"
 
 namespace trimus::http {
 
@@ -16,14 +18,20 @@ class Relay {
   // moves on to the next.
   Relay(const Endpoint& listen, const Url& server, const std::string& trusted_pem,
         const std::vector<Url>& fallbacks = {});
-  ~Relay();
 
   // `http://HOST:PORT`
   std::string origin() const;
 
  private:
-  class Implementation;
-  std::unique_ptr<Implementation> implementation_;
+  void serve(int browser, const std::function<void()>& admit);
+  // Throws Error if no server can be reached.
+  std::unique_ptr<Socket> connect();
+
+  const std::string host_;
+  std::vector<Url> servers_;
+  std::atomic<std::size_t> in_use_ = 0;
+  const ConnectionOptions options_;
+  Acceptor acceptor_;  // Last, so that its threads end before the rest goes.
 };
 
 }  // namespace trimus::http

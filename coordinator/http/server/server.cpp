@@ -31,20 +31,7 @@ struct Route {
   Handler handler;
 };
 
-Response refusal(int status, std::string_view code, std::string_view message) {
-  return json_response({{"error", {{"code", code}, {"message", message}}}}, status);
-}
-
-Response refusal(const Error& error) { return refusal(error.status(), error.code(), error.what()); }
-
-// For a request line that never ended, to which the library gives no reply.
-void write_refusal(const Error& error, ServerStream& stream) {
-  const std::string body = refusal(error).body;
-  const std::string reply = fmt::format(
-      "HTTP/1.1 {} {}\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{}",
-      error.status(), httplib::status_message(error.status()), body.size(), body);
-  stream.write(reply.data(), reply.size());
-}
+Response refusal(const Error& error) { return {.status = error.status(), .body = error.body()}; }
 
 bool write_next_piece(const std::function<std::string()>& next, std::size_t left, httplib::DataSink& sink) {
   try {
@@ -143,7 +130,7 @@ class Server::Implementation final : private httplib::Server {
       if (const auto fault = current_connection->fault_of_head()) {
         deliver(refusal(*fault), reply);
       } else if (reply.body.empty()) {
-        deliver(refusal(reply.status, "invalid_request", httplib::status_message(reply.status)), reply);
+        deliver(refusal({reply.status, "invalid_request", httplib::status_message(reply.status)}), reply);
       }
       // The reply says `Connection: close`. The library would first read whatever body is left.
       current_connection->must_close = true;
@@ -171,9 +158,7 @@ class Server::Implementation final : private httplib::Server {
                                 }};
     current_connection = &connection;
     ServerStream& stream = connection.stream;
-    std::string address;
-    int port = 0;
-    stream.get_remote_ip_and_port(address, port);
+    const std::string address = stream.remote_address();
 
     stream.set_deadline(Clock::now() + unauthenticated_limits_.timeout);
     bool open = stream.handshake();
@@ -181,10 +166,11 @@ class Server::Implementation final : private httplib::Server {
       if (connection.admitted) stream.set_deadline(Clock::now() + unauthenticated_limits_.timeout);
       bool client_asked_to_close = false;
       stream.begin_head();
-      open = process_request(stream, address, port, {}, 0, false, client_asked_to_close, simplify) &&
+      open = process_request(stream, address, 0, {}, 0, false, client_asked_to_close, simplify) &&
              !client_asked_to_close && !connection.must_close;
+      // The library gives no reply to a request line that never ended.
       if (const auto fault = connection.fault_of_head(); fault && !connection.must_close)
-        write_refusal(*fault, stream);
+        stream.Stream::write(fault->whole_reply());
       stream.set_deadline(Clock::now() +
                           (connection.admitted ? kIdleTimeout : unauthenticated_limits_.timeout));
     }
@@ -212,12 +198,12 @@ class Server::Implementation final : private httplib::Server {
       allowed.push_back(route.method);
     }
     if (allowed.empty()) {
-      return refusal(404, "not_found",
-                     fmt::format("there is no route {} in version {} of the coordinator. If a Trimus program "
-                                 "of another version asked for it, upgrade the older one",
-                                 quote(path), version()));
+      throw Error(404, "not_found",
+                  fmt::format("there is no route {} in version {} of the coordinator. If a Trimus program "
+                              "of another version asked for it, upgrade the older one",
+                              quote(path), version()));
     }
-    return refusal(405, "method_not_allowed", "this route takes " + join(allowed, " or "));
+    throw Error(405, "method_not_allowed", "this route takes " + join(allowed, " or "));
   }
 
   void answer(const httplib::Request& head, const httplib::ContentReader* reader,
@@ -231,10 +217,10 @@ class Server::Implementation final : private httplib::Server {
     } catch (const Error& error) {
       deliver(refusal(error), reply);
     } catch (const InvalidInput& error) {
-      deliver(refusal(400, "invalid_request", error.what()), reply);
+      deliver(refusal({400, "invalid_request", error.what()}), reply);
     } catch (const std::exception& error) {
       log::error("{} {} failed: {}", head.method, quote(connection.path), error.what());
-      deliver(refusal(500, "internal", "the coordinator failed; its log has the cause"), reply);
+      deliver(refusal({500, "internal", "the coordinator failed; its log has the cause"}), reply);
     }
     if (request.has_unread_body() && request.is_authenticated() && reply.status < 400) {
       // The library now reads and drops the body, so that the connection can be used again.

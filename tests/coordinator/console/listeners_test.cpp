@@ -267,7 +267,7 @@ TEST_F(PublicListener, AsksForNoClientCertificate) {
   http::ClientOptions options =
       coordinator_.options(coordinator_.profile().at("token"), TestWorker(foreign, "host").identity);
   EXPECT_EQ(verdict_of([&] { http::Client(options).get("/v1/whoami"); }).status, 401);
-  options.url = http::Url::parse(browser_.origin);
+  options.url = http::Url::parse_coordinator(browser_.origin);
   options.trusted_pem = authority_.certificate_pem();
   EXPECT_EQ(verdict_of([&] { http::Client(options).get("/v1/whoami"); }).status, 200);
 }

@@ -10,7 +10,7 @@
 #include "tests/support/loopback.h"
 #include "tests/worker/broker/broker_fixture.h"
 #include "worker/broker/key_scrubber.h"
-#include "worker/broker/proxy.h"
+#include "worker/broker/provider_client.h"
 
 namespace trimus::worker {
 namespace {

@@ -1,13 +1,11 @@
 #include "worker/isolation/container/engine.h"
 
 #include <fmt/core.h>
-#include <httplib.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <thread>
 
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
@@ -32,13 +30,13 @@ int minor_version(const Json& reply, const char* key) {
   return text.starts_with("1.") ? static_cast<int>(std::strtol(text.c_str() + 2, nullptr, 10)) : 0;
 }
 
-httplib::Client client_of(const std::filesystem::path& socket, std::chrono::seconds timeout) {
-  httplib::Client client(socket.native(), 80);
-  client.set_address_family(AF_UNIX);
-  client.set_path_encode(false);
-  client.set_read_timeout(timeout);
-  client.set_write_timeout(timeout);
-  return client;
+http::OutboundRequest engine_request(std::string_view method, std::string target,
+                                     std::chrono::seconds silence) {
+  return {.method = std::string(method),
+          .url = {.endpoint = {"localhost", 80}, .uses_tls = false, .target = std::move(target)},
+          .timeout = std::nullopt,
+          .idle_timeout = silence,
+          .max_reply_bytes = http::kAnySize};
 }
 
 EngineError refusal(int status, const std::string& body) {
@@ -47,26 +45,7 @@ EngineError refusal(int status, const std::string& body) {
   return {status, "Docker: " + printable(trim(message).substr(0, 2000))};
 }
 
-EngineError silence(httplib::Error error) {
-  return {0, "Docker did not answer: " + httplib::to_string(error)};
-}
-
-// Shuts a socket down when its request is to be given up, which ends the read that waits on it.
-class Interrupter {
- public:
-  Interrupter(int socket, const EngineStream& request)
-      : socket_(::fcntl(socket, F_DUPFD_CLOEXEC, 0)), thread_([this, &request] {
-          if (wait_readable({done_.fd(), request.stop_fd}, request.deadline) != done_.fd()) {
-            ::shutdown(socket_.get(), SHUT_RDWR);
-          }
-        }) {}
-  ~Interrupter() { done_.set(); }
-
- private:
-  UniqueFd socket_;
-  EventFd done_;
-  std::jthread thread_;
-};
+EngineError no_answer(const std::string& cause) { return {0, "Docker did not answer: " + cause}; }
 
 void take_objects(std::string& text, const std::function<void(const Json&)>& on_object) {
   for (std::size_t end = 0; (end = text.find('\n')) != std::string::npos; text.erase(0, end + 1)) {
@@ -76,6 +55,8 @@ void take_objects(std::string& text, const std::function<void(const Json&)>& on_
     if (object.contains("error")) throw refusal(500, object.value("error", ""));
     on_object(object);
   }
+  if (text.size() >= kLongestLine)
+    throw no_answer("it sent a line of more than " + format_size(kLongestLine));
 }
 
 }  // namespace
@@ -122,21 +103,25 @@ std::string Engine::versioned(const std::string& target) const {
   return version_ + target;
 }
 
-Json Engine::exchange(std::string_view method, const std::string& path, std::string body) const {
-  if (socket_.empty()) connect();
-  httplib::Request request;
-  request.method = method;
-  request.path = path;
-  if (!body.empty()) request.set_header("Content-Type", "application/json");
-  request.body = std::move(body);
-  const httplib::Result reply =
-      client_of(socket_, path == "/version" ? kGreetingTimeout : kCallTimeout).send(request);
-  if (!reply) {
-    connect();  // It has the better words, if that is what fails.
-    throw silence(reply.error());
+void Engine::send(const http::OutboundRequest& request, const http::ReplyReceiver& receiver,
+                  int stop_fd) const {
+  UniqueFd socket = connect();
+  set_nonblocking(socket.get());
+  try {
+    http::Connection({.stop_fd = stop_fd}, std::move(socket)).stream(request, receiver);
+  } catch (const http::Unreachable& error) {
+    throw no_answer(error.details().cause);
   }
-  if (reply->status >= 400 || reply->status == 301) throw refusal(reply->status, reply->body);
-  Json json = Json::parse(reply->body, nullptr, false);
+}
+
+Json Engine::exchange(std::string_view method, const std::string& path, std::string body) const {
+  auto request = engine_request(method, path, path == "/version" ? kGreetingTimeout : kCallTimeout);
+  if (!body.empty()) request.headers.emplace_back("Content-Type", "application/json");
+  request.body = std::move(body);
+  http::OutboundReply reply;
+  send(request, http::keep_whole(reply));
+  if (reply.head.status >= 400 || reply.head.status == 301) throw refusal(reply.head.status, reply.body);
+  Json json = Json::parse(reply.body, nullptr, false);
   return json.is_discarded() ? Json() : json;
 }
 
@@ -159,50 +144,32 @@ Json Engine::call_if_present(std::string_view method, const std::string& target)
 
 std::optional<std::string> Engine::download(const std::string& target, std::size_t limit) const {
   std::string body;
-  const httplib::Result reply =
-      client_of(socket_, kCallTimeout).Get(versioned(target), [&](const char* bytes, std::size_t size) {
-        return body.append(bytes, size).size() <= limit;
-      });
-  if (body.size() > limit) return body;
-  if (!reply) throw silence(reply.error());
-  if (reply->status == 404) return std::nullopt;
-  if (reply->status != 200) throw refusal(reply->status, body);
-  return body;
+  std::optional<http::OutboundReply> refused;
+  const auto keep = [&](std::string_view piece) { return body.append(piece).size() <= limit; };
+  send(engine_request("GET", versioned(target), kCallTimeout),
+       http::keep_refusal(refused, {.on_body = keep}));
+  if (!refused) return body;
+  if (refused->head.status == 404) return std::nullopt;
+  throw refusal(refused->head.status, refused->body);
 }
 
 void Engine::stream(const EngineStream& request, const std::function<void(const Json&)>& on_object) const {
-  httplib::Request sent;
-  sent.method = request.method;
-  sent.path = versioned(request.target);
-  sent.headers.insert(request.headers.begin(), request.headers.end());
+  auto sent = engine_request(request.method, versioned(request.target), kStreamSilence);
+  sent.headers.assign(request.headers.begin(), request.headers.end());
   sent.body = request.body;
-  int status = 0;
+  if (request.deadline != Deadline::max())
+    sent.timeout = std::chrono::ceil<std::chrono::milliseconds>(request.deadline - Clock::now());
   std::string text;
-  std::exception_ptr failure;
-  sent.response_handler = [&](const httplib::Response& head) {
-    status = head.status;
+  std::optional<http::OutboundReply> refused;
+  const auto take = [&](std::string_view piece) {
+    take_objects(text.append(piece), on_object);
     return true;
   };
-  sent.content_receiver = [&](const char* bytes, std::size_t size, std::size_t, std::size_t) {
-    try {
-      text.append(bytes, size);
-      if (status == 200) take_objects(text, on_object);
-    } catch (const std::exception&) {
-      failure = std::current_exception();
-    }
-    return !failure && text.size() < kLongestLine;
-  };
-
-  std::optional<Interrupter> interrupter;
-  httplib::Client client = client_of(socket_, kStreamSilence);
-  client.set_socket_options([&](int socket) { interrupter.emplace(socket, request); });
-  const httplib::Result reply = client.send(sent);
-  if (failure) std::rethrow_exception(failure);
-  if (!reply) throw silence(reply.error());
-  if (status != 200) throw refusal(status, text);
+  send(sent, http::keep_refusal(refused, {.on_body = take}), request.stop_fd);
+  if (refused) throw refusal(refused->head.status, refused->body);
 }
 
-// cpp-httplib cannot hand over a connection that has left HTTP.
+// The connection leaves HTTP, and none of the bytes after the head may be read here.
 UniqueFd Engine::attach(const std::string& container) const {
   const std::string request = fmt::format(
       "POST {} HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: "
@@ -212,7 +179,7 @@ UniqueFd Engine::attach(const std::string& container) const {
   ::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL);
   std::string head;
   for (char byte = 0; !head.ends_with("\r\n\r\n") && head.size() < kLongestLine; head.push_back(byte)) {
-    if (TEMP_FAILURE_RETRY(::read(socket.get(), &byte, 1)) != 1) throw silence(httplib::Error::Read);
+    if (TEMP_FAILURE_RETRY(::read(socket.get(), &byte, 1)) != 1) throw no_answer("it broke off its reply");
   }
   if (!head.starts_with("HTTP/1.1 101")) {
     throw refusal(500, "cannot attach to the container: " + head.substr(0, head.find('\r')));

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "shared/http/connection.h"
 #include "shared/json/json.h"
 #include "shared/os/environment.h"
 #include "shared/os/unique_fd.h"
@@ -61,6 +62,8 @@ class Engine {
  private:
   std::string versioned(const std::string& target) const;
   Json exchange(std::string_view method, const std::string& path, std::string body) const;
+  void send(const http::OutboundRequest& request, const http::ReplyReceiver& receiver,
+            int stop_fd = -1) const;
   UniqueFd connect() const;
 
   std::string address_;

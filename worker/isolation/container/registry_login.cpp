@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/json/field.h"
+#include "shared/net/url_parts.h"
 #include "shared/os/child_process.h"
 #include "shared/os/files.h"
 #include "shared/text/encoding.h"
@@ -25,10 +26,12 @@ std::string registry_of(std::string_view image) {
 }
 
 // A key may be a host or a URL.
-std::string host_of(std::string_view key) {
-  if (const std::size_t scheme = key.find("://"); scheme != std::string_view::npos)
-    key.remove_prefix(scheme + 3);
-  return std::string(key.substr(0, key.find('/')));
+std::string host_of(const std::string& key) {
+  try {
+    return UrlParts::parse(key).authority;
+  } catch (const InvalidInput&) {
+    return key;
+  }
 }
 
 // The parser's own complaint would quote the text.
@@ -54,7 +57,7 @@ Json ask_helper(const std::string& helper, const std::string& registry, const En
 
 Json stored_login(const Field& config, const std::string& registry) {
   for (const auto& [key, entry] : config.section("auths").entries()) {
-    if (host_of(key) != host_of(registry)) continue;
+    if (host_of(key) != (registry == kHub ? host_of(kHub) : registry)) continue;
     Json login = entry.json();
     if (const std::string pair = from_base64(login.value("auth", "")); !pair.empty()) {
       login["username"] = pair.substr(0, pair.find(':'));
