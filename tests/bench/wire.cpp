@@ -23,8 +23,7 @@ Wire::Wire(std::uint16_t port) : socket_(test::connect_to_loopback(port)) {
 }
 
 Wire::Wire(std::uint16_t port, SSL_CTX* context, const http::TlsIdentity* identity) : Wire(port) {
-  session_ = openssl::own(::SSL_new(context), "start a TLS session");
-  SSL* session = session_.get();
+  SSL* session = socket_.start_tls(context);
   if (identity != nullptr) {
     const auto chain = openssl::read_certificates(identity->certificate_pem);
     openssl::require(::SSL_use_certificate(session, chain.front().get()), "use the certificate");
@@ -34,25 +33,22 @@ Wire::Wire(std::uint16_t port, SSL_CTX* context, const http::TlsIdentity* identi
   ::SSL_set_verify(session, SSL_VERIFY_PEER, nullptr);
   SSL_set_mode(session, SSL_MODE_NO_AUTO_CHAIN);
   ::SSL_set_read_ahead(session, 1);
-  openssl::require(::SSL_set_fd(session, fd()), "start a TLS session");
-  openssl::require(::SSL_connect(session), "shake hands");
+  openssl::require(socket_.handshake(Deadline::min()), "shake hands");
 }
 
 void Wire::send(std::string_view bytes) {
   input_.clear();
-  if (!session_) return write_all(fd(), bytes);
-  openssl::require(::SSL_write(session_.get(), bytes.data(), static_cast<int>(bytes.size())), "send");
+  openssl::require(socket_.send_all(bytes, Deadline::min()), "send");
 }
 
 std::string_view Wire::receive() {
   thread_local std::array<char, 16384> buffer;
   do {
-    const ssize_t size = session_ ? ::SSL_read(session_.get(), buffer.data(), buffer.size())
-                                  : ::recv(fd(), buffer.data(), buffer.size(), 0);
+    const ssize_t size = socket_.receive(buffer, Deadline::min());
     if (size <= 0)
       throw std::runtime_error("the server closed the connection or fell silent, after: " + input_);
     input_.append(buffer.data(), static_cast<std::size_t>(size));
-  } while (session_ && ::SSL_has_pending(session_.get()) == 1);
+  } while (socket_.has_pending());
   return input_;
 }
 

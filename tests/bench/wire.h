@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "shared/crypto/openssl.h"
 #include "shared/http/client.h"
+#include "shared/http/socket.h"
 #include "shared/os/unique_fd.h"
 #include "shared/time/clock.h"
 
@@ -25,11 +25,10 @@ class Wire {
   void send(std::string_view bytes);
   // Waits for input, and returns all that has come since the last send.
   std::string_view receive();
-  int fd() const { return socket_.get(); }
+  int fd() const { return socket_.fd(); }
 
  private:
-  UniqueFd socket_;
-  openssl::Owned<SSL> session_;
+  http::Socket socket_;  // It blocks, so it needs no deadline and makes no call to poll.
   std::string input_;
 };
 

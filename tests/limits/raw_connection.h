@@ -5,8 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "shared/crypto/openssl.h"
-#include "shared/os/unique_fd.h"
+#include "shared/http/socket.h"
 
 namespace trimus::test {
 
@@ -31,14 +30,12 @@ class RawConnection {
   // Whether a reply has begun, or the other side has closed.
   bool has_answer() const;
   RawReply await_reply();
-  int fd() const { return socket_.get(); }
+  int fd() const { return socket_.fd(); }
 
  private:
-  bool await(short events) const;
   bool receive(std::string& text);
 
-  UniqueFd socket_;
-  openssl::Owned<SSL> session_;
+  http::Socket socket_;
 };
 
 }  // namespace trimus::test
