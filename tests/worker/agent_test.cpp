@@ -375,6 +375,28 @@ TEST_F(Agent, AnotherProtocolIsNoReasonToEnrolAgain) {
   EXPECT_THAT(result.err, Not(HasSubstr("enrol")));
 }
 
+TEST_F(Agent, KeepsItsWholeJournalIfACoordinatorOfAnotherVersionRefusesAReport) {
+  start();
+  coordinator_.before_next(Report::kPath, [&] {
+    coordinator_.before_next(protocol::Hello::kPath, [] {
+      throw http::Error(400, protocol::code::kProtocolMismatch, protocol::describe_mismatch(1, 2));
+    });
+    throw http::Error(400, "invalid_request", "unknown key");
+  });
+  const TaskId task = queue(shell("echo kept"));
+  EXPECT_EQ(host_->process().wait(), 1);
+  EXPECT_THAT(host_->process().err(), HasSubstr("upgrade trimus-worker"));
+  host_->start();
+  EXPECT_EQ(coordinator_.await_outcome(task).text(Stream::out), "kept\n");
+}
+
+TEST_F(Agent, ReportsTheOutcomeAloneIfACoordinatorOfItsOwnVersionCannotReadTheLog) {
+  start();
+  coordinator_.before_next(Report::kPath, [] { throw http::Error(400, "invalid_request", "unknown key"); });
+  EXPECT_EQ(run(shell("echo refused")).verdict(), "succeeded");
+  EXPECT_THAT(host_->process().err(), HasSubstr("only its outcome will be reported"));
+}
+
 TEST_F(Agent, ADismissedWorkerEndsItsRunsAndSaysWhy) {
   start("grace_seconds = 1");
   begin(shell(stubborn_tree()));

@@ -46,11 +46,11 @@ bool is_refused(const http::ClientOptions& options) {
 protocol::JoinReply send_join(const http::ClientOptions& options, const protocol::Join& join) {
   try {
     const Json answer = http::Client(options).post(protocol::Join::kPath, join.to_json());
-    if (const std::uint64_t theirs = Field(answer).at("protocol").count(); theirs != protocol::kVersion)
-      throw std::runtime_error(protocol::describe_mismatch(protocol::kVersion, theirs));
+    check_protocol_version(answer);
     return protocol::JoinReply::read(Field(answer));
   } catch (const http::Error& error) {
-    throw std::runtime_error("the coordinator refused to enrol this host: " + printable(error.what()));
+    throw http::Error(error.status(), error.code(),
+                      "the coordinator refused to enrol this host: " + printable(error.what()));
   } catch (const http::Untrusted&) {
     throw;
   } catch (const http::Unreachable& error) {
@@ -59,6 +59,13 @@ protocol::JoinReply send_join(const http::ClientOptions& options, const protocol
 }
 
 }  // namespace
+
+void check_protocol_version(const Json& reply) {
+  const std::uint64_t theirs = Field(reply).at("protocol").count();
+  if (theirs == protocol::kVersion) return;
+  throw http::Error(400, protocol::code::kProtocolMismatch,
+                    protocol::describe_mismatch(protocol::kVersion, theirs));
+}
 
 Joined enrol(const JoinLine& line, const Environment& environment) {
   const fs::path home = trimus_home(environment);

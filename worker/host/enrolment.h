@@ -6,6 +6,11 @@
 
 namespace trimus::worker {
 
+// Throws http::Error with protocol::code::kProtocolMismatch, as the coordinator's own refusal would be,
+// unless the reply states our version. Call it before the rest is read, which another version may spell
+// differently.
+void check_protocol_version(const Json& reply);
+
 struct Joined {
   Identity identity;
   bool is_new = true;  // False if this host had already joined with that line.

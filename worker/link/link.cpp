@@ -7,7 +7,7 @@
 #include "shared/base/version.h"
 #include "shared/log/log.h"
 #include "shared/text/units.h"
-#include "worker/host/identity.h"
+#include "worker/host/enrolment.h"
 
 namespace trimus::worker {
 namespace {
@@ -26,6 +26,11 @@ bool is_dismissal(const http::Error& error) {
   if (error.status() == 401) return error.code() != protocol::code::kCertificateExpired;
   return error.code() == protocol::code::kSessionReplaced || error.code() == protocol::code::kIdentityInUse ||
          error.code() == protocol::code::kProtocolMismatch;
+}
+
+// What a coordinator says to a message or a route that it does not know.
+bool may_be_misunderstanding(const http::Error& error) {
+  return error.code() == "invalid_request" || error.code() == "not_found";
 }
 
 void warn_of_wrong_clock(Timestamp coordinators) {
@@ -157,6 +162,13 @@ bool Link::persist(const std::function<void()>& attempt, OnRefusal on_refusal, c
   Backoff backoff(kFirstPause, kLongestPause);
   bool greeted_again = false;
   bool must_renew = false;
+  // A caller gives up what was refused. But the coordinator may have been replaced by one of another version,
+  // which cannot read our requests, so a refusal of that kind waits until a new hello has been accepted.
+  std::exception_ptr refusal;
+  const auto raise_after_hello = [&](std::uint64_t hellos) {
+    refusal = std::current_exception();
+    forget_session(hellos);
+  };
   while (!stop.stop_requested()) {
     std::optional<std::uint64_t> hellos;  // Unset while it is the hello that fails.
     std::string problem;
@@ -166,6 +178,7 @@ bool Link::persist(const std::function<void()>& attempt, OnRefusal on_refusal, c
       must_renew = false;
       hellos = ensure_session(stop);
       if (!hellos) return false;
+      if (refusal) break;
       attempt();
       note_answer();
       return true;
@@ -181,17 +194,23 @@ bool Link::persist(const std::function<void()>& attempt, OnRefusal on_refusal, c
         forget_session(*hellos);
         if (!std::exchange(greeted_again, true)) continue;
       } else if (hellos && on_refusal == OnRefusal::raise && !error.is_transient()) {
-        throw;
+        if (!may_be_misunderstanding(error)) throw;
+        raise_after_hello(*hellos);
+        continue;
       }
       problem = fmt::format("the coordinator answered {}: {}", error.status(), error.what());
     } catch (const InvalidInput& error) {
-      if (hellos && on_refusal == OnRefusal::raise) throw;
+      if (hellos && on_refusal == OnRefusal::raise) {
+        raise_after_hello(*hellos);
+        continue;
+      }
       problem = std::string("cannot read the coordinator's reply: ") + error.what();
     } catch (const std::exception& error) {
       problem = error.what();
     }
     pause_after(problem, backoff, stop);
   }
+  if (refusal && !stop.stop_requested()) std::rethrow_exception(refusal);
   return false;
 }
 
@@ -238,11 +257,7 @@ protocol::HelloReply Link::post_hello(const std::stop_token& stop) {
   restrict_(hello.profile, guardrails_);
   const protocol::PolicyVersions held = policies_.versions();
   const Json answer = connections_.post(protocol::Hello::kPath, hello.to_json(), stop);
-  // Before the rest is read, since another version may spell that differently.
-  if (const std::uint64_t theirs = Field(answer).at("protocol").count(); theirs != protocol::kVersion) {
-    throw http::Error(400, protocol::code::kProtocolMismatch,
-                      protocol::describe_mismatch(protocol::kVersion, theirs));
-  }
+  check_protocol_version(answer);
   auto reply = protocol::HelloReply::read(Field(answer));
   policies_.replace_all(reply.policies, held);
   if (reply.renew_in) renewal_.schedule(*reply.renew_in);
@@ -261,7 +276,7 @@ void Link::dismiss(const http::Error& refusal) {
   const std::string why = std::string("the coordinator refuses this worker: ") + refusal.what();
   // A mismatch ends when the coordinator is upgraded, with no change on this host.
   dismissal_ = refusal.code() == protocol::code::kProtocolMismatch
-                   ? std::make_exception_ptr(std::runtime_error(why))
+                   ? std::make_exception_ptr(http::Error(refusal.status(), refusal.code(), why))
                    : std::make_exception_ptr(EnrolmentEnded(why + "; " + kHowToEnrolAgain));
   dismissed_.set();
 }

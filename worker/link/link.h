@@ -58,7 +58,7 @@ class Link {
   // Whether the last attempt at any call was answered.
   bool is_up() const;
   // Says why the coordinator will have no more to do with this process, if that is so. It is an
-  // EnrolmentEnded unless a restart could help.
+  // EnrolmentEnded, or an http::Error if the protocol versions differ, since an upgrade mends that.
   void throw_if_dismissed() const;
   bool is_dismissed() const { return dismissed_.is_set(); }
   // Readable once it is.
