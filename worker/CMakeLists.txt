@@ -16,9 +16,7 @@ trimus_folder(isolation/catalog USES worker/isolation/container worker/isolation
 
 trimus_folder(workspace USES worker/host worker/isolation LINKS PRIVATE PkgConfig::sodium)
 trimus_folder(programs/base USES worker/broker worker/workspace)
-trimus_folder(programs/claude USES worker/programs/base)
-trimus_folder(programs/codex USES worker/programs/base)
-trimus_folder(programs USES worker/programs/claude worker/programs/codex)
+include(programs/catalog.cmake)
 trimus_folder(devices USES worker/isolation/container worker/programs)
 trimus_folder(doctor/wire)
 trimus_folder(doctor USES worker/devices worker/doctor/wire worker/isolation/catalog)

@@ -137,7 +137,7 @@ void check_fits_adapter(const TaskSpec& spec, const Field& config) {
     if (trim(spec.prompt).empty()) throw InvalidInput("prompt: an agent needs one; say what it should do");
     return;
   }
-  refuse(config, AgentOptions::kKeys, "only the claude and codex adapters have this setting");
+  refuse(config, AgentOptions::kKeys, "only the adapters of agent CLIs have this setting");
   if (!has_command && spec.adapter != Adapter::docker) {
     throw InvalidInput(config.path() +
                        R"(.command: give the program and its arguments, as in ["echo", "hi"])");

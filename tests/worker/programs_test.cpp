@@ -57,7 +57,13 @@ TEST(Catalog, EveryCliHasItsAdaptersItsDescriptorAndItsApi) {
       EXPECT_EQ(isolation_of(adapter), isolation) << name;
       EXPECT_TRUE(WorkerConfig().adapters.contains(adapter)) << name;
     }
-    EXPECT_EQ(descriptor_of(cli).cli, cli) << name;
+    const CliDescriptor& descriptor = descriptor_of(cli);
+    for (const AgentCli other : agent_clis())
+      EXPECT_EQ(&descriptor_of(other) == &descriptor, other == cli) << name;
+    EXPECT_THAT((std::array{descriptor.sessions_directory, descriptor.first_event, descriptor.session_key}),
+                testing::Each(Not(IsEmpty())))
+        << name;
+    EXPECT_EQ(descriptor.denied_edits == nullptr, descriptor.how_to_allow_edits.empty()) << name;
     EXPECT_EQ((ProvidersConfig().*api_of(provider_of(cli)).config).name, provider_of(cli).name) << name;
   }
 }
@@ -328,7 +334,7 @@ class ClaudeEvents : public Files {
 
   RunJournal journal{RunJournal::Open::create, root / "journal", CompanyId::initial(), RunId::generate()};
   RunLog log{journal, kMiB};
-  const Dialect& claude = descriptor_of(AgentCli::claude).dialect;
+  const CliDescriptor& claude = descriptor_of(AgentCli::claude);
   EventReader reader{claude};
 };
 

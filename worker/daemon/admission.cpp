@@ -146,30 +146,28 @@ void Admission::restrict(HostProfile& profile, const Guardrails& guardrails) con
   if (!chosen_default_) profile.default_adapter = likeliest_default(profile);
 }
 
-RunTerms Admission::admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails) const {
+AdmittedRun Admission::admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails) const {
   if (!companies_.contains(company)) {
     throw RunRefused(
         {reason::kRefusedByHost, "this worker was not enrolled for the company " + company.str()});
   }
   HostProfile equipped = devices_.added_to(profile_);
   restrict(equipped, guardrails);
-  const bool forbids_bypass = clis_.forbids_bypass || guardrails.forbids_bypass;
+  ClisConfig clis = clis_;
+  if (guardrails.forbids_bypass) clis.forbids_bypass = true;
   if (const auto why = host_refusal(equipped, company, Requirements::of(spec))) {
     throw RunRefused({reason::kRefusedByHost, "this worker " + *why});
   }
   if (spec.adapter == Adapter::remote) spec = resolved(spec, equipped.default_adapter.value());
   const auto confined = [&](Isolation& isolation, const ResourceLimits& defaults) {
-    RunTerms terms{.isolation = isolation,
-                   .limits = spec.config.limits.or_else(defaults),
-                   .forbids_bypass = forbids_bypass};
+    AdmittedRun terms{.isolation = isolation, .limits = spec.config.limits.or_else(defaults), .clis = clis};
     if (!terms.limits.memory && isolation.support().limits_memory) terms.limits.memory = spare_memory_;
     return terms;
   };
   const Adapter isolation = isolation_of(spec.adapter);
   if (isolation == Adapter::docker) return confined(*isolations_.docker, docker_defaults_);
   if (isolation != Adapter::local) return confined(*isolations_.sandbox, defaults_);
-  RunTerms terms{
-      .isolation = *isolations_.host, .limits = spec.config.limits, .forbids_bypass = forbids_bypass};
+  AdmittedRun terms{.isolation = *isolations_.host, .limits = spec.config.limits, .clis = clis};
   for (const std::string& name : spec.volumes) {
     if (!equipped.volumes.at(name).writable)
       terms.notices.push_back("the volume " + name + " is read-only, but nothing holds a local run to that");

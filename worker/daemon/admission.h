@@ -13,11 +13,11 @@
 namespace trimus::worker {
 
 // The terms on which this host runs one task.
-struct RunTerms {
+struct AdmittedRun {
   Isolation& isolation;
   ResourceLimits limits;
+  ClisConfig clis;                   // With the coordinator's guardrails too.
   std::vector<std::string> notices;  // For the submitter.
-  bool forbids_bypass = false;       // By this host's guardrails, or the coordinator's.
 };
 
 // The host's last word: what it advertises, and what it lets through. Any thread may call it.
@@ -37,7 +37,7 @@ class Admission {
 
   // Throws RunRefused for a task that the profile does not cover, whatever the coordinator thought. A
   // `remote` task becomes one of the default adapter.
-  RunTerms admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails = {}) const;
+  AdmittedRun admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails = {}) const;
 
  private:
   const Isolations& isolations_;

@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "shared/base/version.h"
+#include "shared/text/strings.h"
 #include "shared/time/sleep.h"
 #include "worker/daemon/outcome_size.h"
 #include "worker/daemon/supervisor.h"
 #include "worker/link/transfers.h"
-#include "worker/programs/command.h"
 #include "worker/workspace/conversation_secrets.h"
 
 namespace trimus::worker {
@@ -100,14 +100,16 @@ class Executor::Stages {
   Outcome run_program() {
     // The text holds a second copy of the prompt, and the run may last for hours.
     auto [spec, guardrails] = read_spec(std::exchange(assignment_.spec, {}));
-    const RunTerms terms = worker_.admission_.admit(run_.journal().company(), spec, guardrails);
+    const AdmittedRun terms = worker_.admission_.admit(run_.journal().company(), spec, guardrails);
     check_secrets(spec, assignment_.secrets);
     if (spec.interactive && !spec.workspace) spec.workspace.emplace();
-    Equipment equipment(worker_.admission_.devices(), run_, spec, [this](const std::string& line) {
-      log_.notice(line);
-      on_output_();
-    });
-    const std::unique_ptr<Program> program = make_program(spec, terms, equipment);
+    Equipment equipment(worker_.admission_.devices(), run_, spec, announce_);
+    RunPlan plan{.launch = launch_of(spec, terms.limits),
+                 .input = std::move(spec.prompt),
+                 .timeout = spec.timeout,
+                 .settings = worker_.settings_};
+    equipment.add_volumes(plan.launch);
+    const std::unique_ptr<Program> program = make_program(spec, terms.clis, plan.launch.environment);
     if (const Environment held = program->credentials(); !held.empty()) {
       secrets_.add_workers_own(held);
       log_.set_redactor(secrets_.redactor());
@@ -117,14 +119,10 @@ class Executor::Stages {
     const Deadline began = Clock::now();
     const std::unique_ptr<Workspace> workspace = open_workspace(spec);
     if (secrets_.has_earlier_values()) log_.set_redactor(secrets_.redactor());
-    RunPlan plan{.invocation = program->prepare(workspace.get(), log_),
-                 .limits = terms.limits,
-                 .container = spec.config.container,
-                 .timeout = spec.timeout,
-                 .has_output = !terms.notices.empty() || workspace != nullptr,
-                 .settings = worker_.settings_};
-    if (workspace) enter(*workspace, plan.invocation);
-    equipment.add_gpus(plan.invocation, began + spec.timeout);
+    program->prepare(workspace.get(), plan.launch, plan.input, log_);
+    if (workspace) enter(*workspace, plan.launch);
+    equipment.add_gpus(plan.launch, began + spec.timeout);
+    plan.has_output = !terms.notices.empty() || workspace != nullptr;
     plan.time_spent = Clock::now() - began;
 
     Outcome outcome = supervise(run_, terms.isolation, *program, log_, std::move(plan), on_output_);
@@ -143,15 +141,33 @@ class Executor::Stages {
     return std::min(own_limit, assignment_.max_log_size.value_or(own_limit));
   }
 
-  std::unique_ptr<Program> make_program(TaskSpec& spec, const RunTerms& terms,
-                                        const Equipment& equipment) const {
-    Invocation invocation = invocation_of(
-        spec, {.company = run_.journal().company(), .task = assignment_.task, .run = run_.id()});
-    invocation.environment.insert(assignment_.secrets.for_run.begin(), assignment_.secrets.for_run.end());
-    equipment.add_volumes(invocation);
-    if (!cli_of(spec.adapter)) return std::make_unique<CommandProgram>(spec, std::move(invocation));
-    return make_agent_program(worker_.agents_, run_, spec, assignment_.secrets, assignment_.prices,
-                              terms.forbids_bypass, std::move(invocation));
+  // The task as it is written, with the variables that every run gets.
+  Launch launch_of(const TaskSpec& spec, const ResourceLimits& limits) const {
+    // Its origin goes in last, so that a task's `env` cannot pass it off as another's.
+    Environment environment = spec.config.env;
+    for (const auto& [key, value] : spec.issue) environment["TRIMUS_ISSUE_" + to_upper(key)] = value;
+    environment["TRIMUS_AGENT_ID"] = spec.agent.value_or("default");
+    environment["TRIMUS_COMPANY_ID"] = run_.journal().company().str();
+    environment["TRIMUS_TASK_ID"] = assignment_.task.str();
+    environment["TRIMUS_RUN_ID"] = run_.id().str();
+    environment.insert(assignment_.secrets.for_run.begin(), assignment_.secrets.for_run.end());
+    return {.run = run_.id(),
+            .company = run_.journal().company(),
+            // A reply finds what `setup` left in the first turn.
+            .setup = spec.continues ? std::vector<std::string>() : spec.config.setup,
+            .command = spec.config.command,
+            .environment = std::move(environment),
+            .limits = limits,
+            .container = spec.config.container,
+            .on_progress = announce_,
+            .stop_fd = run_.stop_fd()};
+  }
+
+  std::unique_ptr<Program> make_program(const TaskSpec& spec, const ClisConfig& clis,
+                                        const Environment& environment) const {
+    if (!cli_of(spec.adapter)) return std::make_unique<CommandProgram>(spec);
+    return make_agent_program(worker_.agents_,
+                              {run_, spec, assignment_.secrets, assignment_.prices, clis, environment});
   }
 
   std::unique_ptr<Workspace> open_workspace(const TaskSpec& spec) {
@@ -161,23 +177,18 @@ class Executor::Stages {
                                      .spec = spec,
                                      .secrets = assignment_.secrets.for_worker,
                                      .conversation_secrets = secrets_,
-                                     .notice =
-                                         [this](const std::string& line) {
-                                           log_.notice(line);
-                                           on_output_();
-                                         },
-                                     .download =
-                                         [this](const std::string& upload, int fd) {
-                                           if (!download_upload(worker_.link_, run_, upload, fd))
-                                             throw std::runtime_error("the download was stopped");
-                                         }});
+                                     .notice = announce_,
+                                     .download = [this](const std::string& upload, int fd) {
+                                       if (!download_upload(worker_.link_, run_, upload, fd))
+                                         throw std::runtime_error("the download was stopped");
+                                     }});
   }
 
-  static void enter(const Workspace& workspace, Invocation& invocation) {
+  static void enter(const Workspace& workspace, Launch& launch) {
     const std::vector<Mount> mounts = workspace.mounts();
-    invocation.mounts.insert(invocation.mounts.begin(), mounts.begin(), mounts.end());
-    invocation.directory = workspace.directory();
-    invocation.environment.merge(workspace.environment());
+    launch.mounts.insert(launch.mounts.begin(), mounts.begin(), mounts.end());
+    launch.directory = workspace.directory();
+    launch.environment.merge(workspace.environment());
   }
 
   const Executor& worker_;
@@ -186,14 +197,18 @@ class Executor::Stages {
   ConversationSecrets secrets_;
   const std::function<void()>& on_output_;
   RunLog log_;
+  // For a notice that the submitter should see at once.
+  const std::function<void(const std::string&)> announce_ = [this](const std::string& line) {
+    log_.notice(line);
+    on_output_();
+  };
 };
 
 Executor::Executor(const WorkerConfig& config, const HostContext& host, std::size_t companies_served,
                    const Admission& admission, Workspaces& workspaces, Link& link)
     : settings_(config.runs),
       disks_(config.disk, host.home),
-      agents_{.clis = config.clis,
-              .brokers = Brokers(config.providers, host.environment, companies_served),
+      agents_{.brokers = Brokers(config.providers, host.environment, companies_served),
               .key_variables = config.providers.key_variables(),
               .environment = host.environment},
       admission_(admission),

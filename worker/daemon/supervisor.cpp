@@ -45,7 +45,7 @@ class Supervisor {
         plan_(std::move(plan)),
         on_output_(on_output),
         denials_(plan_.settings.max_denied_names),
-        unsent_input_(plan_.invocation.input) {}
+        unsent_input_(plan_.input) {}
 
   Outcome run_under(Isolation& isolation) {
     has_output_ = plan_.has_output;
@@ -75,26 +75,9 @@ class Supervisor {
 
  private:
   Launch make_launch() {
-    Launch launch{.run = run_.id(),
-                  .company = run_.journal().company(),
-                  .setup = std::move(plan_.invocation.setup),
-                  .command = std::move(plan_.invocation.command),
-                  .environment = std::move(plan_.invocation.environment),
-                  .limits = plan_.limits,
-                  .container = plan_.container,
-                  .mounts = std::move(plan_.invocation.mounts),
-                  .volumes = std::move(plan_.invocation.volumes),
-                  .gpus = std::move(plan_.invocation.gpus),
-                  .directory = std::move(plan_.invocation.directory),
-                  .broker_port = plan_.invocation.broker_port,
-                  .on_denial = [this](const Denial& denial) { count(denial); },
-                  .on_progress =
-                      [this](const std::string& line) {
-                        log_.notice(line);
-                        on_output_();
-                      },
-                  .stop_fd = run_.stop_fd(),
-                  .start_by = Clock::now() + plan_.timeout - plan_.time_spent};
+    Launch launch = std::move(plan_.launch);
+    launch.on_denial = [this](const Denial& denial) { count(denial); };
+    launch.start_by = Clock::now() + plan_.timeout - plan_.time_spent;
     in_ = pipe_to(launch.in);
     out_ = pipe_from(launch.out);
     err_ = pipe_from(launch.err);
@@ -151,7 +134,7 @@ class Supervisor {
     unsent_input_.remove_prefix(written < 0 ? unsent_input_.size() : static_cast<std::size_t>(written));
     if (!unsent_input_.empty()) return;
     in_.reset();
-    std::string().swap(plan_.invocation.input);
+    std::string().swap(plan_.input);
   }
 
   std::size_t copy_output(UniqueFd& pipe, Stream stream) {

@@ -4,7 +4,6 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "worker/isolation/isolation.h"
 #include "worker/programs/program.h"
@@ -15,9 +14,8 @@ namespace trimus::worker {
 
 // A run that the host has agreed to.
 struct RunPlan {
-  Invocation invocation;
-  ResourceLimits limits;
-  std::optional<ContainerSpec> container;
+  Launch launch;      // But for its streams, `on_denial` and `start_by`.
+  std::string input;  // For the command's stdin.
   std::chrono::seconds timeout{0};
   Clock::duration time_spent{0};  // Of the timeout, on its preparation.
   bool has_output = false;        // Its log may have lines already.

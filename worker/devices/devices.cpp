@@ -125,18 +125,18 @@ Equipment::Equipment(const Devices& devices, const Run& run, const TaskSpec& spe
       route_(devices.route_of(spec.adapter)),
       began_(file_clock_now()) {}
 
-void Equipment::add_volumes(Invocation& invocation) const {
+void Equipment::add_volumes(Launch& launch) const {
   for (const std::string& name : spec_.volumes) {
     const fs::path source =
         reporting_refusal(devices_.faulted_, [&] { return devices_.volumes_.open(name); });
     const bool writable = devices_.volumes_.is_writable(name);
     const fs::path target = route_ == GpuRoute::host ? source : fs::path(kVolumesDirectory) / name;
-    invocation.volumes.push_back({source, target, writable});
-    invocation.environment[volume_variable(name)] = target;
+    launch.volumes.push_back({source, target, writable});
+    launch.environment[volume_variable(name)] = target;
   }
 }
 
-void Equipment::add_gpus(Invocation& invocation, Deadline deadline) {
+void Equipment::add_gpus(Launch& launch, Deadline deadline) {
   Gpus& gpus = *devices_.gpus_;
   if (spec_.gpus > 0) {
     lease_ = gpus.take({.run = run_.id(),
@@ -145,17 +145,17 @@ void Equipment::add_gpus(Invocation& invocation, Deadline deadline) {
                         .deadline = deadline,
                         .stop_fd = run_.stop_fd(),
                         .on_wait = [this] { notice_("waiting for an earlier run to let go of a GPU"); }});
-    invocation.gpus = reporting_refusal(devices_.faulted_, [&] { return gpus.access_to(*lease_, route_); });
+    launch.gpus = reporting_refusal(devices_.faulted_, [&] { return gpus.access_to(*lease_, route_); });
   } else if (route_ != GpuRoute::host || !gpus.survey().is_gpu_host) {
     return;
   }
-  const std::string uuids = join(invocation.gpus.uuids, ",");
+  const std::string uuids = join(launch.gpus.uuids, ",");
   // The second is for the containers that a local run may start.
   for (const auto& [name, none] :
        {std::pair("CUDA_VISIBLE_DEVICES", ""), {"NVIDIA_VISIBLE_DEVICES", "void"}}) {
-    if (invocation.environment.contains(name))
+    if (launch.environment.contains(name))
       notice_(fmt::format("the task's {} is replaced: a run sees the GPUs that `gpus` gets it", name));
-    invocation.environment[name] = uuids.empty() ? none : uuids;
+    launch.environment[name] = uuids.empty() ? none : uuids;
   }
 }
 

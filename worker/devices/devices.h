@@ -12,7 +12,7 @@
 #include "worker/devices/gpus.h"
 #include "worker/devices/volumes.h"
 #include "worker/host/host_context.h"
-#include "worker/programs/base/invocation.h"
+#include "worker/isolation/isolation.h"
 #include "worker/run/run.h"
 #include "worker/settings/config.h"
 
@@ -56,9 +56,9 @@ class Equipment {
   Equipment(const Devices& devices, const Run& run, const TaskSpec& spec, Notice notice);
 
   // Before the program is prepared, which may have to allow their use.
-  void add_volumes(Invocation& invocation) const;
+  void add_volumes(Launch& launch) const;
   // After that, so that no variable of the task's or the program's widens what the run sees.
-  void add_gpus(Invocation& invocation, Deadline deadline);
+  void add_gpus(Launch& launch, Deadline deadline);
   // Once the run is finished. The destructor gives the GPUs back too.
   void give_back();
 

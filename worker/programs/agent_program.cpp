@@ -31,11 +31,6 @@ std::set<std::string> variables_of(const TaskSpec& spec, const RunSecrets& secre
   return names;
 }
 
-ClisConfig with_guard(ClisConfig clis, bool forbids_bypass) {
-  clis.forbids_bypass = forbids_bypass;
-  return clis;
-}
-
 Failure conversation_lost(AgentCli cli) {
   return {reason::kConversationUnavailable,
           fmt::format("{} no longer has the session that this reply continues; start a new task",
@@ -44,48 +39,43 @@ Failure conversation_lost(AgentCli cli) {
 
 class AgentProgram final : public Program {
  public:
-  AgentProgram(const AgentFacilities& facilities, Run& run, const TaskSpec& spec, const RunSecrets& secrets,
-               std::string_view prices, bool forbids_bypass, Invocation base)
+  AgentProgram(const AgentFacilities& facilities, const AgentTask& task)
       : facilities_(facilities),
-        run_(run),
-        cli_(cli_of(spec.adapter).value()),
-        dialect_(descriptor_of(cli_).dialect),
-        confined_(isolation_of(spec.adapter) != Adapter::local),
-        is_reply_(spec.continues.has_value()),
-        may_ask_(spec.interactive),
-        options_(spec.config.agent),
-        vetted_(vet(spec, variables_of(spec, secrets), with_guard(facilities.clis, forbids_bypass))),
-        installation_(find_installation(cli_, facilities.clis.of(cli_), facilities.environment)),
-        invocation_(std::move(base)),
-        events_(dialect_) {
-    for (const std::string& line : vetted_.notices) log::warn("run {}: {}", run.id().str(), printable(line));
+        run_(task.run),
+        cli_(cli_of(task.spec.adapter).value()),
+        confined_(isolation_of(task.spec.adapter) != Adapter::local),
+        is_reply_(task.spec.continues.has_value()),
+        may_ask_(task.spec.interactive),
+        options_(task.spec.config.agent),
+        vetted_(vet(task.spec, variables_of(task.spec, task.secrets), task.clis)),
+        installation_(find_installation(cli_, task.clis.of(cli_), facilities.environment)) {
+    for (const std::string& line : vetted_.notices) log::warn("run {}: {}", run_.id().str(), printable(line));
     if (may_ask_) options_.instructions = with_how_to_ask(options_.instructions);
-    reach_provider(secrets.for_worker, prices);
+    reach_provider(task);
   }
 
   Environment credentials() const override {
     if (!broker_) return {};
-    return {{provider_secret_names(cli_).front(), broker_->credential().value}};
+    return {{secret_name(), broker_->credential().value}};
   }
 
-  Invocation prepare(const Workspace* workspace, RunLog& log) override {
+  void prepare(const Workspace* workspace, Launch& launch, std::string& input, RunLog& log) override {
     for (const std::string& line : vetted_.notices) log.notice(line);
-    for (const std::string& name : vetted_.dropped_variables) invocation_.environment.erase(name);
+    for (const std::string& name : vetted_.dropped_variables) launch.environment.erase(name);
     notes_directory_ = workspace->private_directory();
-    if (is_reply_) earlier_ = Conversation::load(notes_directory_);
+    if (is_reply_) earlier_ = Conversation::load(notes_directory_, descriptor_);
 
-    const fs::path state = renew_cli_state(workspace->session_directory(), dialect_.sessions_directory());
+    const fs::path state = renew_cli_state(workspace->session_directory(), descriptor_.sessions_directory);
     CliTurn& turn = turn_.emplace(
         CliTurn{.options = options_, .vetted = vetted_, .state_on_host = state, .state = state});
     turn.project_on_host = workspace->directory();
     if (earlier_) turn.session = earlier_->session;
     if (confined_) {
-      place_in_sandbox(*workspace, turn);
+      place_in_sandbox(*workspace, turn, launch);
     } else {
-      place_on_host(turn);
+      place_on_host(turn, launch);
     }
-    dialect_.invoke(turn, invocation_, log);
-    return std::move(invocation_);
+    descriptor_.invoke(turn, launch, input, log);
   }
 
   void take_output(Stream stream, std::string_view bytes, RunLog& log) override {
@@ -121,9 +111,9 @@ class AgentProgram final : public Program {
   // A CLI reports success for a turn in which it could do nothing. One that asks has not finished.
   void review(Outcome& outcome, std::optional<bool> changed_files) const override {
     if (outcome.state != State::succeeded || !turn_ || !outcome.result || outcome.result->question) return;
-    if (changed_files.value_or(false)) return;
-    const std::vector<std::string> tools =
-        dialect_.denied_edits(*turn_, events_.report(), changed_files.has_value(), facilities_.environment);
+    if (changed_files.value_or(false) || descriptor_.denied_edits == nullptr) return;
+    const std::vector<std::string> tools = descriptor_.denied_edits(
+        *turn_, events_.report(), changed_files.has_value(), facilities_.environment);
     if (tools.empty()) return;
     std::vector<std::string>& listed = outcome.result->denied_tools;
     for (const std::string& tool : tools) {
@@ -132,32 +122,32 @@ class AgentProgram final : public Program {
     outcome.state = State::failed;
     outcome.failure = {reason::kAgentError,
                        fmt::format("{} was denied every edit or command that it tried ({}); {}",
-                                   to_string(cli_), join(tools, ", "), dialect_.how_to_allow_edits())};
+                                   to_string(cli_), join(tools, ", "), descriptor_.how_to_allow_edits)};
   }
 
   bool can_continue(const Outcome& /*outcome*/) const override { return has_session_; }
 
  private:
-  void reach_provider(const Environment& secrets, std::string_view prices) {
+  void reach_provider(const AgentTask& task) {
     const CompanyId& company = run_.journal().company();
     const ProviderApi& api = api_of(provider_of(cli_));
-    auto missing = facilities_.brokers.missing_credential(api, company, secrets);
-    if (missing && !confined_) {
-      if (dialect_.has_login(facilities_.environment)) return check_for_host_login();
+    auto missing = facilities_.brokers.missing_credential(api, company, task.secrets.for_worker);
+    if (missing && !confined_ && descriptor_.has_login != nullptr) {
+      if (descriptor_.has_login(facilities_.environment)) return check_for_host_login();
       missing->message += fmt::format("; or log in to {} as the worker's user", to_string(cli_));
     }
-    dialect_.check(options_, vetted_, true);
+    descriptor_.check(options_, vetted_, true);
     if (missing) throw RunRefused(*missing);
 
     BrokerRequest request{.api = &api,
                           .company = company,
-                          .secrets = secrets,
-                          .prices = PriceList::parse(prices),
+                          .secrets = task.secrets.for_worker,
+                          .prices = PriceList::parse(task.prices),
                           .max_turns = options_.max_turns,
                           .max_budget_usd = options_.max_budget_usd};
-    Environment variables = invocation_.environment;
+    Environment variables = task.environment;
     if (!confined_) variables.insert(facilities_.environment.begin(), facilities_.environment.end());
-    dialect_.set_limits(options_, vetted_, variables, request);
+    descriptor_.set_limits(options_, vetted_, variables, request);
     request.stop_run = [this](const Failure& cause) { run_.request_stop(cause); };
     request.on_notice = [this](const std::string& line) {
       const std::lock_guard lock(notices_mutex_);
@@ -167,24 +157,26 @@ class AgentProgram final : public Program {
   }
 
   void check_for_host_login() const {
-    dialect_.check(options_, vetted_, false);
+    descriptor_.check(options_, vetted_, false);
     if (!options_.max_budget_usd) return;
     refuse_setting(
         "max_budget_usd",
         fmt::format("with the host's login the run's requests do not pass the worker, which cannot "
                     "hold them to a budget; leave it out, or give a key with `trimus secret set {}`",
-                    provider_secret_names(cli_).front()));
+                    secret_name()));
   }
+
+  const std::string& secret_name() const { return provider_of(cli_).secret_names.front(); }
 
   BrokerAccess access_at(const std::string& host) const {
     return {"http://" + host, broker_->placeholder_key(), broker_->credential().kind};
   }
 
-  void place_in_sandbox(const Workspace& workspace, CliTurn& turn) {
-    invocation_.command = {installation_.mounted_program};
-    invocation_.mounts = installation_.mounts;
-    invocation_.mounts.push_back({turn.state_on_host, kStateMountPoint, true});
-    invocation_.broker_port = broker_->port();
+  void place_in_sandbox(const Workspace& workspace, CliTurn& turn, Launch& launch) const {
+    launch.command = {installation_.mounted_program};
+    launch.mounts = installation_.mounts;
+    launch.mounts.push_back({turn.state_on_host, kStateMountPoint, true});
+    launch.broker_port = broker_->port();
     turn.state = kStateMountPoint;
     turn.broker = access_at(kBrokerHost);
     turn.project_on_host.clear();
@@ -193,13 +185,13 @@ class AgentProgram final : public Program {
     }
   }
 
-  void place_on_host(CliTurn& turn) {
-    invocation_.command = {installation_.program};
+  void place_on_host(CliTurn& turn, Launch& launch) const {
+    launch.command = {installation_.program};
     // A CLI hands its variables on to the commands that the model runs.
     std::set<std::string> keys = facilities_.key_variables;
     for (const AgentCli cli : agent_clis()) keys.emplace(descriptor_of(cli).variables.key);
     for (const std::string& name : keys) {
-      if (facilities_.environment.contains(name)) invocation_.environment.emplace(name, "");
+      if (facilities_.environment.contains(name)) launch.environment.emplace(name, "");
     }
     if (!broker_) return;
     turn.broker = access_at(fmt::format("127.0.0.1:{}", broker_->port()));
@@ -207,7 +199,7 @@ class AgentProgram final : public Program {
         variable(facilities_.environment, "no_proxy")
             .value_or(variable(facilities_.environment, "NO_PROXY").value_or("localhost"));
     for (const char* name : {"no_proxy", "NO_PROXY"})
-      invocation_.environment[name] = direct == "*" ? direct : direct + ",127.0.0.1";
+      launch.environment[name] = direct == "*" ? direct : direct + ",127.0.0.1";
   }
 
   void pass_on_notices(RunLog& log) {
@@ -237,8 +229,9 @@ class AgentProgram final : public Program {
 
   // An exit code says little: a CLI can exit with 0 having failed, and exits with 1 for every cause.
   void judge(Outcome& outcome) const {
+    const fs::path& program = confined_ ? installation_.mounted_program : installation_.program;
     if (outcome.failure && outcome.failure->reason == reason::kCommandNotFound &&
-        outcome.failure->message.find(program_name()) != std::string::npos) {
+        outcome.failure->message.find(program.native()) != std::string::npos) {
       outcome.failure = {
           reason::kCliMissing,
           fmt::format("{} cannot be started{}: {}", to_string(cli_),
@@ -258,14 +251,12 @@ class AgentProgram final : public Program {
                            gap->lacks_tokens ? " and its counts of tokens may be too low" : "", gap->why));
   }
 
-  std::string program_name() const {
-    return confined_ ? installation_.mounted_program : installation_.program;
-  }
-
   Failure cause_of_failure(int exit_code) const {
     const CliSummary& report = events_.report();
-    const bool is_lost = report.failure ? report.failure->reason == reason::kConversationUnavailable
-                                        : dialect_.has_lost_session(events_.last_errors());
+    const char* words = descriptor_.lost_session_error;
+    const bool is_lost = report.failure
+                             ? report.failure->reason == reason::kConversationUnavailable
+                             : words != nullptr && events_.last_errors().find(words) != std::string::npos;
     if (has_started_afresh() || (earlier_ && is_lost)) return conversation_lost(cli_);
     const bool met_limit = report.failure && report.failure->reason == reason::kTurnLimit;
     if (const auto seen = broker_ ? broker_->failure() : std::nullopt; seen && !met_limit) return *seen;
@@ -275,7 +266,7 @@ class AgentProgram final : public Program {
               fmt::format("{}: {}{}", to_string(cli_), report.failure->message,
                           needs_login
                               ? fmt::format("; log in as the worker's user, or run `trimus secret set {}`",
-                                            provider_secret_names(cli_).front())
+                                            secret_name())
                               : "")};
     }
     const std::string errors = join(split(trim(events_.last_errors()), '\n'), " ");
@@ -300,7 +291,7 @@ class AgentProgram final : public Program {
   bool note_conversation(RunLog& log) const {
     const CliSummary& report = events_.report();
     Conversation conversation = earlier_.value_or(Conversation{.session = report.session.value_or("")});
-    if (!is_session_id(conversation.session)) return false;
+    if (!descriptor_.is_session_id(conversation.session)) return false;
     if (report.totals) conversation.totals = *report.totals;
     try {
       conversation.save(notes_directory_);
@@ -314,7 +305,7 @@ class AgentProgram final : public Program {
   const AgentFacilities& facilities_;
   Run& run_;
   AgentCli cli_;
-  const Dialect& dialect_;
+  const CliDescriptor& descriptor_ = descriptor_of(cli_);
   bool confined_;
   bool is_reply_;
   bool may_ask_;
@@ -322,9 +313,8 @@ class AgentProgram final : public Program {
   AgentOptions options_;
   Vetted vetted_;
   Installation installation_;
-  Invocation invocation_;
   std::optional<CliTurn> turn_;  // Once it is prepared.
-  EventReader events_;
+  EventReader events_{descriptor_};
   fs::path notes_directory_;
   std::optional<Conversation> earlier_;
   std::mutex notices_mutex_;
@@ -334,11 +324,8 @@ class AgentProgram final : public Program {
 
 }  // namespace
 
-std::unique_ptr<Program> make_agent_program(const AgentFacilities& facilities, Run& run, const TaskSpec& spec,
-                                            const RunSecrets& secrets, std::string_view prices,
-                                            bool forbids_bypass, Invocation base) {
-  return std::make_unique<AgentProgram>(facilities, run, spec, secrets, prices, forbids_bypass,
-                                        std::move(base));
+std::unique_ptr<Program> make_agent_program(const AgentFacilities& facilities, const AgentTask& task) {
+  return std::make_unique<AgentProgram>(facilities, task);
 }
 
 }  // namespace trimus::worker

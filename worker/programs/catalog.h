@@ -4,7 +4,7 @@
 
 namespace trimus::worker {
 
-// Throws std::logic_error for a CLI that the catalogue lacks.
+// What NAME_descriptor() in the CLI's folder gives. catalog.cmake generates the definition.
 const CliDescriptor& descriptor_of(AgentCli cli);
 
 }  // namespace trimus::worker

@@ -9,8 +9,6 @@
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
 #include "shared/text/encoding.h"
-#include "shared/text/strings.h"
-#include "worker/isolation/isolation.h"
 #include "worker/workspace/trees.h"
 
 namespace trimus::worker {
@@ -21,14 +19,14 @@ constexpr const char* kNotesFile = "agent.json";
 
 }  // namespace
 
-Conversation Conversation::load(const fs::path& private_directory) {
+Conversation Conversation::load(const fs::path& private_directory, const CliDescriptor& cli) {
   try {
     const Json document = parse_json(read_file(private_directory / kNotesFile));
     const Field notes(document);
     notes.at("version").integer(kVersion, kVersion);
     Conversation conversation{notes.at("session").text(),
                               RunResult::read(notes.at("totals")).usage.value_or(Usage())};
-    if (!is_session_id(conversation.session)) notes.at("session").fail("not a session's id");
+    if (!cli.is_session_id(conversation.session)) notes.at("session").fail("not a session's id");
     return conversation;
   } catch (const std::exception& error) {
     throw RunRefused(
@@ -42,13 +40,6 @@ void Conversation::save(const fs::path& private_directory) const {
   replace_file(private_directory / kNotesFile, to_text({{"version", kVersion},
                                                         {"session", session},
                                                         {"totals", RunResult{.usage = totals}.to_json()}}));
-}
-
-bool is_session_id(std::string_view text) {
-  constexpr std::string_view kShape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
-  return std::ranges::equal(text, kShape, [](unsigned char given, char wanted) {
-    return wanted == '-' ? given == '-' : std::isxdigit(given) != 0;
-  });
 }
 
 Usage usage_since(const Usage& earlier, Usage totals) {

@@ -46,7 +46,7 @@ void EventReader::take_out(std::string_view line, bool whole, RunLog& log) {
   }
   if (whole && line.starts_with('{') && read_event(line, log)) return;
   // The output of `setup` need not end in a newline.
-  const std::size_t start = has_begun_ || !whole ? line.npos : line.find(dialect_.first_event());
+  const std::size_t start = has_begun_ || !whole ? line.npos : line.find(cli_.first_event);
   if (start == line.npos || start == 0) {
     show(line);
     return;
@@ -73,12 +73,12 @@ bool EventReader::read_event(std::string_view line, RunLog& log) {
   }
   if (text_at(Field(event), "type").empty()) return false;
   // `setup` may print JSON of its own. A CLI names its session from the start.
-  if (!has_begun_ && !event.contains(dialect_.session_key())) return false;
+  if (!has_begun_ && !event.contains(cli_.session_key)) return false;
   log.output(Stream::event, line);
   std::optional<std::string> earlier_text = std::exchange(report_.text, std::nullopt);
   try {
     Transcript transcript(log);
-    dialect_.read(Field(event), transcript, report_);
+    cli_.read_event(Field(event), transcript, report_);
   } catch (const InvalidInput&) {
     // Ignored: a newer CLI may shape an event differently, and Stream::event has it.
   }

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "worker/programs/base/dialect.h"
+#include "worker/programs/base/descriptor.h"
 
 namespace trimus::worker {
 
@@ -11,7 +11,7 @@ namespace trimus::worker {
 // Stream::event.
 class EventReader {
  public:
-  explicit EventReader(const Dialect& dialect) : dialect_(dialect) {}
+  explicit EventReader(const CliDescriptor& cli) : cli_(cli) {}
 
   void take(Stream stream, std::string_view bytes, RunLog& log);
   void finish(RunLog& log);
@@ -25,7 +25,7 @@ class EventReader {
   void take_err(std::string_view line, RunLog& log);
   bool read_event(std::string_view line, RunLog& log);
 
-  const Dialect& dialect_;
+  const CliDescriptor& cli_;
   // A tool's result can hold a whole image, and an answer is repeated in the last event.
   LineBuffer out_{8 * kMiB};
   LineBuffer err_{64 * kKiB};

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "shared/model/task_spec.h"
-#include "worker/programs/base/dialect.h"
+#include "worker/programs/base/descriptor.h"
 #include "worker/settings/cli_config.h"
 
 namespace trimus::worker {

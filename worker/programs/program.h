@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "shared/model/task_spec.h"
-#include "worker/programs/base/invocation.h"
+#include "worker/isolation/isolation.h"
 #include "worker/run/run_log.h"
 
 namespace trimus::worker {
@@ -18,8 +18,10 @@ class Program {
 
   // What it holds on the run's behalf, beyond the task's secrets, and no log may show.
   virtual Environment credentials() const { return {}; }
-  // `workspace` is null for a run that has none. Throws RunRefused.
-  virtual Invocation prepare(const Workspace* workspace, RunLog& log) = 0;
+  // Changes the launch and its stdin, which are as the task wrote them. `workspace` is null for a run that
+  // has none. Throws RunRefused.
+  virtual void prepare(const Workspace* /*workspace*/, Launch& /*launch*/, std::string& /*input*/,
+                       RunLog& /*log*/) {}
   virtual void take_output(Stream stream, std::string_view bytes, RunLog& log) { log.output(stream, bytes); }
   // Once none of the run's processes remain.
   virtual void conclude(Outcome& /*outcome*/, RunLog& /*log*/) {}
@@ -27,6 +29,23 @@ class Program {
   virtual void review(Outcome& /*outcome*/, std::optional<bool> /*changed_files*/) const {}
   // Whether its workspace, once collected, is to be kept for a reply.
   virtual bool can_continue(const Outcome& outcome) const = 0;
+};
+
+// The program of the `local`, `sandbox` and `docker` adapters: the task's own command, whose output and exit
+// code are passed on as they are.
+class CommandProgram final : public Program {
+ public:
+  explicit CommandProgram(const TaskSpec& spec) : is_conversation_(spec.interactive || spec.continues) {}
+
+  bool can_continue(const Outcome& outcome) const override {
+    // A reply does not run `setup` again.
+    if (outcome.failure && outcome.failure->reason == reason::kSetupFailed) return false;
+    return is_conversation_ ||
+           (outcome.state == State::succeeded && outcome.result && outcome.result->question);
+  }
+
+ private:
+  bool is_conversation_;
 };
 
 }  // namespace trimus::worker

@@ -206,7 +206,8 @@ WorkerConfig WorkerConfig::load(const RunFlags& flags, const Environment& enviro
   const Guardrails guardrails = Guardrails::of(environment);
   config.local_adapters = guardrails.local_adapters.value_or(LocalAdapters::deny);
   config.clis.forbids_bypass = guardrails.forbids_bypass;
-  config.clis.tables[AgentCli::claude].binary_allowlist = guardrails.claude_allowlist;
+  for (auto& [cli, table] : config.clis.tables)
+    table.binary_allowlist = guardrails.bearing_on({cli, Adapter::sandbox}).claude_allowlist;
   for (const auto& [flag, text] : flags) {
     if (flag == "--tool") add_tool(config.sandbox, text, environment);
   }

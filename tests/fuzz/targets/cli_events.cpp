@@ -27,13 +27,13 @@ struct Reading {
   }
 };
 
-Reading read_run(const worker::Dialect& dialect, const Pieces& pieces) {
+Reading read_run(const worker::CliDescriptor& cli, const Pieces& pieces) {
   static const Redactor redactor(RunSecrets{.for_run = {{"KEY", kSecret}}});
   const TemporaryDirectory scratch;
   worker::RunJournal journal(worker::RunJournal::Open::create, scratch.path() / "journal",
                              CompanyId::initial(), RunId::parse(std::string(32, 'a')));
   worker::RunLog log(journal, 64 * kMiB, redactor);
-  worker::EventReader reader(dialect);
+  worker::EventReader reader(cli);
   for (const std::string_view piece : pieces) reader.take(Stream::out, piece, log);
   for (const std::string_view piece : pieces) reader.take(Stream::err, piece, log);
   reader.finish(log);
@@ -61,10 +61,9 @@ void check_result(const worker::CliSummary& report) {
 
 void cli_events(std::string_view input) {
   const bool is_codex = input.find("thread_id") != input.npos;
-  const worker::Dialect& dialect =
-      worker::descriptor_of(is_codex ? AgentCli::codex : AgentCli::claude).dialect;
-  const Reading reading = read_run(dialect, {input});
-  require(reading.comparable() == read_run(dialect, cut_up(input)).comparable(),
+  const worker::CliDescriptor& cli = worker::descriptor_of(is_codex ? AgentCli::codex : AgentCli::claude);
+  const Reading reading = read_run(cli, {input});
+  require(reading.comparable() == read_run(cli, cut_up(input)).comparable(),
           "the log and the report are the same however the bytes are split");
 
   for (const auto& [stream, text] : reading.log) {

@@ -2,9 +2,14 @@
 
 #include "worker/programs/base/descriptor.h"
 
+// The parts of claude's descriptor that have sources of their own.
 namespace trimus::worker {
 
-const CliDescriptor& claude_descriptor();
-const Dialect& claude_dialect();
+void read_claude_event(const Field& event, Transcript& transcript, CliSummary& report);
+std::vector<std::string> edits_denied_to_claude(const CliTurn& turn, const CliSummary& report,
+                                                bool is_unchanged, const Environment& worker);
+// Goes by all that tells claude which models to use: the task's keys, the vetted arguments and its variables.
+void set_claude_limits(const AgentOptions& options, const Vetted& vetted, const Environment& variables,
+                       BrokerRequest& broker);
 
 }  // namespace trimus::worker

@@ -1,11 +1,11 @@
-#include "worker/programs/claude/models.h"
-
-#include <algorithm>
-
 #include "shared/text/strings.h"
+#include "worker/programs/claude/claude.h"
 
 namespace trimus::worker {
 namespace {
+
+// claude counts only its main conversation's turns. The broker also sees those of subagents and tools.
+constexpr std::uint64_t kRequestsForEachTurn = 10;
 
 // claude gives small jobs to this family whatever its main model, such as to sum up a page that it fetched.
 constexpr const char* kSideModels = "claude-*haiku*";
@@ -36,8 +36,9 @@ bool allow_model(const std::string& name, ModelRules& rules) {
 
 }  // namespace
 
-void allow_claudes_models(const AgentOptions& options, const std::vector<std::string>& arguments,
-                          const Environment& variables, BrokerRequest& broker) {
+void set_claude_limits(const AgentOptions& options, const Vetted& vetted, const Environment& variables,
+                       BrokerRequest& broker) {
+  broker.requests_for_each_turn = kRequestsForEachTurn;
   const std::optional<std::string> main =
       options.model ? options.model : variable(variables, "ANTHROPIC_MODEL");
   ModelRules& rules = broker.models;
@@ -48,7 +49,7 @@ void allow_claudes_models(const AgentOptions& options, const std::vector<std::st
     if (const auto model = variable(variables, name)) allow_model(*model, rules);
   }
   constexpr std::string_view kFallback = "--fallback-model=";
-  for (const std::string& argument : arguments) {
+  for (const std::string& argument : vetted.arguments) {
     if (!argument.starts_with(kFallback)) continue;
     for (const std::string& name : split_list(argument.substr(kFallback.size()))) allow_model(name, rules);
   }

@@ -1,13 +1,25 @@
 #include "worker/programs/codex/codex.h"
 
-#include "shared/base/invalid_input.h"
+#include <fmt/core.h>
+
+#include "shared/json/document.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::worker {
 namespace {
 
 using enum Power;
+
+constexpr const char* kKeyVariable = "TRIMUS_BROKER_KEY";
+// The kernel takes 128 KiB for one argument.
+constexpr std::size_t kMaxInstructions = 120 * kKiB;
+constexpr std::size_t kMaxPromptCharacters = 1'048'576;  // codex's own limit.
+constexpr const char* kSessions = "sessions";
+constexpr const char* kHowToAllowEdits =
+    "use codex_sandbox, or put --sandbox=workspace-write in extra_args; for a task that is only to "
+    "read, put --sandbox=read-only there";
 
 #ifdef __aarch64__
 constexpr const char* kRustTarget = "aarch64-unknown-linux-musl";
@@ -39,8 +51,7 @@ constexpr Flag kCodexOverrides[] = {
      Takes::one, harmless},
     {"sandbox_mode", Takes::one, mode},
     {"default_permissions permissions sandbox_workspace_write approval_policy approvals_reviewer projects "
-     "profile "
-     "profiles mcp_servers notify hooks features shell_environment_policy",
+     "profile profiles mcp_servers notify hooks features shell_environment_policy",
      Takes::one, escape},
     {"model", Takes::one, reserved, "model"},
     {"model_reasoning_effort", Takes::one, reserved, "effort"},
@@ -86,12 +97,111 @@ CliFiles codex_files(const fs::path& program) {
   return files;
 }
 
+// codex refuses a long prompt, but takes any length of the user's standing instructions.
+void fit_prompt(const CliTurn& turn, std::string& prompt, RunLog& log) {
+  // Beside the state directory, so no confined run can touch it. Without it in a later turn, codex would tell
+  // the model that the request no longer applies.
+  const fs::path kept = turn.state_on_host.parent_path() / "request.md";
+  if (count_characters(prompt) <= kMaxPromptCharacters) {
+    if (fs::exists(kept)) turn.add_file("AGENTS.md", read_file(kept, fs::file_size(kept)));
+    return;
+  }
+  const std::string limit = fmt::format("codex takes a prompt of up to {} characters", kMaxPromptCharacters);
+  if (!turn.broker) {
+    throw RunRefused({reason::kRefusedByHost, "prompt: with the host's login, " + limit +
+                                                  "; send the rest as a file in the workspace"});
+  }
+  const std::string request = "<request>\n" + prompt + "\n</request>\n";
+  replace_file(kept, request);
+  turn.add_file("AGENTS.md", request);
+  prompt = "Carry out the request that stands between <request> and </request> in the latest instructions.";
+  log.notice(limit + ", so this one is given to it, whole, as the user's instructions");
+}
+
+fs::path codex_home(const Environment& worker) {
+  const fs::path home = variable(worker, "HOME").value_or("/nonexistent");
+  return variable(worker, "CODEX_HOME").value_or(home / ".codex");
+}
+
+bool is_read_only_by_default(const CliTurn& turn) { return !turn.vetted.bypass && !turn.vetted.mode; }
+
+bool has_codex_login(const Environment& worker) {
+  std::error_code unreadable;
+  return variable(worker, "CODEX_API_KEY") || fs::exists(codex_home(worker) / "auth.json", unreadable);
+}
+
+void check_codex_options(const AgentOptions& options, const Vetted& /*vetted*/, bool has_broker) {
+  if (options.allowed_tools) {
+    refuse_setting("allowed_tools",
+                   "codex cannot be limited to some of its tools; leave it out, or use claude");
+  }
+  if (options.instructions && toml_string(*options.instructions).size() > kMaxInstructions) {
+    refuse_setting("instructions",
+                   "codex takes up to " + format_size(kMaxInstructions) + "; move the rest to the prompt");
+  }
+  if (!has_broker && options.max_turns) {
+    refuse_setting(
+        "max_turns",
+        "codex has no such limit, and with the host's login the worker cannot count for it; leave it "
+        "out, or give a key with `trimus secret set OPENAI_API_KEY`");
+  }
+}
+
+void invoke_codex(const CliTurn& turn, Launch& launch, std::string& prompt, RunLog& log) {
+  // Told that it cannot write, the model may not even try.
+  if (is_read_only_by_default(turn))
+    log.notice(fmt::format("codex may read here, but not edit; {}", kHowToAllowEdits));
+  fit_prompt(turn, prompt, log);
+  std::vector<std::string>& command = launch.command;
+  const auto set = [&](std::string_view key, std::string_view value) {
+    command.push_back(fmt::format("--config={}={}", key, value));
+  };
+  // The mode is always given, since a resumed session would keep the one that it had.
+  command.insert(
+      command.end(),
+      {"exec", "--json", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules",
+       "--sandbox=" + (turn.vetted.bypass ? "danger-full-access" : turn.vetted.mode.value_or("read-only"))});
+  set("approval_policy", "never");
+  for (const char* key :
+       {"analytics.enabled", "features.plugins", "features.hooks", "features.unbounded_connection_retries"})
+    set(key, "false");
+  std::vector<std::string> roots;
+  for (const Mount& volume : launch.volumes) {
+    if (volume.writable) roots.push_back(toml_string(volume.target.native()));
+  }
+  if (!roots.empty()) set("sandbox_workspace_write.writable_roots", "[" + join(roots, ",") + "]");
+  command.insert(command.end(), turn.vetted.arguments.begin(), turn.vetted.arguments.end());
+  if (turn.options.model) command.push_back("--model=" + *turn.options.model);
+  if (turn.options.effort) set("model_reasoning_effort", toml_string(*turn.options.effort));
+  if (turn.options.instructions) set("developer_instructions", toml_string(*turn.options.instructions));
+
+  Environment& environment = launch.environment;
+  environment.emplace("TOKIO_WORKER_THREADS", "2");  // One for each core would use up pids_limit.
+  if (turn.broker) {
+    set("model_provider", "trimus");
+    set("model_providers.trimus.name", "trimus");
+    set("model_providers.trimus.base_url", toml_string(turn.broker->url + "/v1"));
+    set("model_providers.trimus.env_key", kKeyVariable);
+    environment[kKeyVariable] = turn.broker->placeholder_key;
+    environment["CODEX_API_KEY"] = "";
+    environment["CODEX_HOME"] = turn.state;
+  }
+  if (turn.session) command.insert(command.end(), {"resume", *turn.session});
+  command.emplace_back("-");
+}
+
+std::vector<std::string> edits_denied_to_codex(const CliTurn& turn, const CliSummary& report,
+                                               bool /*is_unchanged*/, const Environment& worker) {
+  if (!is_read_only_by_default(turn) || !report.session) return {};
+  const fs::path home = turn.broker ? turn.state_on_host : codex_home(worker);
+  return tools_blocked_in_last_turn(home / kSessions, *report.session);
+}
+
 }  // namespace
 
 const CliDescriptor& codex_descriptor() {
   static const fs::path vendor = fs::path("vendor") / kRustTarget;
   static const CliDescriptor descriptor{
-      .cli = AgentCli::codex,
       .layout = {.npm_package = "@openai/codex",
                  .npm_binaries = {vendor / "bin/codex", vendor / "codex/codex"},
                  .files = codex_files},
@@ -101,8 +211,17 @@ const CliDescriptor& codex_descriptor() {
                     .escaping = "CODEX_HOME",
                     .own = "OPENAI_* CODEX_*",
                     .key = "CODEX_API_KEY"},
+      .sessions_directory = kSessions,
+      .first_event = R"({"type":"thread.started")",
+      .session_key = "thread_id",
+      .check = check_codex_options,
+      .invoke = invoke_codex,
+      .read_event = read_codex_event,
       .has_own_sandbox = true,
-      .dialect = codex_dialect()};
+      .lost_session_error = "thread/resume",
+      .has_login = has_codex_login,
+      .denied_edits = edits_denied_to_codex,
+      .how_to_allow_edits = kHowToAllowEdits};
   return descriptor;
 }
 

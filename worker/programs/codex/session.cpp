@@ -1,12 +1,10 @@
-#include "worker/programs/codex/session.h"
-
 #include <array>
 #include <fstream>
 #include <set>
 
 #include "shared/os/files.h"
 #include "shared/text/units.h"
-#include "worker/programs/base/transcript.h"
+#include "worker/programs/codex/codex.h"
 
 namespace trimus::worker {
 namespace {

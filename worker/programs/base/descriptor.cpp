@@ -1,4 +1,4 @@
-#include "worker/programs/base/dialect.h"
+#include "worker/programs/base/descriptor.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/os/files.h"
-#include "worker/run/run_refused.h"
 
 namespace trimus::worker {
 
@@ -27,6 +26,20 @@ void CliSummary::deny(const std::string& tool) {
   } else {
     has_unlisted_denials = true;
   }
+}
+
+bool is_uuid(std::string_view text) {
+  constexpr std::string_view kShape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+  return std::ranges::equal(text, kShape, [](unsigned char given, char wanted) {
+    return wanted == '-' ? given == '-' : std::isxdigit(given) != 0;
+  });
+}
+
+void allow_named_models(const AgentOptions& options, const Vetted& /*vetted*/,
+                        const Environment& /*variables*/, BrokerRequest& broker) {
+  broker.model = options.model;
+  broker.models = {.patterns = options.allowed_models, .cli_chooses = !options.model};
+  if (options.model) broker.models.patterns.push_back(*options.model);
 }
 
 void refuse_setting(std::string_view key, std::string_view why) {
