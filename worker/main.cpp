@@ -85,7 +85,7 @@ void add_join_command(CLI::App& app, JoinFlags& flags) {
 
 void run_while_enrolled(const RunFlags& flags) {
   try {
-    run_agent(flags, current_environment());
+    run_worker(flags, current_environment());
   } catch (const EnrolmentEnded& ended) {
     if (log::is_json()) {
       log::error("{}", ended.what());

@@ -14,7 +14,7 @@ using testing::HasSubstr;
 
 DiskConfig config_of(const char* json) {
   const Json table = parse_json(json);
-  return DiskConfig::read(Field(table, "disk"));
+  return read_keys(DiskConfig::table(), Field(table, "disk"));
 }
 
 TEST(Disks, PauseAtTheFloorAndResumeAQuarterAboveIt) {

@@ -10,7 +10,6 @@
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
-#include "worker/broker/credentials.h"
 #include "worker/broker/exchange.h"
 #include "worker/broker/request_check.h"
 #include "worker/broker/run_stream.h"
@@ -203,23 +202,26 @@ class RunBroker final : public Broker {
 
 }  // namespace
 
-Brokers::Brokers(ProvidersConfig config, Environment environment, std::size_t companies_served)
-    : config_(std::move(config)), environment_(std::move(environment)), companies_served_(companies_served) {}
+const ProviderApi& api_of(const ModelProvider& provider) {
+  for (const ProviderApi* api : {&anthropic_api(), &openai_api()}) {
+    if (api->provider.name == provider.name) return *api;
+  }
+  throw std::logic_error("the broker has no API for " + std::string(provider.name));
+}
 
 std::optional<Failure> Brokers::missing_credential(const ProviderApi& api, const CompanyId& company,
                                                    const Environment& secrets) const {
-  const auto choice =
-      choose_credential({api, company, secrets, config_.*api.config, environment_, companies_served_});
-  if (const auto* failure = std::get_if<Failure>(&choice)) return *failure;
-  return std::nullopt;
+  try {
+    choose_credential(api, company, secrets);
+    return std::nullopt;
+  } catch (const RunRefused& refusal) {
+    return refusal.failure();
+  }
 }
 
 std::unique_ptr<Broker> Brokers::open(BrokerRequest request) const {
   const ProviderConfig& provider = config_.*request.api->config;
-  auto choice = choose_credential(
-      {*request.api, request.company, request.secrets, provider, environment_, companies_served_});
-  if (const auto* failure = std::get_if<Failure>(&choice)) throw RunRefused(*failure);
-  auto& credential = std::get<Credential>(choice);
+  Credential credential = choose_credential(*request.api, request.company, request.secrets);
   if (!std::ranges::all_of(credential.value, [](char c) { return c > ' ' && c < '\x7f'; })) {
     throw RunRefused({reason::kProviderAuth,
                       credential.origin + " holds a space, a line break or a character that no key has; " +

@@ -70,7 +70,10 @@ class Broker {
 class Brokers {
  public:
   // `environment` is the worker's own: it holds the keys and the proxy settings.
-  Brokers(ProvidersConfig config, Environment environment, std::size_t companies_served);
+  Brokers(ProvidersConfig config, Environment environment, std::size_t companies_served)
+      : config_(std::move(config)),
+        environment_(std::move(environment)),
+        companies_served_(companies_served) {}
 
   // provider_auth, with the command that supplies a credential, if neither `secrets` nor the worker has one
   // for this company. A local adapter may then still use the host's login.
@@ -81,6 +84,10 @@ class Brokers {
   std::unique_ptr<Broker> open(BrokerRequest request) const;
 
  private:
+  // The company's secret, else the worker's own if it is lent to that company. Throws RunRefused.
+  Credential choose_credential(const ProviderApi& api, const CompanyId& company,
+                               const Environment& secrets) const;
+
   ProvidersConfig config_;
   Environment environment_;
   std::size_t companies_served_;

@@ -1,11 +1,22 @@
-#include "worker/broker/credentials.h"
-
 #include <fmt/core.h>
+
+#include "worker/broker/broker.h"
+#include "worker/run/run_refused.h"
 
 namespace trimus::worker {
 namespace {
 
 using Kind = Credential::Kind;
+
+// Where a run's credential may come from.
+struct CredentialSources {
+  const ProviderApi& api;
+  const CompanyId& company;
+  const Environment& secrets;
+  const ProviderConfig& provider;
+  const Environment& worker_environment;
+  std::size_t companies_served;
+};
 
 Kind kind_of(const ProviderApi& api, std::string_view name, std::string_view value, Kind otherwise) {
   return api.is_oauth_token != nullptr && api.is_oauth_token(name, value) ? Kind::oauth_token : otherwise;
@@ -46,8 +57,7 @@ Failure how_to_supply(const CredentialSources& sources) {
   const std::string& provider = sources.provider.name;
   std::string message = fmt::format(
       "there is no {} credential for this task; an admin supplies one with `trimus secret set {}`. A "
-      "member's "
-      "task gets it only if it is set with --any-task, or through an agent that holds it",
+      "member's task gets it only if it is set with --any-task, or through an agent that holds it",
       provider, sources.api.provider.secret_names.front());
   if (!is_lent(sources)) {
     message += fmt::format(". This worker lends its own key only to the companies in providers.{}.companies",
@@ -60,7 +70,7 @@ Failure how_to_supply(const CredentialSources& sources) {
 
 // A key that the worker's environment pairs with a gateway is that gateway's, and must not go to the
 // provider.
-std::optional<Failure> meant_for_elsewhere(const CredentialSources& sources, const Credential& credential) {
+void refuse_if_for_elsewhere(const CredentialSources& sources, const Credential& credential) {
   const ProviderConfig& provider = sources.provider;
   const ProvidersConfig defaults;
   const ProviderConfig& usual = defaults.*sources.api.config;
@@ -68,20 +78,24 @@ std::optional<Failure> meant_for_elsewhere(const CredentialSources& sources, con
                              provider.api_key_env != usual.api_key_env || !provider.auth_token_env.empty();
   const char* name = sources.api.base_url_variable;
   const auto url = variable(sources.worker_environment, name);
-  if (is_configured || !url || (*url + "/").starts_with(usual.base_url.str() + "/")) return std::nullopt;
-  return Failure{reason::kProviderAuth,
-                 fmt::format("{} is not sent to {}, since the worker's {} names another server; put that in "
-                             "providers.{}.base_url in worker.toml, or unset it",
-                             credential.origin, usual.base_url.str(), name, provider.name)};
+  if (is_configured || !url || (*url + "/").starts_with(usual.base_url.str() + "/")) return;
+  throw RunRefused(
+      {reason::kProviderAuth,
+       fmt::format("{} is not sent to {}, since the worker's {} names another server; put that in "
+                   "providers.{}.base_url in worker.toml, or unset it",
+                   credential.origin, usual.base_url.str(), name, provider.name)});
 }
 
 }  // namespace
 
-std::variant<Credential, Failure> choose_credential(const CredentialSources& sources) {
+Credential Brokers::choose_credential(const ProviderApi& api, const CompanyId& company,
+                                      const Environment& secrets) const {
+  const CredentialSources sources{api,          company,          secrets, config_.*api.config,
+                                  environment_, companies_served_};
   if (auto credential = company_credential(sources)) return *std::move(credential);
   auto credential = is_lent(sources) ? worker_credential(sources) : std::nullopt;
-  if (!credential) return how_to_supply(sources);
-  if (auto failure = meant_for_elsewhere(sources, *credential)) return *std::move(failure);
+  if (!credential) throw RunRefused(how_to_supply(sources));
+  refuse_if_for_elsewhere(sources, *credential);
   return *std::move(credential);
 }
 

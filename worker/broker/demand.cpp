@@ -1,10 +1,9 @@
-#include "worker/broker/demand.h"
-
 #include <algorithm>
 
 #include "shared/text/strings.h"
 #include "worker/broker/loose_json.h"
 #include "worker/broker/patterns.h"
+#include "worker/broker/request_check.h"
 
 namespace trimus::worker {
 namespace {

@@ -75,9 +75,9 @@ void Ledger::Entry::succeeded() {
   if (!billed_) return;  // That tokens can be counted says nothing of the model.
   const std::lock_guard lock(ledger_.mutex_);
   if (!reading_.is_final && ledger_.has_budget()) {
-    ledger_.stop({reason::kBudget,
-                  "max_budget_usd cannot be enforced, since the provider's reply reports no usage; use "
-                  "max_turns instead"});
+    ledger_.stop(
+        {reason::kBudget,
+         unenforceable_budget("the provider's reply reports no usage; use max_turns instead").message});
   }
   ledger_.recover();
 }

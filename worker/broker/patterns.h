@@ -9,7 +9,8 @@
 namespace trimus::worker {
 
 // The patterns are those of matches_glob.
-inline bool is_one_of(std::string_view word, std::initializer_list<std::string_view> patterns) {
+template <class Patterns = std::initializer_list<std::string_view>>
+bool is_one_of(std::string_view word, const Patterns& patterns) {
   return std::ranges::any_of(patterns, [&](std::string_view pattern) { return matches_glob(pattern, word); });
 }
 

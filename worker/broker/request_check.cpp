@@ -9,7 +9,6 @@
 #include "shared/http/error.h"
 #include "shared/json/json.h"
 #include "shared/text/strings.h"
-#include "worker/broker/demand.h"
 #include "worker/broker/loose_json.h"
 #include "worker/broker/patterns.h"
 
@@ -45,8 +44,8 @@ Json parse_body(std::string_view text) {
 
 // Empty if there is none.
 std::string type_of(const Json& value) {
-  if (!value.contains("type") || value.at("type").is_null()) return "";
-  return value.at("type").is_string() ? value.at("type").get<std::string>() : "?";
+  const Json& type = member(value, "type");
+  return type.is_string() || type.is_null() ? text_of(value, "type") : "?";
 }
 
 bool is_set(const Json& value) { return !value.empty() && value != false; }
@@ -58,9 +57,9 @@ class Inspection {
 
   void inspect_request(Json& request) {
     for (const char* key : {"previous_response_id", "conversation", "prompt", "background", "container"}) {
-      if (request.contains(key) && is_set(request.at(key))) refuse_stored(key);
+      if (is_set(member(request, key))) refuse_stored(key);
     }
-    if (request.contains("input") && request.at("input").is_array()) {
+    if (member(request, "input").is_array()) {
       for (const Json& item : request.at("input")) {
         const bool is_bare_id = type_of(item).empty() && item.contains("id") && !item.contains("role");
         if (is_bare_id || type_of(item) == "item_reference") refuse_stored("item_reference");
@@ -108,8 +107,7 @@ class Inspection {
     if (!tools.is_array()) throw http::Error(400, "invalid_request", "`tools` must be an array");
     std::erase_if(tools.get_ref<Json::array_t&>(), [&](const Json& tool) {
       const std::string type = type_of(tool).substr(0, kLongestName);
-      const auto covers = [&](const std::string& pattern) { return matches_glob(pattern, type); };
-      if (std::ranges::any_of(api_.offline_tools, covers)) return false;
+      if (is_one_of(type, api_.offline_tools)) return false;
       if (!api_.removes_other_tools) refuse_network("the provider's tool " + quote(type));
       removed_tools_.insert(type);
       return true;
@@ -158,10 +156,8 @@ std::string objection_to(ServerTools rule, const ProviderApi& api) {
 CheckedBody check_body(const ProviderApi& api, const ModelEndpoint& endpoint, ServerTools server_tools,
                        std::string body) {
   Json request = parse_body(body);
-  if (!request.contains("model") || !request.at("model").is_string() ||
-      request.at("model").get_ref<const std::string&>().size() > kLongestName) {
+  if (!member(request, "model").is_string() || text_of(request, "model").size() > kLongestName)
     throw http::Error(400, "invalid_request", "the request must name a model");
-  }
   Inspection inspection(api, server_tools);
   inspection.inspect_request(request);
 

@@ -19,6 +19,9 @@ enum class ServerTools { allowed, kept_off_the_network, kept_within_budget };
 // Ends a sentence that starts with the tool.
 std::string objection_to(ServerTools rule, const ProviderApi& api);
 
+// `request` names a model, and took `bytes` as text. Whatever else it holds may be of any shape.
+Demand demand_of(const ProviderApi& api, const Json& request, std::size_t bytes);
+
 struct CheckedBody {
   std::string text;  // The same bytes, unless something had to go.
   Demand demand;

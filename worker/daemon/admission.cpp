@@ -92,16 +92,11 @@ TaskSpec resolved(const TaskSpec& spec, Adapter adapter) {
 
 Admission::Admission(const WorkerConfig& config, const HostContext& host, std::set<CompanyId> companies,
                      const Isolations& isolations, std::vector<Finding> findings)
-    : isolations_(isolations),
+    : config_(config),
+      environment_(host.environment),
+      isolations_(isolations),
       companies_(std::move(companies)),
       devices_(config, host, companies_),
-      defaults_(config.defaults),
-      docker_defaults_(config.docker_defaults),
-      spare_memory_(config.ceilings.memory.value_or(0) / 4 * 3),
-      local_adapters_(config.local_adapters),
-      clis_(config.clis),
-      environment_(host.environment),
-      chosen_default_(config.default_adapter),
       profile_{.tags = config.tags,
                .slots = config.slots,
                .adapters = {{Adapter::local, local_support(config, companies_.size(), *isolations.host)},
@@ -134,7 +129,7 @@ void Admission::restrict(HostProfile& profile, const Guardrails& guardrails) con
           fmt::format("the coordinator has {}=deny; use a sandbox adapter", Guardrails::kLocalAdapters);
     } else if (const auto allowlist = guardrails.bearing_on(adapter).claude_allowlist) {
       const AgentCli cli = cli_of(adapter).value();
-      CliConfig config = clis_.of(cli);
+      CliConfig config = config_.clis.of(cli);
       config.binary_allowlist = allowlist;
       try {
         find_installation(cli, config, environment_);
@@ -143,7 +138,7 @@ void Admission::restrict(HostProfile& profile, const Guardrails& guardrails) con
       }
     }
   }
-  if (!chosen_default_) profile.default_adapter = likeliest_default(profile);
+  if (!config_.default_adapter) profile.default_adapter = likeliest_default(profile);
 }
 
 AdmittedRun Admission::admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails) const {
@@ -153,7 +148,7 @@ AdmittedRun Admission::admit(const CompanyId& company, TaskSpec& spec, const Gua
   }
   HostProfile equipped = devices_.added_to(profile_);
   restrict(equipped, guardrails);
-  ClisConfig clis = clis_;
+  ClisConfig clis = config_.clis;
   if (guardrails.forbids_bypass) clis.forbids_bypass = true;
   if (const auto why = host_refusal(equipped, company, Requirements::of(spec))) {
     throw RunRefused({reason::kRefusedByHost, "this worker " + *why});
@@ -161,24 +156,27 @@ AdmittedRun Admission::admit(const CompanyId& company, TaskSpec& spec, const Gua
   if (spec.adapter == Adapter::remote) spec = resolved(spec, equipped.default_adapter.value());
   const auto confined = [&](Isolation& isolation, const ResourceLimits& defaults) {
     AdmittedRun terms{.isolation = isolation, .limits = spec.config.limits.or_else(defaults), .clis = clis};
-    if (!terms.limits.memory && isolation.support().limits_memory) terms.limits.memory = spare_memory_;
+    // One run must not take the whole machine. Unless the file states a ceiling, which then is the default
+    // too, the ceiling is the machine's memory.
+    if (!terms.limits.memory && isolation.support().limits_memory)
+      terms.limits.memory = config_.ceilings.memory.value_or(0) / 4 * 3;
     return terms;
   };
   const Adapter isolation = isolation_of(spec.adapter);
-  if (isolation == Adapter::docker) return confined(*isolations_.docker, docker_defaults_);
-  if (isolation != Adapter::local) return confined(*isolations_.sandbox, defaults_);
+  if (isolation == Adapter::docker) return confined(*isolations_.docker, config_.docker_defaults);
+  if (isolation != Adapter::local) return confined(*isolations_.sandbox, config_.defaults);
   AdmittedRun terms{.isolation = *isolations_.host, .limits = spec.config.limits, .clis = clis};
   for (const std::string& name : spec.volumes) {
     if (!equipped.volumes.at(name).writable)
       terms.notices.push_back("the volume " + name + " is read-only, but nothing holds a local run to that");
   }
-  if (local_adapters_ == LocalAdapters::warn || guardrails.local_adapters == LocalAdapters::warn) {
+  if (config_.local_adapters == LocalAdapters::warn || guardrails.local_adapters == LocalAdapters::warn) {
     const auto cli = cli_of(spec.adapter);
     terms.notices.push_back(fmt::format(
         "the {} adapter runs this task unconfined, with the worker's files and network; move to the "
         "{}sandbox adapter ({} has TRIMUS_LOCAL_ADAPTERS=warn)",
         to_string(spec.adapter), cli ? fmt::format("{}_", to_string(*cli)) : "",
-        local_adapters_ == LocalAdapters::warn ? "this worker" : "the coordinator"));
+        config_.local_adapters == LocalAdapters::warn ? "this worker" : "the coordinator"));
   }
   return terms;
 }

@@ -23,7 +23,8 @@ struct AdmittedRun {
 // The host's last word: what it advertises, and what it lets through. Any thread may call it.
 class Admission {
  public:
-  // Offers no adapter or network that doctor has found broken. `isolations` must outlive it.
+  // Offers no adapter or network that doctor has found broken. All that it is given by reference must outlive
+  // it.
   Admission(const WorkerConfig& config, const HostContext& host, std::set<CompanyId> companies,
             const Isolations& isolations, std::vector<Finding> findings = {});
 
@@ -40,18 +41,11 @@ class Admission {
   AdmittedRun admit(const CompanyId& company, TaskSpec& spec, const Guardrails& guardrails = {}) const;
 
  private:
+  const WorkerConfig& config_;
+  const Environment& environment_;
   const Isolations& isolations_;
   std::set<CompanyId> companies_;
   Devices devices_;
-  ResourceLimits defaults_;
-  ResourceLimits docker_defaults_;
-  // For a run with no other limit, so that one run cannot take the whole machine. Unless the file states a
-  // ceiling, which then is the default too, the ceiling is the machine's memory.
-  std::uint64_t spare_memory_;
-  LocalAdapters local_adapters_;
-  ClisConfig clis_;
-  Environment environment_;
-  std::optional<Adapter> chosen_default_;
   HostProfile profile_;
 };
 

@@ -14,7 +14,6 @@
 #include "worker/daemon/claim.h"
 #include "worker/daemon/device_watch.h"
 #include "worker/daemon/drain.h"
-#include "worker/daemon/heartbeat.h"
 #include "worker/doctor/doctor.h"
 #include "worker/egress/egress.h"
 #include "worker/host/identity.h"
@@ -43,13 +42,10 @@ void log_adapters(const HostProfile& profile, const WorkerConfig& config) {
   for (const auto& [adapter, support] : profile.adapters) {
     if (!support.unavailable) {
       log::info("adapter {} is available", to_string(adapter));
-    } else if (cli_of(adapter)) {
-      if (is_expected(adapter, config))
-        log::warn("adapter {} is unavailable: {}", to_string(adapter), *support.unavailable);
     } else if ((adapter == Adapter::local && config.local_adapters == LocalAdapters::deny) ||
                (adapter == Adapter::docker && profile.images.empty())) {
       log::info("adapter {} is off", to_string(adapter));
-    } else {
+    } else if (!cli_of(adapter) || is_expected(adapter, config)) {
       log::warn("adapter {} is unavailable: {}", to_string(adapter), *support.unavailable);
     }
   }
@@ -71,6 +67,24 @@ DiskConfig disks_to_watch(const WorkerConfig& config, const HostContext& host) {
     log::debug("Docker's data directory is not watched: {}", error.what());
   }
   return disks;
+}
+
+// Keeps one heartbeat open, which renews the runs' leases and brings stop orders and new rules. Returns when
+// told to stop, or when the worker is dismissed.
+void heartbeat_loop(Link& link, RunTable& runs, const std::stop_token& stop) {
+  const Failure cancelled{reason::kCancelled, "cancelled while running"};
+  const Failure superseded{reason::kSuperseded,
+                           "the coordinator has given this run up, so its worker ended it"};
+  const auto list_runs = [&](protocol::Heartbeat& heartbeat) {
+    RunTable::Snapshot now = runs.snapshot();
+    heartbeat.runs = std::move(now.all);
+    heartbeat.stopping = std::move(now.stopping);
+    heartbeat.executing = std::move(now.executing);
+  };
+  while (const auto reply = link.heartbeat(list_runs, stop)) {
+    for (const protocol::Stop& order : reply->stop)
+      runs.request_stop(order.run, order.reason == reason::kCancelled ? cancelled : superseded);
+  }
 }
 
 // Puts the worker's parts together. They are declared in the order in which they depend on each other, so
@@ -97,7 +111,13 @@ class Daemon {
         journal_(state.journal_directory()),
         runs_(config.slots),
         delivery_(link_, runs_, std::min(config.slots, kMaxSenders)),
-        executor_(config, host, identity.companies.size(), admission_, workspaces_, link_),
+        executor_{config.runs,
+                  Disks(config.disk, host.home),
+                  {Brokers(config.providers, host.environment, identity.companies.size()),
+                   config.providers.key_variables(), host.environment},
+                  admission_,
+                  workspaces_,
+                  link_},
         runner_(executor_, runs_, delivery_) {
     if (is_proven_) log_adapters(admission_.profile(), config);
     // Nothing of these runs is left by now, so they may be reported as ended.
@@ -133,7 +153,7 @@ class Daemon {
       if (!is_proven_ && !drain_ && !disks_.shortage(DiskMark::resume)) return Next::start_again;
       review(manager);
     }
-    if (const std::size_t left = runs_.ids().size(); left > 0) {
+    if (const std::size_t left = runs_.snapshot().all.size(); left > 0) {
       log::warn("runs left in the journal, to be reported at the next start: {}", left);
     }
     return Next::exit;
@@ -189,9 +209,9 @@ class Daemon {
   }
 
   Workload workload() const {
-    const auto [executing, others] = runs_.census();
-    return {.executing = executing,
-            .unreported = others,
+    const RunTable::Snapshot runs = runs_.snapshot();
+    return {.executing = runs.executing.size(),
+            .unreported = runs.all.size() - runs.executing.size(),
             .claiming = !claims_finished_,
             .link_is_up = link_.is_up()};
   }
@@ -232,7 +252,7 @@ class Daemon {
 
 }  // namespace
 
-void run_agent(const RunFlags& flags, const Environment& environment) {
+void run_worker(const RunFlags& flags, const Environment& environment) {
   const WorkerConfig config = WorkerConfig::load(flags, environment, Machine::measure());
   const std::filesystem::path home = trimus_home(environment);
   // First, so that a doctor who is at work gives back the egress network and the directory.

@@ -68,11 +68,9 @@ std::jthread timeout_watch(Run& run, std::chrono::seconds timeout) {
   });
 }
 
-}  // namespace
-
-class Executor::Stages {
+class RunStages {
  public:
-  Stages(const Executor& worker, Run& run, Assignment assignment, const std::function<void()>& on_output)
+  RunStages(const Executor& worker, Run& run, Assignment assignment, const std::function<void()>& on_output)
       : worker_(worker),
         run_(run),
         assignment_(std::move(assignment)),
@@ -100,14 +98,14 @@ class Executor::Stages {
   Outcome run_program() {
     // The text holds a second copy of the prompt, and the run may last for hours.
     auto [spec, guardrails] = read_spec(std::exchange(assignment_.spec, {}));
-    const AdmittedRun terms = worker_.admission_.admit(run_.journal().company(), spec, guardrails);
+    const AdmittedRun terms = worker_.admission.admit(run_.journal().company(), spec, guardrails);
     check_secrets(spec, assignment_.secrets);
     if (spec.interactive && !spec.workspace) spec.workspace.emplace();
-    Equipment equipment(worker_.admission_.devices(), run_, spec, announce_);
+    Equipment equipment(worker_.admission.devices(), run_, spec, announce_);
     RunPlan plan{.launch = launch_of(spec, terms.limits),
                  .input = std::move(spec.prompt),
                  .timeout = spec.timeout,
-                 .settings = worker_.settings_};
+                 .settings = worker_.settings};
     equipment.add_volumes(plan.launch);
     const std::unique_ptr<Program> program = make_program(spec, terms.clis, plan.launch.environment);
     if (const Environment held = program->credentials(); !held.empty()) {
@@ -128,7 +126,7 @@ class Executor::Stages {
     Outcome outcome = supervise(run_, terms.isolation, *program, log_, std::move(plan), on_output_);
     equipment.give_back();
     program->conclude(outcome, log_);
-    worker_.disks_.note_if_full(outcome);
+    worker_.disks.note_if_full(outcome);
     if (!workspace) return outcome;
     workspace->collect(outcome, log_);
     program->review(outcome, workspace->changed_files());
@@ -137,7 +135,7 @@ class Executor::Stages {
   }
 
   std::uint64_t log_limit() const {
-    const std::uint64_t own_limit = worker_.settings_.max_log_size;
+    const std::uint64_t own_limit = worker_.settings.max_log_size;
     return std::min(own_limit, assignment_.max_log_size.value_or(own_limit));
   }
 
@@ -166,22 +164,22 @@ class Executor::Stages {
   std::unique_ptr<Program> make_program(const TaskSpec& spec, const ClisConfig& clis,
                                         const Environment& environment) const {
     if (!cli_of(spec.adapter)) return std::make_unique<CommandProgram>(spec);
-    return make_agent_program(worker_.agents_,
+    return make_agent_program(worker_.agents,
                               {run_, spec, assignment_.secrets, assignment_.prices, clis, environment});
   }
 
   std::unique_ptr<Workspace> open_workspace(const TaskSpec& spec) {
     const std::jthread watch = spec.workspace ? timeout_watch(run_, spec.timeout) : std::jthread();
-    return worker_.workspaces_.open({.run = run_,
-                                     .task = assignment_.task,
-                                     .spec = spec,
-                                     .secrets = assignment_.secrets.for_worker,
-                                     .conversation_secrets = secrets_,
-                                     .notice = announce_,
-                                     .download = [this](const std::string& upload, int fd) {
-                                       if (!download_upload(worker_.link_, run_, upload, fd))
-                                         throw std::runtime_error("the download was stopped");
-                                     }});
+    return worker_.workspaces.open({.run = run_,
+                                    .task = assignment_.task,
+                                    .spec = spec,
+                                    .secrets = assignment_.secrets.for_worker,
+                                    .conversation_secrets = secrets_,
+                                    .notice = announce_,
+                                    .download = [this](const std::string& upload, int fd) {
+                                      if (!download_upload(worker_.link, run_, upload, fd))
+                                        throw std::runtime_error("the download was stopped");
+                                    }});
   }
 
   static void enter(const Workspace& workspace, Launch& launch) {
@@ -204,19 +202,10 @@ class Executor::Stages {
   };
 };
 
-Executor::Executor(const WorkerConfig& config, const HostContext& host, std::size_t companies_served,
-                   const Admission& admission, Workspaces& workspaces, Link& link)
-    : settings_(config.runs),
-      disks_(config.disk, host.home),
-      agents_{.brokers = Brokers(config.providers, host.environment, companies_served),
-              .key_variables = config.providers.key_variables(),
-              .environment = host.environment},
-      admission_(admission),
-      workspaces_(workspaces),
-      link_(link) {}
+}  // namespace
 
 Outcome Executor::execute(Run& run, Assignment assignment, const std::function<void()>& on_output) const {
-  return Stages(*this, run, std::move(assignment), on_output).run_to_end();
+  return RunStages(*this, run, std::move(assignment), on_output).run_to_end();
 }
 
 }  // namespace trimus::worker

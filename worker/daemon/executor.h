@@ -6,11 +6,9 @@
 #include "shared/model/secrets.h"
 #include "worker/daemon/admission.h"
 #include "worker/host/disks.h"
-#include "worker/host/host_context.h"
 #include "worker/link/link.h"
 #include "worker/programs/agent_program.h"
 #include "worker/run/run.h"
-#include "worker/settings/run_settings.h"
 #include "worker/workspace/workspaces.h"
 
 namespace trimus::worker {
@@ -26,25 +24,17 @@ struct Assignment {
 
 // Takes a run through its stages: admission, program, workspace, supervision, and the collecting of results.
 // Any thread may call it.
-class Executor {
- public:
-  // All that it is given by reference, but `config` and `host`, must outlive it.
-  Executor(const WorkerConfig& config, const HostContext& host, std::size_t companies_served,
-           const Admission& admission, Workspaces& workspaces, Link& link);
+struct Executor {
+  const RunSettings& settings;
+  const Disks disks;
+  const AgentFacilities agents;
+  const Admission& admission;
+  Workspaces& workspaces;
+  Link& link;
 
   // Whatever goes wrong becomes the outcome, which is redacted and fits the journal. `on_output` is told when
   // there is more log to deliver.
   Outcome execute(Run& run, Assignment assignment, const std::function<void()>& on_output) const;
-
- private:
-  class Stages;
-
-  RunSettings settings_;
-  Disks disks_;
-  AgentFacilities agents_;
-  const Admission& admission_;
-  Workspaces& workspaces_;
-  Link& link_;
 };
 
 }  // namespace trimus::worker

@@ -36,7 +36,8 @@ void RunTable::note_change(Entries::iterator entry) {
 bool RunTable::wait_for_room(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   run_over_.wait(lock, stop, [this] {
-    const std::size_t backlog = count_locked(Phase::ended);
+    const auto backlog = static_cast<std::size_t>(std::ranges::count_if(
+        entries_, [](const auto& entry) { return entry.second.phase == Phase::ended; }));
     return entries_.size() - backlog < slots_ && backlog < kMaxBacklog;
   });
   return !stop.stop_requested();
@@ -57,40 +58,15 @@ void RunTable::request_stop_of_all(const Failure& cause) {
   for (const auto& [id, entry] : entries_) entry.run->request_stop(cause);
 }
 
-std::set<RunId> RunTable::ids() const {
+RunTable::Snapshot RunTable::snapshot() const {
   const std::lock_guard lock(mutex_);
-  std::set<RunId> ids;
-  for (const auto& [id, entry] : entries_) ids.insert(id);
-  return ids;
-}
-
-std::set<RunId> RunTable::stopping() const {
-  const std::lock_guard lock(mutex_);
-  std::set<RunId> ids;
+  Snapshot runs;
   for (const auto& [id, entry] : entries_) {
-    if (entry.phase == Phase::ended || entry.run->stop_cause()) ids.insert(id);
+    runs.all.insert(id);
+    if (entry.phase == Phase::ended || entry.run->stop_cause()) runs.stopping.insert(id);
+    if (entry.phase == Phase::executing) runs.executing.insert(id);
   }
-  return ids;
-}
-
-std::set<RunId> RunTable::executing() const {
-  const std::lock_guard lock(mutex_);
-  std::set<RunId> ids;
-  for (const auto& [id, entry] : entries_) {
-    if (entry.phase == Phase::executing) ids.insert(id);
-  }
-  return ids;
-}
-
-std::pair<std::size_t, std::size_t> RunTable::census() const {
-  const std::lock_guard lock(mutex_);
-  const std::size_t executing = count_locked(Phase::executing);
-  return {executing, entries_.size() - executing};
-}
-
-std::size_t RunTable::count_locked(Phase phase) const {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(entries_, [phase](const auto& entry) { return entry.second.phase == phase; }));
+  return runs;
 }
 
 }  // namespace trimus::worker

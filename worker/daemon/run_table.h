@@ -7,7 +7,6 @@
 #include <mutex>
 #include <set>
 #include <stop_token>
-#include <utility>
 
 #include "shared/os/io.h"
 #include "worker/run/run.h"
@@ -39,12 +38,13 @@ class RunTable {
   void request_stop(const RunId& run, const Failure& cause);
   void request_stop_of_all(const Failure& cause);
 
-  std::set<RunId> ids() const;
-  // The runs that have ended, or have been asked to.
-  std::set<RunId> stopping() const;
-  std::set<RunId> executing() const;
-  // How many runs execute, and how many others there are, at one moment.
-  std::pair<std::size_t, std::size_t> census() const;
+  // The runs at one moment.
+  struct Snapshot {
+    std::set<RunId> all;
+    std::set<RunId> stopping;  // Those that have ended, or have been asked to.
+    std::set<RunId> executing;
+  };
+  Snapshot snapshot() const;
 
   // Set at every change, for the one thread that waits for the table to empty.
   const EventFd& changed() const { return changed_; }
@@ -58,7 +58,6 @@ class RunTable {
   using Entries = std::map<RunId, Entry>;
 
   void note_change(Entries::iterator entry);
-  std::size_t count_locked(Phase phase) const;
 
   const std::size_t slots_;
   const EventFd changed_;

@@ -8,7 +8,7 @@
 #include "worker/isolation/isolation.h"
 #include "worker/programs/program.h"
 #include "worker/run/run.h"
-#include "worker/settings/run_settings.h"
+#include "worker/settings/config.h"
 
 namespace trimus::worker {
 

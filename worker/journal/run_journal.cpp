@@ -1,5 +1,8 @@
 #include "worker/journal/run_journal.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <cerrno>
@@ -10,6 +13,7 @@
 #include "shared/log/log.h"
 #include "shared/model/omission_list.h"
 #include "shared/os/files.h"
+#include "shared/os/system_error.h"
 
 namespace trimus::worker {
 namespace {
@@ -25,7 +29,35 @@ constexpr std::size_t kReportChunks = 1024;
 constexpr std::size_t kReportDenials = 256;
 static_assert(RecordFile::kMaxPayload == LogChunk::kMaxBytes);
 
+constexpr FileKind kFileKinds[] = {FileKind::patch, FileKind::artifacts};
+
 bool is_log_record(std::uint8_t kind) { return kind < kDenialRecord; }
+
+fs::path path_of(fs::path journal, FileKind kind) { return journal.replace_extension(to_string(kind)); }
+
+// Under this name until all of it is on disk.
+fs::path staging_path_of(fs::path journal) { return journal.replace_extension("attaching"); }
+
+// Moves `source` beside the journal, durably. Throws std::system_error.
+AttachedFile attach_beside(const fs::path& journal, FileKind kind, const fs::path& source) {
+  const fs::path staged = staging_path_of(journal);
+  const fs::path path = path_of(journal, kind);
+  std::error_code error;
+  try {
+    fs::rename(source, staged, error);
+    if (error) {  // It may be on another file system.
+      fs::copy_file(source, staged, fs::copy_options::overwrite_existing);
+      fs::remove(source, error);
+    }
+    checked(::fsync(open_file(staged, O_RDONLY | O_NOFOLLOW | O_NONBLOCK).get()), "sync", staged.native());
+    fs::rename(staged, path);
+  } catch (const std::system_error&) {
+    fs::remove(staged, error);
+    throw;
+  }
+  sync_directory(path.parent_path());
+  return {.kind = kind, .path = path};
+}
 
 Omission missing_file(FileKind kind, const char* reason, std::string_view why) {
   const bool is_patch = kind == FileKind::patch;
@@ -54,14 +86,18 @@ RunJournal::RunJournal(Open open, const fs::path& path, CompanyId company, RunId
     : company_(std::move(company)),
       run_(std::move(run)),
       file_(open == Open::create ? RecordFile::create(path) : recover(path)) {
-  if (open == Open::recover) attached_ = find_attached(path);
-  if (open == Open::recover && !outcome_) {
-    omissions_.push_back({Omission::Part::log, Omission::kInterrupted,
-                          "the log may stop short: the worker restarted during the run"});
-    end({.state = State::lost,
-         .failure = Failure{reason::kWorkerRestarted,
-                            "the worker was killed, or its host went down, during this run"}});
+  if (open == Open::create) return;
+  std::error_code ignored;
+  fs::remove(staging_path_of(path), ignored);
+  for (const FileKind kind : kFileKinds) {
+    if (fs::exists(path_of(path, kind))) attached_.push_back({.kind = kind, .path = path_of(path, kind)});
   }
+  if (outcome_) return;
+  omissions_.push_back({Omission::Part::log, Omission::kInterrupted,
+                        "the log may stop short: the worker restarted during the run"});
+  end({.state = State::lost,
+       .failure = Failure{reason::kWorkerRestarted,
+                          "the worker was killed, or its host went down, during this run"}});
 }
 
 RecordFile RunJournal::recover(const fs::path& path) {
@@ -151,7 +187,7 @@ void RunJournal::attach_file(FileKind kind, const fs::path& path) {
     AttachedFile file = attach_beside(file_.path(), kind, path);
     const std::lock_guard lock(mutex_);
     attached_.push_back(std::move(file));
-    if (closed_) drop_files(attached_.size());
+    if (closed_) remove_files();
   } catch (const std::system_error& error) {
     log::error("run {}: {}", run_.str(), error.what());
     append_log(Stream::notice, fmt::format("the worker could not keep the {}: {}\n", to_string(kind),
@@ -170,7 +206,10 @@ AttachedFile* RunJournal::next_file() {
 
 void RunJournal::drop_file() {
   const std::lock_guard lock(mutex_);
-  drop_files(1);
+  if (attached_.empty()) return;
+  std::error_code ignored;
+  fs::remove(attached_.front().path, ignored);
+  attached_.pop_front();
 }
 
 // The file stays on disk until the outcome is acknowledged. A worker that restarts before then tries it
@@ -179,15 +218,13 @@ void RunJournal::abandon_file(const char* reason, std::string_view why) {
   const std::lock_guard lock(mutex_);
   if (attached_.empty()) return;
   omissions_.push_back(missing_file(attached_.front().kind, reason, why));
-  abandoned_.splice(abandoned_.end(), attached_, attached_.begin());
+  attached_.pop_front();
 }
 
-void RunJournal::drop_files(std::size_t count) {
-  for (; count > 0 && !attached_.empty(); --count) {
-    std::error_code ignored;
-    fs::remove(attached_.front().path, ignored);
-    attached_.pop_front();
-  }
+void RunJournal::remove_files() {
+  std::error_code ignored;
+  for (const FileKind kind : kFileKinds) fs::remove(path_of(file_.path(), kind), ignored);
+  attached_.clear();
 }
 
 void RunJournal::end(const Outcome& outcome) {
@@ -302,8 +339,7 @@ bool RunJournal::report_outcome_only() {
 void RunJournal::discard() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
-  attached_.splice(attached_.end(), abandoned_);
-  drop_files(attached_.size());
+  remove_files();
   // Not synced: if a power cut brings the file back, the run is reported twice, which does no harm.
   std::error_code error;
   fs::remove(file_.path(), error);

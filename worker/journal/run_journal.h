@@ -13,11 +13,20 @@
 #include <string_view>
 #include <vector>
 
+#include "shared/protocol/files.h"
 #include "shared/protocol/messages.h"
-#include "worker/journal/attached_files.h"
 #include "worker/journal/record_file.h"
 
 namespace trimus::worker {
+
+// A run's files lie beside its journal and are named after it, so being there is their record.
+struct AttachedFile {
+  FileKind kind = FileKind::patch;
+  std::filesystem::path path;
+  // Learnt while it is being sent.
+  std::optional<protocol::FileIdentity> identity;
+  std::uint64_t received = 0;
+};
 
 // All that one run has to tell the coordinator, kept until it is acknowledged. The run's thread writes, and
 // one thread at a time delivers. Writing never throws: what the disk will not take waits in memory
@@ -78,7 +87,7 @@ class RunJournal {
   RecordFile recover(const std::filesystem::path& path);
   bool save(std::uint8_t kind, std::string_view payload);
   void catch_up();
-  void drop_files(std::size_t count);
+  void remove_files();
   std::optional<Outcome> outcome_to_report() const;
   void save_denial(const DenialTally& tally);
   void read_saved_log(std::uint64_t end_position, std::vector<LogChunk>& chunks);
@@ -96,7 +105,6 @@ class RunJournal {
   std::optional<Outcome> outcome_;
   std::vector<Omission> omissions_;  // What went missing here or on the way, and is not in `outcome_`.
   std::list<AttachedFile> attached_;
-  std::list<AttachedFile> abandoned_;
   bool write_failed_ = false;
   bool outcome_only_ = false;
   bool closed_ = false;

@@ -6,7 +6,7 @@
 
 #include "shared/model/guardrails.h"
 #include "shared/text/strings.h"
-#include "worker/isolation/isolation.h"
+#include "worker/broker/patterns.h"
 #include "worker/programs/catalog.h"
 
 namespace trimus::worker {
@@ -34,11 +34,6 @@ Power power_of_variable(std::string_view name) {
     return Power::escape;
   if (any_cli_lists(&CliVariables::own, name)) return Power::unknown;
   return is_among(kHarmlessVariables, name) ? Power::harmless : Power::unknown;
-}
-
-bool matches_any(const std::vector<std::string>& patterns, std::string_view word) {
-  return std::ranges::any_of(patterns,
-                             [&](const std::string& pattern) { return matches_glob(pattern, word); });
 }
 
 class Vetting {
@@ -103,7 +98,7 @@ class Vetting {
                                 : fmt::format(" has a key of its own; use `{}`", argument.instead)));
       case Power::escape:
       case Power::unknown:
-        if (matches_any(config_.allowed_args, argument.name)) break;
+        if (is_one_of(argument.name, config_.allowed_args)) break;
         throw InvalidInput(
             fmt::format("{} is not allowed here; the host's owner can add it to {}.allowed_args in "
                         "worker.toml",
@@ -142,7 +137,7 @@ class Vetting {
     }
     // The state directory is made afresh for each turn, and a reply depends on it.
     const bool is_reserved = power == Power::reserved || any_cli_lists(&CliVariables::state_directory, name);
-    if (power == Power::harmless || (!is_reserved && matches_any(config_.allowed_env, name))) return;
+    if (power == Power::harmless || (!is_reserved && is_one_of(name, config_.allowed_env))) return;
     const std::string remedy =
         is_reserved
             ? "is for the worker to set; leave it out, and give a provider's key with `trimus secret set`"

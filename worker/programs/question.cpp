@@ -31,10 +31,8 @@ std::optional<std::string_view> after_mark(std::string_view text) {
 std::string with_how_to_ask(const std::optional<std::string>& instructions) {
   return fmt::format(
       "{}Whoever sent this task can answer a question, but only once your turn has ended. If you cannot go "
-      "on "
-      "without an answer, end your final message with a line that starts with \"{}:\" followed by the "
-      "question. "
-      "The answer will be the next message. Otherwise, never write that line.",
+      "on without an answer, end your final message with a line that starts with \"{}:\" followed by the "
+      "question. The answer will be the next message. Otherwise, never write that line.",
       instructions ? *instructions + "\n\n" : "", kMark);
 }
 

@@ -10,7 +10,6 @@
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
-#include "worker/settings/tables.h"
 #include "worker/settings/tools.h"
 
 namespace trimus::worker {
@@ -57,9 +56,11 @@ void read_pids_limit(const Field& field, const ResourceLimits& ceilings, Resourc
     field.fail(*excess);
 }
 
-template <auto kMember, class Config>
-SettingRow<WorkerConfig> section(const char* key, const SettingsTable<Config>& table) {
-  return {key, "", "", [](auto& f, auto& c) { c.*kMember = Config::read(f); }, describe_rows(table)};
+template <auto kMember>
+SettingRow<WorkerConfig> section(const char* key) {
+  using Config = std::remove_cvref_t<decltype(WorkerConfig().*kMember)>;
+  return {key, "", "", [](auto& f, auto& c) { c.*kMember = read_keys(Config::table(), f); },
+          describe_rows(Config::table())};
 }
 
 SettingsTable<WorkerConfig> with_cli_sections(SettingsTable<WorkerConfig> table) {
@@ -131,12 +132,13 @@ const SettingsTable<WorkerConfig> kWorkerTable = with_cli_sections({
      [](auto& f, auto& c) { c.providers = ProvidersConfig::read(f); }},
     {"volumes", "", "A section. See [volumes](volumes.md)",
      [](auto& f, auto& c) { c.volumes = read_volumes(f); }},
-    section<&WorkerConfig::sandbox>("sandbox", sandbox_table()),
-    section<&WorkerConfig::docker>("docker", docker_table()),
-    section<&WorkerConfig::egress>("egress", egress_table()),
-    section<&WorkerConfig::workspaces>("workspaces", workspace_table()),
-    section<&WorkerConfig::disk>("disk", disk_table()),
-    section<&WorkerConfig::gpus>("gpus", gpu_table()),
+    section<&WorkerConfig::sandbox>("sandbox"),
+    section<&WorkerConfig::docker>("docker"),
+    section<&WorkerConfig::egress>("egress"),
+    section<&WorkerConfig::workspaces>("workspaces"),
+    section<&WorkerConfig::disk>("disk"),
+    {"gpus", "", "", [](auto& f, auto& c) { c.gpus = GpuConfig::read(f); },
+     describe_rows(GpuConfig::table())},
 });
 
 void fill_unstated_limits(const Machine& machine, WorkerConfig& config) {
@@ -198,7 +200,7 @@ WorkerConfig WorkerConfig::load(const RunFlags& flags, const Environment& enviro
     throw InvalidInput(origin + error.what());
   }
   read_overrides(kWorkerTable, flags, environment, config);
-  read_overrides(docker_table(), flags, environment, config.docker);
+  read_overrides(DockerConfig::table(), flags, environment, config.docker);
   // Only a container can be given those options, and a sandbox without them might be the weaker one.
   if (!config.docker.security_options.empty() && !Field(document).section("sandbox").find("runtime")) {
     config.sandbox.runtime = SandboxRuntime::docker;

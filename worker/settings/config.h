@@ -21,7 +21,6 @@
 #include "worker/settings/docker_config.h"
 #include "worker/settings/egress_config.h"
 #include "worker/settings/provider_config.h"
-#include "worker/settings/run_settings.h"
 #include "worker/settings/sandbox_config.h"
 #include "worker/settings/workspace_config.h"
 
@@ -38,6 +37,13 @@ struct Machine {
 using RunFlags = Flags;
 
 std::vector<SettingInfo> describe_settings();
+
+// The settings of worker.toml that every run is supervised by.
+struct RunSettings {
+  std::chrono::seconds grace{10};  // From SIGTERM to SIGKILL.
+  std::uint64_t max_log_size = 256 * kMiB;
+  std::size_t max_denied_names = 1000;
+};
 
 // worker.toml, with the environment and the flags laid over it. The table in config.cpp describes each key.
 struct WorkerConfig {

@@ -7,7 +7,7 @@
 
 #include "shared/model/task_spec.h"
 #include "shared/text/strings.h"
-#include "worker/settings/tables.h"
+#include "worker/settings/sandbox_config.h"
 
 namespace trimus::worker {
 namespace {
@@ -86,7 +86,7 @@ bool is_gpu_uuid(std::string_view text) {
          text.size() <= kLongestUuid && text.find_first_not_of("0123456789abcdef-", 4) == text.npos;
 }
 
-SettingsTable<GpuConfig> gpu_table() {
+SettingsTable<GpuConfig> GpuConfig::table() {
   return {
       {"command", "nvidia-smi", "The program that lists the [GPUs](gpus.md)",
        [](auto& f, auto& c) { c.command = trim(f.c_string()); }},
@@ -105,11 +105,12 @@ SettingsTable<GpuConfig> gpu_table() {
   };
 }
 
-GpuConfig GpuConfig::read(const Field& table) {
-  if (!table.json().is_object()) {
-    table.fail(R"(must be a table; GPUs are found with nvidia-smi, and `gpus.exclude = ["*"]` offers none)");
+GpuConfig GpuConfig::read(const Field& section) {
+  if (!section.json().is_object()) {
+    section.fail(
+        R"(must be a table; GPUs are found with nvidia-smi, and `gpus.exclude = ["*"]` offers none)");
   }
-  return read_keys(gpu_table(), table);
+  return read_keys(table(), section);
 }
 
 VolumesConfig read_volumes(const Field& table) {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "shared/json/field.h"
 #include "shared/model/ids.h"
+#include "shared/program/settings_table.h"
 
 namespace trimus::worker {
 
@@ -35,7 +35,8 @@ struct GpuConfig {
   std::chrono::seconds detect_timeout{30};
   std::chrono::seconds wait{60};
 
-  static GpuConfig read(const Field& table);
+  static SettingsTable<GpuConfig> table();
+  static GpuConfig read(const Field& section);
 };
 
 // One entry of the `[volumes]` table. docs/reference/topics/volumes.md describes each key.

@@ -1,11 +1,10 @@
 #include "worker/settings/disk_config.h"
 
 #include "shared/text/units.h"
-#include "worker/settings/tables.h"
 
 namespace trimus::worker {
 
-SettingsTable<DiskConfig> disk_table() {
+SettingsTable<DiskConfig> DiskConfig::table() {
   return {
       {"min_free_space", "a twentieth of the file system, from 2 MiB to 1 GiB",
        "The [floor](worker.md#a-full-disk) below which the worker takes no tasks. `0` turns it off",
@@ -26,7 +25,5 @@ SettingsTable<DiskConfig> disk_table() {
        }},
   };
 }
-
-DiskConfig DiskConfig::read(const Field& table) { return read_keys(disk_table(), table); }
 
 }  // namespace trimus::worker

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "shared/json/field.h"
+#include "shared/program/settings_table.h"
 
 namespace trimus::worker {
 
@@ -15,7 +15,7 @@ struct DiskConfig {
   std::optional<std::uint64_t> min_free_inodes;
   std::vector<std::filesystem::path> paths;  // Watched as well as those under TRIMUS_HOME.
 
-  static DiskConfig read(const Field& table);
+  static SettingsTable<DiskConfig> table();
 };
 
 }  // namespace trimus::worker

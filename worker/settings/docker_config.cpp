@@ -5,7 +5,6 @@
 
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
-#include "worker/settings/tables.h"
 
 namespace trimus::worker {
 namespace {
@@ -50,7 +49,7 @@ std::string read_security_option(const std::string& option) {
 
 }  // namespace
 
-SettingsTable<DockerConfig> docker_table() {
+SettingsTable<DockerConfig> DockerConfig::table() {
   return {
       {"images", "", "Patterns of the images that tasks may name. With none, the `docker` adapter is off",
        [](auto& f, auto& c) {
@@ -89,7 +88,5 @@ SettingsTable<DockerConfig> docker_table() {
       {"DOCKER_CONFIG", "", "The directory with the engine's registry logins"},
   };
 }
-
-DockerConfig DockerConfig::read(const Field& table) { return read_keys(docker_table(), table); }
 
 }  // namespace trimus::worker

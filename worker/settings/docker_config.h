@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "shared/json/field.h"
 #include "shared/model/container_spec.h"
 #include "shared/net/ip_address.h"
+#include "shared/program/settings_table.h"
 
 namespace trimus::worker {
 
@@ -23,8 +23,7 @@ struct DockerConfig {
   std::optional<SocketAddress> dns_listen;  // TRIMUS_EGRESS_DNS_ADDR.
   std::optional<IpAddress> dns_default;     // TRIMUS_EGRESS_DNS_DEFAULT.
 
-  // Throws InvalidInput.
-  static DockerConfig read(const Field& table);
+  static SettingsTable<DockerConfig> table();
 };
 
 }  // namespace trimus::worker

@@ -2,7 +2,6 @@
 
 #include "shared/net/endpoint.h"
 #include "shared/text/strings.h"
-#include "worker/settings/tables.h"
 
 namespace trimus::worker {
 namespace {
@@ -42,7 +41,7 @@ std::size_t read_cap(const Field& field) { return static_cast<std::size_t>(field
 
 }  // namespace
 
-SettingsTable<EgressConfig> egress_table() {
+SettingsTable<EgressConfig> EgressConfig::table() {
   return {
       {"resolvers", "those in /etc/resolv.conf", "The DNS servers to ask. See [egress](egress.md)",
        [](auto& f, auto& c) {
@@ -77,7 +76,5 @@ SettingsTable<EgressConfig> egress_table() {
        }},
   };
 }
-
-EgressConfig EgressConfig::read(const Field& table) { return read_keys(egress_table(), table); }
 
 }  // namespace trimus::worker

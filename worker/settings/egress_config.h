@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "shared/json/field.h"
 #include "shared/model/ids.h"
 #include "shared/net/hostname.h"
 #include "shared/net/ip_address.h"
+#include "shared/program/settings_table.h"
 
 namespace trimus::worker {
 
@@ -40,8 +40,7 @@ struct EgressConfig {
   std::size_t max_listeners = 256;
   std::chrono::seconds handshake_timeout{60};
 
-  // Throws InvalidInput.
-  static EgressConfig read(const Field& table);
+  static SettingsTable<EgressConfig> table();
 };
 
 }  // namespace trimus::worker

@@ -4,7 +4,7 @@
 #include <cctype>
 
 #include "shared/http/web_url.h"
-#include "shared/model/secrets.h"
+#include "shared/model/adapter.h"
 #include "shared/net/url_parts.h"
 #include "shared/text/strings.h"
 
@@ -90,9 +90,8 @@ ProvidersConfig ProvidersConfig::read(const Field& table) {
 std::set<std::string> ProvidersConfig::key_variables() const {
   std::set<std::string> names{anthropic.api_key_env, anthropic.auth_token_env, openai.api_key_env,
                               openai.auth_token_env};
-  for (const AgentCli cli : agent_clis()) {
-    for (const std::string& usual : provider_secret_names(cli)) names.insert(usual);
-  }
+  for (const AgentCli cli : agent_clis())
+    names.insert(provider_of(cli).secret_names.begin(), provider_of(cli).secret_names.end());
   names.erase("");
   return names;
 }

@@ -5,7 +5,6 @@
 #include "shared/model/container_spec.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
-#include "worker/settings/tables.h"
 
 namespace trimus::worker {
 
@@ -37,7 +36,7 @@ std::vector<fs::path> read_search_path(const Field& field) {
   return paths;
 }
 
-SettingsTable<SandboxConfig> sandbox_table() {
+SettingsTable<SandboxConfig> SandboxConfig::table() {
   return {
       {"runtime", "native", "What [makes a sandbox](adapter-isolation.md): `native` or `docker`",
        [](auto& f, auto& c) {
@@ -60,7 +59,5 @@ SettingsTable<SandboxConfig> sandbox_table() {
        [](auto& f, auto& c) { c.user = trim(f.scalar_text()); }},
   };
 }
-
-SandboxConfig SandboxConfig::read(const Field& table) { return read_keys(sandbox_table(), table); }
 
 }  // namespace trimus::worker

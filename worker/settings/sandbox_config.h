@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "shared/json/field.h"
+#include "shared/program/settings_table.h"
 
 namespace trimus::worker {
 
@@ -20,11 +20,14 @@ struct SandboxConfig {
   std::optional<std::string>
       image;  // For the docker runtime. Unset, the one from install/sandbox.Dockerfile.
 
-  static SandboxConfig read(const Field& table);
+  static SettingsTable<SandboxConfig> table();
 };
 
 // A path as worker.toml has it, made normal. Throws InvalidInput for a relative one.
 std::filesystem::path absolute_path(const std::string& text);
+
+// A list of absolute paths that will be joined with colons. Throws InvalidInput.
+std::vector<std::filesystem::path> read_search_path(const Field& field);
 
 // Why no run may be given this path, going by its name.
 std::optional<std::string> path_objection(const std::filesystem::path& path);

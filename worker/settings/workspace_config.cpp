@@ -1,7 +1,6 @@
 #include "worker/settings/workspace_config.h"
 
 #include "shared/net/hostname.h"
-#include "worker/settings/tables.h"
 
 namespace trimus::worker {
 namespace {
@@ -13,7 +12,7 @@ std::uint64_t read_cap_in_bytes(const Field& field) {
 
 }  // namespace
 
-SettingsTable<WorkspaceConfig> workspace_table() {
+SettingsTable<WorkspaceConfig> WorkspaceConfig::table() {
   return {
       {"max_size", "10 GiB",
        "The disk for one [workspace](workspaces.md), with its `HOME`. Past it, the run fails",
@@ -35,7 +34,5 @@ SettingsTable<WorkspaceConfig> workspace_table() {
        }},
   };
 }
-
-WorkspaceConfig WorkspaceConfig::read(const Field& table) { return read_keys(workspace_table(), table); }
 
 }  // namespace trimus::worker

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "shared/json/field.h"
+#include "shared/program/settings_table.h"
 #include "shared/text/units.h"
 
 namespace trimus::worker {
@@ -18,7 +18,7 @@ struct WorkspaceConfig {
   std::uint64_t max_kept_size = 20 * kGiB;               // Of all kept conversations together.
   std::set<std::string> plain_http_hosts;                // Those that a git credential may reach without TLS.
 
-  static WorkspaceConfig read(const Field& table);
+  static SettingsTable<WorkspaceConfig> table();
 };
 
 }  // namespace trimus::worker

@@ -11,7 +11,7 @@ using ::testing::HasSubstr;
 
 EgressConfig read(const std::string& text) {
   const Json document = parse_document(text);
-  return EgressConfig::read(Field(document, "egress"));
+  return read_keys(EgressConfig::table(), Field(document, "egress"));
 }
 
 AddressClass class_of(const char* address) {

@@ -17,7 +17,7 @@ using testing::HasSubstr;
 
 SandboxConfig config_from(const char* toml) {
   const Json table = parse_document(toml);
-  return SandboxConfig::read(Field(table, "sandbox"));
+  return read_keys(SandboxConfig::table(), Field(table, "sandbox"));
 }
 
 TEST(SandboxConfig, TidiesPaths) {

@@ -46,8 +46,8 @@ UniqueFd pipe_from(UniqueFd& theirs) {
 
 std::pair<SandboxConfig, DockerConfig> read_settings(const std::string& toml) {
   const Json document = parse_document(toml);
-  return {SandboxConfig::read(Field(document).section("sandbox")),
-          DockerConfig::read(Field(document).section("docker"))};
+  return {read_keys(SandboxConfig::table(), Field(document).section("sandbox")),
+          read_keys(DockerConfig::table(), Field(document).section("docker"))};
 }
 
 int hold_run(const std::vector<std::string>& argv) {

@@ -147,7 +147,7 @@ TEST_F(Kept, TheOldestIdleOneMakesRoom) {
 TEST(WorkspaceSettings, AreReadAsPeopleWriteThem) {
   const auto read = [](const char* text) {
     const Json table = parse_json(text);
-    return WorkspaceConfig::read(Field(table, "workspaces"));
+    return read_keys(WorkspaceConfig::table(), Field(table, "workspaces"));
   };
   const WorkspaceConfig config = read(R"({"max_size": "2g", "keep_for": "12h"})");
   EXPECT_EQ(config.max_size, 2 * kGiB);

@@ -4,6 +4,7 @@
 
 #include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
+#include "worker/broker/patterns.h"
 
 namespace trimus::worker {
 namespace {
@@ -21,8 +22,7 @@ Argument split_word(const std::string& word) {
 }  // namespace
 
 bool is_among(std::string_view patterns, std::string_view word) {
-  return std::ranges::any_of(split(patterns, ' '),
-                             [&](const std::string& pattern) { return matches_glob(pattern, word); });
+  return is_one_of(word, split(patterns, ' '));
 }
 
 const Flag* find_flag(std::span<const Flag> table, std::string_view name) {

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/os/files.h"
+#include "worker/broker/loose_json.h"
 
 namespace trimus::worker {
 
@@ -46,10 +47,7 @@ void refuse_setting(std::string_view key, std::string_view why) {
   throw RunRefused({reason::kRefusedByHost, fmt::format("adapter_config.{}: {}", key, why)});
 }
 
-std::string text_at(const Field& object, std::string_view key) {
-  const auto field = object.json().is_object() ? object.find(key) : std::nullopt;
-  return field && field->json().is_string() ? field->text() : "";
-}
+std::string text_at(const Field& object, const char* key) { return text_of(object.json(), key); }
 
 std::uint64_t tokens_at(const Field& object, std::string_view key) {
   const auto field = object.find(key);

@@ -145,7 +145,7 @@ struct CliDescriptor {
 [[noreturn]] void refuse_setting(std::string_view key, std::string_view why);
 
 // Empty unless the key holds a string.
-std::string text_at(const Field& object, std::string_view key);
+std::string text_at(const Field& object, const char* key);
 // 0 if the key is absent.
 std::uint64_t tokens_at(const Field& object, std::string_view key);
 // The word for a provider's refusal, by its HTTP status.

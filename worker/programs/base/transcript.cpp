@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "shared/text/printable_lines.h"
+#include "shared/text/shorten.h"
 #include "shared/text/strings.h"
 #include "shared/text/utf8.h"
 
@@ -54,9 +55,7 @@ void Transcript::tool_result(std::string_view text) {
 void Transcript::warn(std::string_view text) { log_.output(Stream::err, excerpt(text, "  ") + "\n"); }
 
 std::string Transcript::one_line(std::string_view text) const {
-  const std::string whole = log_.redactor().redact(text);
-  const std::string_view shown = whole_characters(whole, kOneLineBytes);
-  return printable(shown) + (shown.size() < whole.size() ? "..." : "");
+  return printable(shortened(log_.redactor().redact(text), kOneLineBytes));
 }
 
 std::string Transcript::excerpt(std::string_view text, std::string_view indent) const {
