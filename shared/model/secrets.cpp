@@ -17,6 +17,4 @@ std::string parse_secret_name(std::string_view text) {
   return name;
 }
 
-std::vector<std::string> provider_secret_names(AgentCli cli) { return provider_of(cli).secret_names; }
-
 }  // namespace trimus

@@ -13,9 +13,6 @@ namespace trimus {
 // A secret is named as the variable that carries it, in capitals. Throws InvalidInput.
 std::string parse_secret_name(std::string_view text);
 
-// The secrets that can hold the credential of a CLI's provider, the preferred one first.
-std::vector<std::string> provider_secret_names(AgentCli cli);
-
 // The values that go with one run. They are never written to a worker's disk in the clear.
 struct RunSecrets {
   Environment for_run;                     // They become its variables.

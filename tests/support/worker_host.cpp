@@ -1,5 +1,6 @@
 #include "tests/support/worker_host.h"
 
+#include "shared/model/adapter.h"
 #include "shared/os/system_error.h"
 #include "tests/support/expectations.h"
 #include "tests/support/machine.h"
@@ -32,9 +33,10 @@ WorkerHost::WorkerHost(WorkerOptions options)
 bool WorkerHost::changes_user() const { return options_.account == Account::ordinary && ::geteuid() == 0; }
 
 void WorkerHost::configure(const std::string& toml) const {
-  // Left to itself, a worker would look for the machine's own claude and codex.
+  // Left to itself, a worker would look for the machine's own agent CLIs.
   std::string unused;
-  for (const std::string cli : {"claude", "codex"}) {
+  for (const AgentCli each : agent_clis()) {
+    const std::string cli(to_string(each));
     const bool is_set = toml.find(cli + ".command") != toml.npos || toml.find("[" + cli + "]") != toml.npos ||
                         toml.find(cli + " = {") != toml.npos;
     if (!is_set) unused += cli + ".command = '/nonexistent'\n";
