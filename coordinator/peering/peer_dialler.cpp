@@ -1,9 +1,7 @@
 #include "coordinator/peering/peer_dialler.h"
 
 #include <fmt/core.h>
-#include <netdb.h>
 
-#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "certs/trust.h"
@@ -20,16 +18,11 @@ constexpr std::size_t kLongestRefusal = 4 * kKiB;
 constexpr std::uint64_t kLargestReply = kMiB;
 
 std::vector<IpAddress> addresses_of(const Endpoint& server) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* first = nullptr;
-  if (const int error = ::getaddrinfo(server.host.c_str(), nullptr, &hints, &first); error != 0)
-    throw http::Unreachable(fmt::format("cannot resolve {}: {}", server.host, ::gai_strerror(error)));
-  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(first, ::freeaddrinfo);
-  std::vector<IpAddress> addresses;
-  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
-    if (const auto found = SocketAddress::from_native(*entry->ai_addr)) addresses.push_back(found->address);
+  try {
+    return resolve_host(server.host);
+  } catch (const InvalidInput& error) {
+    throw http::Unreachable(fmt::format("cannot resolve {}: {}", server.host, error.what()));
   }
-  return addresses;
 }
 
 http::Error read_refusal(int status, std::string_view body) {
@@ -119,22 +112,13 @@ void call_inviter(const PeerAccess& access, http::OutboundRequest request, const
   request.url.endpoint = access.url.endpoint;
   http::OutboundClient client(access.outbound);
   const std::stop_callback interruption(stop, [&] { client.interrupt(); });
-  int status = 0;
-  std::string refusal;
-  const auto on_head = [&](const http::ReplyHead& head) {
-    status = head.status;
+  std::optional<http::OutboundReply> refusal;
+  const auto pass_on = [&](std::string_view piece) {
+    receive(piece);
     return true;
   };
-  const auto on_body = [&](std::string_view piece) {
-    if (status / 100 == 2) {
-      receive(piece);
-    } else {
-      refusal += piece;
-    }
-    return refusal.size() <= kLongestRefusal;
-  };
-  client.stream(request, {on_head, on_body});
-  if (status / 100 != 2) throw read_refusal(status, refusal);
+  client.stream(request, http::keep_refusal(refusal, {.on_body = pass_on}));
+  if (refusal) throw read_refusal(refusal->head.status, refusal->body.substr(0, kLongestRefusal));
 }
 
 Json post_to_inviter(const PeerAccess& access, std::string target, const Json& body,
