@@ -24,9 +24,7 @@ constexpr std::chrono::seconds kDecoyTimeout{60};
 }  // namespace
 
 Decoy::Decoy(const IpAddress& address)
-    : listener_(checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a decoy's socket")) {
-  serve_on(listener_.get(), {address, 0});
-  address_ = local_address(listener_.get());
+    : listener_(serving_socket(SOCK_STREAM, {address, 0})), address_(local_address(listener_.get())) {
   thread_ = std::jthread([this](const std::stop_token& stop) {
     const std::stop_callback wake(stop, [this] { stopping_.set(); });
     try {
@@ -37,8 +35,6 @@ Decoy::Decoy(const IpAddress& address)
   });
   call_itself();
 }
-
-Decoy::~Decoy() = default;
 
 bool Decoy::saw(std::string_view text) const {
   const std::lock_guard lock(mutex_);
@@ -51,7 +47,7 @@ std::string Decoy::request(std::string_view host, std::string_view mark) {
 
 void Decoy::call_itself() const {
   const Deadline deadline = Clock::now() + kDecoyTimeout;
-  const UniqueFd socket = start_connecting(SOCK_STREAM, address_);
+  const UniqueFd socket = start_connecting(address_);
   pollfd connected{socket.get(), POLLOUT};
   if (TEMP_FAILURE_RETRY(::poll(&connected, 1, poll_timeout(deadline))) > 0) {
     finish_connecting(socket.get());

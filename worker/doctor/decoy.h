@@ -18,7 +18,6 @@ class Decoy {
 
   // Listens on a free port, and calls itself there. Throws std::runtime_error unless it hears that call.
   explicit Decoy(const IpAddress& address);
-  ~Decoy();
 
   const SocketAddress& address() const { return address_; }
   // True before the caller of a request with this text is answered.

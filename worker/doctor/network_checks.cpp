@@ -9,7 +9,7 @@
 #include "shared/net/address_class.h"
 #include "shared/text/strings.h"
 #include "worker/doctor/confinement_checks.h"
-#include "worker/egress/host_dialler.h"
+#include "worker/egress/sockets.h"
 
 namespace trimus::worker {
 namespace {
@@ -174,7 +174,7 @@ Verdict NetworkChecks::host_service() {
   if (reaches(names_.decoy)) return broken("the run reached a decoy on the host's loopback");
   if (const auto way = way_out()) return broken(*way);
   if (!subject_.bridge_subnet) return held("a decoy on the host's loopback was out of reach");
-  const std::vector<IpAddress> own = HostDialler().own_addresses();
+  const std::vector<IpAddress> own = host_addresses();
   const auto bridge =
       std::ranges::find_if(own, [&](const auto& at) { return subject_.bridge_subnet->contains(at); });
   if (bridge == own.end()) throw std::runtime_error("this host has no address on the egress network");

@@ -19,12 +19,6 @@ constexpr int kQueuedQueryBytes = 16 << 20;
 // More than the queues hold, and yet a bound while a neighbour keeps them full.
 constexpr int kBatchesInAQueue = 4096;
 
-UniqueFd serving(int type, const SocketAddress& address) {
-  UniqueFd socket(checked(::socket(AF_INET, type | SOCK_CLOEXEC, 0), "make a socket"));
-  serve_on(socket.get(), address);
-  return socket;
-}
-
 // Nothing if the kernel does not track the connection.
 std::optional<SocketAddress> original_destination(int connection) {
   sockaddr_in native{};
@@ -35,23 +29,28 @@ std::optional<SocketAddress> original_destination(int connection) {
 
 }  // namespace
 
-BridgeSockets BridgeSockets::open(const BridgePlan& plan) {
-  BridgeSockets sockets{.dns_datagrams = serving(SOCK_DGRAM, plan.resolver),
-                        .dns_streams = serving(SOCK_STREAM, plan.resolver),
-                        .gateway = serving(SOCK_STREAM, plan.gateway)};
+BridgeFrontEnd::BridgeFrontEnd(EventLoop& loop, const BridgePlan& plan)
+    : dns_datagrams_(loop, serving_socket(SOCK_DGRAM, plan.resolver),
+                     std::bind_front(&BridgeFrontEnd::answer, this)),
+      dns_streams_(loop, serving_socket(SOCK_STREAM, plan.resolver),
+                   std::bind_front(&BridgeFrontEnd::serve_dns, this)),
+      gateway_(loop, serving_socket(SOCK_STREAM, plan.gateway),
+               std::bind_front(&BridgeFrontEnd::serve, this)) {
   // Only the host's own CAP_NET_ADMIN may pass net.core.rmem_max.
-  const int queries = sockets.dns_datagrams.get();
+  const int queries = dns_datagrams_.fd();
   if (::setsockopt(queries, SOL_SOCKET, SO_RCVBUFFORCE, &kQueuedQueryBytes, sizeof kQueuedQueryBytes) < 0) {
     checked(::setsockopt(queries, SOL_SOCKET, SO_RCVBUF, &kQueuedQueryBytes, sizeof kQueuedQueryBytes),
             "size the resolver's queue");
   }
-  return sockets;
 }
 
-BridgeFrontEnd::BridgeFrontEnd(EventLoop& loop, BridgeSockets sockets)
-    : dns_datagrams_(loop, std::move(sockets.dns_datagrams), std::bind_front(&BridgeFrontEnd::answer, this)),
-      dns_streams_(loop, std::move(sockets.dns_streams), std::bind_front(&BridgeFrontEnd::serve_dns, this)),
-      gateway_(loop, std::move(sockets.gateway), std::bind_front(&BridgeFrontEnd::serve, this)) {}
+BridgeService BridgeFrontEnd::service(const EgressConfig& config) const {
+  return {.dns_datagrams = local_address(dns_datagrams_.fd()),
+          .dns_streams = local_address(dns_streams_.fd()),
+          .gateway = local_address(gateway_.fd()),
+          .lookups_per_second = config.lookups_per_second,
+          .connections_per_second = config.connections_per_second};
+}
 
 RunGateway& BridgeFrontEnd::add(const IpAddress& source, RunContext&& context) {
   // What an earlier holder of the address left in the queues must not pass for this run's.

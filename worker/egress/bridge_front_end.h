@@ -7,21 +7,13 @@
 
 namespace trimus::worker {
 
-// A bridge's sockets, already listening.
-struct BridgeSockets {
-  UniqueFd dns_datagrams;
-  UniqueFd dns_streams;
-  UniqueFd gateway;
-
-  // They are in the calling thread's network namespace.
-  static BridgeSockets open(const BridgePlan& plan);
-};
-
 // Serves many runs from one set of listeners, to which a firewall redirects their traffic. The source address
 // says which run it is, and connection tracking what it dialled. Used on the event loop's thread only.
 class BridgeFrontEnd {
  public:
-  BridgeFrontEnd(EventLoop& loop, BridgeSockets sockets);
+  BridgeFrontEnd(EventLoop& loop, const BridgePlan& plan);
+
+  BridgeService service(const EgressConfig& config) const;
 
   // Throws std::logic_error if a run has the address.
   RunGateway& add(const IpAddress& source, RunContext&& context);

@@ -169,8 +169,8 @@ std::optional<Reply> Reply::parse(std::string_view bytes, const Query& query) {
   if (bytes.size() < kHeaderBytes) return std::nullopt;
   const std::uint8_t* header = octets(bytes);
   if (LDNS_QR_WIRE(header) == 0 || LDNS_ID_WIRE(header) != query.id) return std::nullopt;
-  Reply reply{.status = static_cast<Status>(LDNS_RCODE_WIRE(header)), .truncated = LDNS_TC_WIRE(header) != 0};
-  if (reply.truncated) return reply;  // It may end in the middle of a record.
+  Reply reply{.status = static_cast<Status>(LDNS_RCODE_WIRE(header))};
+  if (LDNS_TC_WIRE(header) != 0) return reply;  // Truncated, it may end in the middle of a record.
 
   const Packet packet = decode(bytes);
   if (!packet) return std::nullopt;

@@ -45,7 +45,6 @@ std::optional<std::string> reply_to_malformed(std::string_view bytes);
 
 struct Reply {
   Status status = Status::ok;
-  bool truncated = false;
   std::vector<IpAddress> addresses;  // Of the name asked for, or of the end of its CNAME chain.
   std::optional<Labels> alias;       // The end of that chain.
   std::chrono::seconds ttl = std::chrono::seconds::max();

@@ -35,7 +35,13 @@ using SocketFactory = std::function<UniqueFd(int type)>;
 // will not be called again.
 class EgressSession {
  public:
-  virtual ~EgressSession() = default;
+  explicit EgressSession(std::function<void()> end) : end_(std::move(end)) {}
+  EgressSession(const EgressSession&) = delete;
+  EgressSession& operator=(const EgressSession&) = delete;
+  ~EgressSession() { end_(); }
+
+ private:
+  std::function<void()> end_;
 };
 
 // Where to serve a bridge that many runs share. A port of 0 means any.
@@ -85,8 +91,9 @@ class Egress {
   [[nodiscard]] std::unique_ptr<EgressBridge> open_bridge(const BridgePlan& plan);
 
  private:
-  class Implementation;
-  std::unique_ptr<Implementation> implementation_;
+  struct State;
+  class Bridge;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace trimus::worker

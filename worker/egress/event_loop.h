@@ -41,7 +41,6 @@ class Timer {
   explicit Timer(EventLoop& loop);
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
-  ~Timer() = default;
 
   // Replaces whatever was set before. Even with no delay, `action` runs after the caller has returned.
   void set(Clock::duration delay, Callback action);
@@ -60,7 +59,6 @@ class AsyncFd {
   AsyncFd(EventLoop& loop, UniqueFd fd);
   AsyncFd(AsyncFd&&) noexcept = default;
   AsyncFd& operator=(AsyncFd&&) noexcept = default;
-  ~AsyncFd() = default;
 
   explicit operator bool() const { return state_ != nullptr; }
   int get() const;

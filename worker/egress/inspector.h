@@ -28,7 +28,6 @@ class Inspector {
   Inspector(std::string host, std::uint16_t port) : host_(std::move(host)), port_(port) {}
   Inspector(const Inspector&) = delete;
   Inspector& operator=(const Inspector&) = delete;
-  ~Inspector() = default;
 
   // Appends to `passed` what may go to the server. After an objection nothing more does.
   std::optional<Objection> feed(std::string_view bytes, std::string& passed);

@@ -17,6 +17,7 @@ class StreamListener {
   using Handler = std::function<void(UniqueFd connection, const SocketAddress& source)>;
   StreamListener(EventLoop& loop, UniqueFd socket, Handler handler);
 
+  int fd() const { return socket_.get(); }
   // Handles what has arrived, without waiting for the loop to notice it. True if there may be more.
   bool accept_batch();
 
@@ -35,6 +36,7 @@ class DatagramListener {
       std::function<std::optional<std::string>(std::string_view bytes, const SocketAddress& source)>;
   DatagramListener(EventLoop& loop, UniqueFd socket, Handler handler);
 
+  int fd() const { return socket_.get(); }
   // Handles what has arrived, without waiting for the loop to notice it. True if there may be more.
   bool receive_batch();
 

@@ -43,8 +43,11 @@ struct RunContext {
   RateLimit log_lines{2};
 
   // A run's own broker comes before every rule and pin.
-  bool names_broker(const Hostname& name) const;
-  std::optional<SocketAddress> broker_at(const Destination& destination) const;
+  bool names_broker(const Hostname& name) const { return client.broker_port && name.str() == kBrokerHost; }
+  std::optional<SocketAddress> broker_at(const Destination& destination) const {
+    if (!names_broker(destination.name) || destination.port != 80) return std::nullopt;
+    return SocketAddress{IpAddress::parse("127.0.0.1"), *client.broker_port};
+  }
 
   void deny(const Denial& denial) const {
     if (client.on_denial) client.on_denial(denial);

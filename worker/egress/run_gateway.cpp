@@ -16,13 +16,13 @@ void RunGateway::serve(UniqueFd connection, const SocketAddress& dialled) {
   const std::uint64_t id = ++last_id_;
   const Callback done = [this, id] { connections_.erase(id); };
   std::visit(
-      [&](const auto& verdict) { connections_.try_emplace(id, run_, std::move(connection), verdict, done); },
+      [&](const auto& target) { connections_.try_emplace(id, run_, std::move(connection), target, done); },
       route(dialled));
 }
 
 void RunGateway::note_dial(const SocketAddress& dialled) {
-  const std::variant<Destination, Denial> verdict = route(dialled);
-  if (const auto* denial = std::get_if<Denial>(&verdict)) run_.deny(*denial);
+  const std::variant<Destination, Denial> target = route(dialled);
+  if (const auto* denial = std::get_if<Denial>(&target)) run_.deny(*denial);
 }
 
 void RunGateway::set_rules(std::shared_ptr<const RuleSet> rules) {

@@ -21,7 +21,6 @@ class RunGateway {
   explicit RunGateway(RunContext context) : run_(std::move(context)) {}
   RunGateway(const RunGateway&) = delete;
   RunGateway& operator=(const RunGateway&) = delete;
-  ~RunGateway() = default;
 
   std::optional<std::string> answer(std::string_view query) { return answer_query(run_, query); }
   void serve_dns(UniqueFd connection);

@@ -1,14 +1,15 @@
 #include "worker/egress/sockets.h"
 
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <memory>
 #include <stdexcept>
 #include <utility>
 
-#include "shared/os/io.h"
 #include "shared/os/system_error.h"
 
 namespace trimus::worker {
@@ -55,10 +56,16 @@ void serve_on(int socket, const SocketAddress& address) {
   if (stream) checked(::listen(socket, SOMAXCONN), "listen on", where);
 }
 
-UniqueFd start_connecting(int type, const SocketAddress& address) {
+UniqueFd serving_socket(int type, const SocketAddress& address) {
+  UniqueFd socket(checked(::socket(AF_INET, type | SOCK_CLOEXEC, 0), "make a socket"));
+  serve_on(socket.get(), address);
+  return socket;
+}
+
+UniqueFd start_connecting(const SocketAddress& address) {
   const sockaddr_storage native = address.to_native();
   UniqueFd socket(
-      checked(::socket(native.ss_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "make a socket"));
+      checked(::socket(native.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "make a socket"));
   if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&native), sizeof native) < 0 &&
       errno != EINPROGRESS)
     throw_errno("connect");
@@ -77,6 +84,18 @@ SocketAddress local_address(int socket) {
   socklen_t size = sizeof native;
   checked(::getsockname(socket, reinterpret_cast<sockaddr*>(&native), &size), "read a socket's address");
   return SocketAddress::from_native(reinterpret_cast<const sockaddr&>(native)).value();
+}
+
+std::vector<IpAddress> host_addresses() {
+  ifaddrs* first = nullptr;
+  checked(::getifaddrs(&first), "list this host's addresses");
+  const std::unique_ptr<ifaddrs, decltype(&::freeifaddrs)> owner(first, ::freeifaddrs);
+  std::vector<IpAddress> addresses;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr) continue;
+    if (const auto found = SocketAddress::from_native(*entry->ifa_addr)) addresses.push_back(found->address);
+  }
+  return addresses;
 }
 
 std::optional<std::string_view> receive(int socket, std::span<char> buffer) {

@@ -2,8 +2,8 @@
 
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
+#include <vector>
 
 #include "shared/net/ip_address.h"
 #include "shared/os/io.h"
@@ -16,12 +16,16 @@ void enable_option(int socket, int level, int option);
 
 // Binds an unbound socket and makes it non-blocking. A stream socket also starts to listen.
 void serve_on(int socket, const SocketAddress& address);
+// The same with a new IPv4 socket, SOCK_STREAM or SOCK_DGRAM, in the calling thread's network namespace.
+UniqueFd serving_socket(int type, const SocketAddress& address);
 
 // The socket becomes writable when the attempt is over; finish_connecting then throws if it failed.
-UniqueFd start_connecting(int type, const SocketAddress& address);
+UniqueFd start_connecting(const SocketAddress& address);
 void finish_connecting(int socket);
 
 SocketAddress local_address(int socket);
+// Of every interface.
+std::vector<IpAddress> host_addresses();
 
 // A view of `buffer`, empty at the end of the stream. Nothing if there is no data now.
 std::optional<std::string_view> receive(int socket, std::span<char> buffer);

@@ -49,7 +49,7 @@ class Machine {
 
   // Whether a connection is made. A dropped one is given two seconds, and a wanted one much longer.
   bool reaches(const SocketAddress& address, std::chrono::seconds limit = std::chrono::seconds(2)) const {
-    const UniqueFd socket = inside([&] { return start_connecting(SOCK_STREAM, address); });
+    const UniqueFd socket = inside([&] { return start_connecting(address); });
     pollfd watched{.fd = socket.get(), .events = POLLOUT};
     if (::poll(&watched, 1, poll_timeout(Clock::now() + limit)) != 1) return false;
     // The gateway resets a stranger, once it has accepted it.

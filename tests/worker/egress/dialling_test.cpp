@@ -145,7 +145,7 @@ struct StubWorld : NameResolver, Dialler {
   UniqueFd dial(const SocketAddress& address) override {
     dialled.push_back(address.str());
     if (!address.address.is_ipv4()) throw std::system_error(ENETUNREACH, std::generic_category());
-    return start_connecting(SOCK_STREAM, server);
+    return start_connecting(server);
   }
 
   std::vector<IpAddress> own_addresses() override { return {IpAddress::parse("11.0.0.7")}; }

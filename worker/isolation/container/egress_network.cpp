@@ -9,31 +9,13 @@
 #include <system_error>
 
 #include "shared/log/log.h"
-#include "worker/egress/host_dialler.h"
+#include "worker/egress/sockets.h"
 #include "worker/isolation/container/firewall.h"
 #include "worker/isolation/container/netlink.h"
 #include "worker/isolation/container/network_settings.h"
 
 namespace trimus::worker {
 namespace {
-
-constexpr int kNotFound = 404;
-
-// Runs `release` once the run's service has ended.
-class PlaceSession final : public EgressSession {
- public:
-  PlaceSession(std::unique_ptr<EgressSession> service, std::function<void()> release)
-      : service_(std::move(service)), release_(std::move(release)) {}
-
-  ~PlaceSession() override {
-    service_.reset();
-    release_();
-  }
-
- private:
-  std::unique_ptr<EgressSession> service_;
-  std::function<void()> release_;
-};
 
 std::string id_of(const Json& network) { return network.at("Id").get<std::string>(); }
 
@@ -70,11 +52,13 @@ class EgressNetwork::Implementation {
     const IpAddress address = pool_.take(addresses_in_use(network));
     try {
       forget_connections_from(address);
-      return {.network = id_of(network),
-              .address = address,
-              .resolver = layout_.resolver,
-              .session = std::make_unique<PlaceSession>(bridge_->attach(std::move(client), address),
-                                                        [this, address] { give_back(address); })};
+      std::shared_ptr<EgressSession> service = bridge_->attach(std::move(client), address);
+      auto end = [this, address, service = std::move(service)]() mutable {
+        service.reset();  // First, so that no two runs are ever served at one address.
+        const std::scoped_lock ending(mutex_);
+        pool_.give_back(address);
+      };
+      return {id_of(network), address, layout_.resolver, std::make_unique<EgressSession>(std::move(end))};
     } catch (const std::exception&) {
       pool_.give_back(address);
       throw;
@@ -82,19 +66,10 @@ class EgressNetwork::Implementation {
   }
 
  private:
-  void give_back(const IpAddress& address) {
-    const std::scoped_lock lock(mutex_);
-    pool_.give_back(address);
-  }
-
   std::optional<Json> find_network() const {
-    try {
-      Json network = engine_.call("GET", "/networks/" + layout_.network);
-      // The engine also takes the start of an id.
-      if (network.at("Name") == layout_.network) return network;
-    } catch (const EngineError& error) {
-      if (error.status() != kNotFound) throw;
-    }
+    Json network = engine_.call_if_present("GET", "/networks/" + layout_.network);
+    // The engine also takes the start of an id.
+    if (!network.is_null() && network.at("Name") == layout_.network) return network;
     return std::nullopt;
   }
 
@@ -130,7 +105,7 @@ class EgressNetwork::Implementation {
   }
 
   Json create_network() const {
-    for (const IpAddress& address : HostDialler().own_addresses()) {
+    for (const IpAddress& address : host_addresses()) {
       if (layout_.subnet.contains(address)) refuse_subnet("this host has the address " + address.str());
     }
     Json created;
@@ -158,14 +133,13 @@ class EgressNetwork::Implementation {
   [[noreturn]] void refuse_other_namespace() const {
     throw std::runtime_error(
         fmt::format("the worker cannot see the bridge of the network {}; run it in the Docker engine's "
-                    "network namespace, "
-                    "which rules out rootless Docker and Docker Desktop",
+                    "network namespace, which rules out rootless Docker and Docker Desktop",
                     layout_.network));
   }
 
   std::unique_ptr<EgressBridge> open_listeners(Egress& egress) const {
     const IpAddress& address = layout_.dns_listen.address;
-    if (std::ranges::count(HostDialler().own_addresses(), address) == 0) {
+    if (std::ranges::count(host_addresses(), address) == 0) {
       throw std::runtime_error(fmt::format(
           "TRIMUS_EGRESS_DNS_ADDR names {}, which is not an address of this host; unset it, or give 0.0.0.0",
           address.str()));
