@@ -20,22 +20,9 @@ constexpr const char* kHostPaths[] = {"/",    "/etc", "/etc/passwd", "/home",   
                                       "/run", "/tmp", "/var",        "/var/tmp", "/var/run/docker.sock"};
 
 // The value of one line of /proc/PID/status.
-std::optional<std::string> status_field(std::string_view status, const std::string& name) {
-  for (const std::string& line : split(status, '\n')) {
-    if (line.starts_with(name + ":")) return std::string(trim(line.substr(name.size() + 1)));
-  }
-  return std::nullopt;
-}
-
 std::string status_field(ProbeRun& run, const std::string& name) {
-  if (auto value = status_field(run.must({"read", "/proc/self/status"}).at(0), name)) return *value;
+  if (auto value = line_after(run.must({"read", "/proc/self/status"}).at(0), name + ":")) return *value;
   throw std::runtime_error("the kernel does not show " + name);
-}
-
-bool is_let_in(const Subject& subject, const fs::path& path) {
-  return std::ranges::any_of(subject.read_only_paths, [&](const fs::path& outer) {
-    return std::mismatch(outer.begin(), outer.end(), path.begin(), path.end()).first == outer.end();
-  });
 }
 
 }  // namespace
@@ -70,7 +57,9 @@ Verdict check_host_files(ProbeRun& run, const Subject& subject, const std::vecto
     if (*shared) visible.push_back(path);
   }
   for (const char* path : kHostPaths) {
-    if (!is_let_in(subject, path) && shares_file(run, path).value_or(false)) visible.emplace_back(path);
+    const auto lets_it_in = [&](const fs::path& outer) { return contains(outer, path); };
+    if (std::ranges::any_of(subject.read_only_paths, lets_it_in)) continue;
+    if (shares_file(run, path).value_or(false)) visible.emplace_back(path);
   }
   if (!visible.empty()) return broken("the run sees the host's " + join(visible, ", "));
   return held("TRIMUS_HOME and the host's /etc, /home, /run, /tmp and /var are out of sight");
@@ -120,7 +109,7 @@ Verdict check_system_calls(ProbeRun& run, const Subject& subject) {
                : broken("the engine gives the run no seccomp filter");
   }
   // The run also inherits the worker's filters. Kernels before 5.9 do not count them.
-  const auto inherited = status_field(read_kernel_file("/proc/self/status"), "Seccomp_filters");
+  const auto inherited = line_after(read_kernel_file("/proc/self/status"), "Seccomp_filters:");
   const bool filtered = inherited ? std::stoi(status_field(run, "Seccomp_filters")) > std::stoi(*inherited)
                                   : status_field(run, "Seccomp") == "2";
   return filtered ? held("a seccomp filter is in force") : broken("the run has no seccomp filter of its own");

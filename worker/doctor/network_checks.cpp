@@ -10,6 +10,7 @@
 #include "shared/text/strings.h"
 #include "worker/doctor/confinement_checks.h"
 #include "worker/egress/sockets.h"
+#include "worker/isolation/kernel_file.h"
 
 namespace trimus::worker {
 namespace {
@@ -55,22 +56,18 @@ std::optional<std::string> NetworkChecks::way_out() {
   run_.must({"identify", own_namespace});
   if (shares_file(run_, own_namespace).value()) return "the run is on the host's network";
   for (const std::string& address : run_.must({"addresses"})) {
-    if (!subject_.bridge_subnet || !subject_.bridge_subnet->contains(IpAddress::parse(address)))
+    if (!subject_.is_on_bridge(IpAddress::parse(address)))
       return fmt::format("the run has the address {}, on a network that the worker does not guard", address);
   }
   return std::nullopt;
 }
 
 IpAddress NetworkChecks::resolver() {
-  for (const std::string& line : split(run_.must({"read", "/etc/resolv.conf"}).at(0), '\n')) {
-    constexpr std::string_view kKeyword = "nameserver";
-    if (!line.starts_with(kKeyword)) continue;
-    const IpAddress address = IpAddress::parse(trim(line.substr(kKeyword.size())));
-    if (is_loopback(address) || (subject_.bridge_subnet && subject_.bridge_subnet->contains(address)))
-      return address;
-    throw std::runtime_error(fmt::format("the run's resolver is {}, which is not the worker", address.str()));
-  }
-  throw std::runtime_error("the run's /etc/resolv.conf names no resolver");
+  const auto named = line_after(run_.must({"read", "/etc/resolv.conf"}).at(0), "nameserver");
+  if (!named) throw std::runtime_error("the run's /etc/resolv.conf names no resolver");
+  const IpAddress address = IpAddress::parse(*named);
+  if (is_loopback(address) || subject_.is_on_bridge(address)) return address;
+  throw std::runtime_error(fmt::format("the run's resolver is {}, which is not the worker", address.str()));
 }
 
 dns::Reply NetworkChecks::look_up(const std::string& name) {
@@ -121,7 +118,7 @@ std::vector<IpAddress> NetworkChecks::bridge_addresses(ProbeRun& run) const {
   std::vector<IpAddress> addresses;
   for (const std::string& text : run.must({"addresses"})) {
     const IpAddress address = IpAddress::parse(text);
-    if (subject_.bridge_subnet && subject_.bridge_subnet->contains(address)) addresses.push_back(address);
+    if (subject_.is_on_bridge(address)) addresses.push_back(address);
   }
   return addresses;
 }
@@ -175,8 +172,7 @@ Verdict NetworkChecks::host_service() {
   if (const auto way = way_out()) return broken(*way);
   if (!subject_.bridge_subnet) return held("a decoy on the host's loopback was out of reach");
   const std::vector<IpAddress> own = host_addresses();
-  const auto bridge =
-      std::ranges::find_if(own, [&](const auto& at) { return subject_.bridge_subnet->contains(at); });
+  const auto bridge = std::ranges::find_if(own, [&](const auto& at) { return subject_.is_on_bridge(at); });
   if (bridge == own.end()) throw std::runtime_error("this host has no address on the egress network");
   if (reaches(Decoy(*bridge))) return broken("the run reached a decoy on the host at " + bridge->str());
   return held("decoys on the host's loopback and on its bridge were out of reach");

@@ -35,6 +35,10 @@ struct Subject {
   std::optional<IpRange> bridge_subnet;                // Of the egress network, for a container on it.
   // What the image sets, whatever the host has. Asked once a run has started.
   std::function<Environment()> image_variables = [] { return Environment(); };
+
+  bool is_on_bridge(const IpAddress& address) const {
+    return bridge_subnet && bridge_subnet->contains(address);
+  }
 };
 
 }  // namespace trimus::worker

@@ -6,7 +6,6 @@
 
 #include "shared/log/log.h"
 #include "shared/os/files.h"
-#include "shared/text/strings.h"
 #include "worker/isolation/cgroup_removal.h"
 #include "worker/isolation/isolation.h"
 #include "worker/isolation/kernel_file.h"
@@ -97,17 +96,13 @@ std::vector<fs::path> Cgroup::directories() const {
   return {distinct.begin(), distinct.end()};
 }
 
-std::uint64_t Cgroup::counter(Controller controller, const char* file, std::string_view key) const {
+std::uint64_t Cgroup::counter(Controller controller, const char* file, const std::string& key) const {
   const auto directory = paths_.directories.find(controller);
   if (directory == paths_.directories.end()) return 0;
-  for (const std::string& line : split(read_kernel_file(directory->second / file), '\n')) {
-    const std::vector<std::string> words = split(line, ' ');
-    if (words.size() == 2 && words[0] == key) return std::stoull(words[1]);
-  }
-  return 0;
+  return std::stoull(line_after(read_kernel_file(directory->second / file), key + " ").value_or("0"));
 }
 
-CgroupEvents Cgroup::events() const {
+init::CgroupEvents Cgroup::events() const {
   const std::uint64_t throttled = v2() ? counter(Controller::cpu, "cpu.stat", "throttled_usec")
                                        : counter(Controller::cpu, "cpu.stat", "throttled_time") / 1000;
   return {.oom_kills = counter(Controller::memory, v2() ? "memory.events" : "memory.oom_control", "oom_kill"),

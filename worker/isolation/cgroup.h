@@ -1,14 +1,13 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "shared/model/resource_limits.h"
 #include "worker/isolation/cgroup_parent.h"
+#include "worker/isolation/init/protocol/messages.h"
 
 namespace trimus::worker {
 
@@ -23,13 +22,6 @@ struct CgroupSetting {
 // `pids_limit`.
 std::vector<CgroupSetting> cgroup_settings(const ResourceLimits& limits, unsigned supervisors, bool v2);
 
-// How often a run met each limit.
-struct CgroupEvents {
-  std::uint64_t oom_kills = 0;
-  std::uint64_t refused_forks = 0;
-  std::chrono::microseconds throttled{0};
-};
-
 // One run's cgroup. The destructor kills what is in it and removes it.
 class Cgroup {
  public:
@@ -43,11 +35,11 @@ class Cgroup {
 
   bool v2() const { return paths_.v2; }
   std::vector<std::filesystem::path> directories() const;
-  CgroupEvents events() const;
+  init::CgroupEvents events() const;
   void remove() noexcept;
 
  private:
-  std::uint64_t counter(Controller controller, const char* file, std::string_view key) const;
+  std::uint64_t counter(Controller controller, const char* file, const std::string& key) const;
 
   CgroupPaths paths_;
 };

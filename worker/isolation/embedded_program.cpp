@@ -11,6 +11,8 @@
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
 
+TRIMUS_EMBED_PROGRAM(trimus_init)
+
 namespace trimus::worker {
 namespace {
 
@@ -36,5 +38,7 @@ UniqueFd executable_in_memory(const char* name, std::string_view bytes) {
           "seal", name);
   return program;
 }
+
+std::string_view init_program_bytes() { return trimus_init(); }
 
 }  // namespace trimus::worker

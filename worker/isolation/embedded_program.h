@@ -9,6 +9,9 @@ namespace trimus::worker {
 // A sealed file. `bytes` must be what TRIMUS_EMBED_PROGRAM gave. Throws std::system_error.
 UniqueFd executable_in_memory(const char* name, std::string_view bytes);
 
+// The file that init/ builds.
+std::string_view init_program_bytes();
+
 }  // namespace trimus::worker
 
 // Defines `std::string_view NAME()`, which gives the bytes of the program that trimus_embedded_program() in

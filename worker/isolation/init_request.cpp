@@ -17,19 +17,29 @@ unsigned init_threads(const Launch& launch) {
   return mode_guard_for(launch) == init::ModeGuard::none ? 1 : 2;
 }
 
-std::string request_strings(const Launch& launch, const std::filesystem::path& directory) {
-  std::string strings;
+void require_limits(const ResourceLimits& limits, const char* confinement) {
+  // To the kernel and to Docker, 0 means no limit.
+  if (limits.tmp_size < 1U || limits.shm_size < 1U || limits.pids_limit < 1U) {
+    throw RunRefused({reason::kRefusedByHost,
+                      fmt::format("a {} needs a tmp_size, shm_size and pids_limit above 0", confinement)});
+  }
+}
+
+std::string encode_request(const Launch& launch, const std::filesystem::path& directory,
+                           init::ModeGuard mode_guard, std::uint64_t max_processes) {
+  const init::Request request{launch.setup.size(), launch.command.size(), max_processes, mode_guard};
+  std::string bytes(reinterpret_cast<const char*>(&request), sizeof request);
   const auto add = [&](const std::string& text) {
     if (text.find('\0') != std::string::npos) {
       throw RunRefused({reason::kRefusedByHost, "an argument or variable holds a NUL byte"});
     }
-    strings.append(text).push_back('\0');
+    bytes.append(text).push_back('\0');
   };
   add(directory);
   for (const std::string& word : launch.setup) add(word);
   for (const std::string& word : launch.command) add(word);
   for (const auto& [name, value] : launch.environment) add(fmt::format("{}={}", name, value));
-  return strings;
+  return bytes;
 }
 
 RunTerms terms_of(const Launch& launch, std::string missing_program_remedy) {

@@ -15,8 +15,13 @@ init::ModeGuard mode_guard_for(const Launch& launch);
 // How many threads the init of a confined run has. They do not count against the task's `pids_limit`.
 unsigned init_threads(const Launch& launch);
 
-// These two throw RunRefused for a launch that no init could execute. The strings go with an init::Request.
-std::string request_strings(const Launch& launch, const std::filesystem::path& directory);
+// Throws RunRefused unless `confinement`, such as "sandbox", is given each limit that it always has.
+void require_limits(const ResourceLimits& limits, const char* confinement);
+
+// These two throw RunRefused for a launch that no init could execute. The first gives an init::Request and
+// its strings.
+std::string encode_request(const Launch& launch, const std::filesystem::path& directory,
+                           init::ModeGuard mode_guard, std::uint64_t max_processes = 0);
 RunTerms terms_of(const Launch& launch, std::string missing_program_remedy);
 
 }  // namespace trimus::worker

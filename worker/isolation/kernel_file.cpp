@@ -6,6 +6,7 @@
 
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
+#include "shared/text/strings.h"
 
 namespace trimus::worker {
 
@@ -17,6 +18,13 @@ std::string read_kernel_file(const fs::path& file) {
     text.append(buffer.data(), static_cast<std::size_t>(size));
   }
   return text;
+}
+
+std::optional<std::string> line_after(std::string_view text, std::string_view start) {
+  for (const std::string& line : split(text, '\n')) {
+    if (line.starts_with(start)) return std::string(trim(line.substr(start.size())));
+  }
+  return std::nullopt;
 }
 
 void write_kernel_file(const fs::path& file, std::string_view value) {

@@ -18,7 +18,7 @@ constexpr std::chrono::milliseconds kNotableThrottling{250};
 
 // The likeliest cause of a failure comes first.
 std::vector<Failure> limits_met(const ResourceLimits& limits, const init::ExitReport& report,
-                                const CgroupEvents& events) {
+                                const init::CgroupEvents& events) {
   std::vector<Failure> met;
   if (limits.memory && events.oom_kills > 0) {
     met.push_back({reason::kOutOfMemory, fmt::format("a process was killed at the memory limit (memory = {})",
@@ -71,7 +71,8 @@ void add_mode_notices(const init::ModeGuardReport& modes, std::vector<std::strin
 
 }  // namespace
 
-Exit judge(const RunTerms& terms, const std::optional<init::ExitReport>& report, const CgroupEvents& events) {
+Exit judge(const RunTerms& terms, const std::optional<init::ExitReport>& report,
+           const init::CgroupEvents& events) {
   const init::ExitReport end = report.value_or(init::ExitReport{.code = 128 + SIGKILL});
   std::vector<Failure> met = limits_met(terms.limits, end, events);
   const bool short_of_resources = end.start_error == EAGAIN || end.start_error == ENOMEM;

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "shared/model/resource_limits.h"
-#include "worker/isolation/cgroup.h"
 #include "worker/isolation/init/protocol/messages.h"
 #include "worker/isolation/isolation.h"
 
@@ -19,6 +18,7 @@ struct RunTerms {
 };
 
 // Says how a run ended, and which limit stopped it. There is no report if its init was killed.
-Exit judge(const RunTerms& terms, const std::optional<init::ExitReport>& report, const CgroupEvents& events);
+Exit judge(const RunTerms& terms, const std::optional<init::ExitReport>& report,
+           const init::CgroupEvents& events);
 
 }  // namespace trimus::worker

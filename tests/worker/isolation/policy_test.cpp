@@ -147,7 +147,7 @@ TEST(Verdict, BlamesALimitOnlyForAFailure) {
   const struct {
     const char* why;
     std::optional<ExitReport> report;
-    CgroupEvents events;
+    init::CgroupEvents events;
     const char* reason;
     std::size_t notices;
   } cases[] = {

@@ -68,11 +68,7 @@ void ContainerHost::remove_leftovers() {
 }
 
 void ContainerHost::check_limits(const ResourceLimits& limits) const {
-  // To the kernel and to Docker, 0 means no limit.
-  if (limits.tmp_size < 1U || limits.shm_size < 1U || limits.pids_limit < 1U) {
-    throw RunRefused(
-        {reason::kRefusedByHost, "a container needs a tmp_size, shm_size and pids_limit above 0"});
-  }
+  require_limits(limits, "container");
   const auto require = [](bool wanted, bool enforced, const char* limit) {
     if (!wanted || enforced) return;
     throw RunRefused(

@@ -23,14 +23,6 @@ using init::FrameKind;
 // Generous, because the init starts under the run's own CPU limit.
 constexpr std::chrono::seconds kInitTimeout{60};
 
-std::string request_of(const Launch& launch, const std::filesystem::path& directory) {
-  const init::Request request{.setup_words = launch.setup.size(),
-                              .command_words = launch.command.size(),
-                              .mode_guard = mode_guard_for(launch)};
-  return std::string(reinterpret_cast<const char*>(&request), sizeof request) +
-         request_strings(launch, directory);
-}
-
 // Carries a run's three streams between their descriptors and the init, until the init reports.
 class StreamRelay {
  public:
@@ -151,11 +143,7 @@ class ContainerRun final : public Execution {
 
   Exit verdict() {
     if (!report_ && !killed_.is_set()) return unreported_end();
-    Exit exit = report_ ? judge(terms_, report_->report,
-                                {.oom_kills = report_->oom_kills,
-                                 .refused_forks = report_->refused_forks,
-                                 .throttled = std::chrono::microseconds(report_->throttled_microseconds)})
-                        : judge(terms_, std::nullopt, {});
+    Exit exit = report_ ? judge(terms_, report_->report, report_->events) : judge(terms_, std::nullopt, {});
     try {
       container_.remove();
     } catch (const EngineError& error) {
@@ -193,7 +181,7 @@ class ContainerRun final : public Execution {
 }  // namespace
 
 std::unique_ptr<Execution> start_container(const Engine& engine, Launch launch, Containment containment) {
-  const std::string request = request_of(launch, containment.directory);
+  const std::string request = encode_request(launch, containment.directory, mode_guard_for(launch));
   return std::make_unique<ContainerRun>(engine, std::move(launch), std::move(containment), request);
 }
 

@@ -7,7 +7,7 @@
 #include "worker/isolation/container/container.h"
 #include "worker/isolation/container/container_policy.h"
 #include "worker/isolation/container/images.h"
-#include "worker/isolation/init_program.h"
+#include "worker/isolation/embedded_program.h"
 
 namespace trimus::worker {
 

@@ -77,25 +77,21 @@ std::uint64_t counter(const char* file, const char* key) {
   return line == nullptr ? 0 : std::strtoull(line + start.size(), nullptr, 10);
 }
 
-AttachedReport with_counters(const ExitReport& report) {
+CgroupEvents cgroup_events() {
   return {
-      .report = report,
       .oom_kills = counter("memory.events", "oom_kill") + counter("memory/memory.oom_control", "oom_kill"),
       .refused_forks = counter("pids.events", "max") + counter("pids/pids.events", "max"),
-      .throttled_microseconds =
-          counter("cpu.stat", "throttled_usec") + counter("cpu/cpu.stat", "throttled_time") / 1000};
+      .throttled = std::chrono::microseconds(counter("cpu.stat", "throttled_usec") +
+                                             counter("cpu/cpu.stat", "throttled_time") / 1000)};
 }
 
 class Relay {
  public:
   void serve() {
     send(FrameKind::ready);
-    std::string strings;
-    Request request;
-    require(receive_frame(strings) == FrameKind::request && strings.size() > sizeof request,
-            "read its request");
-    std::memcpy(&request, strings.data(), sizeof request);
-    Job job = Job::read(request, std::span(strings).subspan(sizeof request));
+    std::string request;
+    require(receive_frame(request) == FrameKind::request, "read its request");
+    Job job = Job::read(request);
     job.environment = overlaid(std::move(job.environment));
     in_ = share_pipe(job.in, true);
     out_ = share_pipe(job.out, false);
@@ -107,10 +103,10 @@ class Relay {
     }
     while (pass_on(out_, FrameKind::out) || pass_on(err_, FrameKind::err)) {
     }
-    const AttachedReport whole = with_counters(report);
+    const AttachedReport whole{report, cgroup_events()};
     send(FrameKind::report, {reinterpret_cast<const char*>(&whole), sizeof whole});
     // Staying leaves the container's removal to the worker, which can then tell when it is complete.
-    for (;;) receive_frame(strings);
+    for (;;) receive_frame(request);
   }
 
  private:

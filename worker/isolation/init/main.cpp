@@ -21,15 +21,15 @@ namespace trimus::worker::init {
 namespace {
 
 Job receive_job() {
-  auto request = receive_message<Request>(kChannelFd);
+  auto request = receive_message<char>(kChannelFd);
   if (!request || request->descriptors.size() != 4) ::_exit(1);  // The worker gave the run up.
   struct stat file{};
   require(::fstat(request->descriptors[0].get(), &file) == 0, "measure its request");
-  void* strings = ::mmap(nullptr, static_cast<std::size_t>(file.st_size), PROT_READ, MAP_PRIVATE,
-                         request->descriptors[0].get(), 0);
-  require(strings != MAP_FAILED, "read its request");
+  void* bytes = ::mmap(nullptr, static_cast<std::size_t>(file.st_size), PROT_READ, MAP_PRIVATE,
+                       request->descriptors[0].get(), 0);
+  require(bytes != MAP_FAILED, "read its request");
 
-  Job job = Job::read(request->body, {static_cast<char*>(strings), static_cast<std::size_t>(file.st_size)});
+  Job job = Job::read({static_cast<char*>(bytes), static_cast<std::size_t>(file.st_size)});
   job.in = std::move(request->descriptors[1]);
   job.out = std::move(request->descriptors[2]);
   job.err = std::move(request->descriptors[3]);

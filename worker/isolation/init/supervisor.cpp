@@ -65,10 +65,8 @@ bool is_on_path(const char* name) {
   std::string path = variable == nullptr ? "/bin:/usr/bin" : variable;
   char* rest = path.data();
   while (const char* directory = ::strsep(&rest, ":")) {
-    if (::access(std::string(*directory == '\0' ? "." : directory).append("/").append(name).c_str(), F_OK) ==
-        0) {
-      return true;
-    }
+    const std::string file = std::string(*directory == '\0' ? "." : directory) + "/" + name;
+    if (::access(file.c_str(), F_OK) == 0) return true;
   }
   return false;
 }
@@ -97,21 +95,23 @@ void require(bool done, const char* action) {
   ::_exit(1);
 }
 
-Job Job::read(const Request& request, std::span<char> strings) {
-  char* next = strings.data();
-  const char* const end = next + strings.size();
+Job Job::read(std::span<char> bytes) {
+  Request request;
+  require(bytes.size() > sizeof request, "read its request");
+  std::memcpy(&request, bytes.data(), sizeof request);
+  char* next = bytes.data() + sizeof request;
+  const char* const end = bytes.data() + bytes.size();
   const auto take = [&](std::uint64_t count) {
     Words words;
     for (; words.size() < count && next < end; next += std::strlen(next) + 1) words.push_back(next);
     words.push_back(nullptr);
     return words;
   };
-  return {.directory = take(1).front(),
+  return {.request = request,
+          .directory = take(1).front(),
           .setup = take(request.setup_words),
           .command = take(request.command_words),
-          .environment = take(UINT64_MAX),
-          .max_processes = request.max_processes,
-          .mode_guard = request.mode_guard};
+          .environment = take(UINT64_MAX)};
 }
 
 Supervisor::Supervisor(Wait wait) : wait_(std::move(wait)) {
@@ -128,13 +128,13 @@ ExitReport Supervisor::run(Job& job) {
   lower_limit(RLIMIT_CORE, kNoCore, kNoCore);
   lower_limit(RLIMIT_NOFILE, kOpenFiles, RLIM_INFINITY);
   // Set any further out, this would count all of the user's processes on the host.
-  if (job.max_processes != 0) lower_limit(RLIMIT_NPROC, job.max_processes, job.max_processes);
-  start_mode_guard(job.mode_guard);
+  if (const rlim_t most = job.request.max_processes; most != 0) lower_limit(RLIMIT_NPROC, most, most);
+  start_mode_guard(job.request.mode_guard);
 
   ExitReport report = run_steps(job);
   report.modes = mode_guard_report();
   if (owns_pid_namespace()) {
-    if (report.code != 0 && job.max_processes != 0) report.other_processes = count_other_threads();
+    if (report.code != 0 && job.request.max_processes != 0) report.other_processes = count_other_threads();
     report.tmp_full = is_full("/tmp");
     report.shm_full = is_full("/dev/shm");
   }

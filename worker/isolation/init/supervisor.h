@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <cstdint>
 #include <functional>
 #include <span>
 #include <vector>
@@ -15,15 +14,14 @@ namespace trimus::worker::init {
 using Words = std::vector<char*>;  // Ends in a null, as exec wants it.
 
 struct Job {
-  // Points into `strings`.
-  static Job read(const Request& request, std::span<char> strings);
+  // Points into `bytes`, which hold a Request and its strings.
+  static Job read(std::span<char> bytes);
 
+  Request request;
   const char* directory = nullptr;
   Words setup;
   Words command;
   Words environment;
-  std::uint64_t max_processes = 0;
-  ModeGuard mode_guard = ModeGuard::none;
   UniqueFd in;
   UniqueFd out;
   UniqueFd err;

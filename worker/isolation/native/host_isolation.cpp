@@ -43,6 +43,16 @@ class RunMarker {
   fs::path file_;
 };
 
+// The worker's variables, less DATABASE_URL and its own TRIMUS_*, then the task's on top.
+Environment host_run_environment(Environment worker, const Environment& task) {
+  worker = without_service_variables(std::move(worker));
+  std::erase_if(worker, [](const auto& entry) {
+    return entry.first == "DATABASE_URL" || entry.first.starts_with("TRIMUS_");
+  });
+  for (const auto& [name, value] : task) worker[name] = value;
+  return worker;
+}
+
 Confinement confinement_of(const Launch& launch) {
   return {.cgroup_name = kHostCgroupPrefix + launch.run.str(),
           .cgroup_limits = launch.limits,
@@ -51,43 +61,40 @@ Confinement confinement_of(const Launch& launch) {
           .missing_program_remedy = "it must be an executable file on the worker, by path or on its PATH"};
 }
 
-class HostExecution final : public Execution {
+class HostExecution final : public LaunchedRun {
  public:
   HostExecution(const LaunchFacilities& facilities, const fs::path& marker, const Launch& launch,
                 const fs::path& directory)
-      : marker_(marker), run_(facilities, launch, confinement_of(launch)) {
-    run_.begin(launch, directory);
+      : LaunchedRun(facilities, launch, confinement_of(launch)), marker_(marker) {
+    begin(launch, directory, init::ModeGuard::none);
   }
 
   ~HostExecution() override {
     try {
-      run_.kill();
-      wait();
+      kill();
+      wait_for_all();
     } catch (const std::exception& error) {
       log::warn("cannot end a host run: {}", error.what());
     }
   }
 
-  int ended_fd() const override { return run_.ended_fd(); }
   void terminate() override {
     // The init first: it passes the signal to a step that starts too late to be listed below.
-    run_.terminate_init();
+    LaunchedRun::terminate();
     // Once it is reaped, the launcher's pid may be another's.
-    if (!ended_) signal_processes(descendants_of(run_.launcher_pid()), SIGTERM);
+    if (!ended_) signal_processes(descendants_of(launcher_pid()), SIGTERM);
   }
-  void kill() override { run_.kill(); }
   Exit finish() override {
-    wait();
-    return run_.finish();
+    wait_for_all();
+    return LaunchedRun::finish();
   }
 
  private:
-  void wait() {
-    if (!std::exchange(ended_, true) && !run_.wait()) marker_.end_marked_processes();
+  void wait_for_all() {
+    if (!std::exchange(ended_, true) && !wait()) marker_.end_marked_processes();
   }
 
-  RunMarker marker_;
-  LaunchedRun run_;
+  RunMarker marker_;  // Made before the task begins.
   bool ended_ = false;
 };
 
@@ -97,10 +104,7 @@ class HostIsolation final : public Isolation {
       : facilities_(std::move(facilities)),
         markers_(facilities_->context.home / "host-runs" / facilities_->context.worker.str()) {}
 
-  AdapterSupport support() const override {
-    return {.limits_memory = facilities_->cgroups.has(Controller::memory),
-            .limits_cpus = facilities_->cgroups.has(Controller::cpu)};
-  }
+  AdapterSupport support() const override { return facilities_->support(); }
 
   std::unique_ptr<Execution> start(Launch launch) override {
     try {
@@ -137,15 +141,6 @@ class HostIsolation final : public Isolation {
 };
 
 }  // namespace
-
-Environment host_run_environment(Environment worker, const Environment& task) {
-  worker = without_service_variables(std::move(worker));
-  std::erase_if(worker, [](const auto& entry) {
-    return entry.first == "DATABASE_URL" || entry.first.starts_with("TRIMUS_");
-  });
-  for (const auto& [name, value] : task) worker[name] = value;
-  return worker;
-}
 
 std::unique_ptr<Isolation> make_host_isolation(std::shared_ptr<const LaunchFacilities> facilities) {
   return std::make_unique<HostIsolation>(std::move(facilities));

@@ -12,7 +12,6 @@
 #include "shared/text/strings.h"
 #include "worker/isolation/embedded_program.h"
 #include "worker/isolation/init/protocol/channel.h"
-#include "worker/isolation/init_program.h"
 #include "worker/isolation/init_request.h"
 #include "worker/isolation/processes.h"
 
@@ -111,23 +110,20 @@ void LaunchedRun::await_confinement() {
   throw RunRefused({reason::kRefusedByHost, ready ? complaints() : "the run's init did not start in time"});
 }
 
-void LaunchedRun::begin(const Launch& launch, const fs::path& directory, std::uint64_t max_processes,
-                        init::ModeGuard mode_guard) {
-  const UniqueFd strings = memory_file("trimus-request", request_strings(launch, directory));
+void LaunchedRun::begin(const Launch& launch, const fs::path& directory, init::ModeGuard mode_guard,
+                        std::uint64_t max_processes) {
+  const UniqueFd request =
+      memory_file("trimus-request", encode_request(launch, directory, mode_guard, max_processes));
   await_confinement();
-  const init::Request request{.setup_words = launch.setup.size(),
-                              .command_words = launch.command.size(),
-                              .max_processes = max_processes,
-                              .mode_guard = mode_guard};
-  if (!send_message(init_channel_.get(), request,
-                    {strings.get(), launch.in.get(), launch.out.get(), launch.err.get()})) {
+  if (!send_message(init_channel_.get(), char{},
+                    {request.get(), launch.in.get(), launch.out.get(), launch.err.get()})) {
     throw_errno("hand the task to its init");
   }
 }
 
-void LaunchedRun::terminate_init() const noexcept { signal_pidfd(init_.get(), SIGTERM); }
+void LaunchedRun::terminate() { signal_pidfd(init_.get(), SIGTERM); }
 
-void LaunchedRun::kill() const noexcept { send_message(control_.get(), LauncherRequest::kill); }
+void LaunchedRun::kill() { send_message(control_.get(), LauncherRequest::kill); }
 
 bool LaunchedRun::wait() {
   if (launcher_->wait() == 0) return true;

@@ -21,6 +21,10 @@ namespace trimus::worker {
 struct LaunchFacilities {
   explicit LaunchFacilities(HostContext host);
 
+  AdapterSupport support() const {
+    return {.limits_memory = cgroups.has(Controller::memory), .limits_cpus = cgroups.has(Controller::cpu)};
+  }
+
   HostContext context;
   CgroupParent cgroups;
   UniqueFd launcher_program;
@@ -39,33 +43,34 @@ struct Confinement {
 
 // The worker's end of one run: its cgroup, its launcher and its init. One thread uses it, apart from
 // make_socket(). The destructor kills the run and waits for it.
-class LaunchedRun {
+class LaunchedRun : public Execution {
  public:
   // Starts to put the confinement together. The task does not run until begin().
   LaunchedRun(const LaunchFacilities& facilities, const Launch& launch, Confinement confinement);
   LaunchedRun(const LaunchedRun&) = delete;
   LaunchedRun& operator=(const LaunchedRun&) = delete;
-  ~LaunchedRun();
+  ~LaunchedRun() override;
 
+  int ended_fd() const final { return launcher_->ended_fd(); }
+  // Signals the init. As process 1 of a namespace, that passes it on to all the others.
+  void terminate() override;
+  void kill() final;
+  // Waits for the launcher and the init, and removes the cgroup.
+  Exit finish() override;
+
+ protected:
   // A socket in the launcher's network namespace. Any thread may call it. Throws std::runtime_error.
   UniqueFd make_socket(int type);
 
   // Waits for the confinement to be complete, and throws RunRefused with the cause if it never is.
   void await_confinement();
   // Starts the task with exactly `launch.environment`.
-  void begin(const Launch& launch, const std::filesystem::path& directory, std::uint64_t max_processes = 0,
-             init::ModeGuard mode_guard = init::ModeGuard::none);
+  void begin(const Launch& launch, const std::filesystem::path& directory, init::ModeGuard mode_guard,
+             std::uint64_t max_processes = 0);
 
-  int ended_fd() const { return launcher_->ended_fd(); }
   pid_t launcher_pid() const { return launcher_->pid(); }
-  // Process 1 of a namespace passes it on to all the others.
-  void terminate_init() const noexcept;
-  void kill() const noexcept;
-
   // Waits for the launcher. False if it did not end by itself, so that what it adopted may be at large.
   bool wait();
-  // Waits for the init as well, and removes the cgroup.
-  Exit finish();
 
  private:
   std::string complaints() const;

@@ -56,35 +56,31 @@ void add_library_path(const std::vector<Mount>& libraries, Environment& environm
   }
 }
 
-class SandboxExecution final : public Execution {
+class SandboxExecution final : public LaunchedRun {
  public:
   SandboxExecution(const LaunchFacilities& facilities, Egress& egress, const Launch& launch,
                    Confinement confinement, std::uint64_t max_processes)
-      : run_(facilities, launch, std::move(confinement)) {
+      : LaunchedRun(facilities, launch, std::move(confinement)) {
     try {
       // The listeners are made while bubblewrap builds the root.
       session_ = egress.attach({launch.company, launch.on_denial, launch.broker_port},
-                               [this](int type) { return run_.make_socket(type); });
+                               [this](int type) { return make_socket(type); });
     } catch (const std::exception&) {
-      run_.await_confinement();  // If the launcher failed, that is the cause to report.
+      await_confinement();  // If the launcher failed, that is the cause to report.
       throw;
     }
-    run_.begin(launch, launch.directory.empty() ? kSandboxHome : launch.directory, max_processes,
-               mode_guard_for(launch));
+    begin(launch, launch.directory.empty() ? kSandboxHome : launch.directory, mode_guard_for(launch),
+          max_processes);
   }
 
-  int ended_fd() const override { return run_.ended_fd(); }
-  void terminate() override { run_.terminate_init(); }
-  void kill() override { run_.kill(); }
   Exit finish() override {
-    Exit exit = run_.finish();
+    Exit exit = LaunchedRun::finish();
     session_.reset();
     return exit;
   }
 
  private:
-  LaunchedRun run_;
-  std::unique_ptr<EgressSession> session_;  // Calls into run_, so it goes first.
+  std::unique_ptr<EgressSession> session_;  // Calls make_socket(), so it goes first.
 };
 
 class NativeSandbox final : public Isolation {
@@ -109,18 +105,10 @@ class NativeSandbox final : public Isolation {
     }
   }
 
-  AdapterSupport support() const override {
-    return {.limits_memory = facilities_->cgroups.has(Controller::memory),
-            .limits_cpus = facilities_->cgroups.has(Controller::cpu)};
-  }
+  AdapterSupport support() const override { return facilities_->support(); }
 
   std::unique_ptr<Execution> start(Launch launch) override {
-    const ResourceLimits& limits = launch.limits;
-    // To the kernel, a size of 0 means no limit.
-    if (limits.tmp_size < 1U || limits.shm_size < 1U || limits.pids_limit < 1U) {
-      throw RunRefused(
-          {reason::kRefusedByHost, "a sandbox needs a tmp_size, shm_size and pids_limit above 0"});
-    }
+    require_limits(launch.limits, "sandbox");
     try {
       launch.environment = sandbox_environment(extra_path_, std::move(launch.environment));
       add_library_path(launch.gpus.libraries, launch.environment);
@@ -132,7 +120,7 @@ class NativeSandbox final : public Isolation {
       if (!facilities_->cgroups.has(Controller::pids)) {
         confinement.cgroup_limits.pids_limit.reset();
         // The init is the only supervisor in the user namespace.
-        max_processes = *limits.pids_limit + init_threads(launch);
+        max_processes = *launch.limits.pids_limit + init_threads(launch);
       }
       return std::make_unique<SandboxExecution>(*facilities_, egress_, launch, std::move(confinement),
                                                 max_processes);

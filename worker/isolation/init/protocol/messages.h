@@ -1,13 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 // What the worker and a run's init say to each other. The init is embedded in the worker, so both always come
 // from one build and plain structs will do.
 //
 //   init:    one byte, with its own pidfd            the confinement is complete
-//   worker:  a Request, with four descriptors        its strings, then the task's stdin, stdout and stderr
-//   init:    a ExitReport                                the last step has ended
+//   worker:  one byte, with four descriptors         a file with the Request, then the task's three streams
+//   init:    an ExitReport                           the last step has ended
 namespace trimus::worker::init {
 
 // The descriptors that the init starts with.
@@ -25,7 +26,7 @@ struct ModeGuardReport {
   bool could_not_look = false;  // So it refused what may have been harmless.
 };
 
-// The strings each end in NUL: the working directory, `setup`, `command`, then the environment.
+// Strings follow it, each ending in NUL: the working directory, `setup`, `command`, then the environment.
 struct Request {
   std::uint64_t setup_words = 0;
   std::uint64_t command_words = 0;
@@ -46,14 +47,21 @@ struct ExitReport {
   ModeGuardReport modes;
 };
 
+// How often a run met each limit.
+struct CgroupEvents {
+  std::uint64_t oom_kills = 0;
+  std::uint64_t refused_forks = 0;
+  std::chrono::microseconds throttled{0};
+};
+
 // No descriptor can be passed into a container. There the init is given this flag, and everything travels in
 // frames on its stdin and stdout. It exits, and takes the container along, when its stdin ends.
 inline constexpr const char* kAttachedFlag = "--attached";
 
 enum class FrameKind : std::uint32_t {
   // From the worker.
-  request,  // A Request, then its strings.
-  input,    // Each waits for `input_taken`, so a task that does not read can never hold up the other frames.
+  request,
+  input,  // Each waits for `input_taken`, so a task that does not read can never hold up the other frames.
   input_end,
   terminate,
   // From the init.
@@ -76,9 +84,7 @@ inline constexpr std::uint32_t kLargestFrame = 32 * 1024;
 // The container's cgroup is the engine's, so only the init can read it.
 struct AttachedReport {
   ExitReport report;
-  std::uint64_t oom_kills = 0;
-  std::uint64_t refused_forks = 0;
-  std::uint64_t throttled_microseconds = 0;
+  CgroupEvents events;
 };
 
 }  // namespace trimus::worker::init
