@@ -26,7 +26,7 @@ trimus_folder(. USES worker/daemon PROGRAM trimus-worker)
 trimus_embedded_program(trimus-init
   SOURCES isolation/init/ isolation/init/protocol/
   INTO worker_isolation BY isolation/embedded_program.cpp)
-trimus_embedded_program(trimus-probe SOURCES doctor/probe/ INTO worker_doctor BY doctor/probe_program.cpp)
+trimus_embedded_program(trimus-probe SOURCES doctor/probe/ INTO worker_doctor BY doctor/probe_run.cpp)
 
 # Executing the worker again would do, but loading its libraries takes a third of a short run.
 set(launcher_shares os/files.cpp os/io.cpp os/signals.cpp os/system_error.cpp text/strings.cpp text/units.cpp)

@@ -1,4 +1,4 @@
-#include "worker/doctor/confinement_checks.h"
+#include "worker/doctor/checks.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>

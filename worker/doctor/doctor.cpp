@@ -14,7 +14,6 @@
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "worker/doctor/examination.h"
-#include "worker/doctor/probe_program.h"
 #include "worker/host/state_directory.h"
 #include "worker/isolation/container/container_isolation.h"
 #include "worker/isolation/container/images.h"

@@ -9,15 +9,15 @@
 #include "shared/log/log.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
-#include "worker/doctor/confinement_checks.h"
-#include "worker/doctor/limit_checks.h"
 #include "worker/doctor/network_checks.h"
-#include "worker/doctor/remedies.h"
 
 namespace trimus::worker {
 namespace {
 
 using Kind = Subject::Kind;
+
+// Clauses that break for the same reasons.
+enum class Topic { start, confinement, cgroup, network };
 
 // Small enough to pass quickly, and large enough for an engine's own start-up.
 constexpr std::uint64_t kTmpSize = kMiB;
@@ -31,6 +31,33 @@ constexpr std::chrono::minutes kLongestPull{15};
 const char* name_of(Kind kind) {
   if (kind == Kind::host) return "host";
   return kind == Kind::native ? "native" : "container";
+}
+
+std::string container_remedy(const Subject& subject, Topic topic) {
+  std::string real_engine = "make sure that nothing on DOCKER_HOST changes the worker's requests";
+  if (topic == Topic::confinement)
+    return "remove what undoes it from TRIMUS_DOCKER_SECURITY_OPTS or the engine's settings, and " +
+           real_engine;
+  if (topic == Topic::cgroup)
+    return "enable the cgroup controller or swap accounting that `docker info` warns of, and " + real_engine;
+  if (subject.network != Subject::Network::gateway) return real_engine;
+  return "make sure that the host's firewall lets the egress network reach the worker, that "
+         "TRIMUS_EGRESS_DNS_DEFAULT leads to it, and that nothing on DOCKER_HOST changes its requests";
+}
+
+// What the host's owner can do about a broken clause.
+std::string remedy_for(const Subject& subject, Topic topic) {
+  if (topic == Topic::start) {
+    return subject.network_only ? "fix that cause, or take the network out of docker.networks in worker.toml"
+                                : "fix that cause, or take the adapter out of `adapters` in worker.toml";
+  }
+  if (subject.kind == Kind::container) return container_remedy(subject, topic);
+  if (topic == Topic::cgroup) {
+    return "give the worker a cgroup of its own (Delegate=yes in its systemd unit), and let nothing move "
+           "runs out of it";
+  }
+  return "make sure that the first bwrap on the worker's PATH is bubblewrap 0.8 or newer, and no wrapper "
+         "that changes its options";
 }
 
 Finding finding_of(const Subject& subject, Topic topic, const char* clause, const Verdict& verdict) {

@@ -4,9 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "shared/model/finding.h"
-#include "worker/doctor/subject.h"
-#include "worker/doctor/verdict.h"
+#include "worker/doctor/checks.h"
 
 namespace trimus::worker {
 

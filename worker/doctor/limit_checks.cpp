@@ -1,4 +1,4 @@
-#include "worker/doctor/limit_checks.h"
+#include "worker/doctor/checks.h"
 
 #include <fmt/core.h>
 

@@ -8,7 +8,6 @@
 #include "shared/log/log.h"
 #include "shared/net/address_class.h"
 #include "shared/text/strings.h"
-#include "worker/doctor/confinement_checks.h"
 #include "worker/egress/sockets.h"
 #include "worker/isolation/kernel_file.h"
 

@@ -4,10 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "worker/doctor/checks.h"
 #include "worker/doctor/decoy.h"
-#include "worker/doctor/probe_run.h"
-#include "worker/doctor/subject.h"
-#include "worker/doctor/verdict.h"
 #include "worker/egress/dns_message.h"
 #include "worker/egress/egress.h"
 

@@ -9,6 +9,9 @@
 #include "shared/os/io.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "worker/isolation/embedded_program.h"
+
+TRIMUS_EMBED_PROGRAM(trimus_probe)
 
 namespace trimus::worker {
 namespace {
@@ -18,6 +21,8 @@ constexpr std::chrono::seconds kProbeTimeout{120};
 constexpr std::size_t kLongestReply = 2 * kMiB;
 
 }  // namespace
+
+std::string_view probe_program() { return trimus_probe(); }
 
 std::string describe_error(int error) { return std::generic_category().message(error); }
 

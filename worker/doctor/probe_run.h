@@ -11,6 +11,12 @@
 
 namespace trimus::worker {
 
+// Where a confined run finds the probe.
+inline constexpr const char* kProbePath = "/trimus-probe";
+
+// The executable of probe/main.cpp.
+std::string_view probe_program();
+
 // The probe, started as a task would be. One thread uses it. The destructor ends the run and waits for it.
 // Whatever keeps the probe from answering is thrown as std::runtime_error, with the cause.
 class ProbeRun {

@@ -16,7 +16,6 @@
 #include "tests/support/machine.h"
 #include "tests/support/test_image.h"
 #include "worker/doctor/network_checks.h"
-#include "worker/doctor/probe_program.h"
 #include "worker/egress/sockets.h"
 #include "worker/isolation/catalog/isolations.h"
 
