@@ -1,7 +1,5 @@
 #include "worker/devices/gpu_pool.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -106,12 +104,8 @@ bool GpuPool::gather(Lease& lease, int count) {
 }
 
 UniqueFd GpuPool::lock_if_free(const Gpu& gpu) const {
-  UniqueFd file = open_file(directory_ / gpu.uuid, O_RDWR | O_CREAT);
-  if (::flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) throw_errno("lock the file of", gpu.uuid);
-    return {};
-  }
-  return clear_note(file) ? std::move(file) : UniqueFd();
+  std::optional<UniqueFd> file = try_lock_file(directory_ / gpu.uuid);
+  return file && clear_note(*file) ? std::move(*file) : UniqueFd();
 }
 
 bool GpuPool::clear_note(const UniqueFd& lock) const {

@@ -22,11 +22,6 @@ using Status = Finding::Status;
 // Docker has a driver for GPUs only if one of these was on its PATH when it started.
 constexpr const char* kContainerHooks[] = {"nvidia-container-runtime-hook", "nvidia-cdi-hook"};
 
-struct Unusable : std::runtime_error {
-  Unusable(const std::string& cause, std::string cure) : std::runtime_error(cause), remedy(std::move(cure)) {}
-  std::string remedy;
-};
-
 // libcuda reads the modules' state, and it and NCCL the layout of CPUs, memory and the PCI bus. `virtual` has
 // the host's network interfaces and firmware tables.
 std::vector<Mount> hardware_descriptions() {
@@ -105,8 +100,8 @@ std::optional<Finding> Gpus::finding(GpuRoute route) const {
     add_native_files(survey_.offered, access);
     return Finding{
         .clause = "gpus_native", .status = Status::held, .detail = "the device nodes are open to runs"};
-  } catch (const Unusable& unusable) {
-    return Finding{.clause = "gpus_native", .detail = unusable.what(), .remedy = unusable.remedy};
+  } catch (const Unfit& unfit) {
+    return Finding{.clause = "gpus_native", .detail = unfit.what(), .remedy = unfit.remedy};
   }
 }
 
@@ -127,23 +122,23 @@ GpuAccess Gpus::access_to(const GpuPool::Lease& lease, GpuRoute route) const {
   for (const Gpu& gpu : lease.gpus()) access.uuids.push_back(gpu.uuid);
   try {
     if (route == GpuRoute::native) add_native_files(lease.gpus(), access);
-  } catch (const Unusable& unusable) {
-    throw RunRefused({reason::kGpuUnavailable, fmt::format("{}; {}", unusable.what(), unusable.remedy)});
+  } catch (const Unfit& unfit) {
+    throw RunRefused({reason::kGpuUnavailable, fmt::format("{}; {}", unfit.what(), unfit.remedy)});
   }
   return access;
 }
 
 void Gpus::add_native_files(const std::vector<Gpu>& gpus, GpuAccess& access) const {
-  if (!library_fault_.empty()) throw Unusable(library_fault_, "correct that in worker.toml");
+  if (!library_fault_.empty()) throw Unfit(library_fault_, "correct that in worker.toml");
   const auto add_node = [&](const std::string& name, const char* how_to_make) {
     const fs::path node = config_.device_directory / name;
     std::error_code absent;
     if (!fs::is_character_file(node, absent)) {
-      throw Unusable("there is no device node " + quote(node.native()),
-                     fmt::format("run `{}` as root before the worker starts", how_to_make));
+      throw Unfit("there is no device node " + quote(node.native()),
+                  fmt::format("run `{}` as root before the worker starts", how_to_make));
     }
     if (!confined_runs_may(R_OK | W_OK, node, account_)) {
-      throw Unusable(
+      throw Unfit(
           quote(node.native()) + " is closed to the account that sandboxes run as",
           "put the worker's user in its group, or give a root worker a sandbox.user whose own group that is");
     }
@@ -151,8 +146,8 @@ void Gpus::add_native_files(const std::vector<Gpu>& gpus, GpuAccess& access) con
   };
   for (const Gpu& gpu : gpus) {
     if (!gpu.minor) {
-      throw Unusable(gpu.uuid + " has no minor number, and so no device node",
-                     "give its `minor` in gpus.devices; a MIG instance needs sandbox.runtime = \"docker\"");
+      throw Unfit(gpu.uuid + " has no minor number, and so no device node",
+                  "give its `minor` in gpus.devices; a MIG instance needs sandbox.runtime = \"docker\"");
     }
     add_node(fmt::format("nvidia{}", *gpu.minor), "nvidia-smi -L");
   }

@@ -10,6 +10,7 @@
 
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
+#include "worker/isolation/sandbox_account.h"
 #include "worker/workspace/directory.h"
 
 namespace trimus::worker {
@@ -51,16 +52,8 @@ void change_owner(const UniqueFd& handle, const std::string& name, const Account
 bool confined_runs_may(int rights, const std::filesystem::path& path, const std::optional<Account>& account) {
   // For root too this finds a read-only file system.
   if (::access(path.c_str(), rights) != 0) return false;
-  struct stat file{};
-  if (!account || ::stat(path.c_str(), &file) != 0) return !account;
-  unsigned granted = file.st_mode;
-  if (file.st_uid == account->user) {
-    granted >>= 6U;
-  } else if (file.st_gid == account->group) {
-    granted >>= 3U;
-  }
-  const auto wanted = static_cast<unsigned>(rights);
-  return (granted & wanted) == wanted || ::getxattr(path.c_str(), "system.posix_acl_access", nullptr, 0) > 0;
+  return !account || mode_grants(rights, path, *account) ||
+         ::getxattr(path.c_str(), "system.posix_acl_access", nullptr, 0) > 0;
 }
 
 timespec file_clock_now() {

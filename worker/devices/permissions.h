@@ -3,10 +3,17 @@
 #include <ctime>
 #include <filesystem>
 #include <optional>
+#include <stdexcept>
 
 #include "worker/isolation/launcher.h"
 
 namespace trimus::worker {
+
+// Why a device node or a volume cannot be given to runs.
+struct Unfit : std::runtime_error {
+  Unfit(const std::string& cause, std::string cure) : std::runtime_error(cause), remedy(std::move(cure)) {}
+  std::string remedy;
+};
 
 // Whether a confined run may use the file, with `rights` as for access(2). `account` is whom a root
 // worker's runs are, and has only one group. An access control list is taken to grant it what the mode does

@@ -24,11 +24,6 @@ constexpr const char* kChooseAnother = "give the volume a directory of its own";
 // Whoever can write beneath one of these can soon run code as the worker, or as root.
 constexpr const char* kSystemDirectories[] = {"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/boot"};
 
-struct Unfit : std::runtime_error {
-  Unfit(const std::string& cause, std::string cure) : std::runtime_error(cause), remedy(std::move(cure)) {}
-  std::string remedy;
-};
-
 bool is_same(const fs::path& one, const fs::path& other) {
   std::error_code absent;
   return fs::equivalent(one, other, absent);
@@ -97,16 +92,16 @@ void Volumes::review() const {
   }
 }
 
-void Volumes::record(const std::string& name, Examined verdict) const {
+void Volumes::record(const std::string& name, Examined result) const {
   const std::lock_guard lock(mutex_);
-  verdicts_[name] = std::move(verdict);
+  examined_[name] = std::move(result);
 }
 
 std::map<std::string, VolumeGrant> Volumes::offered() const {
   const std::lock_guard lock(mutex_);
   std::map<std::string, VolumeGrant> grants;
-  for (const auto& [name, verdict] : verdicts_) {
-    if (verdict.grant) grants.emplace(name, *verdict.grant);
+  for (const auto& [name, result] : examined_) {
+    if (result.grant) grants.emplace(name, *result.grant);
   }
   return grants;
 }
@@ -114,8 +109,8 @@ std::map<std::string, VolumeGrant> Volumes::offered() const {
 std::vector<Finding> Volumes::findings() const {
   const std::lock_guard lock(mutex_);
   std::vector<Finding> rows;
-  rows.reserve(verdicts_.size());
-  for (const auto& [name, verdict] : verdicts_) rows.push_back(verdict.finding);
+  rows.reserve(examined_.size());
+  for (const auto& [name, result] : examined_) rows.push_back(result.finding);
   return rows;
 }
 

@@ -19,12 +19,11 @@ inline constexpr const char* kVolumesDirectory = "/volumes";  // In a confined r
 
 // What a volume must keep clear of, and who uses it.
 struct VolumeSurroundings {
-  std::filesystem::path home;                 // TRIMUS_HOME. No volume holds it or lies in it.
-  std::vector<std::filesystem::path> secret;  // No volume holds one.
-  std::vector<std::filesystem::path>
-      trusted;                     // The worker runs or mounts these. No writable volume holds one.
-  std::set<CompanyId> companies;   // Empty if they are not known.
-  std::optional<Account> account;  // Whom a root worker's confined runs are.
+  std::filesystem::path home;                  // TRIMUS_HOME. No volume holds it or lies in it.
+  std::vector<std::filesystem::path> secret;   // No volume holds one.
+  std::vector<std::filesystem::path> trusted;  // The worker uses these. No writable volume holds one.
+  std::set<CompanyId> companies;               // Empty if they are not known.
+  std::optional<Account> account;              // Whom a root worker's confined runs are.
   // Whom they were by default in the first release. Unset if worker.toml chooses.
   std::optional<Account> former_account;
 };
@@ -53,7 +52,7 @@ class Volumes {
     Finding finding;
   };
 
-  void record(const std::string& name, Examined verdict) const;
+  void record(const std::string& name, Examined result) const;
   std::set<CompanyId> companies_of(const VolumeConfig& volume) const;
   std::filesystem::path examine(const std::string& name) const;
   void check_exposure(const VolumeConfig& volume, const std::filesystem::path& source) const;
@@ -65,7 +64,7 @@ class Volumes {
   VolumesConfig config_;
   VolumeSurroundings surroundings_;
   mutable std::mutex mutex_;
-  mutable std::map<std::string, Examined> verdicts_;     // Guarded by mutex_.
+  mutable std::map<std::string, Examined> examined_;     // Guarded by mutex_.
   mutable std::set<std::filesystem::path> unclaimable_;  // Likewise. Root may not give these away, as on NFS.
 };
 

@@ -49,11 +49,8 @@ std::vector<Finding> diagnose_alone(const Doctor& doctor, const WorkerConfig& co
 }
 
 std::set<CompanyId> companies_served(const fs::path& home) {
-  try {
-    return Identity::load(StateDirectory::path_in(home) / "identity.json").companies;
-  } catch (const InvalidInput&) {
-    return {};  // Doctor works before the host has joined.
-  }
+  const std::optional<Identity> identity = Identity::load_if_sound(StateDirectory::identity_file_in(home));
+  return identity ? identity->companies : std::set<CompanyId>();  // Doctor works before the host has joined.
 }
 
 bool needs_egress_network(const Finding& finding) {

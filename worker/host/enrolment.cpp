@@ -22,14 +22,6 @@ std::string saved_joining_key(const StateDirectory& state, const std::optional<I
   return read_file(file);
 }
 
-std::optional<Identity> load_if_sound(const fs::path& file) {
-  try {
-    return Identity::load(file);
-  } catch (const InvalidInput&) {
-    return std::nullopt;
-  }
-}
-
 // Whether the coordinator will have no more to do with the identity in `options`.
 bool is_refused(const http::ClientOptions& options) {
   if (!options.identity) return false;
@@ -71,13 +63,13 @@ Joined enrol(const JoinLine& line, const Environment& environment) {
   const fs::path home = trimus_home(environment);
   const std::string invitation = sha256_hex(line.fingerprint + line.secret);
   // Before the lock, which the worker holds if it is running.
-  if (auto earlier = load_if_sound(StateDirectory::identity_file_in(home));
+  if (auto earlier = Identity::load_if_sound(StateDirectory::identity_file_in(home));
       earlier && earlier->invitation == invitation && !line.replace_enrolment) {
     return {std::move(*earlier), false};
   }
 
   const StateDirectory state(home);
-  const std::optional<Identity> earlier = load_if_sound(state.identity_file());
+  const std::optional<Identity> earlier = Identity::load_if_sound(state.identity_file());
   const auto [url, authority] = certs::fetch_authority(line.urls, line.fingerprint, environment);
   http::ClientOptions options{
       .url = url, .trusted_pem = authority, .proxy = http::proxy_for(url.endpoint, environment)};

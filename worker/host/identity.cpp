@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "shared/json/field.h"
+#include "shared/json/json_of.h"
 #include "shared/os/files.h"
 #include "shared/text/encoding.h"
 
@@ -49,6 +48,14 @@ Identity Identity::load(const fs::path& file) {
   }
 }
 
+std::optional<Identity> Identity::load_if_sound(const fs::path& file) {
+  try {
+    return load(file);
+  } catch (const InvalidInput&) {
+    return std::nullopt;
+  }
+}
+
 WorkerId Identity::mark_in(const fs::path& state_directory) const {
   const fs::path here = fs::canonical(state_directory);
   if (directory.empty() || directory == here) return worker;
@@ -56,12 +63,10 @@ WorkerId Identity::mark_in(const fs::path& state_directory) const {
 }
 
 void Identity::save(const fs::path& file) const {
-  Json served = Json::array();
-  for (const CompanyId& company : companies) served.push_back(company.str());
   const Json document{{"version", kFormatVersion},
                       {"worker", worker.str()},
                       {"name", name},
-                      {"companies", served},
+                      {"companies", json_of(companies)},
                       {"url", urls.str()},
                       {"authorities_pem", authorities_pem},
                       {"certificate_pem", tls.certificate_pem},

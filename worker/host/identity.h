@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -37,6 +38,7 @@ struct Identity {
 
   // Throws InvalidInput if the file is missing, damaged or from a newer version.
   static Identity load(const std::filesystem::path& file);
+  static std::optional<Identity> load_if_sound(const std::filesystem::path& file);
   void save(const std::filesystem::path& file) const;
 };
 

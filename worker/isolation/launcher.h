@@ -52,7 +52,8 @@ inline constexpr int kLauncherProgramFd = 0;
 // program inherits every higher descriptor that is not `held`.
 inline constexpr int kLauncherControlFd = 3;
 
-// A request for a socket is answered with the same value, and the socket if one could be made.
-enum class LauncherRequest : char { kill, stream_socket, datagram_socket, raw_tcp_socket };
+// Any other request is a socket's type, as a SocketFactory takes it. That is answered with the same value,
+// and the socket if one could be made.
+enum class LauncherRequest : int { kill = -1 };
 
 }  // namespace trimus::worker

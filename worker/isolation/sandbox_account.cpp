@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <grp.h>
 #include <pwd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -61,6 +62,14 @@ uid_t find_unassigned_id() {
 Account unassigned_account() {
   static const uid_t id = find_unassigned_id();
   return {id, id};
+}
+
+bool mode_grants(int rights, const std::filesystem::path& path, const Account& account) {
+  struct stat file{};
+  if (::stat(path.c_str(), &file) != 0) return false;
+  const unsigned group_or_others = file.st_gid == account.group ? file.st_mode >> 3U : file.st_mode;
+  const unsigned granted = file.st_uid == account.user ? file.st_mode >> 6U : group_or_others;
+  return (static_cast<unsigned>(rights) & ~granted) == 0;
 }
 
 std::optional<Account> find_account(const std::string& name) {

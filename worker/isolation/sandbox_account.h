@@ -17,6 +17,10 @@ Account unassigned_account();
 // run as itself.
 std::optional<Account> sandbox_account(const std::string& name);
 
+// Whether the file's mode gives `account`, which has only one group, the `rights` of access(2). An access
+// control list may grant more, so a "no" is not certain.
+bool mode_grants(int rights, const std::filesystem::path& path, const Account& account);
+
 // Nothing if the host has no user of that name.
 std::optional<Account> find_account(const std::string& name);
 

@@ -23,23 +23,20 @@ UniqueFd open_socket(int protocol, int flags = 0) {
   return UniqueFd(checked(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | flags, protocol), "open netlink"));
 }
 
-template <class Header>
 class Request {
  public:
+  template <class Header>
   Request(unsigned type, unsigned flags, const Header& header) {
-    message_->nlmsg_type = static_cast<std::uint16_t>(type);
-    message_->nlmsg_flags = static_cast<std::uint16_t>(NLM_F_REQUEST | flags);
-    *static_cast<Header*>(mnl_nlmsg_put_extra_header(message_, sizeof header)) = header;
+    nlmsghdr* message = mnl_nlmsg_put_header(bytes_.data());
+    message->nlmsg_type = static_cast<std::uint16_t>(type);
+    message->nlmsg_flags = static_cast<std::uint16_t>(NLM_F_REQUEST | flags);
+    *static_cast<Header*>(mnl_nlmsg_put_extra_header(message, sizeof header)) = header;
   }
-  Request(const Request&) = delete;
-  Request& operator=(const Request&) = delete;
-  ~Request() = default;
 
-  nlmsghdr* get() const { return message_; }
+  nlmsghdr* get() { return reinterpret_cast<nlmsghdr*>(bytes_.data()); }
 
  private:
   std::vector<char> bytes_ = std::vector<char>(kBufferBytes);
-  nlmsghdr* message_ = mnl_nlmsg_put_header(bytes_.data());
 };
 
 using ReplyHandler = std::function<void(const nlmsghdr&)>;
@@ -55,15 +52,10 @@ void exchange(
   };
   std::vector<char> buffer(kBufferBytes);
   while (true) {
-    const ssize_t size = ::recv(socket.get(), buffer.data(), buffer.size(), 0);
-    if (size < 0 && errno == EINTR) continue;
+    const ssize_t size = TEMP_FAILURE_RETRY(::recv(socket.get(), buffer.data(), buffer.size(), 0));
     const auto received = static_cast<std::size_t>(checked(size, action));
     if (checked(mnl_cb_run(buffer.data(), received, 0, 0, forward, &on_reply), action) == MNL_CB_STOP) return;
   }
-}
-
-std::string_view payload_of(const nlattr* attribute) {
-  return {static_cast<const char*>(mnl_attr_get_payload(attribute)), mnl_attr_get_payload_len(attribute)};
 }
 
 // The payload of the attribute of that type, or nothing.
@@ -72,7 +64,8 @@ std::string_view find_attribute(std::string_view attributes, std::uint16_t type)
   for (const auto* attribute = reinterpret_cast<const nlattr*>(attributes.data());
        mnl_attr_ok(attribute, static_cast<int>(end - reinterpret_cast<const char*>(attribute)));
        attribute = mnl_attr_next(attribute)) {
-    if (mnl_attr_get_type(attribute) == type) return payload_of(attribute);
+    if (mnl_attr_get_type(attribute) == type)
+      return {static_cast<const char*>(mnl_attr_get_payload(attribute)), mnl_attr_get_payload_len(attribute)};
   }
   return {};
 }
@@ -82,13 +75,13 @@ constexpr unsigned conntrack_message(unsigned command) { return NFNL_SUBSYS_CTNE
 }  // namespace
 
 void ensure_local_route(const IpRange& range, unsigned interface) {
-  const Request request(RTM_NEWROUTE, NLM_F_ACK | NLM_F_CREATE | NLM_F_REPLACE,
-                        rtmsg{.rtm_family = AF_INET,
-                              .rtm_dst_len = static_cast<unsigned char>(range.prefix_bits),
-                              .rtm_table = RT_TABLE_LOCAL,
-                              .rtm_protocol = RTPROT_STATIC,
-                              .rtm_scope = RT_SCOPE_HOST,
-                              .rtm_type = RTN_LOCAL});
+  Request request(RTM_NEWROUTE, NLM_F_ACK | NLM_F_CREATE | NLM_F_REPLACE,
+                  rtmsg{.rtm_family = AF_INET,
+                        .rtm_dst_len = static_cast<unsigned char>(range.prefix_bits),
+                        .rtm_table = RT_TABLE_LOCAL,
+                        .rtm_protocol = RTPROT_STATIC,
+                        .rtm_scope = RT_SCOPE_HOST,
+                        .rtm_type = RTN_LOCAL});
   mnl_attr_put_u32(request.get(), RTA_DST, htonl(range.first.number()));
   mnl_attr_put_u32(request.get(), RTA_OIF, interface);
   exchange(open_socket(NETLINK_ROUTE), request.get(), "add a local route for " + range.str());
@@ -110,7 +103,7 @@ void forget_connections_from(const IpAddress& source) {
            "list tracked connections", collect);
 
   for (const std::string& tuple : tuples) {
-    const Request request(conntrack_message(IPCTNL_MSG_CT_DELETE), NLM_F_ACK, ipv4);
+    Request request(conntrack_message(IPCTNL_MSG_CT_DELETE), NLM_F_ACK, ipv4);
     mnl_attr_put(request.get(), CTA_TUPLE_ORIG | NLA_F_NESTED, tuple.size(), tuple.data());
     try {
       exchange(socket, request.get(), "forget a tracked connection");

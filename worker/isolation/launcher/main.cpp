@@ -110,16 +110,9 @@ pid_t reap_until(pid_t child) {
   }
 }
 
-UniqueFd make_socket(LauncherRequest request) {
-  if (request == LauncherRequest::raw_tcp_socket) {
-    return UniqueFd(::socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_TCP));
-  }
-  const int type = request == LauncherRequest::stream_socket ? SOCK_STREAM : SOCK_DGRAM;
-  return UniqueFd(::socket(AF_INET, type | SOCK_CLOEXEC, 0));
-}
-
 void send_socket(LauncherRequest request) {
-  if (const UniqueFd socket = make_socket(request)) {
+  const auto type = static_cast<int>(request);
+  if (const UniqueFd socket{::socket(AF_INET, type | SOCK_CLOEXEC, type == SOCK_RAW ? IPPROTO_TCP : 0)}) {
     send_message(kLauncherControlFd, request, {socket.get()});
   } else {
     send_message(kLauncherControlFd, request);

@@ -79,9 +79,7 @@ LaunchedRun::~LaunchedRun() {
 }
 
 UniqueFd LaunchedRun::make_socket(int type) {
-  LauncherRequest request = LauncherRequest::datagram_socket;
-  if (type == SOCK_STREAM) request = LauncherRequest::stream_socket;
-  if (type == SOCK_RAW) request = LauncherRequest::raw_tcp_socket;
+  const LauncherRequest request{type};
   const std::lock_guard lock(control_reply_mutex_);
   const Deadline deadline = Clock::now() + kSocketTimeout;
   if (send_message(control_.get(), request)) {

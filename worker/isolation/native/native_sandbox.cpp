@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/magic.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
 
 #include "shared/base/invalid_input.h"
@@ -38,14 +37,6 @@ void give_pipe(const UniqueFd& fd, const Account& account) {
   checked(::fstatfs(fd.get(), &system), "examine a run's stream");
   if (system.f_type != PIPEFS_MAGIC) return;
   checked(::fchown(fd.get(), account.user, account.group), "give a pipe to sandbox.user");
-}
-
-// By its mode alone. An access control list may grant more, so a "no" is not certain.
-bool seems_readable(const fs::path& path, const Account& account) {
-  struct stat file{};
-  checked(::stat(path.c_str(), &file), "examine", path.native());
-  if (file.st_uid == account.user) return (file.st_mode & S_IRUSR) != 0;
-  return (file.st_mode & (file.st_gid == account.group ? S_IRGRP : S_IROTH)) != 0;
 }
 
 // After the task's own directories, which may hold a newer libcuda for an older driver.
@@ -95,7 +86,7 @@ class NativeSandbox final : public Isolation {
         policy_(system_root(facilities_->context.home)) {
     policy_.seccomp_filter = compile_seccomp_filter();
     for (Mount& mount : extra_mounts(config.read_only_paths, facilities_->context.home)) {
-      if (account_ && !seems_readable(mount.source, *account_)) {
+      if (account_ && !mode_grants(R_OK, mount.source, *account_)) {
         log::warn(
             "sandbox.read_only_paths: uid {}, which sandboxes run as, may be unable to read {}; try "
             "`chmod -R o+rX` on it",
