@@ -64,8 +64,7 @@ void add_mode_notices(const init::ModeGuardReport& modes, std::vector<std::strin
   if (modes.could_not_look) {
     notices.emplace_back(
         "a change to a file's mode, owner or attributes was refused, since Trimus could not inspect the "
-        "process "
-        "that asked; the host may forbid that, or the process, as gpg-agent does");
+        "process that asked; the host may forbid that, or the process, as gpg-agent does");
   }
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <string_view>
 
 #include "worker/doctor/probe/actions.h"
 

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 // Doctor and its probe take turns on the run's stdin and stdout. A request is the name of an action and its

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "shared/model/ids.h"
-#include "shared/time/clock.h"
 #include "worker/isolation/container/engine.h"
 
 namespace trimus::worker {

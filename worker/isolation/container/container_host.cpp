@@ -33,8 +33,7 @@ ContainerHost::ContainerHost(HostContext context, DockerConfig config, Egress& e
   if (!facts.value("PidsLimit", false)) {
     throw std::runtime_error(
         "this Docker engine cannot enforce pids_limit, because it has no pids cgroup; a rootless engine "
-        "needs "
-        "cgroup v2 with delegation");
+        "needs cgroup v2 with delegation");
   }
   support_.limits_memory = facts.value("MemoryLimit", false) && facts.value("SwapLimit", false);
   support_.limits_cpus = facts.value("CpuCfsQuota", false) && facts.value("CpuCfsPeriod", false);

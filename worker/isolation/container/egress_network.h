@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 
 #include "shared/model/ids.h"
 #include "worker/egress/egress.h"
 #include "worker/isolation/container/engine.h"
-#include "worker/settings/docker_config.h"
+#include "worker/isolation/container/firewall.h"
 
 namespace trimus::worker {
 
@@ -24,15 +26,29 @@ class EgressNetwork {
 
   // Makes or repairs the network and its firewall. Remove the worker's leftover containers first. Throws
   // std::runtime_error with the cause and the remedy. `engine` and `egress` must outlive it.
-  EgressNetwork(const Engine& engine, Egress& egress, const WorkerId& worker, const DockerConfig& config);
+  EgressNetwork(const Engine& engine, Egress& egress, WorkerId worker, const DockerConfig& config);
   ~EgressNetwork();
 
   // Checks the protections again and repairs them, or throws as the constructor does.
   [[nodiscard]] Place admit(EgressClient client);
 
  private:
-  class Implementation;
-  std::unique_ptr<Implementation> implementation_;
+  std::optional<Json> find_network() const;
+  Json ensure_network() const;
+  bool remove_if_unfit(const Json& network) const;
+  Json create_network() const;
+  [[noreturn]] void refuse_subnet(std::string_view cause) const;
+  [[noreturn]] void refuse_other_namespace() const;
+  std::unique_ptr<EgressBridge> open_listeners(Egress& egress) const;
+  void remove_all() noexcept;
+
+  const Engine& engine_;
+  const WorkerId worker_;
+  const EgressLayout layout_;
+  Firewall firewall_{layout_};
+  std::unique_ptr<EgressBridge> bridge_;
+  std::mutex mutex_;  // Also lets one thread at a time repair the network.
+  AddressPool pool_{layout_};
 };
 
 }  // namespace trimus::worker

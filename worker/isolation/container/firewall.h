@@ -19,8 +19,7 @@ inline constexpr const char* kNeedsNetAdmin = "the egress network needs CAP_NET_
 
 // The nftables tables of one egress network. Each of two sets confines the containers without the other:
 // - BRIDGE-live belongs to this process. Nobody else can change it, not even by flushing the ruleset, and it
-// goes
-//   when the process does.
+//   goes when the process does.
 // - BRIDGE outlasts a killed worker, as its containers do. It is put back if it changes or vanishes.
 // Any thread may call it. Errors are std::runtime_error, with the cause and the remedy.
 class Firewall {
