@@ -22,7 +22,7 @@ std::vector<Process> members_of(const fs::path& directory) {
       members.push_back(*process);
     }
   }
-  // A pid may have passed to a stranger between the listing and the look at it.
+  // A pid may have passed to another process between the listing and the look at it.
   const std::vector<std::string> again = listed();
   const std::set<std::string> still(again.begin(), again.end());
   std::erase_if(members,

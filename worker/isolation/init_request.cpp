@@ -42,7 +42,7 @@ std::string encode_request(const Launch& launch, const std::filesystem::path& di
   return bytes;
 }
 
-RunTerms terms_of(const Launch& launch, std::string missing_program_remedy) {
+ExitContext exit_context_of(const Launch& launch, std::string missing_program_remedy) {
   if (launch.command.empty()) throw RunRefused({reason::kRefusedByHost, "the task has no command"});
   return {.limits = launch.limits,
           .setup_program = launch.setup.empty() ? "" : launch.setup.front(),

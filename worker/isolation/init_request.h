@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <string>
 
+#include "worker/isolation/explain_exit.h"
 #include "worker/isolation/init/protocol/messages.h"
 #include "worker/isolation/isolation.h"
-#include "worker/isolation/verdict.h"
 
 namespace trimus::worker {
 
@@ -22,6 +22,6 @@ void require_limits(const ResourceLimits& limits, const char* confinement);
 // its strings.
 std::string encode_request(const Launch& launch, const std::filesystem::path& directory,
                            init::ModeGuard mode_guard, std::uint64_t max_processes = 0);
-RunTerms terms_of(const Launch& launch, std::string missing_program_remedy);
+ExitContext exit_context_of(const Launch& launch, std::string missing_program_remedy);
 
 }  // namespace trimus::worker

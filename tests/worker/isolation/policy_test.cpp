@@ -141,7 +141,7 @@ TEST(Cgroup, IsFoundInEachLayout) {
 }
 
 TEST(Verdict, BlamesALimitOnlyForAFailure) {
-  const RunTerms terms{
+  const ExitContext context{
       .limits = {.memory = kGiB, .cpus = 1, .pids_limit = 5, .tmp_size = kMiB, .shm_size = kMiB}};
   using init::ExitReport;
   const struct {
@@ -171,7 +171,7 @@ TEST(Verdict, BlamesALimitOnlyForAFailure) {
       {"long throttling", ExitReport{}, {.throttled = std::chrono::seconds(5)}, "", 1},
   };
   for (const auto& c : cases) {
-    const Exit exit = judge(terms, c.report, c.events);
+    const Exit exit = explain_exit(context, c.report, c.events);
     EXPECT_EQ(exit.failure.value_or(Failure{}).reason, c.reason) << c.why;
     EXPECT_EQ(exit.notices.size(), c.notices) << c.why;
   }

@@ -93,7 +93,7 @@ class StreamRelay {
 class ContainerRun final : public Execution {
  public:
   ContainerRun(const Engine& engine, Launch launch, Containment containment, std::string_view request)
-      : terms_(terms_of(launch, std::move(containment.missing_program_remedy))),
+      : exit_context_(exit_context_of(launch, std::move(containment.missing_program_remedy))),
         session_(std::move(containment.session)),
         container_(engine, containment.policy.name, create_request(containment.policy),
                    own_volumes(containment.policy)),
@@ -116,7 +116,7 @@ class ContainerRun final : public Execution {
 
   Exit finish() override {
     relay_.join();
-    Exit exit = verdict();
+    Exit exit = collect_exit();
     session_.reset();
     return exit;
   }
@@ -141,9 +141,10 @@ class ContainerRun final : public Execution {
     ended_.set();
   }
 
-  Exit verdict() {
+  Exit collect_exit() {
     if (!report_ && !killed_.is_set()) return unreported_end();
-    Exit exit = report_ ? judge(terms_, report_->report, report_->events) : judge(terms_, std::nullopt, {});
+    Exit exit = report_ ? explain_exit(exit_context_, report_->report, report_->events)
+                        : explain_exit(exit_context_, std::nullopt, {});
     try {
       container_.remove();
     } catch (const EngineError& error) {
@@ -158,8 +159,8 @@ class ContainerRun final : public Execution {
     std::string cause = attachment_.complaints();
     try {
       container_.remove();
-      if (terms_.limits.memory && container_.ran_out_of_memory()) {
-        return judge(terms_, std::nullopt, {.oom_kills = 1});
+      if (exit_context_.limits.memory && container_.ran_out_of_memory()) {
+        return explain_exit(exit_context_, std::nullopt, {.oom_kills = 1});
       }
     } catch (const EngineError& error) {
       cause = error.what();
@@ -168,7 +169,7 @@ class ContainerRun final : public Execution {
     return {.failure = Failure{reason::kEngineError, "the container ended before its command did: " + cause}};
   }
 
-  RunTerms terms_;
+  ExitContext exit_context_;
   std::unique_ptr<EgressSession> session_;  // Before the container, so that it goes after.
   Container container_;
   Attachment attachment_;

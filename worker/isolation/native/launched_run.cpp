@@ -42,7 +42,7 @@ LaunchFacilities::LaunchFacilities(HostContext host)
       init_program(executable_in_memory("trimus-init", init_program_bytes())) {}
 
 LaunchedRun::LaunchedRun(const LaunchFacilities& facilities, const Launch& launch, Confinement confinement)
-    : terms_(terms_of(launch, confinement.missing_program_remedy)),
+    : exit_context_(exit_context_of(launch, confinement.missing_program_remedy)),
       cgroup_(facilities.cgroups, confinement.cgroup_name, confinement.cgroup_limits,
               confinement.supervisors) {
   confinement.plan.cgroup_v2 = cgroup_.v2();
@@ -104,7 +104,8 @@ void LaunchedRun::await_confinement() {
   }
   kill();
   wait();
-  if (const auto limit = judge(terms_, std::nullopt, cgroup_.events()).failure) throw RunRefused(*limit);
+  if (const auto limit = explain_exit(exit_context_, std::nullopt, cgroup_.events()).failure)
+    throw RunRefused(*limit);
   throw RunRefused({reason::kRefusedByHost, ready ? complaints() : "the run's init did not start in time"});
 }
 
@@ -139,7 +140,7 @@ Exit LaunchedRun::finish() {
   if (wait_readable({init_channel_.get()}, Deadline::min())) {
     if (const auto message = receive_message<init::ExitReport>(init_channel_.get())) report = message->body;
   }
-  Exit exit = judge(terms_, report, cgroup_.events());
+  Exit exit = explain_exit(exit_context_, report, cgroup_.events());
   cgroup_.remove();
   if (!report && !orderly) exit.failure = {reason::kWorkerError, "the run's launcher died: " + complaints()};
   return exit;

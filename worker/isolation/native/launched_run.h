@@ -10,10 +10,10 @@
 #include "shared/os/child_process.h"
 #include "worker/host/host_context.h"
 #include "worker/isolation/cgroup.h"
+#include "worker/isolation/explain_exit.h"
 #include "worker/isolation/init/protocol/messages.h"
 #include "worker/isolation/isolation.h"
 #include "worker/isolation/launcher.h"
-#include "worker/isolation/verdict.h"
 
 namespace trimus::worker {
 
@@ -75,7 +75,7 @@ class LaunchedRun : public Execution {
  private:
   std::string complaints() const;
 
-  RunTerms terms_;
+  ExitContext exit_context_;
   Cgroup cgroup_;
   std::mutex control_reply_mutex_;  // Held from a request on `control_` to its reply.
   UniqueFd control_;

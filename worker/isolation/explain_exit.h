@@ -10,7 +10,7 @@
 namespace trimus::worker {
 
 // What is needed to word the end of a run.
-struct RunTerms {
+struct ExitContext {
   ResourceLimits limits;
   std::string setup_program;
   std::string command_program;
@@ -18,7 +18,7 @@ struct RunTerms {
 };
 
 // Says how a run ended, and which limit stopped it. There is no report if its init was killed.
-Exit judge(const RunTerms& terms, const std::optional<init::ExitReport>& report,
-           const init::CgroupEvents& events);
+Exit explain_exit(const ExitContext& context, const std::optional<init::ExitReport>& report,
+                  const init::CgroupEvents& events);
 
 }  // namespace trimus::worker

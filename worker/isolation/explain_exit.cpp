@@ -1,4 +1,4 @@
-#include "worker/isolation/verdict.h"
+#include "worker/isolation/explain_exit.h"
 
 #include <fmt/core.h>
 
@@ -42,13 +42,13 @@ std::vector<Failure> limits_met(const ResourceLimits& limits, const init::ExitRe
   return met;
 }
 
-Failure start_failure(const RunTerms& terms, const init::ExitReport& report) {
+Failure start_failure(const ExitContext& context, const init::ExitReport& report) {
   const std::string cause = std::generic_category().message(report.start_error);
   if (report.directory_missing) return {reason::kWorkerError, "cannot enter the working directory: " + cause};
   std::string message =
       fmt::format("cannot run {}{}: {}", report.in_setup ? "the setup command " : "",
-                  quote(report.in_setup ? terms.setup_program : terms.command_program), cause);
-  if (report.start_error != E2BIG) message += "; " + terms.missing_program_remedy;
+                  quote(report.in_setup ? context.setup_program : context.command_program), cause);
+  if (report.start_error != E2BIG) message += "; " + context.missing_program_remedy;
   return {report.in_setup ? reason::kSetupFailed : reason::kCommandNotFound, message};
 }
 
@@ -70,15 +70,15 @@ void add_mode_notices(const init::ModeGuardReport& modes, std::vector<std::strin
 
 }  // namespace
 
-Exit judge(const RunTerms& terms, const std::optional<init::ExitReport>& report,
-           const init::CgroupEvents& events) {
+Exit explain_exit(const ExitContext& context, const std::optional<init::ExitReport>& report,
+                  const init::CgroupEvents& events) {
   const init::ExitReport end = report.value_or(init::ExitReport{.code = 128 + SIGKILL});
-  std::vector<Failure> met = limits_met(terms.limits, end, events);
+  std::vector<Failure> met = limits_met(context.limits, end, events);
   const bool short_of_resources = end.start_error == EAGAIN || end.start_error == ENOMEM;
 
   Exit exit{.code = end.code};
   if (end.start_error != 0 && !short_of_resources) {
-    exit.failure = start_failure(terms, end);
+    exit.failure = start_failure(context, end);
   } else if (end.code != 0 && !met.empty()) {
     exit.failure = met.front();
     if (end.in_setup) exit.failure->message.insert(0, "in setup, ");
@@ -87,16 +87,16 @@ Exit judge(const RunTerms& terms, const std::optional<init::ExitReport>& report,
     exit.failure = {reason::kWorkerError,
                     "cannot start a process: " + std::generic_category().message(end.start_error)};
   } else if (end.code != 0 && end.in_setup) {
-    exit.failure = {reason::kSetupFailed,
-                    fmt::format("the setup command {} exited with {}", quote(terms.setup_program), end.code)};
+    exit.failure = {reason::kSetupFailed, fmt::format("the setup command {} exited with {}",
+                                                      quote(context.setup_program), end.code)};
   }
 
   for (const Failure& limit : met) exit.notices.push_back(limit.message);
   add_mode_notices(end.modes, exit.notices);
-  if (terms.limits.cpus && events.throttled >= kNotableThrottling) {
+  if (context.limits.cpus && events.throttled >= kNotableThrottling) {
     exit.notices.push_back(fmt::format("the run was held back for {:.1f}s by its CPU limit (cpus = {})",
                                        std::chrono::duration<double>(events.throttled).count(),
-                                       *terms.limits.cpus));
+                                       *context.limits.cpus));
   }
   return exit;
 }
