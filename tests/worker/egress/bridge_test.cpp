@@ -105,6 +105,41 @@ TEST_F(BridgeFirewall, SeparatesNeighboursWithoutBrNetfilterAndHidesTheListeners
   EXPECT_FALSE(outsider.reaches(bridge->service().gateway));
 }
 
+using BridgeSession = NetworkTest;
+
+TEST_F(BridgeSession, ServesItsAddressWithItsCompanysRulesUntilItEnds) {
+  const EgressLayout layout = small_layout();
+  const IpAddress loopback = IpAddress::parse("127.0.0.1");
+  Egress egress({});
+  const auto bridge = egress.open_bridge({layout.subnet, layout.synthetic, {loopback}, {loopback}});
+  const dns::Query query = query_for("ok.test");
+  const auto dial_resolver = [&] {
+    UniqueFd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const sockaddr_storage native = bridge->service().dns_streams.to_native();
+    // The gateway may reset a connection before connect() returns. The read then finds it ended.
+    static_cast<void>(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&native), sizeof native));
+    return Peer(std::move(socket));
+  };
+  const auto ask = [&] {
+    const Peer peer = dial_resolver();
+    peer.send(dns::frame(query.bytes()));
+    return dns::Reply::parse(read_frame(peer), query).value();
+  };
+
+  auto session = bridge->attach({.company = CompanyId::initial()}, loopback);
+  EXPECT_THROW(static_cast<void>(bridge->attach({.company = CompanyId::initial()}, loopback)),
+               std::logic_error);
+  EXPECT_EQ(ask().status, dns::Status::no_such_name);
+  egress.set_rules(CompanyId::initial(), rules({"ok.test"}));
+  EXPECT_TRUE(layout.synthetic.contains(ask().addresses.at(0)));
+
+  session.reset();
+  egress.set_rules(CompanyId::initial(), rules({"ok.test"}));
+  EXPECT_EQ(dial_resolver().read_rest(), "");
+  session = bridge->attach({.company = CompanyId::parse("other")}, loopback);
+  EXPECT_EQ(ask().status, dns::Status::no_such_name);
+}
+
 TEST(EgressLayout, GivesEachAddressOnceAndSkipsThoseInUse) {
   AddressPool pool(EgressLayout::of(
       {.egress_subnet = IpRange::parse("198.18.0.0/28"), .dns_default = IpAddress::parse("198.18.0.11")}));
