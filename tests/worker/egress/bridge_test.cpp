@@ -182,12 +182,9 @@ TEST(NetworkSettings, EachWeakerSettingIsAFault) {
   }
 }
 
-TEST(NetworkSettings, EnginesThatDoNotForwardDnsAreRefused) {
-  for (const char* version :
-       {"20.10.24+dfsg1", "23.0.10", "24.0.9", "26.1.3", "26.1.5+dfsg1", "28.2.2", "dev"})
+TEST(NetworkSettings, AResolverBeyondTheSubnetIsRefusedWhereContainersHaveNoRouteToIt) {
+  for (const char* version : {"20.10.24+dfsg1", "23.0.11", "25.0.5", "28.2.2", "dev"})
     EXPECT_EQ(resolver_obstacle(version, small_layout()), std::nullopt) << version;
-  for (const char* version : {"23.0.11", "25.0.5", "26.0.0", "26.1.2-ce"})
-    EXPECT_THAT(resolver_obstacle(version, small_layout()).value_or(""), HasSubstr("upgrade")) << version;
 
   const EgressLayout beyond = EgressLayout::of({.dns_default = IpAddress::parse("10.78.0.1")});
   EXPECT_FALSE(resolver_obstacle("24.0.9", beyond));

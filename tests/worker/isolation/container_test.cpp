@@ -97,7 +97,10 @@ TEST_P(Containers, TheEngineHoldsNoHostFileNoVariableAndNoOutput) {
   EXPECT_THAT(container.dump(), Not(HasSubstr("a-value-to-keep")));
   EXPECT_EQ(container.at("LogPath"), "");
   for (const Json& mount : container.at("Mounts")) {
-    if (mount.at("Type") != "volume") {
+    if (mount.at("Destination") == "/etc/resolv.conf") {
+      EXPECT_THAT(read_file(mount.at("Source").get<std::string>()),
+                  testing::MatchesRegex("nameserver [0-9.]+\n"));
+    } else if (mount.at("Type") != "volume") {
       EXPECT_THAT(mount.at("Destination").get<std::string>(), testing::AnyOf("/etc/passwd", "/etc/group"));
       EXPECT_THAT(read_file(mount.at("Source").get<std::string>()), testing::StartsWith("sandbox:"));
     }

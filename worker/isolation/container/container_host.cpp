@@ -28,7 +28,7 @@ ContainerHost::ContainerHost(HostContext context, DockerConfig config, Egress& e
       config_(std::move(config)),
       egress_(egress),
       engine_(context_.environment),
-      accounts_(engine_, context_) {
+      etc_(engine_, context_) {
   const Json facts = engine_facts(engine_);
   if (!facts.value("PidsLimit", false)) {
     throw std::runtime_error(
@@ -101,7 +101,7 @@ std::unique_ptr<Execution> ContainerHost::start(Launch launch, const Image& imag
   // An image that knew the name could put a program of its own there, with a link and a VOLUME.
   policy.init_directory = fmt::format("{}-{}", kInitDirectory, to_hex(random_bytes(8)));
   policy.init_threads = init_threads(launch);
-  accounts_.apply(image, has_workspace_home(launch.environment) ? kWorkspaceHome : kSandboxHome, policy);
+  etc_.set_accounts(image, has_workspace_home(launch.environment) ? kWorkspaceHome : kSandboxHome, policy);
   policy.labels = {{kWorkerLabel, context_.worker.str()},
                    {kRunLabel, launch.run.str()},
                    {"trimus.company", launch.company.str()}};
@@ -118,6 +118,9 @@ std::unique_ptr<Execution> ContainerHost::start(Launch launch, const Image& imag
     EgressNetwork::Place place =
         egress_network().admit({launch.company, launch.on_denial, launch.broker_port});
     policy.network = {place.network, place.address.str(), place.resolver.str()};
+    // Not by way of the engine's resolver, which in many versions forwards nothing on an internal network.
+    policy.mounts.push_back(
+        etc_.mount_of("nameserver " + policy.network.resolver + "\n", "/etc/resolv.conf"));
     containment.session = std::move(place.session);
   }
   return start_container(engine_, std::move(launch), std::move(containment));

@@ -8,7 +8,7 @@
 #include "worker/host/host_context.h"
 #include "worker/isolation/container/container_run.h"
 #include "worker/isolation/container/egress_network.h"
-#include "worker/isolation/container/image_accounts.h"
+#include "worker/isolation/container/etc_files.h"
 #include "worker/isolation/container/images.h"
 #include "worker/isolation/container/init_volume.h"
 #include "worker/settings/docker_config.h"
@@ -49,7 +49,7 @@ class ContainerHost {
   DockerConfig config_;
   Egress& egress_;
   Engine engine_;
-  ImageAccounts accounts_;
+  EtcFiles etc_;
   AdapterSupport support_;
   double cpus_ = 1;
   std::once_flag cleaned_;

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <charconv>
 #include <nlohmann/json.hpp>
 
@@ -22,17 +21,6 @@ Json at(const Json& object, const std::string& path) {
 }
 
 Json option(const Json& network, const std::string& name) { return at(network, "/Options/" + name); }
-
-using Version = std::array<int, 3>;
-
-// Distributions add suffixes, as in "20.10.24+dfsg1".
-Version parse_version(std::string_view text) {
-  Version version{};
-  const std::vector<std::string> parts = split(text, '.');
-  for (std::size_t index = 0; index < std::min(parts.size(), version.size()); ++index)
-    std::from_chars(parts[index].data(), parts[index].data() + parts[index].size(), version.at(index));
-  return version;
-}
 
 }  // namespace
 
@@ -81,15 +69,9 @@ std::optional<std::string> bridge_of(const Json& network) {
 }
 
 std::optional<std::string> resolver_obstacle(std::string_view engine_version, const EgressLayout& layout) {
-  const Version version = parse_version(engine_version);
-  const auto within = [&](const Version& first, const Version& end) {
-    return first <= version && version < end;
-  };
-  if (within({23, 0, 11}, {24, 0, 0}) || within({25, 0, 0}, {26, 1, 3})) {
-    return fmt::format("Docker {} does not forward DNS on internal networks; upgrade it to 26.1.3 or newer",
-                       printable(engine_version));
-  }
-  if (version >= Version{25, 0, 0} && !layout.subnet.contains(layout.resolver)) {
+  int major = 0;
+  std::from_chars(engine_version.data(), engine_version.data() + engine_version.size(), major);
+  if (major >= 25 && !layout.subnet.contains(layout.resolver)) {
     return fmt::format(
         "Docker {} gives containers no route to TRIMUS_EGRESS_DNS_DEFAULT, {}; unset it, or give an address "
         "in {}",

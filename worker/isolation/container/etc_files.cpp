@@ -1,4 +1,4 @@
-#include "worker/isolation/container/image_accounts.h"
+#include "worker/isolation/container/etc_files.h"
 
 #include <fmt/core.h>
 
@@ -84,17 +84,17 @@ std::optional<std::string> read_container_file(const Engine& engine, const std::
 
 }  // namespace
 
-ImageAccounts::ImageAccounts(const Engine& engine, const HostContext& context)
+EtcFiles::EtcFiles(const Engine& engine, const HostContext& context)
     : engine_(engine),
       worker_(context.worker),
       directory_(fs::absolute(context.home) / "worker" / ("accounts-" + context.worker.str())) {}
 
-ImageAccounts::~ImageAccounts() {
+EtcFiles::~EtcFiles() {
   std::error_code ignored;
   fs::remove_all(directory_, ignored);
 }
 
-void ImageAccounts::apply(const Image& image, const std::string& home, ContainerPolicy& policy) {
+void EtcFiles::set_accounts(const Image& image, const std::string& home, ContainerPolicy& policy) {
   const std::string user = image.user.substr(0, image.user.find(':'));
   // A program that is the host's root can read the worker's own memory, so nothing could be kept from it.
   if (!policy.account && (user.empty() || user == "0" || user == "root")) return;
@@ -116,7 +116,7 @@ void ImageAccounts::apply(const Image& image, const std::string& home, Container
   }
 }
 
-ImageAccounts::Files ImageAccounts::files_of(const Image& image) {
+EtcFiles::Files EtcFiles::files_of(const Image& image) {
   const std::lock_guard lock(mutex_);
   if (const auto known = by_image_.find(image.id); known != by_image_.end()) return known->second;
   // The engine shows an image's files only by way of a container. This one never starts.
@@ -133,7 +133,7 @@ ImageAccounts::Files ImageAccounts::files_of(const Image& image) {
   return files;
 }
 
-Mount ImageAccounts::mount_of(const std::string& content, const char* target) {
+Mount EtcFiles::mount_of(const std::string& content, const char* target) {
   const fs::path file = directory_ / sha256_hex(content);
   const std::lock_guard lock(mutex_);
   if (!fs::exists(file)) {

@@ -12,18 +12,20 @@
 
 namespace trimus::worker {
 
-// Decides a container's groups from its image's /etc/passwd and /etc/group, and names there the ids that the
-// worker chose: Node, ssh and git fail for an id with no name. Any thread may call it. `engine` must outlive
-// it.
-class ImageAccounts {
+// The files that the worker puts in a container's /etc. It decides the container's groups from its image's
+// passwd and group, and names there the ids that the worker chose: Node, ssh and git fail for an id with no
+// name. Any thread may call it. `engine` must outlive it.
+class EtcFiles {
  public:
-  ImageAccounts(const Engine& engine, const HostContext& context);
-  ImageAccounts(const ImageAccounts&) = delete;
-  ImageAccounts& operator=(const ImageAccounts&) = delete;
-  ~ImageAccounts();
+  EtcFiles(const Engine& engine, const HostContext& context);
+  EtcFiles(const EtcFiles&) = delete;
+  EtcFiles& operator=(const EtcFiles&) = delete;
+  ~EtcFiles();
 
   // `home` is for `policy.account`, if that is set. Throws std::runtime_error.
-  void apply(const Image& image, const std::string& home, ContainerPolicy& policy);
+  void set_accounts(const Image& image, const std::string& home, ContainerPolicy& policy);
+  // A read-only file with this content, which lasts as long as this object.
+  Mount mount_of(const std::string& content, const char* target);
 
  private:
   // Empty if the image has none. Unset if it has something else there, such as a link, which is left alone.
@@ -33,7 +35,6 @@ class ImageAccounts {
   };
 
   Files files_of(const Image& image);
-  Mount mount_of(const std::string& content, const char* target);
 
   const Engine& engine_;
   const WorkerId worker_;
