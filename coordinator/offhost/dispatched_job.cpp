@@ -92,8 +92,6 @@ std::optional<Outcome> DispatchedJob::execute(const Executor& executor) {
   return stopped;
 }
 
-bool DispatchedJob::sleep_until(Deadline deadline) { return trimus::sleep_until(stop_token(), deadline); }
-
 void DispatchedJob::conceal(const std::string& name, const std::string& value) {
   concealed_.for_worker[name] = value;
   // Of `Bearer TOKEN`, the other side may repeat the token alone.
@@ -141,11 +139,6 @@ void DispatchedJob::queue(Stream stream, std::string_view bytes) {
   }
 }
 
-Outcome DispatchedJob::with_omissions(Outcome outcome) const {
-  for (const Omission& omission : omissions_) add_omission(outcome.result, omission);
-  return outcome;
-}
-
 void DispatchedJob::deliver(const std::stop_token& stop, const std::optional<Outcome>& outcome) {
   for (bool outcome_is_due = outcome.has_value(); outcome_is_due || !undelivered_.empty();) {
     protocol::Report report{.company = facts_.company, .run = facts_.run};
@@ -153,7 +146,10 @@ void DispatchedJob::deliver(const std::stop_token& stop, const std::optional<Out
       if (chunk.end() - undelivered_.front().offset > protocol::Report::kMaxLogBytes) break;
       report.chunks.push_back(chunk);
     }
-    if (outcome && report.chunks.size() == undelivered_.size()) report.outcome = with_omissions(*outcome);
+    if (outcome && report.chunks.size() == undelivered_.size()) {
+      report.outcome = outcome;
+      for (const Omission& omission : omissions_) add_omission(report.outcome->result, omission);
+    }
     const std::uint64_t stored = patiently(stop, [&] { return around_.source.report(report); }).log_size;
     if (!report.chunks.empty() && stored < report.chunks.front().offset) {
       // The source was restored from a backup, and what it lacks is gone.

@@ -3,8 +3,9 @@
 #include <deque>
 #include <filesystem>
 #include <map>
+#include <mutex>
 
-#include "coordinator/offhost/stop_switch.h"
+#include "coordinator/offhost/job.h"
 #include "coordinator/offhost/work_source.h"
 #include "coordinator/store/dispatch_journal.h"
 #include "coordinator/store/leases.h"
@@ -13,6 +14,32 @@
 #include "shared/model/redactor.h"
 
 namespace trimus::coordinator {
+
+// How a dispatcher stops one run. Any thread may call it.
+class StopSwitch {
+ public:
+  void request(StopCause cause) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (!cause_ || cause == StopCause::detached) cause_ = cause;
+    }
+    if (cause == StopCause::detached) detach_.request_stop();
+    stop_.request_stop();
+  }
+
+  std::optional<StopCause> cause() const {
+    const std::lock_guard lock(mutex_);
+    return cause_;
+  }
+  std::stop_token stop_token() const { return stop_.get_token(); }
+  std::stop_token detach_token() const { return detach_.get_token(); }
+
+ private:
+  mutable std::mutex mutex_;
+  std::optional<StopCause> cause_;
+  std::stop_source stop_;
+  std::stop_source detach_;
+};
 
 // A confirmed run, from its executor's start to its report.
 class DispatchedJob final : public Job {
@@ -36,7 +63,6 @@ class DispatchedJob final : public Job {
   std::stop_token stop_token() const override { return around_.stop.stop_token(); }
   std::stop_token detach_token() const override { return around_.stop.detach_token(); }
   std::optional<StopCause> stop_cause() const override { return around_.stop.cause(); }
-  bool sleep_until(Deadline deadline) override;
   void conceal(const std::string& name, const std::string& value) override;
   const Redactor& redactor() const override { return redactor_; }
   void log(Stream stream, std::string_view bytes) override;
@@ -54,7 +80,6 @@ class DispatchedJob final : public Job {
   void end_log(const std::optional<Outcome>& outcome);
   void add_to_log(Stream stream, std::string_view redacted);
   void queue(Stream stream, std::string_view bytes);
-  Outcome with_omissions(Outcome outcome) const;
   void deliver(const std::stop_token& stop, const std::optional<Outcome>& outcome);
 
   const Surroundings around_;

@@ -88,7 +88,7 @@ void Dispatchers::serve(Served& served) {
       store_,
       Dispatcher::Options{served.company(), host.identity.id, served.name, host.profile.value().slots,
                           scratch_directory_, *duty_},
-      std::make_unique<LocalSource>(store_, scheduler_, lifecycle_, limits_, host), served.executor);
+      make_local_source(store_, scheduler_, lifecycle_, limits_, host), served.executor);
 }
 
 std::set<WorkerId> Dispatchers::peers() {

@@ -49,9 +49,6 @@ inline Omission::Part part_of(FileKind kind) {
 // meanwhile, or it is refused. Let that pass.
 class Job {
  public:
-  Job() = default;
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
   virtual ~Job() = default;
 
   virtual const JobFacts& facts() const = 0;
@@ -62,8 +59,6 @@ class Job {
   virtual std::stop_token detach_token() const = 0;
   // The first cause, or `detached` once that has come.
   virtual std::optional<StopCause> stop_cause() const = 0;
-  // False if the run was stopped first.
-  virtual bool sleep_until(Deadline deadline) = 0;
 
   // From now on the value is redacted from the log and the outcome.
   virtual void conceal(const std::string& name, const std::string& value) = 0;

@@ -1,9 +1,9 @@
 #include "coordinator/offhost/lambda_payload.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "shared/json/field.h"
+#include "shared/json/json_of.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -64,7 +64,7 @@ LambdaReply read_own_format(const Field& root) {
 std::string write_lambda_request(const JobFacts& facts, std::chrono::seconds time_allowed) {
   return to_text({{"trimus_request", kVersion},
                   {"company", facts.company.str()},
-                  {"agent", facts.spec.agent ? Json(*facts.spec.agent) : Json()},
+                  {"agent", json_of(facts.spec.agent)},
                   {"task_id", facts.task.str()},
                   {"run_id", facts.run.str()},
                   {"attempt", facts.attempt},

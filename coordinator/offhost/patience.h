@@ -3,6 +3,8 @@
 #include <exception>
 #include <stop_token>
 
+#include "shared/http/error.h"
+#include "shared/protocol/messages.h"
 #include "shared/time/backoff.h"
 #include "shared/time/sleep.h"
 
@@ -10,7 +12,13 @@
 namespace trimus::coordinator {
 
 // Whether the same call may succeed later.
-bool is_passing(const std::exception& error);
+inline bool is_passing(const std::exception& error) {
+  if (const auto* refusal = dynamic_cast<const http::Error*>(&error)) {
+    // A certificate that has expired is about to be renewed.
+    return refusal->is_transient() || refusal->code() == protocol::code::kCertificateExpired;
+  }
+  return dynamic_cast<const InvalidInput*>(&error) == nullptr;
+}
 
 inline Backoff dispatch_backoff() { return {std::chrono::milliseconds(100), std::chrono::seconds(5)}; }
 

@@ -10,9 +10,6 @@ namespace trimus::coordinator {
 // Anything else that is thrown, such as http::Unreachable, is taken as passing, and the call is repeated.
 class WorkSource {
  public:
-  WorkSource() = default;
-  WorkSource(const WorkSource&) = delete;
-  WorkSource& operator=(const WorkSource&) = delete;
   virtual ~WorkSource() = default;
 
   virtual protocol::HelloReply hello(const protocol::Hello& hello) = 0;

@@ -28,7 +28,6 @@ class StoredJob final : public Job {
   std::optional<StopCause> stop_cause() const override {
     return stop_.stop_requested() ? std::optional(StopCause::cancelled) : std::nullopt;
   }
-  bool sleep_until(Deadline /*deadline*/) override { return !stop_.stop_requested(); }
   void conceal(const std::string& /*name*/, const std::string& /*value*/) override {}
   const Redactor& redactor() const override { return redactor_; }
   void omit(Omission omission) override { omissions.push_back(std::move(omission)); }

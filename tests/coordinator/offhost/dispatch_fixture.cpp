@@ -8,6 +8,7 @@
 #include "coordinator/store/logs.h"
 #include "coordinator/store/secrets.h"
 #include "shared/json/document.h"
+#include "shared/time/sleep.h"
 
 namespace trimus::coordinator {
 
@@ -43,7 +44,7 @@ Outcome DispatchFixture::hang(Job& job) {
   job.save_state("begun");
   job.log(Stream::out, "before\n");
   ++hanging_;
-  job.sleep_until(Clock::now() + 2 * test::kPatience);
+  sleep_for(job.stop_token(), 2 * test::kPatience);
   last_cause_ = job.stop_cause().value();
   return {.state = State::failed, .failure = Failure{reason::kEndpointInterrupted, "stopped"}};
 }

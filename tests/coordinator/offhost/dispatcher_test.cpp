@@ -332,10 +332,10 @@ class BadSource : public DispatchFixture {
     const Worker host{.identity = {WorkerId::generate(), "lab", {a_}},
                       .profile = HostProfile{.kind = HostKind::peer, .peer = "lab"}};
     scheduler().worker_enrolled(host);
-    return Dispatcher(store_, {b_, host.identity.id, "the link", 1, directory_.path(), coordinator_},
-                      std::make_unique<Source>(
-                          std::make_unique<LocalSource>(store_, scheduler(), lifecycle(), limits_, host)),
-                      std::move(execute));
+    return Dispatcher(
+        store_, {b_, host.identity.id, "the link", 1, directory_.path(), coordinator_},
+        std::make_unique<Source>(make_local_source(store_, scheduler(), lifecycle(), limits_, host)),
+        std::move(execute));
   }
 };
 
