@@ -1,17 +1,17 @@
-#include "coordinator/api/a2a_handlers.h"
-
+// The routes that speak A2A, and those of Trimus's extension that give a turn's log and files.
 #include <algorithm>
 
 #include "coordinator/a2a/server/bindings.h"
 #include "coordinator/a2a/server/old_dialect.h"
-#include "coordinator/a2a/server/task_operations.h"
-#include "coordinator/a2a/wire/card_security.h"
-#include "coordinator/a2a/wire/extension.h"
-#include "coordinator/http/site.h"
+#include "coordinator/a2a/server/skills.h"
+#include "coordinator/a2a/server/turn_output.h"
+#include "coordinator/api/handlers.h"
+#include "coordinator/api/parameters.h"
+#include "coordinator/http/file_transfer.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 using a2a::Method;
@@ -20,8 +20,6 @@ bool header_lists(const Call& call, const std::string& header, const std::string
   const std::vector<std::string> items = split_list(call.request.header(header));
   return std::ranges::find(items, item) != items.end();
 }
-
-bool takes_certificates(const Call& call) { return call.services.site->listener == Listener::private_ca; }
 
 // Clients of 0.3 name no version, but nor do all of 1.0's. Each ignores the other's fields.
 Json card_in_version(Json card, const std::string& version) {
@@ -34,10 +32,7 @@ http::Response serve_card(const Call& call, const std::string& version) {
   const std::string company = call.request.query()["company"];
   const CompanyId shown =
       company.empty() ? CompanyId::initial() : Field(Json(company), "company").parsed(CompanyId::parse);
-  Json card = a2a::encode(TaskOperations(call.services, shown).public_card());
-  if (!takes_certificates(call)) card = a2a::without_certificate_scheme(std::move(card));
-
-  http::Response response = http::json_response(card_in_version(std::move(card), version));
+  http::Response response = http::json_response(card_in_version(public_card(call.services, shown), version));
   const std::string tag = '"' + sha256_hex(response.body).substr(0, 32) + '"';
   response.headers = {{"ETag", tag}, {"Cache-Control", "max-age=60"}, {"Vary", a2a::kVersionHeader}};
   const std::vector<std::string> matches{tag, "W/" + tag, "*"};
@@ -49,12 +44,6 @@ http::Response serve_card(const Call& call, const std::string& version) {
   return response;
 }
 
-a2a::Exchange exchange_of(const Call& call) {
-  return {std::make_shared<TaskOperations>(call.services), call.caller(),
-          [&call] { return call.request.client_is_gone(); }, takes_certificates(call),
-          [&call] { call.request.give_back_memory(); }};
-}
-
 // Ours is active whether or not it was asked for, and any other is ignored.
 http::Response with_extensions(const Call& call, http::Response response) {
   for (const char* header : {"A2A-Extensions", "X-A2A-Extensions"}) {
@@ -63,27 +52,65 @@ http::Response with_extensions(const Call& call, http::Response response) {
   return response;
 }
 
-http::Response serve_method(Call& call, Method method) {
-  return with_extensions(call, a2a::serve_http_json(exchange_of(call), call, method));
+http::Response get_card(Call& call) { return serve_card(call, a2a::requested_version(call.request)); }
+
+http::Response get_old_card(Call& call) { return serve_card(call, a2a::kOldVersion); }
+
+http::Response json_rpc(Call& call) { return with_extensions(call, a2a::serve_json_rpc(call)); }
+
+template <Method method>
+http::Response http_json(Call& call) {
+  return with_extensions(call, a2a::serve_http_json(call, method));
+}
+
+http::Response get_turn_log(Call& call) {
+  const TaskId turn = in_path(call, "turn", TaskId::parse);
+  return http::json_response(
+      read_turn_log(call.services, call.caller(), turn, call.offset(), call.wait_deadline()).to_json());
+}
+
+template <FileKind kind>
+http::Response get_turn_file(Call& call) {
+  const Caller& caller = call.caller();
+  const StoredFile file = find_turn_file(call.services, caller, in_path(call, "turn", TaskId::parse), kind);
+  http::Response response = stream_file(call.services.store, file, call.offset());
+  response.stream = [&store = call.services.store, caller, next = std::move(response.stream)] {
+    store.read([&](Snapshot& db) { confirm_caller(db, caller); });
+    return next();
+  };
+  return response;
+}
+
+Route a2a_route(const char* method, const std::string& path, http::Response (*handler)(Call&)) {
+  return {method, a2a::kServicePath + path, Credential::a2a_caller, handler, {}, RouteStyle::a2a};
 }
 
 }  // namespace
 
-http::Response a2a_card(Call& call) { return serve_card(call, a2a::requested_version(call.request)); }
+std::vector<Route> a2a_routes() {
+  const std::string turn = std::string(kCallerTurnsPath) + ":turn";
+  return {
+      {"GET", turn + "/log", Credential::a2a_caller, get_turn_log, {"offset", "wait"}},
+      {"GET", turn + "/patch", Credential::a2a_caller, get_turn_file<FileKind::patch>, {"offset"}},
+      {"GET", turn + "/artifacts", Credential::a2a_caller, get_turn_file<FileKind::artifacts>, {"offset"}},
 
-http::Response a2a_old_card(Call& call) { return serve_card(call, a2a::kOldVersion); }
-
-http::Response a2a_json_rpc(Call& call) {
-  return with_extensions(call, a2a::serve_json_rpc(exchange_of(call), call));
+      {"GET", a2a::kCardPath, Credential::none, get_card, {}, RouteStyle::a2a},
+      {"GET", "/.well-known/agent.json", Credential::none, get_old_card, {}, RouteStyle::a2a},
+      a2a_route("POST", "", json_rpc),
+      a2a_route("POST", "/", json_rpc),
+      a2a_route("POST", "/message:send", http_json<Method::send>),
+      a2a_route("POST", "/message:stream", http_json<Method::send_streaming>),
+      a2a_route("POST", "/tasks/:id:cancel", http_json<Method::cancel>),
+      a2a_route("POST", "/tasks/:id:subscribe", http_json<Method::subscribe>),
+      a2a_route("GET", "/tasks/:id:subscribe", http_json<Method::subscribe>),
+      a2a_route("GET", "/tasks/:id", http_json<Method::get>),
+      a2a_route("GET", "/tasks", http_json<Method::list>),
+      a2a_route("GET", "/extendedAgentCard", http_json<Method::extended_card>),
+      a2a_route("POST", "/tasks/:id/pushNotificationConfigs", http_json<Method::push_config>),
+      a2a_route("GET", "/tasks/:id/pushNotificationConfigs", http_json<Method::push_config>),
+      a2a_route("GET", "/tasks/:id/pushNotificationConfigs/:config", http_json<Method::push_config>),
+      a2a_route("DELETE", "/tasks/:id/pushNotificationConfigs/:config", http_json<Method::push_config>),
+  };
 }
 
-http::Response a2a_send(Call& call) { return serve_method(call, Method::send); }
-http::Response a2a_send_streaming(Call& call) { return serve_method(call, Method::send_streaming); }
-http::Response a2a_get(Call& call) { return serve_method(call, Method::get); }
-http::Response a2a_list(Call& call) { return serve_method(call, Method::list); }
-http::Response a2a_cancel(Call& call) { return serve_method(call, Method::cancel); }
-http::Response a2a_subscribe(Call& call) { return serve_method(call, Method::subscribe); }
-http::Response a2a_extended_card(Call& call) { return serve_method(call, Method::extended_card); }
-http::Response a2a_push_config(Call& call) { return serve_method(call, Method::push_config); }
-
-}  // namespace trimus::coordinator::handlers
+}  // namespace trimus::coordinator

@@ -2,25 +2,42 @@
 #include <fmt/core.h>
 
 #include "coordinator/api/handlers.h"
-#include "coordinator/api/views.h"
+#include "coordinator/api/parameters.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
-#include "coordinator/model/refusals.h"
 #include "shared/base/version.h"
+#include "shared/json/json_of.h"
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 constexpr std::size_t kLongestTokenName = 200;
 constexpr std::chrono::days kLongestTokenLifetime{3650};
+constexpr int kMaxWeight = 1000;
+constexpr int kLargestCap = 1'000'000;
 
-std::string read_token_name(const Field& field) {
-  std::string name(trim(field.text()));
-  if (name.size() > kLongestTokenName || printable(name) != name) {
-    field.fail(fmt::format("must be one line of at most {} bytes", kLongestTokenName));
-  }
-  return name;
+Json company_view(const Company& company) {
+  return {{"id", company.id.str()},
+          {"weight", company.share.weight},
+          {"max_running", json_of(company.share.max_running)},
+          {"created_at", format_timestamp(company.created_at)}};
+}
+
+Json token_view(const Token& token) {
+  return {{"id", token.id.str()},
+          {"name", token.name},
+          {"role", to_string(token.role)},
+          {"company", json_of(token.company)},
+          {"agents", token.agents.empty() ? Json() : Json(token.agents)},
+          {"created_at", format_timestamp(token.created_at)},
+          {"expires_at", json_of(token.expires_at)},
+          {"revoked_at", json_of(token.revoked_at)}};
+}
+
+std::string describe_share(const Share& share) {
+  return fmt::format("weight {}, max_running {}", share.weight,
+                     share.max_running ? std::to_string(*share.max_running) : "none");
 }
 
 std::set<std::string> read_token_agents(const Call& call, const Token& token, const Field& field) {
@@ -53,13 +70,9 @@ Token read_new_token(const Call& call, const Field& body) {
     company->fail("an operator's token is for every company; leave this out, or use the role admin");
   }
   if (const auto agents = body.find("agents")) token.agents = read_token_agents(call, token, *agents);
-  if (const auto name = body.find("name")) token.name = read_token_name(*name);
-  if (const auto field = body.find("expires_in_seconds")) {
-    const std::chrono::seconds lifetime = field->duration();
-    if (lifetime.count() < 1 || lifetime > kLongestTokenLifetime)
-      field->fail("must be from 1 s to 3650 days");
-    token.expires_at = token.created_at + lifetime;
-  }
+  if (const auto name = body.find("name")) token.name = read_one_line(*name, kLongestTokenName);
+  if (const auto field = body.find("expires_in_seconds"))
+    token.expires_at = token.created_at + read_lifetime(*field, kLongestTokenLifetime);
   // Otherwise a token that expires could make itself a successor that does not.
   if (maker.expires_at)
     token.expires_at = std::min(token.expires_at.value_or(Timestamp::max()), *maker.expires_at);
@@ -71,12 +84,10 @@ Change change_of(const Token& token, const char* action) {
   if (token.company) change.companies.insert(*token.company);
   if (!token.name.empty()) change.detail += " " + quote(token.name);
   if (!token.agents.empty())
-    change.detail += ", only for " + trimus::join({token.agents.begin(), token.agents.end()}, ",");
+    change.detail += ", only for " + join({token.agents.begin(), token.agents.end()}, ",");
   if (token.expires_at) change.detail += ", until " + format_timestamp(*token.expires_at);
   return change;
 }
-
-}  // namespace
 
 http::Response whoami(Call& call) {
   return http::json_response({{"token", token_view(call.token())}, {"version", version()}});
@@ -103,7 +114,29 @@ http::Response create_company(Call& call) {
   });
 }
 
+http::Response update_company(Call& call) {
+  const Field body = call.body();
+  body.allow_only({"weight", "max_running"});
+  return call.services.store.write([&](Transaction& db) {
+    Company company = find_company(db, call.company()).value();
+    Share share = company.share;
+    if (const auto weight = body.find("weight"))
+      share.weight = static_cast<int>(weight->integer(1, kMaxWeight));
+    // Here a null is not the same as no key: it lifts the cap.
+    if (body.json().contains("max_running")) share.max_running.reset();
+    if (const auto cap = body.find("max_running"))
+      share.max_running = static_cast<int>(cap->integer(0, kLargestCap));
+    if (std::exchange(company.share, share) != share) {
+      save_share(db, company.id, share);
+      audit(db, call, {"company.update", company.id.str(), {company.id}, describe_share(share)});
+      call.services.event_bus.publish(db, events::ShareChanged{company.id, company.share});
+    }
+    return http::json_response(company_view(company));
+  });
+}
+
 http::Response create_token(Call& call) {
+  call.refuse_session();
   const Token token = read_new_token(call, call.body());
   Json view = token_view(token);
   view["secret"] = call.services.store.write([&](Transaction& db) {
@@ -123,15 +156,11 @@ http::Response get_tokens(Call& call) {
 
 http::Response delete_token(Call& call) {
   const std::string prefix = parse_id_prefix("id", call.request.parameter("id"));
-  const auto keep = call.query().find("keep_tasks");
-  const bool keeps_tasks = keep && keep->boolean();
+  const bool keeps_tasks = read_flag(call.query(), "keep_tasks");
   const Json view = call.services.store.write([&](Transaction& db) {
     std::vector<Token> tokens = list_tokens(db, call.token().company);
     std::erase_if(tokens, [&](const Token& token) { return !token.id.str().starts_with(prefix); });
-    if (tokens.empty()) throw not_found("no token " + prefix + "; see `trimus token list`");
-    if (tokens.size() > 1)
-      throw InvalidInput("id: several tokens start with " + prefix + "; give more digits");
-    Token token = std::move(tokens.front());
+    Token token = only_match(std::move(tokens), prefix, "token", "trimus token list");
     // Also for one that was revoked before, whose tasks were kept then.
     const std::size_t cancelled = keeps_tasks ? 0 : call.services.lifecycle.cancel_tasks_of(db, token);
     if (!token.revoked_at || cancelled > 0) {
@@ -149,4 +178,18 @@ http::Response delete_token(Call& call) {
   return http::json_response(view);
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> access_routes() {
+  return {
+      {"GET", "/v1/whoami", Role::viewer, whoami},
+      {"GET", "/v1/companies", Role::viewer, get_companies, {"cursor", "limit"}},
+      {"POST", "/v1/companies", Role::instance_operator, create_company},
+      {"POST", kCompanyPath, Role::instance_operator, update_company},
+      {"POST", "/v1/tokens", Role::admin, create_token},
+      {"GET", "/v1/tokens", Role::admin, get_tokens, {"company", "cursor", "limit"}},
+      {"DELETE", "/v1/tokens/:id", Role::admin, delete_token, {"keep_tasks"}},
+  };
+}
+
+}  // namespace trimus::coordinator

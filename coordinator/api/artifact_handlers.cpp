@@ -4,13 +4,13 @@
 
 #include "coordinator/api/downloads.h"
 #include "coordinator/api/handlers.h"
+#include "coordinator/api/parameters.h"
 #include "coordinator/http/paging.h"
-#include "coordinator/model/refusals.h"
 #include "coordinator/tasks/file_parts.h"
 #include "shared/archive/reader.h"
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 constexpr std::size_t kPieceBytes = 256 * kKiB;
@@ -53,7 +53,7 @@ class ArtifactReader {
 // What is wrong with an archive is its worker's doing, and not the request's.
 template <class Use>
 auto with_artifacts(const Call& call, Use use) {
-  const Task task = find_by_prefix(call, "id", call.request.parameter("id"));
+  const Task task = task_in_path(call);
   const StoredFile file = wanted_run_file(call, task, FileKind::artifacts);
   try {
     return use(std::make_shared<ArtifactReader>(call.services, file));
@@ -74,8 +74,6 @@ Json artifact_view(const Artifact& artifact) {
 }
 
 constexpr auto kMostEntries = static_cast<std::int64_t>(archive::Limits().entries);
-
-}  // namespace
 
 http::Response get_artifact_files(Call& call) {
   const Paging paging(call.query());
@@ -107,4 +105,14 @@ http::Response get_artifact_file(Call& call) {
   });
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> artifact_routes() {
+  const std::string files = kCompanyPath + "/tasks/:id/artifacts/files";
+  return {
+      {"GET", files, Role::viewer, get_artifact_files, {"attempt", "cursor", "limit"}},
+      {"GET", files + "/:index", Role::viewer, get_artifact_file, {"attempt"}},
+  };
+}
+
+}  // namespace trimus::coordinator

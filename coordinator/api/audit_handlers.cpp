@@ -1,9 +1,8 @@
 // Reading the audit.
-#include <nlohmann/json.hpp>
-
 #include "coordinator/api/handlers.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/store/audit.h"
+#include "shared/json/json_of.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -33,8 +32,6 @@ AuditFilter read_audit_filter(const Field& query, const Paging& paging) {
 }
 
 Json record_view(const AuditRecord& record) {
-  Json companies = Json::array();
-  for (const CompanyId& company : record.change.companies) companies.push_back(company.str());
   return {{"at", format_timestamp(record.at)},
           {"actor",
            {{"role", record.actor.role},
@@ -43,19 +40,25 @@ Json record_view(const AuditRecord& record) {
             {"address", null_if_empty(record.actor.address)}}},
           {"action", record.change.action},
           {"target", record.change.target},
-          {"companies", std::move(companies)},
+          {"companies", json_of(record.change.companies)},
           {"detail", record.change.detail}};
 }
 
-}  // namespace
-
-http::Response handlers::get_audit(Call& call) {
+http::Response get_audit(Call& call) {
   const Paging paging(call.query());
   const AuditFilter filter = read_audit_filter(call.query(), paging);
   const std::optional<CompanyId> company = call.company_to_list();
   return paging.reply(
       call.services.store.read([&](Snapshot& db) { return list_audit_records(db, company, filter); }),
       [](const AuditRecord& record) { return std::to_string(record.seq); }, record_view);
+}
+
+}  // namespace
+
+std::vector<Route> audit_routes() {
+  const std::vector<std::string> keys{"company", "action", "actor",  "target",
+                                      "since",   "until",  "cursor", "limit"};
+  return {{"GET", "/v1/audit", Role::admin, get_audit, keys}};
 }
 
 }  // namespace trimus::coordinator

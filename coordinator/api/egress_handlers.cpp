@@ -2,16 +2,18 @@
 #include <fmt/core.h>
 
 #include "coordinator/api/handlers.h"
+#include "coordinator/api/parameters.h"
 #include "coordinator/api/remedy.h"
+#include "coordinator/api/steps.h"
 #include "coordinator/api/views.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/model/egress_presets.h"
-#include "coordinator/model/refusals.h"
-#include "coordinator/store/denials.h"
+#include "coordinator/store/egress.h"
+#include "shared/json/json_of.h"
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 // The longest name, with a wildcard, a port and JSON's punctuation.
@@ -19,7 +21,7 @@ constexpr std::size_t kBytesForEachRule = 300;
 
 std::vector<EgressRule> read_rules(const Field& body) {
   body.allow_only({"rules", "private"});
-  const bool allow_private = body.find("private") && body.at("private").boolean();
+  const bool allow_private = read_flag(body, "private");
   std::vector<EgressRule> rules;
   for (const Field& item : body.at("rules").items()) {
     rules.push_back(item.parsed([&](std::string_view text) {
@@ -43,10 +45,33 @@ RuleSet current_rules(const Call& call) {
       call.services.store.read([&](Snapshot& db) { return load_policy(db, call.company()); }).rules);
 }
 
-Json preset_view(const std::string& name) {
-  Json rules = Json::array();
-  for (const EgressRule& rule : preset_rules(name)) rules.push_back(rule.str());
-  return {{"name", name}, {"rules", std::move(rules)}};
+Json preset_view(const std::string& name) { return {{"name", name}, {"rules", json_of(preset_rules(name))}}; }
+
+Json rule_view(const StoredRule& stored) {
+  return {{"rule", stored.rule.str()},
+          {"private", stored.rule.allow_private},
+          {"created_at", format_timestamp(stored.created_at)}};
+}
+
+Json cause_view(const DenialCause& cause) {
+  return {{"reason", cause.reason},
+          {"port", cause.port == 0 ? Json() : Json(cause.port)},
+          {"count", cause.count},
+          {"last_at", format_timestamp(cause.last_at)}};
+}
+
+Json denied_name_view(const DeniedName& group, const Remedy& remedy) {
+  return {{"name", group.name},
+          {"count", group.count},
+          {"reasons", group.reasons},
+          {"ports", group.ports},
+          {"causes", json_array(group.causes, cause_view)},
+          {"tasks", json_of(group.tasks)},
+          {"task_count", group.task_count},
+          {"first_at", format_timestamp(group.first_at)},
+          {"last_at", format_timestamp(group.last_at)},
+          {"allowed", remedy.allowed},
+          {"suggested_rules", remedy.rules}};
 }
 
 std::string key_of_name(const DeniedName& group) {
@@ -63,8 +88,6 @@ std::pair<Timestamp, std::string> parse_name_key(const std::string& key) {
   }
 }
 
-}  // namespace
-
 http::Response get_rules(Call& call) {
   const Paging paging(call.query());
   return paging.reply_sorted(
@@ -73,8 +96,7 @@ http::Response get_rules(Call& call) {
 }
 
 http::Response get_egress_presets(Call& call) {
-  return Paging(call.query())
-      .reply_sorted(preset_names(), [](const std::string& name) { return name; }, preset_view);
+  return Paging(call.query()).reply_sorted(preset_names(), std::identity(), preset_view);
 }
 
 http::Response add_rules(Call& call) {
@@ -148,14 +170,21 @@ http::Response get_denied_names(Call& call) {
   });
   const RuleSet rules = current_rules(call);
   return paging.reply(names, key_of_name, [&](const DeniedName& group) {
-    const Remedy remedy = remedy_for(group, rules);
-    Json view = denied_name_view(group);
-    view.update({{"allowed", remedy.allowed}, {"suggested_rules", remedy.rules}});
-    return view;
+    return denied_name_view(group, remedy_for(group, rules));
   });
 }
 
-http::Response check_host(Call& call) {
+http::Response get_denial_timeline(Call& call) {
+  const Steps steps = read_steps(call.query(), wall_now());
+  const DenialFilter filter = read_denial_filter(call);
+  const std::vector<DenialCount> counts = call.services.store.read(
+      [&](Snapshot& db) { return count_denials_by_step(db, call.company(), filter, steps); });
+  return http::json_response(series_view(steps, [&](std::size_t step) {
+    return Json{{"count", counts[step].denials}, {"tasks", counts[step].tasks}};
+  }));
+}
+
+http::Response check_egress(Call& call) {
   const Field host = call.query().at("host");
   const EgressRule target = host.parsed([](std::string_view text) { return EgressRule::parse(text); });
   if (target.wildcard) host.fail("give one host, not a wildcard");
@@ -175,9 +204,29 @@ http::Response check_host(Call& call) {
   return http::json_response({{"host", target.host.str()},
                               {"port", port},
                               {"allowed", rule.has_value()},
-                              {"rule", rule ? Json(rule->str()) : Json()},
+                              {"rule", json_of(rule)},
                               {"private", rule && rule->allow_private},
                               {"explanation", explanation}});
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> egress_routes() {
+  const std::string egress = kCompanyPath + "/egress";
+  return {
+      {"GET", "/v1/egress/presets", Role::viewer, get_egress_presets, {"cursor", "limit"}},
+      {"GET", egress + "/rules", Role::viewer, get_rules, {"cursor", "limit"}},
+      {"POST", egress + "/rules", Role::admin, add_rules},
+      {"DELETE", egress + "/rules", Role::admin, remove_rule, {"rule"}},
+      {"GET", egress + "/events", Role::viewer, get_denial_events, {"task", "name", "cursor", "limit"}},
+      {"GET", egress + "/denials", Role::viewer, get_denied_names, {"task", "since", "cursor", "limit"}},
+      {"GET",
+       egress + "/timeline",
+       Role::viewer,
+       get_denial_timeline,
+       {"period", "step", "until", "name", "task"}},
+      {"GET", egress + "/check", Role::viewer, check_egress, {"host"}},
+  };
+}
+
+}  // namespace trimus::coordinator

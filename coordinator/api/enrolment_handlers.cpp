@@ -1,4 +1,4 @@
-// Issuing and renewing workers' certificates.
+// Issuing and renewing the certificates of workers, and of the instances that join as peers.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,13 +7,15 @@
 
 #include "certs/certificate.h"
 #include "certs/trust.h"
+#include "coordinator/a2a/server/turn_output.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/api/worker_name.h"
+#include "coordinator/api/hosts.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/model/refusals.h"
-#include "coordinator/store/peers.h"
+#include "coordinator/peering/peer_protocol.h"
+#include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 struct Applicant {
@@ -32,12 +34,19 @@ http::Error unusable_invitation(std::string_view fault) {
   return unauthenticated(fmt::format("the invitation {}; make another with `trimus worker invite`", fault));
 }
 
-void require_open(const Invitation& invitation) {
-  if (invitation.withdrawn_at) throw unusable_invitation("was withdrawn");
-  if (invitation.used >= invitation.uses)
-    throw unusable_invitation(
-        invitation.uses == 1 ? "has been used" : fmt::format("has been used all {} times", invitation.uses));
-  if (wall_now() >= invitation.expires_at) throw unusable_invitation("has expired");
+// Why it can be used no more, if that is so.
+std::optional<std::string> why_closed(const Invitation& invitation) {
+  if (invitation.is_open(wall_now())) return std::nullopt;
+  if (invitation.withdrawn_at) return "was withdrawn";
+  if (invitation.used < invitation.uses) return "has expired";
+  return invitation.uses == 1 ? "has been used" : fmt::format("has been used all {} times", invitation.uses);
+}
+
+Json join_reply(const Services& services, const Enrolment& enrolment) {
+  const WorkerIdentity& host = enrolment.worker;
+  return protocol::JoinReply{host.id, host.name, host.companies, enrolment.certificate_pem,
+                             services.trust_bundle}
+      .to_json();
 }
 
 // The worker that this host used to be, if nothing else can be that worker now. Taking its id again keeps
@@ -80,7 +89,7 @@ Enrolment enrol(Transaction& db, const Call& call, const Invitation& invitation,
   const Services& services = call.services;
   if (is_peer_invitation(db, invitation)) throw unusable_invitation("is for a peer");
   if (auto earlier = find_enrolment(db, invitation, applicant.key_fingerprint)) return std::move(*earlier);
-  require_open(invitation);
+  if (const auto fault = why_closed(invitation)) throw unusable_invitation(*fault);
 
   const std::optional<Worker> former = find_former_self(db, call, invitation, applicant);
   WorkerIdentity identity =
@@ -97,9 +106,7 @@ Enrolment enrol(Transaction& db, const Call& call, const Invitation& invitation,
   return enrolment;
 }
 
-}  // namespace
-
-http::Response join(Call& call) {
+http::Response join_as_worker(Call& call) {
   const Services& services = call.services;
   const Field body = call.body();
   require_same_protocol(body.at("protocol").count());
@@ -116,10 +123,78 @@ http::Response join(Call& call) {
       request.certificate_request_pem, body.at("certificate_request").parsed(certs::request_key_fingerprint)};
   const Enrolment enrolment =
       services.store.write([&](Transaction& db) { return enrol(db, call, find(db).value(), applicant); });
-  const WorkerIdentity& worker = enrolment.worker;
-  return http::json_response(protocol::JoinReply{worker.id, worker.name, worker.companies,
-                                                 enrolment.certificate_pem, services.trust_bundle}
-                                 .to_json());
+  return http::json_response(join_reply(services, enrolment));
+}
+
+http::Error unusable_peer_invitation(const std::string& fault) {
+  return unauthenticated("the invitation " + fault + "; ask for another from `trimus peer invite`");
+}
+
+Invitation find_peer_invitation(Snapshot& db, const std::string& secret) {
+  auto invitation = find_invitation(db, certs::hash_secret(trim(secret)));
+  if (!invitation) throw unusable_peer_invitation("is not one of that coordinator's");
+  if (!is_peer_invitation(db, *invitation)) throw unusable_peer_invitation("is for a worker");
+  return std::move(*invitation);
+}
+
+// Whoever has a name gets the tasks for it. So a joiner cannot choose one that an admin has promised to
+// another, nor a former peer's, which agents and queued tasks may still hold.
+bool is_spoken_for(Snapshot& db, const CompanyId& company, const std::string& name) {
+  const auto promises_it = [&](const Invitation& open) {
+    return open.worker_name == name && open.companies.contains(company) && is_peer_invitation(db, open);
+  };
+  return find_peer(db, company, name) ||
+         std::ranges::any_of(list_open_invitations(db, wall_now()), promises_it) ||
+         !list_audit_records(db, company, {.action = "peer.remove", .target = name, .limit = 1}).empty();
+}
+
+// Spends the invitation, unless this same key already has.
+Enrolment enrol_peer(Transaction& db, const Call& call, const Field& body, const protocol::Join& request) {
+  const Services& services = call.services;
+  const Invitation invitation = find_peer_invitation(db, request.secret);
+  const std::string key = body.at("certificate_request").parsed(certs::request_key_fingerprint);
+  if (auto earlier = find_enrolment(db, invitation, key)) return std::move(*earlier);
+  if (const auto fault = why_closed(invitation)) throw unusable_peer_invitation(*fault);
+
+  Peer peer{
+      .company = *invitation.companies.begin(),
+      .id = WorkerId::generate(),
+      .name = invitation.worker_name ? *invitation.worker_name : body.at("name").parsed(parse_peer_name),
+      .kind = PeerKind::joiner,
+      .tags = invitation.tags,
+      .skills = read_skills(body),
+      .created_at = wall_now()};
+  const bool is_free = invitation.worker_name ? free_peer_name(db, services, peer.company, peer.name)
+                                              : !is_spoken_for(db, peer.company, peer.name);
+  if (!is_free) peer.name = peer.name.substr(0, 54) + "-" + peer.id.str().substr(0, 8);
+  insert_peer(db, peer);
+
+  const Applicant applicant{peer.name, request.certificate_request_pem, key};
+  Enrolment enrolment = applicant.certified_as({peer.id, peer.name, invitation.companies}, services);
+  services.event_bus.publish(db, events::HostEnrolled{insert_worker(db, invitation, enrolment, wall_now())});
+  audit(db, call, peer,
+        {"peer.join", peer.name, {peer.company}, "by invitation " + invitation.id().substr(0, 8)});
+  return enrolment;
+}
+
+http::Response join_as_peer(Call& call) {
+  const Services& services = call.services;
+  const Field body = call.body();
+  require_same_peer_protocol(body.at("protocol").count());
+  const protocol::Join request = protocol::Join::read(body);
+  // By a read, so that a stranger's guess costs neither a signature nor a write.
+  services.store.read([&](Snapshot& db) { find_peer_invitation(db, request.secret); });
+
+  Json reply;
+  const Peer peer = services.store.write([&](Transaction& db) {
+    const Enrolment enrolment = enrol_peer(db, call, body, request);
+    const WorkerIdentity& host = enrolment.worker;
+    reply = join_reply(services, enrolment);
+    reply["hop"] = hop_id(db, *host.companies.begin());
+    return load_peer(db, host.id).value();
+  });
+  reply.update(offer_skills(services.store, peer));
+  return http::json_response(reply);
 }
 
 http::Response renew(Call& call) {
@@ -145,4 +220,15 @@ http::Response get_authorities(Call& call) {
   return http::json_response({{"authorities", call.services.trust_bundle}});
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> enrolment_routes() {
+  return {
+      {"GET", "/v1/authorities", Role::viewer, get_authorities},
+      {"POST", protocol::Join::kPath, Credential::invitation, join_as_worker},
+      {"POST", kPeerJoinPath, Credential::invitation, join_as_peer},
+      {"POST", protocol::Renew::kPath, Credential::renewable_certificate, renew},
+  };
+}
+
+}  // namespace trimus::coordinator

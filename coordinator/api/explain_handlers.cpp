@@ -1,12 +1,11 @@
 // Why a task is where it is.
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "coordinator/api/handlers.h"
+#include "coordinator/api/parameters.h"
 #include "shared/text/units.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 Json verdict_view(const WorkerVerdict& worker) {
@@ -58,10 +57,8 @@ std::string describe_ended(const Task& task, const std::string& where) {
   return fmt::format("it ended{} ({}): {}", where, status.failure->reason, status.failure->message);
 }
 
-}  // namespace
-
 http::Response explain_task(Call& call) {
-  const Task task = find_by_prefix(call, "id", call.request.parameter("id"));
+  const Task task = task_in_path(call);
   Scheduler& scheduler = call.services.scheduler;
   Json view{{"id", task.id.str()},       {"state", to_string(task.status.state)},
             {"attempts", task.attempts}, {"queued_at", nullptr},
@@ -77,4 +74,10 @@ http::Response explain_task(Call& call) {
   return http::json_response(view);
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> explain_routes() {
+  return {{"GET", kCompanyPath + "/tasks/:id/explain", Role::viewer, explain_task}};
+}
+
+}  // namespace trimus::coordinator

@@ -1,13 +1,11 @@
 // Workspaces on their way to a worker, and patches and artifacts on their way back.
-#include <nlohmann/json.hpp>
-
 #include "coordinator/a2a/server/skills.h"
 #include "coordinator/api/downloads.h"
 #include "coordinator/api/handlers.h"
+#include "coordinator/api/parameters.h"
 #include "coordinator/http/file_transfer.h"
-#include "coordinator/model/refusals.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 std::string parse_sha256(std::string_view text) {
@@ -16,22 +14,20 @@ std::string parse_sha256(std::string_view text) {
   return std::string(text);
 }
 
-std::uint64_t size_within(const Call& call, std::uint64_t limit, std::string_view setting) {
-  const std::uint64_t size = call.query().at("size").count();
-  require_size_within(size, limit, setting);
-  return size;
+// A part of the file that the query's `size` and `offset` describe. `setting` is the name of `limit`.
+http::Response receive(const Call& call, Part part, std::string_view sha256, std::uint64_t limit,
+                       std::string_view setting) {
+  part.identity = {parse_sha256(sha256), call.query().at("size").count()};
+  require_size_within(part.identity.size, limit, setting);
+  part.offset = call.offset();
+  return http::json_response(receive_part(call.services.store, part).to_json());
 }
 
 http::Response receive_upload(const Call& call, const CompanyId& company, const TokenId& sender,
                               std::string bytes) {
-  const Part part{
-      .company = company,
-      .owner = sender,
-      .identity = {parse_sha256(call.request.parameter("sha256")),
-                   size_within(call, call.services.limits.workspace_size, "limits.workspace_size")},
-      .offset = call.offset(),
-      .bytes = std::move(bytes)};
-  return http::json_response(receive_part(call.services.store, part).to_json());
+  return receive(call, {.company = company, .owner = sender, .bytes = std::move(bytes)},
+                 call.request.parameter("sha256"), call.services.limits.workspace_size,
+                 "limits.workspace_size");
 }
 
 Run own_run(const Call& call) {
@@ -43,15 +39,14 @@ Run own_run(const Call& call) {
   return std::move(*run);
 }
 
-http::Response get_run_file(const Call& call, FileKind kind) {
-  const Task task = find_by_prefix(call, "id", call.request.parameter("id"));
+template <FileKind kind>
+http::Response get_run_file(Call& call) {
+  const Task task = task_in_path(call);
   const StoredFile file = wanted_run_file(call, task, kind);
   return as_attachment(
       stream_file(call.services.store, file, call.offset()),
       task.id.str().substr(0, 8) + (kind == FileKind::patch ? ".patch" : "-artifacts.tar.gz"));
 }
-
-}  // namespace
 
 http::Response get_limits(Call& call) {
   const Limits& limits = call.services.limits;
@@ -74,9 +69,6 @@ http::Response caller_upload_part(Call& call) {
   return receive_upload(call, call.caller().company, call.caller().id, std::move(bytes));
 }
 
-http::Response get_patch(Call& call) { return get_run_file(call, FileKind::patch); }
-http::Response get_artifacts(Call& call) { return get_run_file(call, FileKind::artifacts); }
-
 http::Response get_workspace(Call& call) {
   const Run run = own_run(call);
   if (has_ended(run.status.state)) throw conflict("run " + run.id.str() + " has ended");
@@ -90,14 +82,30 @@ http::Response run_file_part(Call& call) {
   std::string bytes = call.request.read_body(protocol::kMaxPartBytes);
   const Run run = own_run(call);
   if (run.reported) throw conflict("run " + run.id.str() + " has reported its outcome, which comes last");
-  const Part part{
-      .company = run.company,
-      .owner = RunFileName{run.id, call.query().at("kind").parsed(parse_file_kind)},
-      .identity = {parse_sha256(call.query().at("sha256").text()),
-                   size_within(call, call.services.limits.artifacts_size, "limits.artifacts_size")},
-      .offset = call.offset(),
-      .bytes = std::move(bytes)};
-  return http::json_response(receive_part(call.services.store, part).to_json());
+  const RunFileName name{run.id, call.query().at("kind").parsed(parse_file_kind)};
+  return receive(call, {.company = run.company, .owner = name, .bytes = std::move(bytes)},
+                 call.query().at("sha256").text(), call.services.limits.artifacts_size,
+                 "limits.artifacts_size");
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> file_routes() {
+  const std::string task = kCompanyPath + "/tasks/:id";
+  const Credential worker = Credential::worker_certificate;
+  return {
+      {"GET", "/v1/limits", Role::viewer, get_limits},
+      {"POST", kCompanyPath + "/uploads/:sha256", Role::member, upload_part, {"size", "offset"}},
+      {"POST", "/a2a/trimus/uploads/:sha256", Credential::a2a_caller, caller_upload_part, {"size", "offset"}},
+      {"GET", task + "/patch", Role::viewer, get_run_file<FileKind::patch>, {"attempt", "offset"}},
+      {"GET", task + "/artifacts", Role::viewer, get_run_file<FileKind::artifacts>, {"attempt", "offset"}},
+      {"GET", protocol::kWorkspacePath, worker, get_workspace, {"company", "run", "offset"}},
+      {"POST",
+       protocol::kFilePath,
+       worker,
+       run_file_part,
+       {"company", "run", "kind", "sha256", "size", "offset"}},
+  };
+}
+
+}  // namespace trimus::coordinator

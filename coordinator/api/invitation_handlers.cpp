@@ -4,18 +4,18 @@
 #include "certs/certificate.h"
 #include "certs/trust.h"
 #include "coordinator/api/handlers.h"
-#include "coordinator/api/peer_handlers.h"
-#include "coordinator/api/worker_name.h"
+#include "coordinator/api/hosts.h"
+#include "coordinator/api/parameters.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
-#include "coordinator/model/refusals.h"
 #include "coordinator/store/leases.h"
+#include "shared/json/json_of.h"
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
-constexpr std::chrono::hours kInvitationLifetime{1};
+constexpr std::chrono::seconds kInvitationLifetime = std::chrono::hours(1);
 constexpr std::chrono::days kLongestInvitationLifetime{7};
 constexpr int kMostUses = 10'000;
 
@@ -33,22 +33,16 @@ std::set<CompanyId> read_companies(const Call& call, const Field& body) {
   return companies;
 }
 
-Timestamp read_expiry(const Field& body) {
-  const auto field = body.find("expires_in_seconds");
-  if (!field) return wall_now() + kInvitationLifetime;
-  const std::chrono::seconds lifetime = field->duration();
-  if (lifetime.count() < 1 || lifetime > kLongestInvitationLifetime)
-    field->fail("must be from 1 s to 7 days");
-  return wall_now() + lifetime;
-}
-
-Invitation read_invitation(const Call& call, const Field& body, std::string_view secret) {
-  body.allow_only({"companies", "name", "expires_in_seconds", "tags", "uses"});
-  Invitation invitation{.secret_hash = certs::hash_secret(secret),
-                        .companies = read_companies(call, body),
-                        .created_by = call.token().id,
-                        .expires_at = read_expiry(body)};
-  if (const auto name = body.find("name")) invitation.worker_name = name->parsed(parse_worker_name);
+Invitation read_invitation(const Call& call, const Field& body, std::string_view secret,
+                           std::set<CompanyId> companies, std::string (*parse_name)(std::string_view)) {
+  const auto lifetime = body.find("expires_in_seconds");
+  Invitation invitation{
+      .secret_hash = certs::hash_secret(secret),
+      .companies = std::move(companies),
+      .created_by = call.token().id,
+      .expires_at = wall_now() +
+                    (lifetime ? read_lifetime(*lifetime, kLongestInvitationLifetime) : kInvitationLifetime)};
+  if (const auto name = body.find("name")) invitation.worker_name = name->parsed(parse_name);
   if (const auto tags = body.find("tags")) invitation.tags = read_tags(*tags);
   if (const auto uses = body.find("uses")) invitation.uses = static_cast<int>(uses->integer(1, kMostUses));
   return invitation;
@@ -60,17 +54,14 @@ bool is_hidden(const Invitation& invitation, const Token& token) {
 }
 
 Json invitation_view(const Invitation& invitation) {
-  Json companies = Json::array();
-  for (const CompanyId& company : invitation.companies) companies.push_back(company.str());
-  return {
-      {"id", invitation.id()},
-      {"companies", std::move(companies)},
-      {"name", invitation.worker_name ? Json(*invitation.worker_name) : Json()},
-      {"tags", invitation.tags},
-      {"uses", invitation.uses},
-      {"used", invitation.used},
-      {"expires_at", format_timestamp(invitation.expires_at)},
-      {"withdrawn_at", invitation.withdrawn_at ? Json(format_timestamp(*invitation.withdrawn_at)) : Json()}};
+  return {{"id", invitation.id()},
+          {"companies", json_of(invitation.companies)},
+          {"name", json_of(invitation.worker_name)},
+          {"tags", invitation.tags},
+          {"uses", invitation.uses},
+          {"used", invitation.used},
+          {"expires_at", format_timestamp(invitation.expires_at)},
+          {"withdrawn_at", json_of(invitation.withdrawn_at)}};
 }
 
 Json new_invitation_view(const Services& services, const Invitation& invitation, const std::string& secret) {
@@ -90,7 +81,7 @@ Change change_to(const Invitation& invitation, const char* action) {
   std::string detail = "uses " + std::to_string(invitation.uses);
   if (invitation.worker_name) detail += ", name " + *invitation.worker_name;
   if (!invitation.tags.empty())
-    detail += ", tags " + trimus::join({invitation.tags.begin(), invitation.tags.end()}, ",");
+    detail += ", tags " + join({invitation.tags.begin(), invitation.tags.end()}, ",");
   return {action, invitation.id().substr(0, 8), invitation.companies, detail};
 }
 
@@ -100,12 +91,13 @@ void announce_protected_tags(Transaction& db, const Services& services) {
   services.event_bus.publish(db, events::TagsProtected{list_protected_tags(db)});
 }
 
-}  // namespace
-
 http::Response invite(Call& call) {
   const Services& services = call.services;
   const std::string secret = certs::generate_secret("trimus_join_");
-  const Invitation invitation = read_invitation(call, call.body(), secret);
+  const Field body = call.body();
+  body.allow_only({"companies", "name", "expires_in_seconds", "tags", "uses"});
+  const Invitation invitation =
+      read_invitation(call, body, secret, read_companies(call, body), parse_worker_name);
   services.store.write([&](Transaction& db) {
     insert_invitation(db, invitation);
     audit(db, call, change_to(invitation, "invitation.create"));
@@ -120,12 +112,7 @@ http::Response invite_peer(Call& call) {
   const Field body = call.body();
   body.allow_only({"name", "expires_in_seconds", "tags"});
   const std::string secret = certs::generate_secret("trimus_peer_");
-  Invitation invitation{.secret_hash = certs::hash_secret(secret),
-                        .companies = {call.company()},
-                        .created_by = call.token().id,
-                        .expires_at = read_expiry(body)};
-  if (const auto name = body.find("name")) invitation.worker_name = name->parsed(parse_peer_name);
-  if (const auto tags = body.find("tags")) invitation.tags = read_tags(*tags);
+  const Invitation invitation = read_invitation(call, body, secret, {call.company()}, parse_peer_name);
   call.services.store.write([&](Transaction& db) {
     const auto holder = find_peer(db, call.company(), invitation.worker_name.value_or(""));
     if (holder && !holder->revoked_at && !holder->is_joining())
@@ -147,8 +134,7 @@ http::Response get_invitations(Call& call) {
     return is_hidden(invitation, call.token()) || (company && !invitation.companies.contains(*company));
   });
   return paging.reply_sorted(
-      std::move(invitations), [](const Invitation& invitation) { return invitation.id(); },
-      [&](const Invitation& invitation) {
+      std::move(invitations), std::mem_fn(&Invitation::id), [&](const Invitation& invitation) {
         const auto is_for_peer = [&](Snapshot& db) { return is_peer_invitation(db, invitation); };
         Json view = invitation_view(invitation);
         view["for"] = call.services.store.read(is_for_peer) ? "peer" : "worker";
@@ -161,10 +147,7 @@ http::Response withdraw_invitation(Call& call) {
   return http::json_response(invitation_view(call.services.store.write([&](Transaction& db) {
     std::vector<Invitation> found = find_invitations_by_prefix(db, prefix);
     std::erase_if(found, [&](const Invitation& invitation) { return is_hidden(invitation, call.token()); });
-    if (found.empty()) throw not_found("no invitation " + prefix + "; see `trimus worker invitations`");
-    if (found.size() > 1)
-      throw InvalidInput("id: several invitations start with " + prefix + "; give more digits");
-    Invitation invitation = std::move(found.front());
+    Invitation invitation = only_match(std::move(found), prefix, "invitation", "trimus worker invitations");
     if (!invitation.withdrawn_at) {
       invitation.withdrawn_at = wall_now();
       mark_withdrawn(db, invitation, *invitation.withdrawn_at);
@@ -177,14 +160,11 @@ http::Response withdraw_invitation(Call& call) {
 http::Response get_protected_tags(Call& call) {
   const Paging paging(call.query());
   const std::set<std::string> names = call.services.store.read(list_protected_tags)[call.company()];
-  return paging.reply_sorted(
-      std::vector(names.begin(), names.end()), [](const std::string& name) { return name; },
-      protected_tag_view);
+  return paging.reply_sorted(std::vector(names.begin(), names.end()), std::identity(), protected_tag_view);
 }
 
 http::Response remove_protected_tag(Call& call) {
-  const Json word = call.request.parameter("name");
-  const std::string name(tag_name(Field(word, "name").parsed(parse_tag)));
+  const std::string name(tag_name(in_path(call, "name", parse_tag)));
   call.services.store.write([&](Transaction& db) {
     if (!unprotect_tag(db, call.company(), name))
       throw not_found("the tag " + name + " is not protected; see `trimus worker protected`");
@@ -194,4 +174,17 @@ http::Response remove_protected_tag(Call& call) {
   return http::json_response(protected_tag_view(name));
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> invitation_routes() {
+  return {
+      {"POST", "/v1/invitations", Role::admin, invite},
+      {"GET", "/v1/invitations", Role::admin, get_invitations, {"company", "cursor", "limit"}},
+      {"DELETE", "/v1/invitations/:id", Role::admin, withdraw_invitation},
+      {"POST", kCompanyPath + "/peer-invitations", Role::admin, invite_peer},
+      {"GET", kCompanyPath + "/protected-tags", Role::viewer, get_protected_tags, {"cursor", "limit"}},
+      {"DELETE", kCompanyPath + "/protected-tags/:name", Role::admin, remove_protected_tag},
+  };
+}
+
+}  // namespace trimus::coordinator

@@ -8,17 +8,16 @@
 #include "certs/trust.h"
 #include "coordinator/a2a/client/peer_card.h"
 #include "coordinator/a2a/client/peer_error.h"
-#include "coordinator/api/peer_handlers.h"
+#include "coordinator/api/hosts.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/peering/peer_protocol.h"
-#include "coordinator/peering/peer_skills.h"
 #include "coordinator/peering/peering.h"
 #include "coordinator/store/secrets.h"
 #include "coordinator/tasks/grants.h"
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 // Each has threads of its own.
@@ -45,7 +44,7 @@ void insert_dialled_peer(Transaction& db, const Services& services, const Peer& 
 void audit_addition(Transaction& db, const Call& call, const Peer& peer) {
   std::string detail = fmt::format("{} at {}", to_string(peer.kind), http::WebUrl::parse(peer.url).origin());
   if (peer.secret) detail += ", secret " + *peer.secret;
-  if (!peer.tags.empty()) detail += ", tags " + trimus::join({peer.tags.begin(), peer.tags.end()}, ",");
+  if (!peer.tags.empty()) detail += ", tags " + join({peer.tags.begin(), peer.tags.end()}, ",");
   audit(db, call, {"peer.add", peer.name, {peer.company}, detail});
 }
 
@@ -178,17 +177,11 @@ Peer read_request(const Call& call, const Field& body) {
 
 }  // namespace
 
-http::Response add_peer(Call& call) {
-  const Field body = call.body(kMiB);
-  Peer peer = read_request(call, body);
-  const auto repeated = call.services.store.read([&](Snapshot& db) { return find_repeat(db, peer); });
-  if (repeated) {
-    peer = *repeated;
-  } else {
-    peer = peer.kind == PeerKind::inviter ? add_inviter(call, body, peer) : add_agent(call, peer);
-  }
-  call.services.peering.refresh(peer);
-  return http::json_response(peer_view(call, peer), repeated ? 200 : 201);
+std::pair<Peer, bool> add_dialled_peer(const Call& call, const Field& body) {
+  const Peer peer = read_request(call, body);
+  if (auto held = call.services.store.read([&](Snapshot& db) { return find_repeat(db, peer); }))
+    return {std::move(*held), false};
+  return {peer.kind == PeerKind::inviter ? add_inviter(call, body, peer) : add_agent(call, peer), true};
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace trimus::coordinator

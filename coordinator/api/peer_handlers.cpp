@@ -1,25 +1,21 @@
-// Showing, tagging, revoking and removing peers.
-#include "coordinator/api/peer_handlers.h"
-
+// Adding, showing, tagging, revoking and removing peers.
 #include <fmt/core.h>
 
-#include "coordinator/api/retagging.h"
+#include "coordinator/api/handlers.h"
+#include "coordinator/api/hosts.h"
+#include "coordinator/api/parameters.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
-#include "coordinator/model/refusals.h"
 #include "coordinator/peering/peer_protocol.h"
 #include "coordinator/peering/peer_revocation.h"
 #include "coordinator/peering/peering.h"
+#include "shared/json/json_of.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
 namespace {
 
 constexpr std::chrono::seconds kLeaveTimeout{5};
-
-Json time_or_null(const std::optional<Timestamp>& time) {
-  return time ? Json(format_timestamp(*time)) : Json();
-}
 
 const char* state_of(const Peer& peer, const PeerHealth& health) {
   if (peer.revoked_at) return "revoked";
@@ -44,6 +40,26 @@ Peer peer_in_path(Snapshot& db, const Call& call) {
                               names.empty() ? "add one with `trimus peer add`" : suggest(name, names)));
 }
 
+Json peer_view(const Call& call, const Peer& peer) {
+  const PeerHealth health = call.services.peering.health(peer);
+  Json url;
+  // Its path or query may hold a key.
+  if (!peer.url.empty())
+    url = call.token().role >= Role::admin ? peer.url : http::WebUrl::parse(peer.url).origin();
+  return {{"id", peer.id.str()},
+          {"name", peer.name},
+          {"kind", to_string(peer.kind)},
+          {"state", state_of(peer, health)},
+          {"problem", json_of(health.problem)},
+          {"last_seen_at", json_of(health.last_seen_at)},
+          {"url", std::move(url)},
+          {"secret", json_of(peer.secret)},
+          {"tags", peer.tags},
+          {"skills", peer.skills},
+          {"created_at", format_timestamp(peer.created_at)},
+          {"revoked_at", json_of(peer.revoked_at)}};
+}
+
 // Once the store has it revoked. An inviter is told, so that its tasks for us stop waiting.
 Json end_peering(const Call& call, const Peer& peer) {
   Peering& peering = call.services.peering;
@@ -61,59 +77,22 @@ Json end_peering(const Call& call, const Peer& peer) {
   return view;
 }
 
-}  // namespace
-
-Json peer_view(const Call& call, const Peer& peer) {
-  const PeerHealth health = call.services.peering.health(peer);
-  Json url;
-  // Its path or query may hold a key.
-  if (!peer.url.empty())
-    url = call.token().role >= Role::admin ? peer.url : http::WebUrl::parse(peer.url).origin();
-  return {{"id", peer.id.str()},
-          {"name", peer.name},
-          {"kind", to_string(peer.kind)},
-          {"state", state_of(peer, health)},
-          {"problem", health.problem ? Json(*health.problem) : Json()},
-          {"last_seen_at", time_or_null(health.last_seen_at)},
-          {"url", std::move(url)},
-          {"secret", peer.secret ? Json(*peer.secret) : Json()},
-          {"tags", peer.tags},
-          {"skills", peer.skills},
-          {"created_at", format_timestamp(peer.created_at)},
-          {"revoked_at", time_or_null(peer.revoked_at)}};
-}
-
-std::string name_among_peers(const CompanyId& company) {
-  std::string name = split(host_name(), '.').front();
-  if (company != CompanyId::initial()) name += "-" + company.str();
-  try {
-    return parse_peer_name(name);
-  } catch (const InvalidInput&) {
-    return company.str();
-  }
-}
-
-bool free_peer_name(Transaction& db, const Services& services, const CompanyId& company,
-                    std::string_view name) {
-  const auto holder = find_peer(db, company, name);
-  if (!holder) return true;
-  if (!holder->revoked_at && !holder->is_joining()) return false;
-  forget_peer(db, services, *holder);
-  return true;
-}
-
-namespace handlers {
-
 http::Response get_peers(Call& call) {
   const Paging paging(call.query());
   return paging.reply_sorted(
       call.services.store.read([&](Snapshot& db) { return peers_of(db, call.company()); }),
-      [](const Peer& peer) { return peer.name; }, [&](const Peer& peer) { return peer_view(call, peer); });
+      std::mem_fn(&Peer::name), [&](const Peer& peer) { return peer_view(call, peer); });
 }
 
 http::Response get_peer(Call& call) {
   return http::json_response(
       peer_view(call, call.services.store.read([&](Snapshot& db) { return peer_in_path(db, call); })));
+}
+
+http::Response add_peer(Call& call) {
+  const auto [peer, is_new] = add_dialled_peer(call, call.body(kMiB));
+  call.services.peering.refresh(peer);
+  return http::json_response(peer_view(call, peer), is_new ? 201 : 200);
 }
 
 http::Response tag_peer(Call& call) {
@@ -129,7 +108,7 @@ http::Response tag_peer(Call& call) {
       save_granted_tags(db, peer.id, tags);
       services.event_bus.publish(db, events::HostEnrolled{load_worker(db, peer.id).value()});
     }
-    const std::string words = tags.empty() ? "none" : trimus::join({tags.begin(), tags.end()}, ",");
+    const std::string words = tags.empty() ? "none" : join({tags.begin(), tags.end()}, ",");
     audit(db, call, {"peer.tag", peer.name, {peer.company}, "tags: " + words});
     return peer;
   });
@@ -160,5 +139,44 @@ http::Response remove_peer(Call& call) {
   return http::json_response(view);
 }
 
-}  // namespace handlers
+// The rest are the calls of peering/peer_protocol.h, from an instance that we invited.
+Peer calling_peer(Snapshot& db, const Call& call) {
+  if (auto peer = load_peer(db, call.worker().id)) return std::move(*peer);
+  throw unauthenticated("this route is for peers, and the certificate is a worker's");
+}
+
+http::Response exchange_skills(Call& call) {
+  Store& store = call.services.store;
+  const Field body = call.body();
+  const Peer peer = store.read([&](Snapshot& db) { return calling_peer(db, call); });
+  remember_skills(store, peer, read_skills(body));
+  return http::json_response(offer_skills(store, peer));
+}
+
+http::Response leave_as_peer(Call& call) {
+  call.body();
+  call.services.peering.refresh(call.services.store.write([&](Transaction& db) {
+    Peer peer = calling_peer(db, call);
+    if (mark_peer_revoked(db, call.services, peer))
+      audit(db, call, peer, {"peer.revoke", peer.name, {peer.company}, "by the other side"});
+    return peer;
+  }));
+  return http::json_response(Json::object());
+}
+
+}  // namespace
+
+std::vector<Route> peer_routes() {
+  return {
+      {"POST", kCompanyPath + "/peers", Role::admin, add_peer},
+      {"GET", kCompanyPath + "/peers", Role::viewer, get_peers, {"cursor", "limit"}},
+      {"GET", kCompanyPath + "/peers/:name", Role::viewer, get_peer},
+      {"POST", kCompanyPath + "/peers/:name/tags", Role::admin, tag_peer},
+      {"POST", kCompanyPath + "/peers/:name/revoke", Role::admin, revoke_peer},
+      {"DELETE", kCompanyPath + "/peers/:name", Role::admin, remove_peer},
+      {"POST", kPeerSkillsPath, Credential::worker_certificate, exchange_skills},
+      {"POST", kPeerLeavePath, Credential::renewable_certificate, leave_as_peer},
+  };
+}
+
 }  // namespace trimus::coordinator

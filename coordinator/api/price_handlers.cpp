@@ -8,7 +8,7 @@
 #include "coordinator/store/prices.h"
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 // Each agent's run is sent them all.
@@ -31,10 +31,8 @@ std::string prices_in_words(const Prices& prices) {
     if (const auto value = Field(json).find(key))
       stated.push_back(fmt::format("{} {}", key, value->json().get<double>()));
   }
-  return trimus::join(stated, ", ");
+  return join(stated, ", ");
 }
-
-}  // namespace
 
 http::Response get_prices(Call& call) {
   const Paging paging(call.query());
@@ -44,9 +42,8 @@ http::Response get_prices(Call& call) {
   for (const PriceTable& table : list.tables) {
     for (const auto& entry : table) models.insert(entry.first);
   }
-  return paging.reply_sorted(
-      std::vector(models.begin(), models.end()), [](const std::string& model) { return model; },
-      [&](const std::string& model) { return price_view(list, model); });
+  return paging.reply_sorted(std::vector(models.begin(), models.end()), std::identity(),
+                             [&](const std::string& model) { return price_view(list, model); });
 }
 
 http::Response set_price(Call& call) {
@@ -85,4 +82,14 @@ http::Response remove_price(Call& call) {
   }));
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> price_routes() {
+  return {
+      {"GET", "/v1/prices", Role::viewer, get_prices, {"cursor", "limit"}},
+      {"POST", "/v1/prices", Role::instance_operator, set_price},
+      {"DELETE", "/v1/prices", Role::instance_operator, remove_price, {"model"}},
+  };
+}
+
+}  // namespace trimus::coordinator

@@ -2,18 +2,17 @@
 #include <fmt/core.h>
 
 #include "coordinator/api/handlers.h"
-#include "coordinator/api/views.h"
+#include "coordinator/api/parameters.h"
+#include "coordinator/api/task_views.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
-#include "coordinator/model/refusals.h"
 #include "coordinator/store/logs.h"
 #include "coordinator/tasks/task_limits.h"
+#include "shared/json/json_of.h"
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
-
-Task task_in_path(const Call& call) { return find_by_prefix(call, "id", call.request.parameter("id")); }
 
 Task current_task(Snapshot& db, const Task& task) {
   if (auto current = find_task(db, task.company, task.id)) return std::move(*current);
@@ -101,8 +100,6 @@ LogPage read_page(Snapshot& db, const Task& task, const LogQuery& wanted) {
   return page;
 }
 
-}  // namespace
-
 http::Response submit_task(Call& call) {
   return submit(call, draft_request(call.services.store, call.company(), call.token(), task_body(call)));
 }
@@ -177,14 +174,31 @@ http::Response get_log(Call& call) {
     page = call.services.store.read(read);
   }
 
-  Json chunks = Json::array();
-  for (const LogChunk& chunk : page.chunks) chunks.push_back(chunk.to_json());
   return http::json_response({{"attempt", page.attempt},
-                              {"chunks", std::move(chunks)},
+                              {"chunks", json_of(page.chunks)},
                               {"next_offset", page.next_offset},
                               {"size", page.size},
                               {"complete", page.complete},
                               {"task", task_summary_view(page.task, call.services.scheduler)}});
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> task_routes() {
+  const std::string tasks = kCompanyPath + "/tasks";
+  return {
+      {"POST", tasks, Role::member, submit_task},
+      {"GET",
+       tasks,
+       Role::viewer,
+       get_tasks,
+       {"state", "tag", "agent", "worker", "search", "cursor", "limit"}},
+      {"GET", tasks + "/:id", Role::viewer, get_task, {"wait"}},
+      {"POST", tasks + "/:id/cancel", Role::member, cancel_task},
+      {"POST", tasks + "/:id/retry", Role::member, retry_task},
+      {"POST", tasks + "/:id/reply", Role::member, reply_to_task},
+      {"GET", tasks + "/:id/log", Role::viewer, get_log, {"attempt", "offset", "tail", "max_bytes", "wait"}},
+  };
+}
+
+}  // namespace trimus::coordinator

@@ -3,9 +3,11 @@
 
 #include "coordinator/api/handlers.h"
 #include "coordinator/model/refusals.h"
+#include "coordinator/peering/peer_protocol.h"
+#include "coordinator/store/peers.h"
 #include "shared/protocol/report_and_claim.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 using namespace std::chrono_literals;
@@ -22,11 +24,13 @@ std::optional<protocol::Offer> next_offer(const Call& call, const SessionId& ses
   return lifecycle.claim(call.worker().id, session, call.long_poll(wait), Clock::now());
 }
 
-}  // namespace
-
 http::Response hello(Call& call) {
   const Field body = call.body(kMiB);
-  require_same_protocol(body.at("protocol").count());
+  if (const std::uint64_t theirs = body.at("protocol").count(); theirs != protocol::kVersion) {
+    const auto is_peer = [&](Snapshot& db) { return load_peer(db, call.worker().id).has_value(); };
+    if (call.services.store.read(is_peer)) require_same_peer_protocol(theirs);
+    require_same_protocol(theirs);
+  }
   protocol::HelloReply reply = call.services.lifecycle.hello(call.worker(), protocol::Hello::read(body),
                                                              Clock::now(), call.request.remote_address());
   reply.time = wall_now();
@@ -68,4 +72,16 @@ http::Response heartbeat(Call& call) {
       call.services.lifecycle.heartbeat(call.worker(), request, poll, Clock::now()).to_json());
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> worker_routes() {
+  return {
+      {"POST", protocol::Hello::kPath, Credential::worker_certificate, hello},
+      {"POST", protocol::Claim::kPath, Credential::worker_certificate, claim},
+      {"POST", protocol::Confirm::kPath, Credential::worker_certificate, confirm},
+      {"POST", protocol::Report::kPath, Credential::worker_certificate, report},
+      {"POST", protocol::Heartbeat::kPath, Credential::worker_certificate, heartbeat},
+  };
+}
+
+}  // namespace trimus::coordinator

@@ -2,12 +2,12 @@
 #include <fmt/core.h>
 
 #include "coordinator/console/assets.h"
-#include "coordinator/console/handlers.h"
+#include "coordinator/console/routes.h"
 #include "coordinator/http/site.h"
 #include "coordinator/model/refusals.h"
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 // With trusted types required and no policy allowed, a script cannot turn a string into markup at all.
@@ -36,9 +36,22 @@ http::Response serve(const Call& call, std::string_view path) {
                   {"Referrer-Policy", "same-origin"}}};
 }
 
-}  // namespace
-
 http::Response get_page(Call& call) { return serve(call, "index.html"); }
 http::Response get_asset(Call& call) { return serve(call, call.request.parameter("path")); }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> page_routes() {
+  // They need no credential, and hold no data: a page gets that from the API. Its query is for its script.
+  const auto page = [](const char* pattern, http::Response (*handler)(Call&)) {
+    return Route{"GET", pattern, Credential::none, handler, {}, RouteStyle::page};
+  };
+  return {
+      page("/", get_page),
+      page("/sign-in", get_page),
+      page("/companies/*page", get_page),
+      page("/assets/*path", get_asset),
+  };
+}
+
+}  // namespace trimus::coordinator

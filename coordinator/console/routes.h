@@ -4,6 +4,7 @@
 
 namespace trimus::coordinator {
 
-std::vector<Route> console_routes();
+std::vector<Route> page_routes();
+std::vector<Route> sign_in_routes();
 
 }  // namespace trimus::coordinator

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "certs/trust.h"
-#include "coordinator/console/handlers.h"
+#include "coordinator/console/routes.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/session_cookie.h"
 #include "coordinator/http/site.h"
@@ -12,7 +12,7 @@
 #include "shared/http/loopback.h"
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 constexpr std::chrono::minutes kLinkLifetime{10};
@@ -48,8 +48,6 @@ void record(Transaction& db, const Call& call, const char* action, std::string d
   if (token.company) change.companies.insert(*token.company);
   audit(db, call, change);
 }
-
-}  // namespace
 
 http::Response create_link(Call& call) {
   call.refuse_session();
@@ -109,4 +107,15 @@ http::Response sign_out(Call& call) {
   return response;
 }
 
-}  // namespace trimus::coordinator::handlers
+}  // namespace
+
+std::vector<Route> sign_in_routes() {
+  return {
+      {"POST", "/v1/console/links", Role::viewer, create_link},
+      {"POST", "/v1/console/sessions", Credential::none, sign_in},  // The link's code is in the body.
+      {"GET", "/v1/console/session", Role::viewer, get_session},
+      {"DELETE", "/v1/console/session", Role::viewer, sign_out},
+  };
+}
+
+}  // namespace trimus::coordinator

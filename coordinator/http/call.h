@@ -112,9 +112,6 @@ class Call {
 // The start of an id, in lowercase. Throws InvalidInput, which names `field`.
 std::string parse_id_prefix(std::string_view field, std::string_view text);
 
-// The worker that the path's `:worker` names, among those that the token can see.
-Worker worker_in_path(const Call& call);
-
 // The one task of the call's company whose id starts so, among those that its token can read.
 Task find_by_prefix(const Call& call, std::string_view field, std::string_view prefix);
 

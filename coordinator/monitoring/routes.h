@@ -4,6 +4,7 @@
 
 namespace trimus::coordinator {
 
-std::vector<Route> monitoring_routes();
+std::vector<Route> probe_routes();
+std::vector<Route> metrics_routes();
 
 }  // namespace trimus::coordinator

@@ -1,5 +1,3 @@
-#include "coordinator/peering/inviter_executor.h"
-
 #include "coordinator/a2a/client/delegate.h"
 #include "coordinator/a2a/client/trimus_link.h"
 #include "coordinator/a2a/server/disclosure.h"
@@ -7,6 +5,7 @@
 #include "coordinator/a2a/server/turn_output.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/offhost/dispatchers.h"
+#include "coordinator/peering/inviter.h"
 #include "coordinator/tasks/file_parts.h"
 #include "shared/log/log.h"
 #include "shared/text/strings.h"
@@ -30,29 +29,25 @@ auto as_if_remote(const Call& call) {
 class InProcessLink final : public TrimusLink {
  public:
   InProcessLink(const Services& services, Caller caller)
-      : services_(services), caller_(std::move(caller)), operations_(services) {}
+      : services_(services), caller_(std::move(caller)), operations_(services, caller_) {}
 
   a2a::Task send(const a2a::SendRequest& request, const std::stop_token& /*stop*/) override {
     return as_if_remote([&] {
-      operations_.confirm(caller_);
-      return operations_.send(caller_, request);
+      operations_.confirm();
+      return operations_.send(request);
     });
   }
   a2a::Task get(const std::string& task_id, const std::stop_token& /*stop*/) override {
-    return as_if_remote([&] { return operations_.get(caller_, task_id); });
+    return as_if_remote([&] { return operations_.get(task_id); });
   }
   a2a::Task cancel(const std::string& task_id, const std::stop_token& /*stop*/) override {
-    return as_if_remote([&] { return operations_.cancel(caller_, task_id); });
+    return as_if_remote([&] { return operations_.cancel(task_id); });
   }
 
   protocol::PartReply upload(const protocol::FileIdentity& file, std::uint64_t offset, std::string bytes,
                              const std::stop_token& /*stop*/) override {
     require_size_within(file.size, services_.limits.workspace_size, "limits.workspace_size");
-    const Part part{.company = caller_.company,
-                    .owner = caller_.id,
-                    .identity = file,
-                    .offset = offset,
-                    .bytes = std::move(bytes)};
+    const Part part{caller_.company, caller_.id, file, offset, std::move(bytes)};
     return as_if_remote([&] { return receive_part(services_.store, part); });
   }
 
@@ -66,19 +61,14 @@ class InProcessLink final : public TrimusLink {
                  const std::stop_token& /*stop*/) override {
     as_if_remote([&] {
       const StoredFile file = find_turn_file(services_, caller_, turn, kind);
-      const auto next = [&](Snapshot& db) { return read_file_piece(db, file, offset); };
-      for (std::string piece = services_.store.read(next); !piece.empty();
-           piece = services_.store.read(next)) {
-        sink(piece);
-        offset += piece.size();
-      }
+      for (std::string piece; !(piece = next_piece(services_.store, file, offset)).empty();) sink(piece);
     });
   }
 
  private:
   const Services& services_;
   const Caller caller_;
-  TaskOperations operations_;
+  const TaskOperations operations_;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
-#include "coordinator/peering/inviter_source.h"
-
 #include <nlohmann/json.hpp>
 
+#include "coordinator/peering/inviter.h"
 #include "shared/os/io.h"
 #include "shared/text/units.h"
 
@@ -78,11 +77,6 @@ class InviterSource final : public WorkSource {
 
   template <class Reply>
   Reply post(std::string target, const char* content_type, std::string body) {
-    const Json json = post_for_json(std::move(target), content_type, std::move(body));
-    return Reply::read(Field(json));
-  }
-
-  Json post_for_json(std::string target, const char* content_type, std::string body) {
     std::string reply;
     call({.method = "POST",
           .url = {.target = std::move(target)},
@@ -92,7 +86,7 @@ class InviterSource final : public WorkSource {
           .idle_timeout = kCallTimeout,
           .max_reply_bytes = kLargestInviterReply},
          [&](std::string_view piece) { reply += piece; });
-    return parse_json(reply);
+    return Reply::read(Field(parse_json(reply)));
   }
 
   void call(http::OutboundRequest request, const std::function<void(std::string_view)>& receive) {

@@ -9,11 +9,9 @@
 #include "coordinator/a2a/server/turn_output.h"
 #include "coordinator/offhost/dispatchers.h"
 #include "coordinator/offhost/patience.h"
-#include "coordinator/peering/inviter_executor.h"
-#include "coordinator/peering/inviter_source.h"
+#include "coordinator/peering/inviter.h"
 #include "coordinator/peering/peer_protocol.h"
 #include "coordinator/peering/peer_revocation.h"
-#include "coordinator/peering/peer_skills.h"
 #include "coordinator/store/audit.h"
 #include "coordinator/store/dispatch_journal.h"
 #include "shared/log/log.h"
@@ -60,8 +58,6 @@ PeerKeeper::PeerKeeper(const Services& services, PeerDialler dialler, const Peer
   refresh();
   if (duty_) thread_ = std::jthread([this](const std::stop_token& stop) { keep(stop); });
 }
-
-PeerKeeper::~PeerKeeper() = default;
 
 void PeerKeeper::detach() {
   thread_.request_stop();
@@ -166,20 +162,15 @@ void PeerKeeper::check(const Peer& peer, const std::stop_token& stop) {
   const bool has_changed = std::exchange(health_.problem, problem) != problem;
   const PeerHealth health = health_;
   lock.unlock();
-  if (has_changed) note_change(peer, problem);
+  if (has_changed) {
+    if (problem) log::warn("the peer {} is offline: {}", peer.name, *problem);
+    if (!problem) log::info("the peer {} is online", peer.name);
+    refresh();
+  }
   services_.store.share([&](Transaction& db) {
     if (load_peer_health(db, peer).problem != problem) EventBus::tell_others(db, events::PeersChanged{});
     save_peer_health(db, peer, health);
   });
-}
-
-void PeerKeeper::note_change(const Peer& peer, const std::optional<std::string>& problem) {
-  if (problem) {
-    log::warn("the peer {} is offline: {}", peer.name, *problem);
-  } else {
-    log::info("the peer {} is online", peer.name);
-  }
-  refresh();
 }
 
 void PeerKeeper::renew(const Peer& peer, const std::stop_token& stop) {

@@ -17,20 +17,17 @@ class PeerKeeper {
  public:
   PeerKeeper(const Services& services, PeerDialler dialler, const Peer& peer, PeerHealth health,
              std::optional<CoordinatorId> duty);
-  // Leaves the runs in progress to the next process.
-  ~PeerKeeper();
 
   // Follows the store: takes new tags, or ends the work of a peer that is revoked or gone, and then returns
   // false.
   bool refresh();
   PeerHealth health();
-  // Begins what the destructor does, without waiting.
+  // Begins what the destructor does, without waiting: leaves the runs in progress to the next process.
   void detach();
 
  private:
   void keep(const std::stop_token& stop);
   void check(const Peer& peer, const std::stop_token& stop);
-  void note_change(const Peer& peer, const std::optional<std::string>& problem);
   void renew(const Peer& peer, const std::stop_token& stop);
   void accept_revocation();
   void check_soon();

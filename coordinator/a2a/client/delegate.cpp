@@ -5,9 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "coordinator/a2a/client/http_trimus_link.h"
-#include "coordinator/a2a/client/to_agent.h"
-#include "coordinator/a2a/client/to_trimus.h"
+#include "coordinator/a2a/client/delegation.h"
+#include "coordinator/a2a/client/trimus_link.h"
 
 namespace trimus::coordinator {
 namespace {

@@ -187,11 +187,7 @@ void Delegation::notice(const std::string& text) {
 
 void Delegation::copy_to_log(const LogChunk& chunk) {
   const std::uint64_t expected = job_.log_size() + chunk.data.size();
-  if (chunk.stream == Stream::notice) {
-    job_.log(Stream::notice, without_blanked_notices(chunk.data));
-  } else {
-    job_.log(chunk.stream, chunk.data);
-  }
+  job_.log(chunk.stream, chunk.stream == Stream::notice ? without_blanked_notices(chunk.data) : chunk.data);
   state_.turn_offset = chunk.end();
   state_.log_size = job_.log_size();
   // A notice may be altered or left out on its way in, and then the saved offsets no longer match.

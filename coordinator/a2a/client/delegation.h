@@ -8,6 +8,7 @@
 
 #include "coordinator/a2a/client/delegate.h"
 #include "coordinator/a2a/client/delegation_state.h"
+#include "coordinator/a2a/client/peer_card.h"
 #include "coordinator/a2a/client/peer_error.h"
 #include "coordinator/a2a/wire/requests.h"
 
@@ -72,5 +73,10 @@ class Delegation {
   std::stop_source grace_;
   std::jthread grace_timer_;
 };
+
+// Each has the peer do the run, and throws PeerError or Delegation::Stopped. The first makes the run a copy
+// of one at another instance: its log byte for byte, its files and its outcome.
+Outcome delegate_to_trimus(Delegation& delegation, TrimusLink& link);
+Outcome delegate_to_agent(Delegation& delegation, const PeerAccessSource& access, const PeerCard& card);
 
 }  // namespace trimus::coordinator

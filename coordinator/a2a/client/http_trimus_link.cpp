@@ -1,5 +1,3 @@
-#include "coordinator/a2a/client/http_trimus_link.h"
-
 #include <fmt/core.h>
 
 #include <limits>
@@ -7,6 +5,7 @@
 #include <utility>
 
 #include "coordinator/a2a/client/a2a_client.h"
+#include "coordinator/a2a/client/trimus_link.h"
 
 namespace trimus::coordinator {
 namespace {

@@ -142,7 +142,6 @@ void MirroredTask::set_status(a2a::Status status) {
 
 void MirroredTask::put_artifact(a2a::Artifact artifact, bool append) {
   // Nothing reads these, so they need no room.
-  artifact.description.clear();
   artifact.metadata = {};
   for (a2a::Part& part : artifact.parts) part.metadata = {};
 

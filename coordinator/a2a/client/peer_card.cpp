@@ -45,7 +45,7 @@ a2a::Interface choose_interface(const a2a::AgentCard& card, const std::string& o
   std::optional<std::string> elsewhere;
   for (const a2a::Interface& offered : card.interfaces) {
     if (offered.binding != a2a::kJsonRpc && offered.binding != a2a::kHttpJson) continue;
-    if (a2a::major_and_minor(offered.version) != a2a::kVersion) continue;
+    if (offered.version != a2a::kVersion) continue;
     const std::string its_origin = read_from_peer([&] { return http::WebUrl::parse(offered.url).origin(); });
     if (its_origin == origin) return offered;
     if (!elsewhere) elsewhere = its_origin;
@@ -64,9 +64,7 @@ PeerCard fetch_public_card(const PeerAccessSource& access, const std::stop_token
   const http::WebUrl url = access().url;
   const Json document = download_card(access, url, stop);
   PeerCard found{.card = read_from_peer([&] { return a2a::read_agent_card(Field(document)); })};
-  found.is_trimus = std::ranges::any_of(found.card.extensions, [](const a2a::Extension& offered) {
-    return offered.uri == kTrimusExtensionUri;
-  });
+  found.is_trimus = std::ranges::count(found.card.extension_uris, kTrimusExtensionUri) > 0;
   // A coordinator may not know the address by which it is reached, and its paths are fixed.
   found.chosen = found.is_trimus
                      ? a2a::Interface{url.origin() + a2a::kServicePath, a2a::kJsonRpc, a2a::kVersion, ""}

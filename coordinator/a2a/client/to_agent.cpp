@@ -1,5 +1,4 @@
-#include "coordinator/a2a/client/to_agent.h"
-
+// Delegating to an A2A agent that is not Trimus.
 #include <atomic>
 #include <exception>
 #include <iterator>

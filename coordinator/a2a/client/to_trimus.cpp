@@ -1,10 +1,11 @@
-#include "coordinator/a2a/client/to_trimus.h"
-
+// Delegating to another Trimus instance.
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 
+#include "coordinator/a2a/client/delegation.h"
 #include "coordinator/a2a/client/peer_http.h"
+#include "coordinator/a2a/client/trimus_link.h"
 #include "shared/os/io.h"
 #include "shared/time/sleep.h"
 

@@ -7,8 +7,10 @@
 #include <string>
 #include <string_view>
 
+#include "coordinator/a2a/client/peer_card.h"
 #include "coordinator/a2a/wire/extension.h"
 #include "coordinator/a2a/wire/requests.h"
+#include "shared/model/ids.h"
 #include "shared/protocol/files.h"
 
 namespace trimus::coordinator {
@@ -36,5 +38,8 @@ class TrimusLink {
   virtual void read_file(const TaskId& turn, FileKind kind, std::uint64_t offset, const ByteSink& sink,
                          const std::stop_token& stop) = 0;
 };
+
+// To the instance that `card` came from.
+std::unique_ptr<TrimusLink> make_http_trimus_link(PeerAccessSource access, const PeerCard& card);
 
 }  // namespace trimus::coordinator

@@ -1,6 +1,6 @@
 #include "coordinator/a2a/server/bindings.h"
 
-#include <map>
+#include <array>
 
 #include "coordinator/a2a/server/old_dialect.h"
 #include "shared/text/strings.h"
@@ -29,29 +29,40 @@ Json read_body(coordinator::Call& call) {
   }
 }
 
-Method find_rpc_method(const std::string& name, const std::string& version) {
-  static const std::map<std::string_view, Method> methods{
-      {"SendMessage", Method::send},
-      {"SendStreamingMessage", Method::send_streaming},
-      {"GetTask", Method::get},
-      {"ListTasks", Method::list},
-      {"CancelTask", Method::cancel},
-      {"SubscribeToTask", Method::subscribe},
-      {"GetExtendedAgentCard", Method::extended_card},
-      {"CreateTaskPushNotificationConfig", Method::push_config},
-      {"GetTaskPushNotificationConfig", Method::push_config},
-      {"ListTaskPushNotificationConfigs", Method::push_config},
-      {"DeleteTaskPushNotificationConfig", Method::push_config}};
-  const auto current = methods.find(name);
-  if (version == kVersion) {
-    if (current != methods.end()) return current->second;
-  } else if (version != kOldVersion) {
-    throw unsupported_version("this agent speaks A2A 1.0 and 0.3, not " + quote(version));
-  } else if (const auto old = old_dialect::find_method(name)) {
-    return *old;
-  } else if (current != methods.end()) {
-    throw unsupported_version(name + " is not in A2A 0.3, which is what a request without a version means");
+struct RpcMethod {
+  Method method;
+  const char* name;
+  const char* old_name;  // In A2A 0.3, if that has it.
+};
+
+constexpr std::array<RpcMethod, 11> kRpcMethods{{
+    {Method::send, "SendMessage", "message/send"},
+    {Method::send_streaming, "SendStreamingMessage", "message/stream"},
+    {Method::get, "GetTask", "tasks/get"},
+    {Method::list, "ListTasks", nullptr},
+    {Method::cancel, "CancelTask", "tasks/cancel"},
+    {Method::subscribe, "SubscribeToTask", "tasks/resubscribe"},
+    {Method::extended_card, "GetExtendedAgentCard", "agent/getAuthenticatedExtendedCard"},
+    {Method::push_config, "CreateTaskPushNotificationConfig", "tasks/pushNotificationConfig/set"},
+    {Method::push_config, "GetTaskPushNotificationConfig", "tasks/pushNotificationConfig/get"},
+    {Method::push_config, "ListTaskPushNotificationConfigs", "tasks/pushNotificationConfig/list"},
+    {Method::push_config, "DeleteTaskPushNotificationConfig", "tasks/pushNotificationConfig/delete"},
+}};
+
+std::optional<Method> method_named(const std::string& name, bool is_old) {
+  for (const RpcMethod& known : kRpcMethods) {
+    const char* spelling = is_old ? known.old_name : known.name;
+    if (spelling != nullptr && name == spelling) return known.method;
   }
+  return std::nullopt;
+}
+
+Method find_rpc_method(const std::string& name, const std::string& version) {
+  if (version != kVersion && version != kOldVersion)
+    throw unsupported_version("this agent speaks A2A 1.0 and 0.3, not " + quote(version));
+  if (const auto method = method_named(name, version == kOldVersion)) return *method;
+  if (method_named(name, /*is_old=*/false))
+    throw unsupported_version(name + " is not in A2A 0.3, which is what a request without a version means");
   throw Error(Fault::method_not_found, "A2A " + version + " has no method " + quote(name));
 }
 
@@ -73,11 +84,11 @@ Json read_rpc_id(const Json& request) {
 bool asks_for_old_stream(const Json& request, const std::string& version) {
   const auto name = request.find("method");
   if (version != kOldVersion || name == request.end() || !name->is_string()) return false;
-  const auto method = old_dialect::find_method(name->get_ref<const std::string&>());
+  const auto method = method_named(name->get_ref<const std::string&>(), /*is_old=*/true);
   return method == Method::send_streaming || method == Method::subscribe;
 }
 
-http::Response answer_rpc(const Exchange& exchange, const std::string& version, const Json& id,
+http::Response answer_rpc(const coordinator::Call& call, const std::string& version, const Json& id,
                           Json request) {
   if (request["jsonrpc"] != "2.0" || !request["method"].is_string())
     throw Error(Fault::invalid_request, R"(a request needs "jsonrpc": "2.0" and a "method")");
@@ -87,7 +98,7 @@ http::Response answer_rpc(const Exchange& exchange, const std::string& version, 
   Json params = request["params"].is_null() ? Json::object() : std::move(request["params"]);
   if (is_old) params = old_dialect::upgrade_params(method, std::move(params));
   request = nullptr;  // Or whatever else it held would stay in memory through a long wait.
-  Answer answer = invoke(exchange, method, std::move(params));
+  Answer answer = invoke(call, method, std::move(params));
   if (!answer.stream) {
     if (is_old) answer.result = old_dialect::downgrade_result(method, std::move(answer.result));
     return http::json_response(rpc_reply(id, "result", std::move(answer.result)));
@@ -116,11 +127,11 @@ Json read_http_params(coordinator::Call& call, Method method) {
   return params;
 }
 
-http::Response answer_http(const Exchange& exchange, coordinator::Call& call, Method method) {
+http::Response answer_http(coordinator::Call& call, Method method) {
   try {
     if (requested_version(call.request) != kVersion)
       throw unsupported_version("this agent speaks only A2A 1.0 over HTTP+JSON");
-    Answer answer = invoke(exchange, method, read_http_params(call, method));
+    Answer answer = invoke(call, method, read_http_params(call, method));
     if (!answer.stream) return http::json_response(answer.result);
     return event_stream(
         std::move(answer.stream),
@@ -133,7 +144,7 @@ http::Response answer_http(const Exchange& exchange, coordinator::Call& call, Me
 
 }  // namespace
 
-http::Response serve_json_rpc(const Exchange& exchange, coordinator::Call& call) {
+http::Response serve_json_rpc(coordinator::Call& call) {
   Json id;
   // A client of 0.3 reads nothing but events in the reply to a streaming method. One of 1.0 expects JSON.
   bool refuses_by_event = false;
@@ -147,7 +158,7 @@ http::Response serve_json_rpc(const Exchange& exchange, coordinator::Call& call)
     std::string version = requested_version(call.request);
     if (version.empty()) version = kOldVersion;
     refuses_by_event = asks_for_old_stream(request, version);
-    return answer_rpc(exchange, version, id, std::move(request));
+    return answer_rpc(call, version, id, std::move(request));
   } catch (const Error& error) {
     return refuse(error);
   } catch (const InvalidInput& error) {
@@ -155,8 +166,8 @@ http::Response serve_json_rpc(const Exchange& exchange, coordinator::Call& call)
   }
 }
 
-http::Response serve_http_json(const Exchange& exchange, coordinator::Call& call, Method method) {
-  http::Response response = answer_http(exchange, call, method);
+http::Response serve_http_json(coordinator::Call& call, Method method) {
+  http::Response response = answer_http(call, method);
   // Clients of 1.0.0 know only application/json.
   const std::string named = to_lower(call.request.header("Accept") + call.request.header("Content-Type"));
   if (!response.chunks && named.find(kA2aMediaType) != std::string::npos)

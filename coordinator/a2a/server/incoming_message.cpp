@@ -1,5 +1,4 @@
-#include "coordinator/a2a/server/incoming_message.h"
-
+// A caller's message, on its way to becoming a turn.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +6,7 @@
 #include "coordinator/a2a/server/disclosure.h"
 #include "coordinator/a2a/server/skills.h"
 #include "coordinator/a2a/server/task_input.h"
+#include "coordinator/a2a/server/task_operations.h"
 #include "coordinator/a2a/server/turn_output.h"
 #include "coordinator/a2a/server/turn_views.h"
 #include "coordinator/a2a/wire/errors.h"
@@ -240,8 +240,6 @@ class IncomingMessage {
   const std::string context_;
 };
 
-}  // namespace
-
 Turn take_message(const Services& services, const Caller& caller, const a2a::SendRequest& request) {
   const IncomingMessage intake(services, caller, request);
   if (auto earlier = intake.find_repeat()) return std::move(*earlier);
@@ -256,6 +254,12 @@ Turn take_message(const Services& services, const Caller& caller, const a2a::Sen
     if (error.status() == 409) throw unsupported(error.what());
     throw;
   }
+}
+
+}  // namespace
+
+a2a::Task TaskOperations::send(const a2a::SendRequest& request) const {
+  return get(take_message(services_, caller_, request).a2a_task.str());
 }
 
 }  // namespace trimus::coordinator

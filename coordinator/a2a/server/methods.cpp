@@ -1,11 +1,13 @@
 #include "coordinator/a2a/server/methods.h"
 
-#include "coordinator/a2a/wire/card_security.h"
+#include "coordinator/a2a/server/skills.h"
 #include "coordinator/a2a/wire/proto_json.h"
 
 namespace trimus::a2a {
 namespace {
 
+using coordinator::Call;
+using coordinator::TaskOperations;
 using Until = Subscription::Until;
 
 void cut_history(Task& task, HistoryLength length) {
@@ -13,21 +15,11 @@ void cut_history(Task& task, HistoryLength length) {
     task.history.erase(task.history.begin(), task.history.end() - static_cast<std::ptrdiff_t>(*length));
 }
 
-Answer answer_with(Json result) {
-  Answer answer;
-  answer.result = std::move(result);
-  return answer;
-}
-
-std::shared_ptr<Subscription> subscribe(const Exchange& exchange, const std::string& task_id, Until until) {
-  return std::make_shared<Subscription>(exchange.operations, exchange.caller, task_id, until);
-}
-
-Task await_rest(const Exchange& exchange, const std::string& task_id) {
+Task await_rest(const Call& call, const std::string& task_id) {
   try {
-    const auto subscription = subscribe(exchange, task_id, Until::ended_or_interrupted);
-    while (!subscription->is_over() && !exchange.client_is_gone()) subscription->next();
-    return exchange.operations->get(exchange.caller, task_id);
+    Subscription subscription(call, task_id, Until::ended_or_interrupted);
+    while (!subscription.is_over() && !call.request.client_is_gone()) subscription.next();
+    return TaskOperations(call.services, call.caller()).get(task_id);
   } catch (const http::Error& error) {
     // A caller that sent again would run the work twice.
     throw http::Error(error.status(), error.code(),
@@ -35,84 +27,76 @@ Task await_rest(const Exchange& exchange, const std::string& task_id) {
   }
 }
 
-Answer send(const Exchange& exchange, Json& params) {
+Json send(const Call& call, const TaskOperations& operations, Json& params) {
   SendRequest request = read_send_request(Field(params));
-  Task task = exchange.operations->send(exchange.caller, request);
+  Task task = operations.send(request);
   if (!request.return_immediately) {
+    // The wait may last for hours.
     params = nullptr;
     request = {.history_length = request.history_length};
-    exchange.on_params_freed();
-    task = await_rest(exchange, task.id);
+    call.request.give_back_memory();
+    task = await_rest(call, task.id);
   }
   cut_history(task, request.history_length);
-  return answer_with(encode_event(std::move(task)));
+  return encode_event(std::move(task));
 }
 
-Answer send_streaming(const Exchange& exchange, const SendRequest& request) {
-  const std::string task_id = exchange.operations->send(exchange.caller, request).id;
-  auto subscription = subscribe(exchange, task_id, Until::ended_or_interrupted);
+Answer send_streaming(const Call& call, const TaskOperations& operations, const SendRequest& request) {
+  auto subscription =
+      std::make_shared<Subscription>(call, operations.send(request).id, Until::ended_or_interrupted);
   cut_history(subscription->snapshot(), request.history_length);
   return {.stream = std::move(subscription)};
 }
 
-Answer get(const Exchange& exchange, const Field& params) {
+Json get(const TaskOperations& operations, const Field& params) {
   const HistoryLength length = read_history_length(params);
-  Task task = exchange.operations->get(exchange.caller, proto::required_text(params, "id"));
+  Task task = operations.get(proto::required_text(params, "id"));
   cut_history(task, length);
-  return answer_with(encode(task));
+  return encode(task);
 }
 
-Answer list(const Exchange& exchange, const ListRequest& request) {
-  TaskPage page = exchange.operations->list(exchange.caller, request);
-  for (Task& task : page.tasks) {
-    cut_history(task, request.history_length);
-    if (!request.include_artifacts) task.artifacts.clear();
-  }
-  return answer_with(encode(page));
+Json list(const TaskOperations& operations, const ListRequest& request) {
+  TaskPage page = operations.list(request);
+  for (Task& task : page.tasks) cut_history(task, request.history_length);
+  return encode(page);
 }
 
-Answer subscribe_to_task(const Exchange& exchange, const Field& params) {
-  auto subscription = subscribe(exchange, proto::required_text(params, "id"), Until::ended);
+Answer subscribe(const Call& call, const Field& params) {
+  auto subscription = std::make_shared<Subscription>(call, proto::required_text(params, "id"), Until::ended);
   if (is_terminal(subscription->snapshot().status.state))
     throw Error(Fault::unsupported_operation,
                 "the task has ended, so nothing more will happen; get it instead");
   return {.stream = std::move(subscription)};
 }
 
-Answer dispatch(const Exchange& exchange, Method method, Json& json) {
-  const Field params(json);
-  Operations& operations = *exchange.operations;
-  switch (method) {
-    case Method::send:
-      return send(exchange, json);
-    case Method::send_streaming:
-      return send_streaming(exchange, read_send_request(params));
-    case Method::get:
-      return get(exchange, params);
-    case Method::list:
-      return list(exchange, read_list_request(params));
-    case Method::cancel:
-      return answer_with(encode(operations.cancel(exchange.caller, proto::required_text(params, "id"))));
-    case Method::subscribe:
-      return subscribe_to_task(exchange, params);
-    case Method::extended_card: {
-      const Json card = encode(operations.extended_card(exchange.caller));
-      return answer_with(exchange.takes_certificates ? card : without_certificate_scheme(card));
-    }
-    case Method::push_config:
-      break;
-  }
-  throw push_not_supported();
-}
-
 }  // namespace
 
-Answer invoke(const Exchange& exchange, Method method, Json params) {
+Answer invoke(const Call& call, Method method, Json params) {
+  const TaskOperations operations(call.services, call.caller());
+  const Field field(params);
   try {
-    return dispatch(exchange, method, params);
+    switch (method) {
+      case Method::send:
+        return {.result = send(call, operations, params)};
+      case Method::send_streaming:
+        return send_streaming(call, operations, read_send_request(field));
+      case Method::get:
+        return {.result = get(operations, field)};
+      case Method::list:
+        return {.result = list(operations, read_list_request(field))};
+      case Method::cancel:
+        return {.result = encode(operations.cancel(proto::required_text(field, "id")))};
+      case Method::subscribe:
+        return subscribe(call, field);
+      case Method::extended_card:
+        return {.result = extended_card(call.services, call.caller())};
+      case Method::push_config:
+        break;
+    }
   } catch (const InvalidInput& error) {
     throw Error(Fault::invalid_params, error.what());
   }
+  throw push_not_supported();
 }
 
 }  // namespace trimus::a2a

@@ -1,8 +1,8 @@
 #include "coordinator/a2a/server/old_dialect.h"
 
 #include <algorithm>
-#include <map>
 
+#include "coordinator/a2a/wire/agent_card.h"
 #include "shared/text/strings.h"
 
 namespace trimus::a2a::old_dialect {
@@ -79,22 +79,6 @@ void downgrade_task(Json& task) {
 
 }  // namespace
 
-std::optional<Method> find_method(std::string_view name) {
-  static const std::map<std::string_view, Method> methods{
-      {"message/send", Method::send},
-      {"message/stream", Method::send_streaming},
-      {"tasks/get", Method::get},
-      {"tasks/cancel", Method::cancel},
-      {"tasks/resubscribe", Method::subscribe},
-      {"agent/getAuthenticatedExtendedCard", Method::extended_card},
-      {"tasks/pushNotificationConfig/set", Method::push_config},
-      {"tasks/pushNotificationConfig/get", Method::push_config},
-      {"tasks/pushNotificationConfig/list", Method::push_config},
-      {"tasks/pushNotificationConfig/delete", Method::push_config}};
-  const auto found = methods.find(name);
-  return found == methods.end() ? std::nullopt : std::optional(found->second);
-}
-
 Json upgrade_params(Method method, Json params) {
   if (method != Method::send && method != Method::send_streaming) return params;
   const Field role = Field(params).at("message").at("role");
@@ -122,8 +106,6 @@ Json downgrade_event(Json event, bool is_last) {
   Json& bare = event.front();
   if (event.contains("task")) {
     downgrade_task(bare);
-  } else if (event.contains("message")) {
-    downgrade_message(bare);
   } else if (event.contains("statusUpdate")) {
     bare["kind"] = "status-update";
     bare["final"] = is_last;

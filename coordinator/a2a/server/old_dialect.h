@@ -1,14 +1,9 @@
 #pragma once
 
-#include <optional>
-#include <string_view>
-
 #include "coordinator/a2a/server/methods.h"
 
 // A2A 0.3 over JSON-RPC, as a rewriting of 1.0's documents.
 namespace trimus::a2a::old_dialect {
-
-std::optional<Method> find_method(std::string_view name);
 
 // Into 1.0. Throws InvalidInput.
 Json upgrade_params(Method method, Json params);

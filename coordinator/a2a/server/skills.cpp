@@ -2,22 +2,70 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/a2a/wire/agent_card.h"
 #include "coordinator/a2a/wire/extension.h"
+#include "coordinator/http/site.h"
 #include "coordinator/tasks/grants.h"
 #include "shared/base/version.h"
+#include "shared/json/json_of.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
 namespace {
 
-a2a::Skill skill_of(const Agent& agent) {
+Json skill_of(const Agent& agent) {
   const std::string& description = agent.publication.value().description;
-  a2a::Skill skill{.id = agent.name,
-                   .name = agent.name,
-                   .description = description.empty() ? "The agent " + agent.name : description,
-                   .tags = {"text"}};
-  if (takes_files(agent)) skill.tags.emplace_back("files");
-  return skill;
+  Json tags = Json::array({"text"});
+  if (takes_files(agent)) tags.push_back("files");
+  return {{"id", agent.name},
+          {"name", agent.name},
+          {"description", description.empty() ? "The agent " + agent.name : description},
+          {"tags", std::move(tags)}};
+}
+
+void declare_security(Json& card, const char* name, const char* kind, Json scheme) {
+  card["securitySchemes"][name][kind] = std::move(scheme);
+  card["securityRequirements"].emplace_back()["schemes"][name]["list"] = Json::array();
+}
+
+Json card_with(const Services& services, const std::vector<Agent>& skills) {
+  const auto served_by = [&](const char* binding, const char* version) -> Json {
+    return {{"url", services.a2a_url.str() + a2a::kServicePath},
+            {"protocolBinding", binding},
+            {"protocolVersion", version}};
+  };
+  const Json extension{
+      {"uri", kTrimusExtensionUri},
+      {"description", "Exact logs, large files and typed outcomes, and no repeated send runs twice"}};
+  Json card{
+      {"name", "Trimus"},
+      {"description", "Runs published agents. If there are several, name one in a message's metadata.skill"},
+      {"version", version()},
+      {"supportedInterfaces",
+       {served_by(a2a::kJsonRpc, a2a::kVersion), served_by(a2a::kHttpJson, a2a::kVersion),
+        served_by(a2a::kJsonRpc, a2a::kOldVersion)}},
+      {"capabilities",
+       {{"streaming", true},
+        {"pushNotifications", false},
+        {"extendedAgentCard", true},
+        {"extensions", Json::array({extension})}}},
+      {"defaultInputModes", {"text/plain", "application/json", "application/octet-stream"}},
+      {"defaultOutputModes",
+       {"text/plain", "application/json", "text/x-diff", "application/gzip", "application/octet-stream"}},
+      {"skills", json_array(skills, skill_of)}};
+  // The protocol requires one.
+  if (skills.empty()) {
+    card["skills"].push_back(
+        {{"id", kNoSkill},
+         {"name", "None listed"},
+         {"description", "The extended card lists the skills that a credential can run, if any"},
+         {"tags", Json::array({"placeholder"})}});
+  }
+  declare_security(card, "token", "httpAuthSecurityScheme", {{"scheme", "Bearer"}});
+  // A client may choose any of the requirements, so none is listed that this listener would not take.
+  if (services.site->listener == Listener::private_ca)
+    declare_security(card, "certificate", "mtlsSecurityScheme", Json::object());
+  return card;
 }
 
 }  // namespace
@@ -55,30 +103,15 @@ Agent choose_skill(Snapshot& db, const Caller& caller, const std::optional<std::
                      join(names, ", "));
 }
 
-a2a::AgentCard card_with(const std::vector<Agent>& skills, const http::Url& origin) {
-  a2a::AgentCard card{
-      .name = "Trimus",
-      .description = "Runs published agents. If there are several, name one in a message's metadata.skill",
-      .version = std::string(version()),
-      .interfaces = a2a::served_interfaces(origin.str()),
-      .streaming = true,
-      .has_extended_card = true,
-      .extensions = {{.uri = kTrimusExtensionUri,
-                      .description =
-                          "Exact logs, large files and typed outcomes, and no repeated send runs twice"}},
-      .input_modes = {"text/plain", "application/json", "application/octet-stream"},
-      .output_modes = {"text/plain", "application/json", "text/x-diff", "application/gzip",
-                       "application/octet-stream"}};
-  for (const Agent& agent : skills) card.skills.push_back(skill_of(agent));
-  // The protocol requires one.
-  if (card.skills.empty()) {
-    card.skills.push_back(
-        {.id = kNoSkill,
-         .name = "None listed",
-         .description = "The extended card lists the skills that a credential can run, if any",
-         .tags = {"placeholder"}});
-  }
-  return card;
+Json public_card(const Services& services, const CompanyId& company) {
+  std::vector<Agent> skills =
+      services.store.read([&](Snapshot& db) { return list_published_agents(db, company); });
+  std::erase_if(skills, [](const Agent& agent) { return !agent.publication.value().is_public; });
+  return card_with(services, skills);
+}
+
+Json extended_card(const Services& services, const Caller& caller) {
+  return card_with(services, services.store.read([&](Snapshot& db) { return skills_of(db, caller); }));
 }
 
 }  // namespace trimus::coordinator

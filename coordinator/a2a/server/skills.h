@@ -1,9 +1,7 @@
 #pragma once
 
-#include "coordinator/a2a/wire/agent_card.h"
-#include "coordinator/http/caller.h"
+#include "coordinator/http/call.h"
 #include "coordinator/store/agents.h"
-#include "shared/http/url.h"
 
 // Published agents, as callers see them.
 namespace trimus::coordinator {
@@ -17,7 +15,9 @@ std::vector<Agent> skills_of(Snapshot& db, const Caller& caller);
 // not published as of one that does not exist.
 Agent choose_skill(Snapshot& db, const Caller& caller, const std::optional<std::string>& name);
 
-// It tells nothing of an agent but its name, its description and whether it takes files.
-a2a::AgentCard card_with(const std::vector<Agent>& skills, const http::Url& origin);
+// A card tells nothing of an agent but its name, its description and whether it takes files. The public one
+// shows what the company's admins chose to show to anybody.
+Json public_card(const Services& services, const CompanyId& company);
+Json extended_card(const Services& services, const Caller& caller);
 
 }  // namespace trimus::coordinator

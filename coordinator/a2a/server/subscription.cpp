@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "coordinator/store/sql.h"
-
 namespace trimus::a2a {
 namespace {
 
@@ -57,20 +55,18 @@ class EventWriter {
 
 }  // namespace
 
-Subscription::Subscription(std::shared_ptr<Operations> operations, Caller caller, const std::string& task_id,
-                           Until until)
-    : operations_(std::move(operations)),
-      caller_(std::move(caller)),
+Subscription::Subscription(const coordinator::Call& call, const std::string& task_id, Until until)
+    : operations_(call.services, call.caller()),
       until_(until),
-      events_(operations_->watch(caller_, task_id)),
-      first_(events_->next(Clock::now())) {}
+      next_event_(operations_.watch(task_id)),
+      first_(next_event_(Clock::now())) {}
 
 std::optional<StreamEvent> Subscription::next() {
   std::optional<StreamEvent> event = std::exchange(first_, std::nullopt);
   if (!event) {
-    event = events_->next(Clock::now() + kConfirmInterval);
+    event = next_event_(Clock::now() + kConfirmInterval);
     // Afterwards, so that nothing which happened after a revocation gets out.
-    operations_->confirm(caller_);
+    operations_.confirm();
   }
   if (const Status* status = event ? status_of(*event) : nullptr) {
     is_over_ = is_terminal(status->state) ||

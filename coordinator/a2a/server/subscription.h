@@ -3,33 +3,31 @@
 #include <functional>
 #include <memory>
 
-#include "coordinator/a2a/server/operations.h"
-#include "coordinator/http/caller.h"
-#include "coordinator/http/server/server.h"
+#include "coordinator/a2a/server/task_operations.h"
+#include "coordinator/a2a/wire/errors.h"
 
 namespace trimus::a2a {
 
-// One caller's wait on one task, for as long as its credential holds. One thread uses it.
+// One caller's wait on one task, for as long as its credential holds. One thread uses it, and it may outlive
+// the call.
 class Subscription {
  public:
   enum class Until { ended, ended_or_interrupted };
 
   // Reads the task as it stands, so that a refusal comes before any stream begins.
-  Subscription(std::shared_ptr<Operations> operations, Caller caller, const std::string& task_id,
-               Until until);
+  Subscription(const coordinator::Call& call, const std::string& task_id, Until until);
 
   // What the first `next` gives. Not to be used after that.
   Task& snapshot() { return std::get<Task>(first_.value()); }
-  // Gives nothing if a second passes without an event. Throws as Operations does.
+  // Gives nothing if a second passes without an event. Throws as TaskOperations does.
   std::optional<StreamEvent> next();
   // The event last given was the final one.
   bool is_over() const { return is_over_; }
 
  private:
-  const std::shared_ptr<Operations> operations_;
-  const Caller caller_;
+  const coordinator::TaskOperations operations_;
   const Until until_;
-  const std::unique_ptr<EventStream> events_;
+  const coordinator::EventStream next_event_;
   std::optional<StreamEvent> first_;
   bool is_over_ = false;
 };

@@ -123,7 +123,6 @@ void read_parts(const std::vector<a2a::Part>& parts, TaskInput& input) {
 }
 
 void check_envelope(const a2a::Message& message) {
-  if (message.role != a2a::Sender::user) throw InvalidInput("message.role: a caller's must be ROLE_USER");
   if (message.message_id.empty() || message.message_id.size() > kLongestId)
     throw InvalidInput(fmt::format("message.messageId: must be 1 to {} bytes", kLongestId));
   if (message.context_id.size() > kLongestId || printable(message.context_id) != message.context_id)

@@ -1,33 +1,39 @@
 #pragma once
 
-#include "coordinator/a2a/server/operations.h"
+#include "coordinator/a2a/wire/requests.h"
 #include "coordinator/http/call.h"
-#include "coordinator/http/caller.h"
 
 namespace trimus::coordinator {
 
-// A2A over ordinary tasks. It has no state of its own, so make one wherever it is needed. Its streams may
-// outlive it, but not `services`.
-class TaskOperations : public a2a::Operations {
+// Gives first the Task as it stands, at once. Then updates, with artifacts before the status that they belong
+// to. Gives nothing if `deadline` comes first. Not to be called after a terminal status. Throws the 503 of
+// `stopping()` at shutdown.
+using EventStream = std::function<std::optional<a2a::StreamEvent>(Deadline deadline)>;
+
+// A2A's operations over ordinary tasks, for one caller. Any thread may call it. Refusals are a2a::Error,
+// InvalidInput (bad params), or http::Error for what A2A has no name for (401, 403, 429, 503). Another
+// caller's task is task_not_found. Tasks come with all their history and artifacts, which the bindings cut to
+// what was asked for.
+class TaskOperations {
  public:
-  // The public card shows what the admins of `shown` chose to show to anybody.
-  explicit TaskOperations(const Services& services, CompanyId shown = CompanyId::initial())
-      : services_(services), shown_(std::move(shown)) {}
+  TaskOperations(const Services& services, Caller caller) : services_(services), caller_(std::move(caller)) {}
 
-  a2a::AgentCard public_card() override;
-  a2a::AgentCard extended_card(const Caller& caller) override;
-  void confirm(const Caller& caller) override;
-
-  a2a::Task send(const Caller& caller, const a2a::SendRequest& request) override;
-  std::unique_ptr<a2a::EventStream> watch(const Caller& caller, const std::string& task_id) override;
-  a2a::Task get(const Caller& caller, const std::string& task_id) override;
-  a2a::TaskPage list(const Caller& caller, const a2a::ListRequest& request) override;
+  // Throws a 401 or 403 if the credential has since been revoked or has expired.
+  void confirm() const;
+  // Makes the message a turn: of a new A2A task, or of the one that it answers. A repeated message makes
+  // none. It never waits for the task.
+  a2a::Task send(const a2a::SendRequest& request) const;
+  a2a::Task get(const std::string& task_id) const;
+  // Follows a task from turn to turn. It reads the store as it is pulled, so a slow subscriber delays nobody,
+  // and it holds at most one page of a log, or one turn's artifacts.
+  EventStream watch(const std::string& task_id) const;
+  a2a::TaskPage list(const a2a::ListRequest& request) const;
   // Gives a run a few seconds to stop.
-  a2a::Task cancel(const Caller& caller, const std::string& task_id) override;
+  a2a::Task cancel(const std::string& task_id) const;
 
  private:
   const Services& services_;
-  const CompanyId shown_;
+  const Caller caller_;
 };
 
 }  // namespace trimus::coordinator

@@ -1,16 +1,17 @@
-#include "coordinator/a2a/server/turn_stream.h"
-
+// The events of one task, for one subscriber.
 #include <deque>
 
 #include "coordinator/a2a/server/disclosure.h"
+#include "coordinator/a2a/server/task_operations.h"
 #include "coordinator/a2a/server/turn_artifacts.h"
+#include "coordinator/a2a/wire/errors.h"
 #include "coordinator/a2a/wire/extension.h"
 #include "shared/text/utf8.h"
 
 namespace trimus::coordinator {
 namespace {
 
-class TurnStream : public a2a::EventStream {
+class TurnStream {
  public:
   TurnStream(const Services& services, Snapshot& db, Turn turn)
       : services_(services), told_(std::move(turn)) {
@@ -19,7 +20,7 @@ class TurnStream : public a2a::EventStream {
     ready_.emplace_back(a2a_task_view(db, told_, services_.a2a_url));
   }
 
-  std::optional<a2a::StreamEvent> next(Deadline deadline) override {
+  std::optional<a2a::StreamEvent> operator()(Deadline deadline) {
     while (ready_.empty()) {
       Watchers::Watch watch(services_.event_bus.logs(), told_.task);
       const bool moved = services_.store.read([&](Snapshot& db) { return advance(db); });
@@ -107,10 +108,9 @@ class TurnStream : public a2a::EventStream {
 
 }  // namespace
 
-std::unique_ptr<a2a::EventStream> follow_turns(const Services& services, const Caller& caller,
-                                               const std::string& a2a_task) {
-  return services.store.read([&](Snapshot& db) {
-    return std::make_unique<TurnStream>(services, db, latest_turn(db, caller, a2a_task));
+EventStream TaskOperations::watch(const std::string& task_id) const {
+  return services_.store.read([&](Snapshot& db) {
+    return EventStream(TurnStream(services_, db, latest_turn(db, caller_, task_id)));
   });
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
@@ -23,40 +22,16 @@ struct Interface {
   std::string tenant;
 };
 
-struct Skill {
-  std::string id;
-  std::string name;
-  std::string description;
-  std::vector<std::string> tags;  // At least one.
-  std::vector<std::string> examples;
-};
-
-struct Extension {
-  std::string uri;
-  std::string description;
-  bool required = false;
-  Json params;
-};
-
+// What Trimus uses of another agent's card. Its own is written in server/skills.cpp.
 struct AgentCard {
-  std::string name;
-  std::string description;
-  std::string version;
   std::vector<Interface> interfaces;  // The preferred one first.
   bool streaming = false;
   bool has_extended_card = false;
-  std::vector<Extension> extensions;
-  std::vector<std::string> input_modes;
-  std::vector<std::string> output_modes;
-  std::vector<Skill> skills;
+  std::vector<std::string> extension_uris;
+  std::vector<std::string> skill_ids;
 };
 
-// What a coordinator serves at `origin`, which is like https://hub:8443.
-std::vector<Interface> served_interfaces(const std::string& origin);
-
-// As a coordinator publishes it: no push notifications, and either a certificate or a bearer token.
-Json encode(const AgentCard& card);
-// Also takes a 0.3 card, whose interfaces then have that version. Throws InvalidInput.
+// Also takes a 0.3 card, whose one interface then has that version. Throws InvalidInput.
 AgentCard read_agent_card(const Field& field);
 
 // "1.0.1" gives "1.0".

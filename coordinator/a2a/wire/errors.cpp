@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "shared/text/strings.h"
@@ -42,22 +43,11 @@ const Spelling& spelling_of(Fault fault) {
 }
 
 const char* status_name(int http_status) {
-  switch (http_status) {
-    case 401:
-      return "UNAUTHENTICATED";
-    case 403:
-      return "PERMISSION_DENIED";
-    case 404:
-      return "NOT_FOUND";
-    case 409:
-      return "ABORTED";
-    case 429:
-      return "RESOURCE_EXHAUSTED";
-    case 503:
-      return "UNAVAILABLE";
-    default:
-      return http_status < 500 ? "INVALID_ARGUMENT" : "INTERNAL";
-  }
+  static const std::map<int, const char*> names{{401, "UNAUTHENTICATED"},    {403, "PERMISSION_DENIED"},
+                                                {404, "NOT_FOUND"},          {409, "ABORTED"},
+                                                {429, "RESOURCE_EXHAUSTED"}, {503, "UNAVAILABLE"}};
+  if (names.contains(http_status)) return names.at(http_status);
+  return http_status < 500 ? "INVALID_ARGUMENT" : "INTERNAL";
 }
 
 Json details(const std::string& reason, const char* domain) {

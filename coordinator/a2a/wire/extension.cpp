@@ -1,7 +1,8 @@
 #include "coordinator/a2a/wire/extension.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+
+#include "shared/json/json_of.h"
 
 namespace trimus::coordinator {
 
@@ -12,9 +13,7 @@ TurnLog TurnLog::read(const Field& object) {
 }
 
 Json TurnLog::to_json() const {
-  Json list = Json::array();
-  for (const LogChunk& chunk : chunks) list.push_back(chunk.to_json());
-  return {{"chunks", std::move(list)}, {"next_offset", next_offset}, {"complete", complete}};
+  return {{"chunks", json_of(chunks)}, {"next_offset", next_offset}, {"complete", complete}};
 }
 
 std::string without_blanked_notices(std::string_view notices) {

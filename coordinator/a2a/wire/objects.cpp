@@ -5,6 +5,7 @@
 #include <span>
 
 #include "coordinator/a2a/wire/proto_json.h"
+#include "shared/json/json_of.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 
@@ -30,9 +31,7 @@ std::size_t read_enum(const Field& field, std::span<const std::string_view> name
 
 template <class Item>
 Json encode_all(const std::vector<Item>& items) {
-  Json list = Json::array();
-  for (const Item& item : items) list.push_back(encode(item));
-  return list;
+  return json_array(items, [](const Item& item) { return encode(item); });
 }
 
 Json encode_status(const Status& status) {
@@ -59,7 +58,6 @@ struct EventEncoder {
         {"taskId", update.task_id}, {"contextId", update.context_id}, {"artifact", encode(update.artifact)}};
     put(json, "append", update.append);
     put(json, "lastChunk", update.last_chunk);
-    put(json, "metadata", update.metadata);
     return {{"artifactUpdate", std::move(json)}};
   }
 };
@@ -142,7 +140,6 @@ Json encode(const Message& message) {
 Json encode(const Artifact& artifact) {
   Json json{{"artifactId", artifact.artifact_id}, {"parts", encode_all(artifact.parts)}};
   put(json, "name", artifact.name);
-  put(json, "description", artifact.description);
   put(json, "metadata", artifact.metadata);
   return json;
 }
@@ -194,14 +191,13 @@ Message read_message(const Field& field) {
           .parts = proto::list(field, "parts", read_part),
           .task_id = proto::text(field, "taskId"),
           .context_id = proto::text(field, "contextId"),
-          .reference_task_ids = proto::texts(field, "referenceTaskIds"),
+          .reference_task_ids = proto::list(field, "referenceTaskIds", std::mem_fn(&Field::text)),
           .metadata = proto::metadata(field)};
 }
 
 Artifact read_artifact(const Field& field) {
   return {.artifact_id = proto::text(field, "artifactId"),
           .name = proto::text(field, "name"),
-          .description = proto::text(field, "description"),
           .parts = proto::list(field, "parts", read_part),
           .metadata = proto::metadata(field)};
 }
@@ -229,8 +225,7 @@ StreamEvent read_event(const Field& field) {
                           .context_id = proto::text(*update, "contextId"),
                           .artifact = read_artifact(update->at("artifact")),
                           .append = proto::flag(*update, "append"),
-                          .last_chunk = proto::flag(*update, "lastChunk"),
-                          .metadata = proto::metadata(*update)};
+                          .last_chunk = proto::flag(*update, "lastChunk")};
   }
   field.fail("expected one of task, message, statusUpdate and artifactUpdate");
 }

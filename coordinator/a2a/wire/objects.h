@@ -44,7 +44,6 @@ struct Message {
 struct Artifact {
   std::string artifact_id;
   std::string name;
-  std::string description;
   std::vector<Part> parts;
   Json metadata;
 };
@@ -97,7 +96,6 @@ struct ArtifactUpdate {
   Artifact artifact;
   bool append = false;  // Never on an artifact's first chunk.
   bool last_chunk = false;
-  Json metadata;
 };
 
 // A StreamResponse. The result of SendMessage is one of its first two.

@@ -24,11 +24,6 @@ std::optional<Field> find(const Field& object, std::string_view key) {
   return object.find(snake_case(key));
 }
 
-Field at(const Field& object, std::string_view key) {
-  const auto field = find(object, key);
-  return field ? *field : object.at(key);
-}
-
 std::string text(const Field& object, std::string_view key) {
   const auto field = find(object, key);
   return field ? field->text() : std::string();
@@ -39,19 +34,16 @@ bool flag(const Field& object, std::string_view key) {
   return field && field->boolean();
 }
 
-std::vector<std::string> texts(const Field& object, std::string_view key) {
-  return list(object, key, [](const Field& item) { return item.text(); });
-}
-
-Json metadata(const Field& object, std::string_view key) {
-  const auto field = find(object, key);
+Json metadata(const Field& object) {
+  const auto field = object.find("metadata");
   if (!field) return nullptr;
   if (!field->json().is_object()) field->fail("expected an object");
   return field->json();
 }
 
 std::string required_text(const Field& object, std::string_view key) {
-  const Field field = at(object, key);
+  const auto found = find(object, key);
+  const Field field = found ? *found : object.at(key);
   std::string value = field.text();
   if (value.empty()) field.fail("must not be empty");
   return value;

@@ -13,13 +13,11 @@ namespace trimus::a2a::proto {
 
 // Under either spelling. A null counts as absent.
 std::optional<Field> find(const Field& object, std::string_view key);
-Field at(const Field& object, std::string_view key);
 
 // These give the default for what is absent.
 std::string text(const Field& object, std::string_view key);
 bool flag(const Field& object, std::string_view key);
-std::vector<std::string> texts(const Field& object, std::string_view key);
-Json metadata(const Field& object, std::string_view key = "metadata");
+Json metadata(const Field& object);
 
 template <class Read>
 auto list(const Field& object, std::string_view key, Read read) {

@@ -5,12 +5,12 @@
 
 #include "coordinator/a2a/wire/errors.h"
 #include "coordinator/a2a/wire/proto_json.h"
+#include "shared/json/json_of.h"
 
 namespace trimus::a2a {
 
 Json encode(const SendRequest& request) {
   Json configuration = Json::object();
-  proto::put(configuration, "acceptedOutputModes", request.accepted_output_modes);
   proto::put(configuration, "returnImmediately", request.return_immediately);
   if (request.history_length) configuration["historyLength"] = *request.history_length;
   Json json{{"message", encode(request.message)}};
@@ -20,9 +20,7 @@ Json encode(const SendRequest& request) {
 }
 
 Json encode(const TaskPage& page) {
-  Json tasks = Json::array();
-  for (const Task& task : page.tasks) tasks.push_back(encode(task));
-  return {{"tasks", std::move(tasks)},
+  return {{"tasks", json_array(page.tasks, [](const Task& task) { return encode(task); })},
           {"nextPageToken", page.next_page_token},
           {"pageSize", page.page_size},
           {"totalSize", page.total_size}};
@@ -39,7 +37,6 @@ SendRequest read_send_request(const Field& field) {
   const Field configuration = field.section("configuration");
   if (proto::find(configuration, "taskPushNotificationConfig")) throw push_not_supported();
   SendRequest request{.message = read_message(message),
-                      .accepted_output_modes = proto::texts(configuration, "acceptedOutputModes"),
                       .history_length = read_history_length(configuration),
                       .return_immediately = proto::flag(configuration, "returnImmediately"),
                       .metadata = proto::metadata(field)};

@@ -15,7 +15,6 @@ using HistoryLength = std::optional<std::size_t>;
 
 struct SendRequest {
   Message message;
-  std::vector<std::string> accepted_output_modes;
   HistoryLength history_length;
   bool return_immediately = false;
   Json metadata;

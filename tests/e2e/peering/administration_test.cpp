@@ -229,6 +229,25 @@ TEST(APeersCertificate, GetsNoWorkersTaskSecretOrRule) {
                              Not(HasSubstr("private.example"))));
 }
 
+TEST(APeerOfAnotherProtocol, IsToldWhichInstanceToUpgrade) {
+  const Instance hub;
+  const auto refusal_of = [](http::Client client, const char* path, Json message, int version) {
+    message["protocol"] = version;
+    try {
+      return to_text(client.post(path, message));
+    } catch (const http::Error& refusal) {
+      return refusal.code() + ": " + refusal.what();
+    }
+  };
+  const Json join = join_request(hub.json({"peer", "invite"}), certs::generate_key());
+  EXPECT_THAT(refusal_of(http::Client(hub.api_options()), "/v1/peer/join", join, protocol::kVersion + 1),
+              testing::MatchesRegex("protocol_mismatch: .*; upgrade the inviting instance.*"));
+  const Json hello = protocol::Hello{.session = SessionId::generate(), .profile = {.slots = 1}}.to_json();
+  EXPECT_THAT(
+      refusal_of(http::Client(enrol_peer(hub)), protocol::Hello::kPath, hello, protocol::kVersion - 1),
+      testing::MatchesRegex("protocol_mismatch: .*; upgrade the invited instance.*"));
+}
+
 TEST(APeersCertificate, CannotPlantDenials) {
   const Instance hub;
   http::Client peer(enrol_peer(hub));

@@ -1,9 +1,10 @@
-#include "coordinator/api/retagging.h"
+#include "coordinator/api/hosts.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "coordinator/peering/peer_revocation.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -12,6 +13,34 @@ namespace {
 constexpr std::size_t kMaxGrantedTags = 64;
 
 }  // namespace
+
+std::string parse_worker_name(std::string_view text) {
+  std::string name(trim(text));
+  if (name.empty() || name.size() > 64 || name.front() == '-' ||
+      to_lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") != name.npos) {
+    throw InvalidInput(quote(text) + " is not a worker's name; use up to 64 letters, digits, dots, _ and -");
+  }
+  return name;
+}
+
+std::string name_among_peers(const CompanyId& company) {
+  std::string name = split(host_name(), '.').front();
+  if (company != CompanyId::initial()) name += "-" + company.str();
+  try {
+    return parse_peer_name(name);
+  } catch (const InvalidInput&) {
+    return company.str();
+  }
+}
+
+bool free_peer_name(Transaction& db, const Services& services, const CompanyId& company,
+                    std::string_view name) {
+  const auto holder = find_peer(db, company, name);
+  if (!holder) return true;
+  if (!holder->revoked_at && !holder->is_joining()) return false;
+  forget_peer(db, services, *holder);
+  return true;
+}
 
 Retagging Retagging::read(const Field& body) {
   body.allow_only({"add", "remove"});

@@ -1,5 +1,16 @@
-#include "coordinator/monitoring/metrics.h"
+// What /metrics says. docs/reference/topics/monitoring.md describes each metric. Labels hold companies and
+// fixed words alone.
+#include <unistd.h>
+
+#include <ctime>
+#include <filesystem>
+#include <fstream>
+
+#include "coordinator/monitoring/exposition.h"
+#include "coordinator/monitoring/routes.h"
+#include "coordinator/store/store_meters.h"
 #include "coordinator/tasks/task_meters.h"
+#include "shared/base/version.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -23,6 +34,18 @@ constexpr Metric kDenials{"trimus_egress_denials_total",
                           "Lookups and connections that were refused to runs."};
 constexpr Metric kWorkers{"trimus_workers", "Enrolled workers that serve the company."};
 constexpr Metric kSlots{"trimus_worker_slots", "Slots, busy or free, of the workers that are taking tasks."};
+
+constexpr Metric kBuild{"trimus_build_info", "Always 1. Its label is the coordinator's version."};
+constexpr Metric kStoreTime{"trimus_store_duration_seconds",
+                            "How long the store took. A read or write includes its wait."};
+constexpr Metric kStoreFailures{"trimus_store_failures_total",
+                                "Reads and commits that the store could not carry out."};
+// By the names that Prometheus's own clients use, so that common dashboards work.
+constexpr Metric kStartTime{"process_start_time_seconds", "When the process started, in Unix time."};
+constexpr Metric kCpuTime{"process_cpu_seconds_total", "User and system CPU time."};
+constexpr Metric kMemory{"process_resident_memory_bytes", "Resident memory."};
+constexpr Metric kOpenFds{"process_open_fds", "Open descriptors. Each connection takes one."};
+constexpr Metric kMaxFds{"process_max_fds", "The limit on open descriptors."};
 
 // A company's workers. One that serves several companies is in the fleet of each.
 struct Fleet {
@@ -87,9 +110,40 @@ void expose_history(Exposition& page, const CompanyId& company, const TaskMeters
   page.histogram(kRunTime, labels, reading.run_times);
 }
 
-}  // namespace
+const std::chrono::system_clock::time_point kStartedAt = std::chrono::system_clock::now();
 
-void expose_companies(Exposition& page, const Services& services, const std::optional<CompanyId>& only) {
+// What /proc does not tell is left out.
+void expose_process(Exposition& page) {
+  page.gauge(kStartTime, {}, in_seconds(kStartedAt.time_since_epoch()));
+  page.counter(kCpuTime, {}, static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+  page.gauge(kMaxFds, {}, static_cast<double>(::sysconf(_SC_OPEN_MAX)));
+
+  double mapped_pages = 0;
+  double resident_pages = 0;
+  if (std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages)
+    page.gauge(kMemory, {}, resident_pages * static_cast<double>(::sysconf(_SC_PAGESIZE)));
+
+  std::error_code error;
+  const std::filesystem::directory_iterator descriptors("/proc/self/fd", error);
+  if (!error) page.gauge(kOpenFds, {}, static_cast<double>(std::distance(descriptors, {})));
+}
+
+// What all companies share.
+void expose_instance(Exposition& page, const Services& services) {
+  page.gauge(kBuild, {{"version", version()}}, 1);
+  const StoreMeters& meters = services.store.meters();
+  page.histogram(kStoreTime, {{"operation", "read"}}, meters.reads.read());
+  page.histogram(kStoreTime, {{"operation", "write"}}, meters.writes.read());
+  page.histogram(kStoreTime, {{"operation", "commit"}}, meters.commits.read());
+  page.counter(kStoreFailures, {}, static_cast<double>(services.store.failures()));
+  expose_process(page);
+}
+
+http::Response get_metrics(Call& call) {
+  const Services& services = call.services;
+  // Only an operator's token lacks a company, and the monitor's that an operator made for the instance.
+  const std::optional<CompanyId>& only = call.token().company;
+  Exposition page;
   std::map<CompanyId, Fleet> fleets = survey_fleets(services);
   for (const Company& company : services.store.read(list_companies)) {
     if (only && *only != company.id) continue;
@@ -97,6 +151,13 @@ void expose_companies(Exposition& page, const Services& services, const std::opt
     expose_queue(page, services, company.id);
     expose_history(page, company.id, services.event_bus.meters().read(company.id));
   }
+  // It shows how busy all companies are, so it is not for any one of them.
+  if (!only) expose_instance(page, services);
+  return {.body = page.text(), .content_type = Exposition::kContentType};
 }
+
+}  // namespace
+
+std::vector<Route> metrics_routes() { return {{"GET", "/metrics", Role::monitor, get_metrics}}; }
 
 }  // namespace trimus::coordinator

@@ -1,7 +1,6 @@
-#include "coordinator/monitoring/routes.h"
-
+// Whether the coordinator is alive, and whether it is ready.
 #include "coordinator/model/refusals.h"
-#include "coordinator/monitoring/metrics.h"
+#include "coordinator/monitoring/routes.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -27,24 +26,14 @@ http::Response get_readiness(Call& call) {
   return all_is_well();
 }
 
-http::Response get_metrics(Call& call) {
-  // Only an operator's token lacks a company, and the monitor's that an operator made for the instance.
-  const std::optional<CompanyId>& company = call.token().company;
-  Exposition page;
-  expose_companies(page, call.services, company);
-  if (!company) expose_instance(page, call.services);
-  return {.body = page.text(), .content_type = Exposition::kContentType};
-}
-
 }  // namespace
 
-std::vector<Route> monitoring_routes() {
+std::vector<Route> probe_routes() {
   return {
       {"GET", "/healthz", Credential::none, get_health},
       {"HEAD", "/healthz", Credential::none, get_health},
       {"GET", "/readyz", Credential::none, get_readiness},
       {"HEAD", "/readyz", Credential::none, get_readiness},
-      {"GET", "/metrics", Role::monitor, get_metrics},
   };
 }
 

@@ -2,20 +2,47 @@
 #include <fmt/core.h>
 
 #include "coordinator/api/handlers.h"
+#include "coordinator/api/parameters.h"
 #include "coordinator/api/views.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
-#include "coordinator/model/refusals.h"
+#include "coordinator/store/agents.h"
+#include "coordinator/store/secrets.h"
 #include "coordinator/tasks/grants.h"
 #include "shared/text/strings.h"
 
-namespace trimus::coordinator::handlers {
+namespace trimus::coordinator {
 namespace {
 
 constexpr std::size_t kMaxSecrets = 1000;  // For each company.
 constexpr std::size_t kMaxAgents = 1000;
+constexpr std::size_t kLongestDescription = 1000;
 // For a name and the like, beside what a setting bounds.
 constexpr std::size_t kSpareBytes = 64 * kKiB;
+
+Json secret_view(const Secret& secret, const std::vector<std::string>& holders) {
+  return {{"name", secret.name},
+          {"any_task", secret.any_task},
+          {"allow_in_files", secret.allow_in_files},
+          {"agents", holders},
+          {"created_at", format_timestamp(secret.created_at)},
+          {"updated_at", format_timestamp(secret.updated_at)}};
+}
+
+Json agent_view(const Agent& agent, const Token& viewer) {
+  Json view = parse_json(agent.definition);
+  if (viewer.role < Role::admin) hide_private_values(view);
+  // Null stands for the default, so that giving the view back does not pin today's.
+  view.update({{"name", agent.name},
+               {"accepts_workspaces", view.value("accepts_workspaces", Json())},
+               {"effective", {{"accepts_workspaces", accepts_workspaces(view)}}},
+               {"created_at", format_timestamp(agent.created_at)},
+               {"updated_at", format_timestamp(agent.updated_at)}});
+  if (const auto& skill = agent.publication)
+    view["published"] = {{"description", skill->description},
+                         {"card", skill->is_public ? "public" : "extended"}};
+  return view;
+}
 
 // The agents that hold each secret.
 using Holders = std::map<std::string, std::vector<std::string>>;
@@ -41,12 +68,6 @@ std::string read_secret_value(const Field& field, std::size_t max_bytes) {
   return value;
 }
 
-template <class Parse>
-std::string name_in_path(const Call& call, Parse parse) {
-  const Json name = call.request.parameter("name");
-  return Field(name, "name").parsed(parse);
-}
-
 Field agent_body(Call& call) {
   const std::size_t max_bytes = call.services.limits.task.task_bytes;
   return call.body_within(
@@ -69,13 +90,13 @@ std::string changed_fields(const Agent& before, const Agent& after) {
     const bool is_setting = path.size() > 2 && path[1] == "adapter_config";
     fields.insert(is_setting ? path[1] + "." + path[2] : path.at(1));
   }
-  return "changed " + trimus::join({fields.begin(), fields.end()}, ", ");
+  return "changed " + join({fields.begin(), fields.end()}, ", ");
 }
 
 // What an agent hands to every member who runs it.
 std::string held_secrets(const Agent& agent) {
   const std::set<std::string> names = agent.secrets();
-  return "holds " + (names.empty() ? "no secret" : trimus::join({names.begin(), names.end()}, ", "));
+  return "holds " + (names.empty() ? "no secret" : join({names.begin(), names.end()}, ", "));
 }
 
 void save_checked(Transaction& db, const Call& call, const Agent& agent) {
@@ -86,8 +107,6 @@ void save_checked(Transaction& db, const Call& call, const Agent& agent) {
   save_agent(db, call.company(), agent);
 }
 
-}  // namespace
-
 http::Response set_secret(Call& call) {
   const std::size_t max_bytes = call.services.limits.task.value_bytes;
   const Field body =
@@ -97,8 +116,8 @@ http::Response set_secret(Call& call) {
   body.allow_only({"name", "value", "any_task", "allow_in_files"});
   const Timestamp now = wall_now();
   Secret secret{.name = body.at("name").parsed(parse_secret_name), .created_at = now, .updated_at = now};
-  if (const auto flag = body.find("any_task")) secret.any_task = flag->boolean();
-  if (const auto flag = body.find("allow_in_files")) secret.allow_in_files = flag->boolean();
+  secret.any_task = read_flag(body, "any_task");
+  secret.allow_in_files = read_flag(body, "allow_in_files");
   const std::string value = read_secret_value(body.at("value"), max_bytes);
 
   return call.services.store.write([&](Transaction& db) {
@@ -132,22 +151,21 @@ http::Response get_secrets(Call& call) {
     std::vector<Secret> secrets = list_secrets(db, call.company());
     if (call.token().role < Role::admin) std::erase_if(secrets, [](const Secret& s) { return !s.any_task; });
     Holders holders = holders_of_secrets(db, call.company());
-    return paging.reply_sorted(
-        std::move(secrets), [](const Secret& secret) { return secret.name; },
-        [&](const Secret& secret) { return secret_view(secret, holders[secret.name]); });
+    return paging.reply_sorted(std::move(secrets), std::mem_fn(&Secret::name), [&](const Secret& secret) {
+      return secret_view(secret, holders[secret.name]);
+    });
   });
 }
 
 http::Response remove_secret(Call& call) {
-  const std::string name = name_in_path(call, parse_secret_name);
-  const Json view = call.services.store.write([&](Transaction& db) {
+  const std::string name = in_path(call, "name", parse_secret_name);
+  return call.services.store.write([&](Transaction& db) {
     const auto secret = find_secret(db, call.company(), name);
     if (!secret) throw not_found("no secret " + name + "; see `trimus secret list`");
     delete_secret(db, call.company(), name);
     audit(db, call, {"secret.remove", name, {call.company()}});
-    return secret_view(*secret, holders_of_secrets(db, call.company())[name]);
+    return http::json_response(secret_view(*secret, holders_of_secrets(db, call.company())[name]));
   });
-  return http::json_response(view);
 }
 
 http::Response create_agent(Call& call) {
@@ -171,7 +189,7 @@ http::Response create_agent(Call& call) {
 }
 
 http::Response update_agent(Call& call) {
-  const std::string name = name_in_path(call, parse_agent_name);
+  const std::string name = in_path(call, "name", parse_agent_name);
   Agent agent = read_agent(call, name, agent_body(call).json());
   return call.services.store.write([&](Transaction& db) {
     const Agent earlier = existing_agent(db, call.company(), name);
@@ -179,11 +197,8 @@ http::Response update_agent(Call& call) {
     agent.created_at = earlier.created_at;
     agent.publication = earlier.publication;
     save_checked(db, call, agent);
-    audit(db, call,
-          {"agent.update",
-           name,
-           {call.company()},
-           changed_fields(earlier, agent) + "; " + held_secrets(agent)});
+    const std::string detail = changed_fields(earlier, agent) + "; " + held_secrets(agent);
+    audit(db, call, {"agent.update", name, {call.company()}, detail});
     return http::json_response(agent_view(agent, call.token()));
   });
 }
@@ -192,26 +207,74 @@ http::Response get_agents(Call& call) {
   const Paging paging(call.query());
   return paging.reply_sorted(
       call.services.store.read([&](Snapshot& db) { return list_agents(db, call.company()); }),
-      [](const Agent& agent) { return agent.name; },
-      [&](const Agent& agent) { return agent_view(agent, call.token()); });
+      std::mem_fn(&Agent::name), [&](const Agent& agent) { return agent_view(agent, call.token()); });
 }
 
 http::Response get_agent(Call& call) {
-  const std::string name = name_in_path(call, parse_agent_name);
+  const std::string name = in_path(call, "name", parse_agent_name);
   const Agent agent =
       call.services.store.read([&](Snapshot& db) { return existing_agent(db, call.company(), name); });
   return http::json_response(agent_view(agent, call.token()));
 }
 
 http::Response remove_agent(Call& call) {
-  const std::string name = name_in_path(call, parse_agent_name);
-  const Agent removed = call.services.store.write([&](Transaction& db) {
-    Agent agent = existing_agent(db, call.company(), name);
+  const std::string name = in_path(call, "name", parse_agent_name);
+  return call.services.store.write([&](Transaction& db) {
+    const Agent agent = existing_agent(db, call.company(), name);
     delete_agent(db, call.company(), name);
     audit(db, call, {"agent.remove", name, {call.company()}});
-    return agent;
+    return http::json_response(agent_view(agent, call.token()));
   });
-  return http::json_response(agent_view(removed, call.token()));
 }
 
-}  // namespace trimus::coordinator::handlers
+using Publishing = std::function<std::optional<Publication>(const std::optional<Publication>& before)>;
+
+http::Response set_publication(Call& call, const Publishing& change) {
+  const std::string name = in_path(call, "name", parse_agent_name);
+  return call.services.store.write([&](Transaction& db) {
+    Agent agent = existing_agent(db, call.company(), name);
+    const std::optional<Publication> after = change(agent.publication);
+    if (std::exchange(agent.publication, after) != after) {
+      save_publication(db, call.company(), agent);
+      Change record{after ? "agent.publish" : "agent.unpublish", name, {call.company()}};
+      if (after) record.detail = after->is_public ? "on the public card too" : "on the extended card";
+      audit(db, call, record);
+    }
+    return http::json_response(agent_view(agent, call.token()));
+  });
+}
+
+http::Response publish_agent(Call& call) {
+  const Field body = call.body();
+  body.allow_only({"description", "public"});
+  std::optional<std::string> description;
+  if (const auto field = body.find("description")) description = read_one_line(*field, kLongestDescription);
+  const bool is_public = read_flag(body, "public");
+  return set_publication(call, [&](const std::optional<Publication>& before) {
+    return Publication{description.value_or(before ? before->description : ""), is_public};
+  });
+}
+
+http::Response unpublish_agent(Call& call) {
+  call.body().allow_only({});
+  return set_publication(call, [](const std::optional<Publication>&) { return std::nullopt; });
+}
+
+}  // namespace
+
+std::vector<Route> agent_routes() {
+  return {
+      {"POST", kCompanyPath + "/secrets", Role::admin, set_secret},
+      {"GET", kCompanyPath + "/secrets", Role::member, get_secrets, {"cursor", "limit"}},
+      {"DELETE", kCompanyPath + "/secrets/:name", Role::admin, remove_secret},
+      {"POST", kCompanyPath + "/agents", Role::admin, create_agent},
+      {"GET", kCompanyPath + "/agents", Role::viewer, get_agents, {"cursor", "limit"}},
+      {"GET", kCompanyPath + "/agents/:name", Role::viewer, get_agent},
+      {"POST", kCompanyPath + "/agents/:name", Role::admin, update_agent},
+      {"DELETE", kCompanyPath + "/agents/:name", Role::admin, remove_agent},
+      {"POST", kCompanyPath + "/agents/:name/publish", Role::admin, publish_agent},
+      {"POST", kCompanyPath + "/agents/:name/unpublish", Role::admin, unpublish_agent},
+  };
+}
+
+}  // namespace trimus::coordinator

@@ -1,4 +1,6 @@
-#include "coordinator/peering/peer_skills.h"
+#include "coordinator/peering/peer_protocol.h"
+
+#include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 
@@ -19,9 +21,18 @@ void add_skill(std::vector<std::string>& skills, std::string_view name) {
 
 }  // namespace
 
+void require_same_peer_protocol(std::uint64_t joiners) {
+  if (joiners == protocol::kVersion) return;
+  throw http::Error(
+      400, protocol::code::kProtocolMismatch,
+      fmt::format("the invited instance speaks protocol {} and the inviting one {}; upgrade the {} "
+                  "instance's trimus-coordinator",
+                  joiners, protocol::kVersion, joiners < protocol::kVersion ? "invited" : "inviting"));
+}
+
 std::vector<std::string> skills_on(const a2a::AgentCard& card) {
   std::vector<std::string> skills;
-  for (const a2a::Skill& skill : card.skills) add_skill(skills, skill.id);
+  for (const std::string& id : card.skill_ids) add_skill(skills, id);
   return skills;
 }
 
