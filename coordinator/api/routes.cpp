@@ -1,8 +1,11 @@
 #include "coordinator/api/routes.h"
 
 #include "coordinator/a2a/server/bindings.h"
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/parameters.h"
+#include "coordinator/api/access/routes.h"
+#include "coordinator/api/common/parameters.h"
+#include "coordinator/api/egress/routes.h"
+#include "coordinator/api/fleet/routes.h"
+#include "coordinator/api/tasks/routes.h"
 #include "coordinator/console/routes.h"
 #include "coordinator/http/site.h"
 #include "coordinator/monitoring/routes.h"

@@ -1,7 +1,7 @@
 // Time series, from stores whose tasks have chosen times.
-#include "coordinator/api/activity.h"
+#include "coordinator/api/tasks/activity.h"
 
-#include "coordinator/api/steps.h"
+#include "coordinator/api/common/steps.h"
 #include "coordinator/store/results.h"
 #include "tests/coordinator/harness.h"
 

@@ -1,7 +1,7 @@
 // What a page asks of a real coordinator: filters, series, parts of logs and single artifacts.
 #include <fcntl.h>
 
-#include "coordinator/api/downloads.h"
+#include "coordinator/api/tasks/downloads.h"
 #include "shared/archive/reader.h"
 #include "shared/protocol/files.h"
 #include "shared/text/encoding.h"

@@ -1,4 +1,4 @@
-#include "coordinator/api/downloads.h"
+#include "coordinator/api/tasks/downloads.h"
 
 #include <fmt/core.h>
 

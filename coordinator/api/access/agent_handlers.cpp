@@ -1,9 +1,9 @@
 // Secrets and agents.
 #include <fmt/core.h>
 
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/parameters.h"
-#include "coordinator/api/views.h"
+#include "coordinator/api/access/routes.h"
+#include "coordinator/api/common/parameters.h"
+#include "coordinator/api/common/views.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/store/agents.h"

@@ -1,8 +1,8 @@
 // Workspaces on their way to a worker, and patches and artifacts on their way back.
 #include "coordinator/a2a/server/skills.h"
-#include "coordinator/api/downloads.h"
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/parameters.h"
+#include "coordinator/api/common/parameters.h"
+#include "coordinator/api/tasks/downloads.h"
+#include "coordinator/api/tasks/routes.h"
 #include "coordinator/http/file_transfer.h"
 
 namespace trimus::coordinator {

@@ -2,9 +2,9 @@
 // unpacked to disk.
 #include <fmt/core.h>
 
-#include "coordinator/api/downloads.h"
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/parameters.h"
+#include "coordinator/api/common/parameters.h"
+#include "coordinator/api/tasks/downloads.h"
+#include "coordinator/api/tasks/routes.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/tasks/file_parts.h"
 #include "shared/archive/reader.h"

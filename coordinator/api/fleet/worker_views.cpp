@@ -1,4 +1,4 @@
-#include "coordinator/api/worker_views.h"
+#include "coordinator/api/fleet/worker_views.h"
 
 #include "shared/json/json_of.h"
 

@@ -1,4 +1,4 @@
-#include "coordinator/api/remedy.h"
+#include "coordinator/api/egress/remedy.h"
 
 #include "coordinator/store/denials.h"
 

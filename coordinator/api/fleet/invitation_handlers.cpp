@@ -3,9 +3,9 @@
 
 #include "certs/certificate.h"
 #include "certs/trust.h"
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/hosts.h"
-#include "coordinator/api/parameters.h"
+#include "coordinator/api/common/parameters.h"
+#include "coordinator/api/fleet/hosts.h"
+#include "coordinator/api/fleet/routes.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/store/leases.h"

@@ -1,10 +1,10 @@
 // Totals of tokens and cost, and what a company's tasks did over time.
 #include <fmt/core.h>
 
-#include "coordinator/api/activity.h"
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/parameters.h"
-#include "coordinator/api/steps.h"
+#include "coordinator/api/common/parameters.h"
+#include "coordinator/api/common/steps.h"
+#include "coordinator/api/tasks/activity.h"
+#include "coordinator/api/tasks/routes.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/store/readings.h"
 #include "coordinator/store/results.h"

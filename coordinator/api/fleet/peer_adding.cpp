@@ -8,7 +8,7 @@
 #include "certs/trust.h"
 #include "coordinator/a2a/client/peer_card.h"
 #include "coordinator/a2a/client/peer_error.h"
-#include "coordinator/api/hosts.h"
+#include "coordinator/api/fleet/hosts.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/peering/peer_protocol.h"

@@ -1,4 +1,4 @@
-#include "coordinator/api/hosts.h"
+#include "coordinator/api/fleet/hosts.h"
 
 #include <fmt/core.h>
 

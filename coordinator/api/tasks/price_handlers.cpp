@@ -1,7 +1,7 @@
 // The prices of models.
 #include <fmt/core.h>
 
-#include "coordinator/api/handlers.h"
+#include "coordinator/api/tasks/routes.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/model/refusals.h"

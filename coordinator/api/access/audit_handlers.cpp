@@ -1,5 +1,5 @@
 // Reading the audit.
-#include "coordinator/api/handlers.h"
+#include "coordinator/api/access/routes.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/store/audit.h"
 #include "shared/json/json_of.h"

@@ -1,10 +1,11 @@
 // Companies and tokens.
 #include <fmt/core.h>
 
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/parameters.h"
+#include "coordinator/api/access/routes.h"
+#include "coordinator/api/common/parameters.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
+#include "coordinator/store/agents.h"
 #include "shared/base/version.h"
 #include "shared/json/json_of.h"
 #include "shared/text/strings.h"

@@ -1,4 +1,4 @@
-#include "coordinator/api/activity.h"
+#include "coordinator/api/tasks/activity.h"
 
 #include <algorithm>
 

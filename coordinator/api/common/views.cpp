@@ -1,4 +1,4 @@
-#include "coordinator/api/views.h"
+#include "coordinator/api/common/views.h"
 
 #include <nlohmann/json.hpp>
 

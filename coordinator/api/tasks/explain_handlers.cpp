@@ -1,8 +1,8 @@
 // Why a task is where it is.
 #include <fmt/core.h>
 
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/parameters.h"
+#include "coordinator/api/common/parameters.h"
+#include "coordinator/api/tasks/routes.h"
 #include "shared/text/units.h"
 
 namespace trimus::coordinator {

@@ -1,11 +1,11 @@
 // A company's allowlist, and its denials.
 #include <fmt/core.h>
 
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/parameters.h"
-#include "coordinator/api/remedy.h"
-#include "coordinator/api/steps.h"
-#include "coordinator/api/views.h"
+#include "coordinator/api/common/parameters.h"
+#include "coordinator/api/common/steps.h"
+#include "coordinator/api/common/views.h"
+#include "coordinator/api/egress/remedy.h"
+#include "coordinator/api/egress/routes.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/model/egress_presets.h"

@@ -1,6 +1,6 @@
-#include "coordinator/api/task_views.h"
+#include "coordinator/api/tasks/task_views.h"
 
-#include "coordinator/api/views.h"
+#include "coordinator/api/common/views.h"
 #include "coordinator/http/server/heap.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/store/files.h"

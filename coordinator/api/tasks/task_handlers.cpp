@@ -1,9 +1,9 @@
 // Tasks and their logs.
 #include <fmt/core.h>
 
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/parameters.h"
-#include "coordinator/api/task_views.h"
+#include "coordinator/api/common/parameters.h"
+#include "coordinator/api/tasks/routes.h"
+#include "coordinator/api/tasks/task_views.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/store/logs.h"

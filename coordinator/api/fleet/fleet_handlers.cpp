@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/hosts.h"
-#include "coordinator/api/parameters.h"
-#include "coordinator/api/worker_views.h"
+#include "coordinator/api/common/parameters.h"
+#include "coordinator/api/fleet/hosts.h"
+#include "coordinator/api/fleet/routes.h"
+#include "coordinator/api/fleet/worker_views.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "shared/text/strings.h"

@@ -1,4 +1,4 @@
-#include "coordinator/api/steps.h"
+#include "coordinator/api/common/steps.h"
 
 #include <fmt/core.h>
 

@@ -1,9 +1,9 @@
 // Adding, showing, tagging, revoking and removing peers.
 #include <fmt/core.h>
 
-#include "coordinator/api/handlers.h"
-#include "coordinator/api/hosts.h"
-#include "coordinator/api/parameters.h"
+#include "coordinator/api/common/parameters.h"
+#include "coordinator/api/fleet/hosts.h"
+#include "coordinator/api/fleet/routes.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/peering/peer_protocol.h"

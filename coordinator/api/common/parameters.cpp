@@ -1,4 +1,4 @@
-#include "coordinator/api/parameters.h"
+#include "coordinator/api/common/parameters.h"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 // The calls of shared/protocol/messages.h that an enrolled worker makes.
 #include <nlohmann/json.hpp>
 
-#include "coordinator/api/handlers.h"
+#include "coordinator/api/fleet/routes.h"
 #include "coordinator/model/refusals.h"
 #include "coordinator/peering/peer_protocol.h"
 #include "coordinator/store/peers.h"
