@@ -4,8 +4,8 @@
 #include <set>
 #include <vector>
 
+#include "coordinator/model/account.h"
 #include "coordinator/scheduler/task_queues.h"
-#include "coordinator/store/accounts.h"
 
 namespace trimus::coordinator {
 

@@ -6,13 +6,13 @@
 #include <mutex>
 #include <set>
 
+#include "coordinator/model/worker.h"
 #include "coordinator/scheduler/fair_shares.h"
 #include "coordinator/scheduler/identity_holder.h"
 #include "coordinator/scheduler/lease.h"
 #include "coordinator/scheduler/queue_deadlines.h"
 #include "coordinator/scheduler/task_queues.h"
 #include "coordinator/scheduler/waiting_reason.h"
-#include "coordinator/store/workers.h"
 #include "shared/protocol/messages.h"
 
 namespace trimus::coordinator {

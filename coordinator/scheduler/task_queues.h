@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "coordinator/store/tasks.h"
+#include "coordinator/model/task.h"
 #include "shared/model/placement.h"
 
 namespace trimus::coordinator {

@@ -1,18 +1,12 @@
 #include "coordinator/store/accounts.h"
 
-#include <algorithm>
-#include <array>
-
 #include "certs/trust.h"
 #include "coordinator/store/name_lists.h"
-#include "shared/base/invalid_input.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
 namespace {
 
-constexpr std::array<std::string_view, 6> kRoleNames{"caller", "monitor", "viewer",
-                                                     "member", "admin",   "operator"};
 const std::string kSelectTokens =
     "SELECT id, name, role, company, created_at, expires_at, revoked_at, agents FROM tokens ";
 
@@ -57,16 +51,6 @@ bool insert_company(Transaction& db, const CompanyId& id, Timestamp now) {
 void save_share(Transaction& db, const CompanyId& id, const Share& share) {
   db.execute("UPDATE companies SET weight = $2, max_running = $3 WHERE id = $1", id, share.weight,
              share.max_running);
-}
-
-std::string_view to_string(Role role) { return kRoleNames.at(static_cast<std::size_t>(role)); }
-
-Role parse_role(std::string_view text) {
-  const std::string word = to_lower(trim(text));
-  const auto* found = std::ranges::find(kRoleNames, word);
-  if (found != kRoleNames.end()) return static_cast<Role>(found - kRoleNames.begin());
-  throw InvalidInput("unknown role " + quote(text) + "; " +
-                     suggest(word, {kRoleNames.begin(), kRoleNames.end()}));
 }
 
 std::string insert_token(Transaction& db, const Token& token) {

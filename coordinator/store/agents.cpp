@@ -2,12 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
-#include "shared/json/field.h"
-
 #include "coordinator/model/refusals.h"
-#include "shared/json/json.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -25,13 +20,6 @@ Agent read_agent(Row& row) {
 }
 
 }  // namespace
-
-std::set<std::string> Agent::secrets() const {
-  const Json json = parse_json(definition);
-  auto names = json.at("secrets").get<std::set<std::string>>();
-  if (const auto name = Field(json).section("adapter_config").find("auth_header")) names.insert(name->text());
-  return names;
-}
 
 void save_agent(Transaction& db, const CompanyId& company, const Agent& agent) {
   db.execute(

@@ -1,30 +1,11 @@
 #pragma once
 
-#include <set>
-
+#include "coordinator/model/agent.h"
 #include "coordinator/store/sql.h"
 #include "shared/model/ids.h"
 
 // A company's named presets.
 namespace trimus::coordinator {
-
-// Makes an agent a skill, which A2A callers can run.
-struct Publication {
-  std::string description;
-  bool is_public = false;  // The card that needs no credential shows it too.
-
-  bool operator==(const Publication&) const = default;
-};
-
-struct Agent {
-  std::string name;
-  std::string definition;  // What it gives its tasks, as canonical JSON.
-  Timestamp created_at;
-  Timestamp updated_at;
-  std::optional<Publication> publication;
-
-  std::set<std::string> secrets() const;
-};
 
 // Makes it, or replaces all but its `created_at` and `publication`.
 void save_agent(Transaction& db, const CompanyId& company, const Agent& agent);

@@ -48,11 +48,6 @@ std::string key_purpose_of(const Peer& peer) {
 
 }  // namespace
 
-std::string_view to_string(PeerKind kind) {
-  if (kind == PeerKind::agent) return "agent";
-  return kind == PeerKind::inviter ? "inviter" : "joiner";
-}
-
 void seal_peer_key(Peer& peer, const EncryptionKey& key, std::string_view key_pem) {
   peer.sealed_key = key.seal(key_pem, key_purpose_of(peer));
 }

@@ -1,14 +1,10 @@
 #pragma once
 
+#include "coordinator/model/shipped_prices.h"
 #include "coordinator/store/sql.h"
-#include "shared/model/prices.h"
 
 // The prices of models, for the whole instance.
 namespace trimus::coordinator {
-
-// The providers' list prices, as they were on that day.
-inline constexpr const char* kShippedPricesDate = "2026-10-28";
-const PriceTable& shipped_prices();
 
 // Those that an operator has set.
 PriceTable operator_prices(Snapshot& db);

@@ -1,20 +1,12 @@
 #pragma once
 
+#include "coordinator/model/agent.h"
 #include "coordinator/store/encryption_key.h"
 #include "coordinator/store/sql.h"
 #include "shared/model/ids.h"
 
 // A company's secrets. A value is sealed to its company and name, so a row copied elsewhere cannot be opened.
 namespace trimus::coordinator {
-
-// All but its value.
-struct Secret {
-  std::string name;
-  bool any_task = false;  // Every member may name it.
-  Timestamp created_at;
-  Timestamp updated_at;
-  bool allow_in_files = false;  // A patch or an artifact may carry it out of a run.
-};
 
 // Makes it, or replaces all but its `created_at`.
 void save_secret(Transaction& db, const EncryptionKey& key, const CompanyId& company, const Secret& secret,

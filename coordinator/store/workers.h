@@ -1,47 +1,9 @@
 #pragma once
 
-#include <set>
-
 #include "coordinator/store/invitations.h"
-#include "shared/model/ids.h"
-#include "shared/model/placement.h"
 
 // The hosts that have enrolled.
 namespace trimus::coordinator {
-
-// Who is behind a certificate.
-struct WorkerIdentity {
-  WorkerId id;
-  std::string name;
-  std::set<CompanyId> companies;
-};
-
-struct Enrolment {
-  WorkerIdentity worker;
-  std::string key_fingerprint;
-  std::string certificate_pem;
-};
-
-struct Worker {
-  WorkerIdentity identity;
-  Timestamp joined_at;
-  Timestamp certificate_expires_at;
-  // These three are unset until its first hello.
-  std::optional<std::string> version;
-  std::optional<HostProfile> profile;
-  std::optional<Timestamp> last_seen_at;
-  TagSet granted_tags;    // From its invitation, and `trimus worker tag`.
-  bool draining = false;  // By `trimus worker drain`.
-  std::optional<Timestamp> revoked_at;
-  std::string seat;  // Of its last session: see protocol::Hello.
-};
-
-// All that a request is authenticated by. Renewal changes none of it, so an older store still serves.
-struct WorkerKey {
-  WorkerIdentity worker;
-  std::string key_fingerprint;
-  bool revoked = false;
-};
 
 // Both spend one use of the invitation. The second gives a retired worker a new key, and sets its tags.
 Worker insert_worker(Transaction& db, const Invitation& invitation, const Enrolment& enrolment,

@@ -5,6 +5,7 @@
 
 #include "coordinator/scheduler/task_queues.h"
 #include "coordinator/store/accounts.h"
+#include "coordinator/store/tasks.h"
 #include "coordinator/store/workers.h"
 
 // What a write changes in a coordinator's memory. Coordinators that share a database tell each other, in

@@ -1,6 +1,6 @@
 // docs/reference/topics/providers.md names the sources. Add only what a source states, and then move
 // kShippedPricesDate.
-#include "coordinator/store/prices.h"
+#include "coordinator/model/shipped_prices.h"
 
 namespace trimus::coordinator {
 namespace {
