@@ -119,21 +119,21 @@ void require_sealed_with(Connection& store, const FoundKey& found, std::string_v
                                  found.source, name));
 }
 
-MadeBackup back_up(const fs::path& directory, const std::optional<std::string>& given_key,
-                   const fs::path& target, const std::optional<fs::path>& scratch_parent,
-                   const std::optional<std::string>& database_url) {
+MadeBackup back_up(const InstanceLocation& instance, const fs::path& target,
+                   const std::optional<fs::path>& scratch_parent) {
+  const fs::path& directory = instance.directory;
   const fs::path store = directory / kStoreFile;
   const bool is_sqlite = fs::exists(store);
-  if (!is_sqlite && !(database_url && (scratch_parent || fs::exists(directory)))) {
+  if (!is_sqlite && !(instance.database_url && (scratch_parent || fs::exists(directory)))) {
     throw InvalidInput(
         fmt::format("there is no store in {}; give the --dir that `serve` has, and its {} if it has one",
                     directory.string(), kDatabaseVariable));
   }
   // A backup under another key would restore a store that nothing can open.
-  const FoundKey found = require_key(directory, given_key);
+  const FoundKey found = require_key(directory, instance.given_key);
   if (is_sqlite) require_sealed_with(*open_sqlite(store, Connection::Mode::read), found, store.string());
   const auto make_copy = [&](const fs::path& copy) {
-    return is_sqlite ? copy_sqlite(store, copy) : copy_postgres(database_url.value(), found, copy);
+    return is_sqlite ? copy_sqlite(store, copy) : copy_postgres(instance.database_url.value(), found, copy);
   };
 
   BackupManifest manifest{.created_at = wall_now(), .version = std::string(version())};

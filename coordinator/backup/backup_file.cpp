@@ -52,14 +52,18 @@ void write_to(const UniqueFd& file, std::string_view bytes, std::string_view wha
 
 }  // namespace
 
+Json BackupManifest::to_json() const {
+  return {{"created_at", format_timestamp(created_at)},
+          {"version", version},
+          {"schema", schema},
+          {"store_bytes", store_bytes}};
+}
+
 void write_backup(const fs::path& file, const BackupManifest& manifest, const UniqueFd& store,
                   const EncryptionKey& key) {
-  const std::string heading = fmt::format("{}{}\n{}\n", kMark, kFormat,
-                                          to_text({{"created_at", format_timestamp(manifest.created_at)},
-                                                   {"version", manifest.version},
-                                                   {"schema", manifest.schema},
-                                                   {"store_bytes", manifest.store_bytes},
-                                                   {"key_check", to_hex(key.seal("", kKeyCheckPurpose))}}));
+  Json fields = manifest.to_json();
+  fields["key_check"] = to_hex(key.seal("", kKeyCheckPurpose));
+  const std::string heading = fmt::format("{}{}\n{}\n", kMark, kFormat, to_text(fields));
   const std::string hash = sha256_hex(heading);
   const UniqueFd out = open_file(file, O_WRONLY | O_CREAT | O_EXCL, 0600);
   write_to(out, heading + hash + "\n", "the backup");

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "coordinator/store/encryption_key.h"
+#include "shared/json/json.h"
 #include "shared/os/files.h"
 #include "shared/time/clock.h"
 
@@ -22,6 +23,8 @@ struct BackupManifest {
   std::string version;   // Of the program that made it.
   std::uint64_t schema = 0;
   std::uint64_t store_bytes = 0;
+
+  Json to_json() const;
 };
 
 // `store` must have the size that the manifest gives. The new file is 0600, and on disk when this returns.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -13,7 +12,7 @@ struct BackupFlags {
   std::string file;
   std::optional<std::string> directory;
   std::optional<std::string> key_file;
-  std::optional<std::filesystem::path> scratch_parent;
+  std::optional<std::string> scratch_parent;
   bool replace = false;
   bool cancel_unfinished = false;
   bool resume_unfinished = false;

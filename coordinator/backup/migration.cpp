@@ -2,10 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "coordinator/backup/backup.h"
 #include "coordinator/backup/restore.h"
-#include "coordinator/store/accounts.h"
-#include "coordinator/store/audit.h"
 #include "coordinator/store/copying.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/trust.h"
@@ -32,16 +29,10 @@ void copy_instance(const fs::path& file, const Connect& database, const Actor& a
   from->begin();
   to->begin();
   Snapshot sqlite(*from);
-  Transaction::AfterCommit unused;
-  Transaction db(*to, unused);
+  Transaction db(*to);
   require_no_instance(db, sqlite, file);
   migrated.rows = copy_tables(sqlite, *to);
-
-  const Timestamp now = wall_now();
-  Change change{.action = "instance.migrate", .target = "store", .detail = "from SQLite to PostgreSQL"};
-  for (const Company& company : list_companies(db)) change.companies.insert(company.id);
-  insert_audit_record(db, actor, change, now);
-  migrated.inventory = take_inventory(db, now);
+  migrated.inventory = record_new_store(db, actor, "instance.migrate", "from SQLite to PostgreSQL");
   // Beside a SQLite file the note means nothing, so it may come first.
   directory.note_store_is_in_postgres(db);
   to->run("COMMIT", {});
@@ -49,8 +40,8 @@ void copy_instance(const fs::path& file, const Connect& database, const Actor& a
 
 }  // namespace
 
-Migrated migrate_to_postgres(const fs::path& directory, const std::optional<std::string>& given_key,
-                             const std::optional<std::string>& database_url) {
+Migrated migrate_to_postgres(const InstanceLocation& instance) {
+  const auto& [directory, given_key, database_url] = instance;
   if (!database_url)
     throw InvalidInput(fmt::format("set {} to the PostgreSQL database to move into", kDatabaseVariable));
   const Connect database = database_at(*database_url);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/instance/state_directory.h"
+#include "coordinator/backup/backup.h"
 #include "coordinator/store/recovery.h"
 
 namespace trimus::coordinator {
@@ -12,9 +12,8 @@ struct Migrated {
   std::string key_source;
 };
 
-// Moves the stopped instance in `directory` into a database that holds none, in one transaction. Call it
+// Moves the stopped instance into its database, which holds none, in one transaction. Call it
 // before any thread starts. Root becomes the directory's owner, for good.
-Migrated migrate_to_postgres(const fs::path& directory, const std::optional<std::string>& given_key,
-                             const std::optional<std::string>& database_url);
+Migrated migrate_to_postgres(const InstanceLocation& instance);
 
 }  // namespace trimus::coordinator

@@ -5,12 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "coordinator/backup/backup.h"
 #include "coordinator/backup/scratch_directory.h"
-#include "coordinator/store/accounts.h"
-#include "coordinator/store/audit.h"
-#include "coordinator/store/revocations.h"
-#include "coordinator/store/sessions.h"
 #include "shared/base/invalid_input.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
@@ -19,13 +14,13 @@ namespace trimus::coordinator {
 namespace {
 
 FoundKey key_for(const BackupReader& backup, const RestoreRequest& request) {
-  auto found = request.key_file ? find_key(*request.key_file, {})
-                                : find_key(request.directory / kKeyFile, request.given_key);
+  const fs::path file = request.key_file.value_or(request.instance.directory / kKeyFile);
+  auto found = find_key(file, request.key_file ? std::nullopt : request.instance.given_key);
   if (!found) {
     throw InvalidInput(fmt::format(
         "there is no {}, and a backup does not hold its key; give the old coordinator's {} with --key-file, "
         "or set {}",
-        printable(request.key_file.value_or(request.directory / kKeyFile).native()), kKeyFile, kKeyVariable));
+        printable(file.native()), kKeyFile, kKeyVariable));
   }
   if (!backup.opens_with(found->key)) {
     throw InvalidInput(fmt::format("{} is not the key of {}; give the old coordinator's {} with --key-file",
@@ -40,22 +35,10 @@ void prepare_store(const fs::path& file, const RestoreRequest& request, const Ac
   LaterHistory known =
       store.read([&](Snapshot& backup) { return LaterHistory(backup, restored.manifest.created_at); });
   restored.other_stores = store.read([&](Snapshot& backup) {
-    return consult_other_stores(backup, request.directory, request.database_url, known);
+    return consult_other_stores(backup, request.instance.directory, request.instance.database_url, known);
   });
-  store.write([&](Transaction& db) {
-    const Timestamp now = wall_now();
-    restored.revocations = repeat_revocations(db, known);
-    restored.audit_records = copy_audit_records(db, known);
-    restored.tasks =
-        settle_unfinished_tasks(db, known, restored.other_stores.current, request.unfinished, now);
-    expire_invitations(db, now);
-    delete_all_passes(db);
-    Change change{.action = "instance.restore",
-                  .target = "store",
-                  .detail = describe_restore(known.backup_time, request.unfinished, restored.tasks)};
-    for (const Company& company : list_companies(db)) change.companies.insert(company.id);
-    insert_audit_record(db, actor, change, now);
-    restored.inventory = take_inventory(db, now);
+  restored.recovery = store.write([&](Transaction& db) {
+    return recover(db, known, restored.other_stores.current, request.unfinished, actor);
   });
 }
 
@@ -101,24 +84,25 @@ BackupManifest check_backup(const RestoreRequest& request) {
 }
 
 Restored restore(const RestoreRequest& request) {
+  const fs::path& directory = request.instance.directory;
   BackupReader backup(request.file);
   const FoundKey found = key_for(backup, request);
   const Actor actor = host_actor();
-  become_owner_of(request.directory);
+  become_owner_of(directory);
 
-  const StateDirectory locked(request.directory);
+  const StateDirectory locked(directory);
   const fs::path store = locked.store_file();
-  const fs::path key_file = request.directory / kKeyFile;
+  const fs::path key_file = directory / kKeyFile;
   const bool has_store = fs::exists(store) || fs::exists(store.native() + "-wal");
   if (has_store && !request.replace) {
-    throw InvalidInput(request.directory.string() +
+    throw InvalidInput(directory.string() +
                        " has a store already; add --replace to set it aside there, or give another --dir");
   }
 
-  ScratchDirectory::sweep(request.directory);
-  ScratchDirectory scratch(request.directory);
+  ScratchDirectory::sweep(directory);
+  ScratchDirectory scratch(directory);
   const fs::path draft = scratch.path() / kStoreFile;
-  Restored restored{.manifest = backup.manifest(), .awaits_migration = request.database_url.has_value()};
+  Restored restored{.manifest = backup.manifest()};
   backup.extract(found.key, draft);
   prepare_store(draft, request, actor, restored);
   // Closing a store folds its WAL into it, unless that fails.
@@ -127,7 +111,7 @@ Restored restore(const RestoreRequest& request) {
 
   scratch.ignore_signals();
   const bool has_other_key = fs::exists(key_file) && !holds_key(key_file, found.key);
-  if (has_store || has_other_key) restored.set_aside = set_aside(request.directory);
+  if (has_store || has_other_key) restored.set_aside = set_aside(directory);
   fs::rename(draft, store);
   // Whoever keeps the key in the environment has chosen not to have it on this disk.
   if (found.source != kKeyVariable) {
@@ -135,7 +119,7 @@ Restored restore(const RestoreRequest& request) {
   } else if (has_other_key) {
     fs::remove(key_file);
   }
-  sync_directory(request.directory);
+  sync_directory(directory);
   return restored;
 }
 

@@ -33,7 +33,7 @@ Way choose_way(const Call& call, const std::optional<Field>& machine) {
 }
 
 Pass valid_link(Snapshot& db, const std::string& code) {
-  if (std::optional<Pass> link = find_link(db, code, wall_now())) return *std::move(link);
+  if (std::optional<Pass> link = find_pass(db, PassKind::link, code, wall_now())) return *std::move(link);
   throw unauthenticated("this link has been used or has expired; run `trimus console` for a new one");
 }
 
@@ -55,8 +55,9 @@ http::Response create_link(Call& call) {
   body.allow_only({"machine"});
   const Way way = choose_way(call, body.find("machine"));
   const std::string code = certs::generate_secret("");
-  const Timestamp end = call.services.store.write(
-      [&](Transaction& db) { return insert_link(db, code, call.token(), wall_now(), kLinkLifetime); });
+  const Timestamp end = call.services.store.write([&](Transaction& db) {
+    return insert_pass(db, PassKind::link, code, call.token(), wall_now(), kLinkLifetime);
+  });
   // Browsers send no fragment, so the code reaches no log, and what fetches a preview does not use it up.
   return http::json_response({{"url", way.origin + "/sign-in#" + code},
                               {"code", code},
@@ -79,9 +80,10 @@ http::Response sign_in(Call& call) {
   const Timestamp now = wall_now();
   const Timestamp end = call.services.store.write([&](Transaction& db) {
     const Pass link = valid_link(db, code);
-    delete_link(db, code);
-    if (replaced) delete_session(db, replaced->whole());
-    const Timestamp until = insert_session(db, secret.whole(), link.token, now, site.session_lifetime);
+    delete_pass(db, PassKind::link, code);
+    if (replaced) delete_pass(db, PassKind::session, replaced->whole());
+    const Timestamp until =
+        insert_pass(db, PassKind::session, secret.whole(), link.token, now, site.session_lifetime);
     record(db, call, "console.sign_in", "until " + format_timestamp(until));
     return until;
   });
@@ -100,7 +102,7 @@ http::Response sign_out(Call& call) {
   session_end(call);
   const std::optional<SessionSecret> secret = SessionSecret::presented_by(call.request);
   call.services.store.write([&](Transaction& db) {
-    if (secret && delete_session(db, secret->whole())) record(db, call, "console.sign_out");
+    if (secret && delete_pass(db, PassKind::session, secret->whole())) record(db, call, "console.sign_out");
   });
   http::Response response = http::json_response(Json::object());
   response.headers["Set-Cookie"] = set_cookie(call.request, "", {});

@@ -48,8 +48,8 @@ void Call::authenticate_token_or_session(bool is_write) {
   check_same_origin(*services.site, request, is_write);
   std::optional<Pass> session;
   if (const auto secret = SessionSecret::presented_by(request))
-    session =
-        services.store.read([&](Snapshot& db) { return find_session(db, secret->whole(), wall_now()); });
+    session = services.store.read(
+        [&](Snapshot& db) { return find_pass(db, PassKind::session, secret->whole(), wall_now()); });
   if (!session) throw unauthenticated("this session has ended; run `trimus console` for a new link");
   session_end_ = session->expires_at;
   accept_token(std::move(session->token));

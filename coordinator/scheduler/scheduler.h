@@ -30,9 +30,9 @@ struct LongPoll {
 
 // All that the coordinator knows in memory: queues, offers, sessions and leases. It never touches the store,
 // and can be rebuilt from it. Any thread may call it. A worker's calls throw http::Error for a session that
-// is not its current one. Sessions and leases are in scheduler.cpp, seats in seats.cpp, offers in offers.cpp,
-// what a host may be offered in eligibility.cpp, the counting of GPUs in gpu_holds.cpp, and what comes from
-// other coordinators in elsewhere.cpp.
+// is not its current one. Sessions and leases are in scheduler.cpp, seats in identities.cpp, offers in
+// offers.cpp, what a host may be offered in eligibility.cpp, the counting of GPUs in gpu_holds.cpp, and the
+// rest in other_coordinators.cpp.
 class Scheduler {
  public:
   // The last time that a second copy of a worker was refused.

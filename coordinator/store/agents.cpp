@@ -12,14 +12,15 @@ const std::string kSelectAgents =
     "SELECT name, definition, created_at, updated_at, skill_description, skill_is_public "
     "FROM agents WHERE company = $1";
 
-Agent read_agent(Row& row) {
-  Agent agent{row.text(), row.text(), row.take<Timestamp>(), row.take<Timestamp>()};
-  if (auto description = row.take_optional<std::string>())
-    agent.publication = Publication{std::move(*description), row.take<bool>()};
+}  // namespace
+
+template <>
+Agent Row::take() {
+  Agent agent{text(), text(), take<Timestamp>(), take<Timestamp>()};
+  if (auto description = take_optional<std::string>())
+    agent.publication = Publication{std::move(*description), take<bool>()};
   return agent;
 }
-
-}  // namespace
 
 void save_agent(Transaction& db, const CompanyId& company, const Agent& agent) {
   db.execute(
@@ -37,28 +38,27 @@ void save_publication(Transaction& db, const CompanyId& company, const Agent& ag
 }
 
 std::optional<Agent> find_agent(Snapshot& db, const CompanyId& company, std::string_view name) {
-  return read_first(db.query(kSelectAgents + " AND name = $2", company, name), read_agent);
+  return db.find<Agent>(kSelectAgents + " AND name = $2", company, name);
 }
 
 Agent existing_agent(Snapshot& db, const CompanyId& company, std::string_view name) {
   if (auto agent = find_agent(db, company, name)) return std::move(*agent);
-  const auto meant = nearest(name, read_each(db.query("SELECT name FROM agents WHERE company = $1", company),
-                                             [](Row& row) { return row.text(); }));
+  const auto meant =
+      nearest(name, db.list<std::string>("SELECT name FROM agents WHERE company = $1", company));
   throw not_found(fmt::format("no agent {} in the company {}; {}", quote(name), company.str(),
                               meant ? "did you mean " + quote(*meant) + "?" : "see `trimus agent list`"));
 }
 
 std::vector<Agent> list_agents(Snapshot& db, const CompanyId& company) {
-  return read_each(db.query(kSelectAgents + " ORDER BY name", company), read_agent);
+  return db.list<Agent>(kSelectAgents + " ORDER BY name", company);
 }
 
 std::vector<Agent> list_published_agents(Snapshot& db, const CompanyId& company) {
-  return read_each(db.query(kSelectAgents + " AND skill_description IS NOT NULL ORDER BY name", company),
-                   read_agent);
+  return db.list<Agent>(kSelectAgents + " AND skill_description IS NOT NULL ORDER BY name", company);
 }
 
 std::size_t count_agents(Snapshot& db, const CompanyId& company) {
-  return static_cast<std::size_t>(db.number("SELECT COUNT(*) FROM agents WHERE company = $1", company));
+  return db.get<std::size_t>("SELECT COUNT(*) FROM agents WHERE company = $1", company);
 }
 
 void delete_agent(Transaction& db, const CompanyId& company, std::string_view name) {

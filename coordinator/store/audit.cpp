@@ -14,6 +14,9 @@ namespace {
 
 constexpr std::size_t kShortestIdPrefix = 4;
 constexpr int kIdDigits = 32;
+// They follow a record's `seq`. Every released schema has them.
+constexpr const char* kRecordColumns =
+    ", recorded_at, actor_role, actor_id, actor_name, actor_address, action, target, detail ";
 
 // Unlike LIKE, this gives no character of the prefix a meaning.
 std::string starts_with(std::string_view column, const std::string& placeholder) {
@@ -38,14 +41,15 @@ std::string conditions_of(const AuditFilter& filter, Parameters& parameters) {
   return sql;
 }
 
-std::set<CompanyId> companies_of(Snapshot& db, std::int64_t record) {
-  std::set<CompanyId> companies;
-  for (Row& row : db.query("SELECT company FROM audit_companies WHERE record = $1", record))
-    companies.insert(row.take<CompanyId>());
-  return companies;
-}
-
 }  // namespace
+
+template <>
+AuditRecord Row::take() {
+  return {.seq = take<std::int64_t>(),
+          .at = take<Timestamp>(),
+          .actor = {text(), text(), text(), text()},
+          .change = {.action = text(), .target = text(), .detail = text()}};
+}
 
 Actor host_actor() {
   std::array<char, 4096> buffer{};
@@ -75,22 +79,33 @@ std::vector<AuditRecord> list_audit_records(Snapshot& db, const std::optional<Co
                                             const AuditFilter& filter) {
   Parameters parameters;
   const std::string seq = company ? "c.seq" : "r.seq";
-  std::string sql = "SELECT " + seq +
-                    ", recorded_at, actor_role, actor_id, actor_name, actor_address, action, target, detail ";
+  std::string sql = "SELECT " + seq + kRecordColumns;
   sql += company ? "FROM audit_companies c JOIN audit_records r ON r.seq = c.record WHERE c.company = " +
                        parameters.add(*company)
                  : "FROM audit_records r WHERE TRUE";
   sql += conditions_of(filter, parameters);
   if (filter.before_seq) sql += " AND " + seq + " < " + parameters.add(*filter.before_seq);
   sql += " ORDER BY " + seq + " DESC LIMIT " + parameters.add(filter.limit);
-  return read_each(db.query(sql, parameters), [&](Row& row) {
-    AuditRecord record{.seq = row.take<std::int64_t>(),
-                       .at = row.take<Timestamp>(),
-                       .actor = {row.text(), row.text(), row.text(), row.text()},
-                       .change = {.action = row.text(), .target = row.text(), .detail = row.text()}};
-    record.change.companies = company ? std::set{*company} : companies_of(db, record.seq);
-    return record;
-  });
+  std::vector<AuditRecord> records = db.list<AuditRecord>(sql, parameters);
+  for (AuditRecord& record : records) {
+    const std::vector<CompanyId> owners =
+        company ? std::vector{*company}
+                : db.list<CompanyId>("SELECT company FROM audit_companies WHERE record = $1", record.seq);
+    record.change.companies.insert(owners.begin(), owners.end());
+  }
+  return records;
+}
+
+std::vector<AuditRecord> load_whole_audit(Snapshot& db) {
+  std::vector<AuditRecord> records;
+  for (Row& row : db.query(fmt::format("SELECT r.seq{}, c.company FROM audit_records r "
+                                       "LEFT JOIN audit_companies c ON c.record = r.seq ORDER BY r.seq",
+                                       kRecordColumns))) {
+    auto record = row.take<AuditRecord>();
+    if (records.empty() || records.back().seq != record.seq) records.push_back(std::move(record));
+    if (const auto company = row.take_optional<CompanyId>()) records.back().change.companies.insert(*company);
+  }
+  return records;
 }
 
 bool delete_old_audit_records(Transaction& db, Timestamp cutoff) {

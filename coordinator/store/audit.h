@@ -24,6 +24,8 @@ struct AuditFilter {
 // Newest first. One company's records, which then name no other; or with none every record of the instance.
 std::vector<AuditRecord> list_audit_records(Snapshot& db, const std::optional<CompanyId>& company,
                                             const AuditFilter& filter);
+// In the order in which they were written.
+std::vector<AuditRecord> load_whole_audit(Snapshot& db);
 
 // Deletes a bounded number. False once none is left.
 bool delete_old_audit_records(Transaction& db, Timestamp cutoff);

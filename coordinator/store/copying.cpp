@@ -18,26 +18,25 @@ struct Table {
   std::string name;
   std::vector<std::string> columns;  // The primary key's come first.
   std::vector<bool> holds_bytes;
-  std::size_t key_size = 0;
+  std::vector<std::string> key;
 };
 
 // In the order in which they were made, so each comes after those that it refers to. The four that are left
 // out describe the database and its processes, not the instance.
 std::vector<Table> tables_of(Snapshot& sqlite) {
-  return read_each(
-      sqlite.query(
-          "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name "
-          "NOT IN ('schema_migrations', 'readiness_probe', 'news_log', 'coordinators') ORDER BY rowid"),
-      [&](Row& row) {
-        Table table{.name = row.text()};
-        for (Row& column : sqlite.query(
-                 "SELECT name, type, pk FROM pragma_table_info($1) ORDER BY pk = 0, pk", table.name)) {
-          table.columns.push_back(column.text());
-          table.holds_bytes.push_back(column.text() == "BYTEA");
-          if (column.take<int>() > 0) ++table.key_size;
-        }
-        return table;
-      });
+  std::vector<Table> tables;
+  for (const std::string& name : sqlite.list<std::string>(
+           "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name "
+           "NOT IN ('schema_migrations', 'readiness_probe', 'news_log', 'coordinators') ORDER BY rowid")) {
+    Table& table = tables.emplace_back(Table{name});
+    for (const auto& [column, type, is_key] : sqlite.list<std::string, std::string, bool>(
+             "SELECT name, type, pk FROM pragma_table_info($1) ORDER BY pk = 0, pk", name)) {
+      table.columns.push_back(column);
+      table.holds_bytes.push_back(type == "BYTEA");
+      if (is_key) table.key.push_back(column);
+    }
+  }
+  return tables;
 }
 
 std::string placeholders(std::size_t count) {
@@ -48,11 +47,10 @@ std::string placeholders(std::size_t count) {
 
 void copy_rows(Snapshot& from, Connection& to, const Table& table) {
   const std::string columns = join(table.columns, ", ");
-  const std::string key = join(
-      {table.columns.begin(), table.columns.begin() + static_cast<std::ptrdiff_t>(table.key_size)}, ", ");
+  const std::string key = join(table.key, ", ");
   const std::string insert =
       fmt::format("INSERT INTO {} ({}) VALUES ({})", table.name, columns, placeholders(table.columns.size()));
-  const std::string after_key = fmt::format("WHERE ({}) > ({})", key, placeholders(table.key_size));
+  const std::string after_key = fmt::format("WHERE ({}) > ({})", key, placeholders(table.key.size()));
   const std::size_t page_rows =
       std::ranges::count(table.holds_bytes, true) > 0 ? kPageRowsWithBytes : kPageRows;
 
@@ -69,7 +67,7 @@ void copy_rows(Snapshot& from, Connection& to, const Table& table) {
         owned[i] = row.take<Value>();
         const auto* text = std::get_if<std::string>(&owned[i]);
         values.push_back(text != nullptr && table.holds_bytes[i] ? Bytes{*text} : owned[i]);
-        if (i < table.key_size) last_key.add(owned[i]);
+        if (i < table.key.size()) last_key.add(owned[i]);
       }
       to.send(insert, values);
     }
@@ -79,8 +77,7 @@ void copy_rows(Snapshot& from, Connection& to, const Table& table) {
 }  // namespace
 
 std::int64_t copy_tables(Snapshot& from, Connection& to) {
-  Transaction::AfterCommit unused;
-  Transaction copy(to, unused);
+  Transaction copy(to);
   std::int64_t rows = 0;
   for (const Table& table : tables_of(from.engine().is_shared ? copy : from)) {
     copy_rows(from, to, table);

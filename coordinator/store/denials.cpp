@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "coordinator/store/name_lists.h"
-
 namespace trimus::coordinator {
 namespace {
 
@@ -22,8 +20,7 @@ void insert_tally(Transaction& db, const Run& run, const DenialTally& tally) {
       "SELECT COALESCE(MAX(seq), 0) + 1 FROM egress_anomaly_events WHERE company = $1", run.company);
   db.execute(
       "INSERT INTO egress_anomaly_events (company, seq, task_id, run_id, name, port, reason, count, "
-      "first_at, "
-      "last_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+      "first_at, last_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
       run.company, seq, run.task, run.id, tally.denial.name, tally.denial.port, tally.denial.reason,
       tally.count, tally.first_at, tally.last_at);
 }
@@ -37,7 +34,7 @@ std::string from_events(const CompanyId& company, const DenialFilter& filter, Pa
     sql +=
         " AND EXISTS (SELECT 1 FROM tasks WHERE tasks.company = egress_anomaly_events.company "
         "AND tasks.id = task_id" +
-        and_agent_among(filter.among_agents, parameters) + ")";
+        parameters.and_agent_among(filter.among_agents) + ")";
   }
   return sql;
 }
@@ -59,10 +56,22 @@ void add_details(Snapshot& db, const CompanyId& company, DenialFilter filter, De
   // Grouped by the bare column, SQLite would walk the whole company's index by task for each name.
   const std::string latest_tasks = fmt::format(
       "SELECT MIN(task_id){} GROUP BY task_id || '' ORDER BY MAX(last_at) DESC LIMIT {}", from, kLatest);
-  group.tasks = read_each(db.query(latest_tasks, parameters), [](Row& row) { return row.take<TaskId>(); });
+  group.tasks = db.list<TaskId>(latest_tasks, parameters);
 }
 
 }  // namespace
+
+template <>
+DenialEvent Row::take() {
+  return {.company = take<CompanyId>(),
+          .seq = take<std::int64_t>(),
+          .task = take<TaskId>(),
+          .run = take<RunId>(),
+          .tally = {{text(), take<std::uint16_t>(), text()},
+                    take<std::uint64_t>(),
+                    take<Timestamp>(),
+                    take<Timestamp>()}};
+}
 
 void record_denials(Transaction& db, const Run& run, const std::vector<DenialTally>& tallies,
                     std::size_t max_rows) {
@@ -70,10 +79,10 @@ void record_denials(Transaction& db, const Run& run, const std::vector<DenialTal
   DenialTally overflow{.denial = {.name = "*", .reason = denial_reason::kOverflow},
                        .first_at = Timestamp::max()};
   // The shared row can arrive in an earlier report than the last names, and must not take a name's place.
-  auto rows = static_cast<std::size_t>(
-      db.number("SELECT COUNT(*) FROM egress_anomaly_events WHERE run_id = $1 AND NOT (name = $2 AND port = "
-                "$3 AND reason = $4)",
-                run.id, overflow.denial.name, overflow.denial.port, overflow.denial.reason));
+  auto rows = db.get<std::size_t>(
+      "SELECT COUNT(*) FROM egress_anomaly_events WHERE run_id = $1 AND NOT (name = $2 AND port = "
+      "$3 AND reason = $4)",
+      run.id, overflow.denial.name, overflow.denial.port, overflow.denial.reason);
   for (const DenialTally& tally : tallies) {
     if (tally.denial != overflow.denial) {
       if (raise_tally(db, run, tally)) continue;
@@ -90,24 +99,24 @@ void record_denials(Transaction& db, const Run& run, const std::vector<DenialTal
   if (overflow.count > 0 && !raise_tally(db, run, overflow)) insert_tally(db, run, overflow);
 }
 
+DenialCounts count_denials(Snapshot& db, const Run& run) {
+  DenialCounts counts;
+  for (Row& row : db.query("SELECT reason, CAST(SUM(count) AS BIGINT) FROM egress_anomaly_events "
+                           "WHERE run_id = $1 GROUP BY reason",
+                           run.id))
+    counts.insert({row.text(), row.take<std::uint64_t>()});
+  return counts;
+}
+
 std::vector<DenialEvent> list_denial_events(Snapshot& db, const CompanyId& company,
                                             const DenialFilter& filter,
                                             std::optional<std::int64_t> before_seq, std::size_t limit) {
   Parameters parameters;
-  std::string sql = "SELECT seq, task_id, run_id, name, port, reason, count, first_at, last_at" +
+  std::string sql = "SELECT company, seq, task_id, run_id, name, port, reason, count, first_at, last_at" +
                     from_events(company, filter, parameters);
   if (before_seq) sql += " AND seq < " + parameters.add(*before_seq);
   sql += " ORDER BY seq DESC LIMIT " + parameters.add(limit);
-  return read_each(db.query(sql, parameters), [&](Row& row) {
-    return DenialEvent{.company = company,
-                       .seq = row.take<std::int64_t>(),
-                       .task = row.take<TaskId>(),
-                       .run = row.take<RunId>(),
-                       .tally = {.denial = {row.text(), row.take<std::uint16_t>(), row.text()},
-                                 .count = row.take<std::uint64_t>(),
-                                 .first_at = row.take<Timestamp>(),
-                                 .last_at = row.take<Timestamp>()}};
-  });
+  return db.list<DenialEvent>(sql, parameters);
 }
 
 std::vector<DeniedName> list_denied_names(Snapshot& db, const CompanyId& company, const DenialFilter& filter,
@@ -123,19 +132,20 @@ std::vector<DeniedName> list_denied_names(Snapshot& db, const CompanyId& company
                        parameters.add(after->second));
   }
   sql += " ORDER BY MAX(last_at) DESC, name LIMIT " + parameters.add(limit);
-  return read_each(db.query(sql, parameters), [&](Row& row) {
-    DeniedName group{row.text(), row.take<std::uint64_t>(), row.take<std::uint64_t>(), row.take<Timestamp>(),
-                     row.take<Timestamp>()};
-    add_details(db, company, filter, group);
-    return group;
-  });
+  std::vector<DeniedName> groups;
+  for (Row& row : db.query(sql, parameters)) {
+    groups.push_back({row.text(), row.take<std::uint64_t>(), row.take<std::uint64_t>(), row.take<Timestamp>(),
+                      row.take<Timestamp>()});
+    add_details(db, company, filter, groups.back());
+  }
+  return groups;
 }
 
 std::vector<DenialCount> count_denials_by_step(Snapshot& db, const CompanyId& company,
                                                const DenialFilter& filter, const Steps& steps) {
   Parameters parameters;
   const std::string start = parameters.add(steps.start);
-  const std::string length = parameters.add(std::chrono::milliseconds(steps.length).count());
+  const std::string length = parameters.add(std::chrono::milliseconds(steps.length));
   const std::string end = parameters.add(steps.end());
   // The bound on `seq` has the rows read in the order in which they lie on disk.
   const std::string sql = fmt::format(
@@ -143,10 +153,9 @@ std::vector<DenialCount> count_denials_by_step(Snapshot& db, const CompanyId& co
       "AND seq > 0 AND last_at >= {0} AND last_at < {2} GROUP BY 1",
       start, length, end, from_events(company, filter, parameters));
   std::vector<DenialCount> counts(steps.count);
-  for (Row& row : db.query(sql, parameters)) {
-    DenialCount& count = counts.at(row.take<std::size_t>());
-    count = {row.take<std::uint64_t>(), row.take<std::uint64_t>()};
-  }
+  for (const auto& [step, denials, tasks] :
+       db.list<std::size_t, std::uint64_t, std::uint64_t>(sql, parameters))
+    counts.at(step) = {denials, tasks};
   return counts;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "coordinator/store/history.h"
 #include "coordinator/store/tasks.h"
@@ -48,6 +48,8 @@ struct DenialFilter {
 // Counts are totals, so a repeat changes nothing. Past `max_rows` for the run, the rest share one row.
 void record_denials(Transaction& db, const Run& run, const std::vector<DenialTally>& tallies,
                     std::size_t max_rows);
+using DenialCounts = std::map<std::string, std::uint64_t>;  // By reason.
+DenialCounts count_denials(Snapshot& db, const Run& run);
 // The most recently first seen come first.
 std::vector<DenialEvent> list_denial_events(Snapshot& db, const CompanyId& company,
                                             const DenialFilter& filter,

@@ -3,18 +3,27 @@
 namespace trimus::coordinator {
 namespace {
 
+const std::string kEntryColumns =
+    "company, dispatcher, run_id, task_company, task_id, attempt, started_at, state";
 const std::string kByKey = " WHERE company = $1 AND dispatcher = $2 AND run_id = $3";
 
 }  // namespace
 
+template <>
+JournalEntry Row::take() {
+  return {.key = {take<CompanyId>(), take<WorkerId>(), take<RunId>()},
+          .offer = {take<CompanyId>(), take<TaskId>(), take<int>()},
+          .started_at = take<Timestamp>(),
+          .state = text()};
+}
+
 void save_journal_entry(Transaction& db, const JournalEntry& entry) {
   const auto& [key, offer, started_at, state] = entry;
-  db.execute(
-      "INSERT INTO dispatch_journal "
-      "(company, dispatcher, run_id, task_company, task_id, attempt, started_at, state) "
-      "VALUES ($1, $2, $3, $4, $5, $6, $7, $8) "
-      "ON CONFLICT (company, dispatcher, run_id) DO UPDATE SET started_at = $7, state = $8",
-      key.company, key.dispatcher, key.run, offer.company, offer.task, offer.attempt, started_at, state);
+  db.execute("INSERT INTO dispatch_journal (" + kEntryColumns +
+                 ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8) "
+                 "ON CONFLICT (company, dispatcher, run_id) DO UPDATE SET started_at = $7, state = $8",
+             key.company, key.dispatcher, key.run, offer.company, offer.task, offer.attempt, started_at,
+             state);
 }
 
 void close_journal_entry(Transaction& db, const JournalKey& key, Timestamp now) {
@@ -26,21 +35,16 @@ void close_journal_entry(Transaction& db, const JournalKey& key, Timestamp now) 
 
 std::vector<JournalEntry> list_open_journal_entries(Snapshot& db, const CompanyId& company,
                                                     const WorkerId& dispatcher) {
-  return read_each(
-      db.query("SELECT run_id, task_company, task_id, attempt, started_at, state FROM dispatch_journal "
-               "WHERE company = $1 AND dispatcher = $2 AND closed_at IS NULL",
-               company, dispatcher),
-      [&](Row& row) {
-        return JournalEntry{{company, dispatcher, row.take<RunId>()},
-                            {row.take<CompanyId>(), row.take<TaskId>(), row.take<int>()},
-                            row.take<Timestamp>(),
-                            row.text()};
-      });
+  return db.list<JournalEntry>(
+      "SELECT " + kEntryColumns +
+          " FROM dispatch_journal WHERE company = $1 AND dispatcher = $2 AND closed_at IS NULL",
+      company, dispatcher);
 }
 
 std::string find_journal_state(Snapshot& db, const JournalKey& key) {
-  Rows rows = db.query("SELECT state FROM dispatch_journal" + kByKey, key.company, key.dispatcher, key.run);
-  return rows.empty() ? "" : rows.front().text();
+  return db
+      .find<std::string>("SELECT state FROM dispatch_journal" + kByKey, key.company, key.dispatcher, key.run)
+      .value_or("");
 }
 
 void delete_journal(Transaction& db, const CompanyId& company, const WorkerId& dispatcher) {

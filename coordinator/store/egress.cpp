@@ -6,23 +6,24 @@ namespace {
 const std::string kSelectRules =
     "SELECT rule, allow_private, created_at FROM egress_rules WHERE company = $1";
 
-StoredRule read_rule(Row& row) {
-  const std::string text = row.text();
-  return {EgressRule::parse(text, row.take<bool>()), row.take<Timestamp>()};
-}
-
 }  // namespace
 
+template <>
+StoredRule Row::take() {
+  const std::string rule = text();
+  return {EgressRule::parse(rule, take<bool>()), take<Timestamp>()};
+}
+
 std::vector<StoredRule> list_rules(Snapshot& db, const CompanyId& company) {
-  return read_each(db.query(kSelectRules, company), read_rule);
+  return db.list<StoredRule>(kSelectRules, company);
 }
 
 std::optional<StoredRule> find_rule(Snapshot& db, const CompanyId& company, const EgressRule& rule) {
-  return read_first(db.query(kSelectRules + " AND rule = $2", company, rule), read_rule);
+  return db.find<StoredRule>(kSelectRules + " AND rule = $2", company, rule);
 }
 
 std::size_t count_rules(Snapshot& db, const CompanyId& company) {
-  return static_cast<std::size_t>(db.number("SELECT COUNT(*) FROM egress_rules WHERE company = $1", company));
+  return db.get<std::size_t>("SELECT COUNT(*) FROM egress_rules WHERE company = $1", company);
 }
 
 void put_rule(Transaction& db, const CompanyId& company, const EgressRule& rule, Timestamp now) {
@@ -37,14 +38,14 @@ void delete_rule(Transaction& db, const CompanyId& company, const EgressRule& ru
 }
 
 std::uint64_t advance_policy_version(Transaction& db, const CompanyId& company) {
-  return static_cast<std::uint64_t>(db.number(
+  return db.get<std::uint64_t>(
       "UPDATE companies SET policy_version = policy_version + 1 WHERE id = $1 RETURNING policy_version",
-      company));
+      company);
 }
 
 protocol::Policy load_policy(Snapshot& db, const CompanyId& company) {
-  const std::int64_t version = db.number("SELECT policy_version FROM companies WHERE id = $1", company);
-  protocol::Policy policy{company, static_cast<std::uint64_t>(version)};
+  protocol::Policy policy{
+      company, db.get<std::uint64_t>("SELECT policy_version FROM companies WHERE id = $1", company)};
   for (StoredRule& stored : list_rules(db, company)) policy.rules.push_back(std::move(stored.rule));
   return policy;
 }

@@ -61,4 +61,11 @@ std::optional<std::string> EncryptionKey::unseal(std::string_view sealed, std::s
   return plain;
 }
 
+std::string EncryptionKey::derive(std::string_view purpose) const {
+  const std::string parent = hex();
+  std::string derived(crypto_secretbox_KEYBYTES, '\0');
+  ::crypto_generichash(out(derived), derived.size(), in(purpose), purpose.size(), in(parent), parent.size());
+  return to_hex(derived);
+}
+
 }  // namespace trimus::coordinator

@@ -18,6 +18,8 @@ class EncryptionKey {
   std::string seal(std::string_view plain, std::string_view purpose) const;
   // Nothing if the key or the purpose is another, or the bytes are damaged.
   std::optional<std::string> unseal(std::string_view sealed, std::string_view purpose) const;
+  // A key for that purpose alone, in hex. It tells nothing of this one.
+  std::string derive(std::string_view purpose) const;
 
  private:
   explicit EncryptionKey(std::string bytes);

@@ -36,22 +36,21 @@ void EventLog::catch_up(Snapshot& db) {
     log::warn("this coordinator has missed too much of what the others did, and reads the store again");
   }
   known_schema_version(db);
-  const auto last = read_first(db.query("SELECT seq, mark FROM news_log ORDER BY seq DESC LIMIT 1"),
-                               [](Row& row) { return Place{row.take<std::int64_t>(), row.text()}; });
+  Rows last = db.query("SELECT seq, mark FROM news_log ORDER BY seq DESC LIMIT 1");
   try {
     follower_.load(db);
   } catch (const InvalidInput& error) {
     throw StoreError(std::string("the store holds what this coordinator cannot read: ") + error.what());
   }
-  place_ = last.value_or(Place{});
+  place_ = last.empty() ? Place{} : Place{last.front().take<std::int64_t>(), last.front().text()};
 }
 
 // False if the rows do not lead on from the place.
 bool EventLog::replay(Snapshot& db) {
   for (;;) {
     Rows page = db.query(
-        "SELECT seq, mark, CASE WHEN seq > $1 THEN news END FROM news_log WHERE seq >= $1 ORDER BY seq LIMIT "
-        "$2",
+        "SELECT seq, mark, CASE WHEN seq > $1 THEN news END FROM news_log "
+        "WHERE seq >= $1 ORDER BY seq LIMIT $2",
         place_->seq, kEventPageRows);
     if (page.empty()) return place_->seq == 0;
     bool is_on_track = false;

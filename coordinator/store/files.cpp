@@ -18,49 +18,43 @@ const std::string kIsUnwanted =
     "(state = 'receiving' OR kind = 'upload') AND "
     "NOT EXISTS (SELECT 1 FROM task_uploads WHERE task_uploads.file_id = files.id)))";
 
-std::optional<FileKind> take_kind(Row& row) {
-  const std::string kind = row.text();
+std::optional<FileKind> kind_named(std::string_view kind) {
   if (kind == "upload") return std::nullopt;
   return parse_file_kind(kind);
 }
 
-StoredFile read_stored_file(Row& row) {
-  return {.company = row.take<CompanyId>(),
-          .id = row.text(),
-          .kind = take_kind(row),
-          .identity = {row.text(), row.take<std::uint64_t>()},
-          .received = row.take<std::uint64_t>(),
-          .complete = row.text() == "complete",
-          .files_changed = row.take<std::uint64_t>()};
-}
-
 }  // namespace
+
+template <>
+StoredFile Row::take() {
+  return {.company = take<CompanyId>(),
+          .id = text(),
+          .kind = kind_named(text()),
+          .identity = {text(), take<std::uint64_t>()},
+          .received = take<std::uint64_t>(),
+          .complete = text() == "complete",
+          .files_changed = take<std::uint64_t>()};
+}
 
 std::optional<StoredFile> find_upload(Snapshot& db, const CompanyId& company, const TokenId& sender,
                                       std::string_view sha256) {
-  return read_first(
-      db.query(kSelectFiles + "AND kind = 'upload' AND sender = $2 AND sha256 = $3", company, sender, sha256),
-      read_stored_file);
+  return db.find<StoredFile>(kSelectFiles + "AND kind = 'upload' AND sender = $2 AND sha256 = $3", company,
+                             sender, sha256);
 }
 
 std::optional<StoredFile> find_run_file(Snapshot& db, const CompanyId& company, const RunFileName& name) {
-  return read_first(
-      db.query(kSelectFiles + "AND run_id = $2 AND kind = $3", company, name.run, to_string(name.kind)),
-      read_stored_file);
+  return db.find<StoredFile>(kSelectFiles + "AND run_id = $2 AND kind = $3", company, name.run, name.kind);
 }
 
 std::optional<StoredFile> find_task_upload(Snapshot& db, const CompanyId& company, const TaskId& task) {
-  return read_first(
-      db.query(
-          kSelectFiles + "AND id = (SELECT file_id FROM task_uploads WHERE company = $1 AND task_id = $2)",
-          company, task),
-      read_stored_file);
+  return db.find<StoredFile>(
+      kSelectFiles + "AND id = (SELECT file_id FROM task_uploads WHERE company = $1 AND task_id = $2)",
+      company, task);
 }
 
 std::vector<StoredFile> list_run_files(Snapshot& db, const Run& run) {
-  return read_each(db.query(kSelectFiles + "AND run_id = $2 AND state = 'complete' ORDER BY kind DESC",
-                            run.company, run.id),
-                   read_stored_file);
+  return db.list<StoredFile>(kSelectFiles + "AND run_id = $2 AND state = 'complete' ORDER BY kind DESC",
+                             run.company, run.id);
 }
 
 StoredFile insert_file(Transaction& db, const CompanyId& company, const FileOwner& owner,
@@ -77,8 +71,7 @@ StoredFile insert_file(Transaction& db, const CompanyId& company, const FileOwne
   }
   db.execute(
       "INSERT INTO files (id, company, kind, run_id, sha256, size, received, state, files_changed, used_at, "
-      "sender) "
-      "VALUES ($1, $2, $3, $4, $5, $6, 0, 'receiving', 0, $7, $8)",
+      "sender) VALUES ($1, $2, $3, $4, $5, $6, 0, 'receiving', 0, $7, $8)",
       file.id, company, name != nullptr ? to_string(name->kind) : "upload", run, identity.sha256,
       identity.size, now, sender);
   return file;
@@ -134,8 +127,7 @@ void link_upload(Transaction& db, const Task& task, const StoredFile& upload) {
 }
 
 std::vector<std::string> find_unwanted_files(Snapshot& db, Timestamp cutoff) {
-  return read_each(db.query("SELECT id FROM files WHERE " + kIsUnwanted + " LIMIT 100", cutoff),
-                   [](Row& row) { return row.text(); });
+  return db.list<std::string>("SELECT id FROM files WHERE " + kIsUnwanted + " LIMIT 100", cutoff);
 }
 
 bool delete_unwanted_file(Transaction& db, std::string_view id, Timestamp cutoff) {

@@ -31,12 +31,12 @@ HistoryRow read_history(Row& row) {
 std::vector<Stay> stays_after_attempts(Snapshot& db, const CompanyId& company, const HistoryRow& task) {
   std::vector<Stay> stays;
   std::optional<Timestamp> last_end;
-  for (Row& run : db.query("SELECT started_at, ended_at FROM runs WHERE company = $1 AND task_id = "
-                           "(SELECT id FROM tasks WHERE company = $1 AND seq = $2) ORDER BY attempt",
-                           company, task.seq)) {
-    const auto started_at = run.take<Timestamp>();
+  for (const auto& [started_at, ended_at] : db.list<Timestamp, std::optional<Timestamp>>(
+           "SELECT started_at, ended_at FROM runs WHERE company = $1 AND task_id = "
+           "(SELECT id FROM tasks WHERE company = $1 AND seq = $2) ORDER BY attempt",
+           company, task.seq)) {
     if (last_end) stays.push_back({*last_end, started_at});
-    last_end = run.take_optional<Timestamp>();
+    last_end = ended_at;
   }
   // It went back to the queue after its latest run too.
   if (last_end && last_end == task.requeued_at) stays.push_back({*last_end, task.history.ended_at});
@@ -65,7 +65,7 @@ void for_each_history(Snapshot& db, const CompanyId& company, const Steps& steps
   for (const State state : {State::queued, State::running}) {
     walk([&](const HistoryRow& last) {
       return db.query(kSelectHistories + "state = $3 AND seq > $4 ORDER BY seq LIMIT $5", company,
-                      steps.end(), to_string(state), last.seq, kHistoryPageRows);
+                      steps.end(), state, last.seq, kHistoryPageRows);
     });
   }
 }

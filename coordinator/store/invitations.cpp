@@ -1,7 +1,5 @@
 #include "coordinator/store/invitations.h"
 
-#include "coordinator/store/name_lists.h"
-
 namespace trimus::coordinator {
 namespace {
 
@@ -9,35 +7,40 @@ const std::string kSelectInvitations =
     "SELECT secret_hash, companies, worker_name, created_by, expires_at, tags, uses, used, withdrawn_at "
     "FROM invitations ";
 
-Invitation read_invitation(Row& row) {
-  return {row.text(),          take_companies(row),   row.take_optional<std::string>(),
-          row.take<TokenId>(), row.take<Timestamp>(), take_names(row),
-          row.take<int>(),     row.take<int>(),       row.take_optional<Timestamp>()};
-}
-
 }  // namespace
+
+template <>
+Invitation Row::take() {
+  return {text(),
+          take<std::set<CompanyId>>(),
+          take_optional<std::string>(),
+          take<TokenId>(),
+          take<Timestamp>(),
+          take<TagSet>(),
+          take<int>(),
+          take<int>(),
+          take_optional<Timestamp>()};
+}
 
 void insert_invitation(Transaction& db, const Invitation& invitation) {
   db.execute(
       "INSERT INTO invitations (secret_hash, companies, worker_name, created_by, expires_at, tags, uses) "
       "VALUES ($1, $2, $3, $4, $5, $6, $7)",
-      invitation.secret_hash, joined(invitation.companies), invitation.worker_name, invitation.created_by,
-      invitation.expires_at, joined(invitation.tags), invitation.uses);
+      invitation.secret_hash, invitation.companies, invitation.worker_name, invitation.created_by,
+      invitation.expires_at, invitation.tags, invitation.uses);
 }
 
 std::optional<Invitation> find_invitation(Snapshot& db, std::string_view secret_hash) {
-  return read_first(db.query(kSelectInvitations + "WHERE secret_hash = $1", secret_hash), read_invitation);
+  return db.find<Invitation>(kSelectInvitations + "WHERE secret_hash = $1", secret_hash);
 }
 
 std::vector<Invitation> find_invitations_by_prefix(Snapshot& db, std::string_view prefix) {
-  return read_each(db.query(kSelectInvitations + "WHERE secret_hash LIKE $1", std::string(prefix) + "%"),
-                   read_invitation);
+  return db.list<Invitation>(kSelectInvitations + "WHERE secret_hash LIKE $1", std::string(prefix) + "%");
 }
 
 std::vector<Invitation> list_open_invitations(Snapshot& db, Timestamp now) {
-  return read_each(
-      db.query(kSelectInvitations + "WHERE withdrawn_at IS NULL AND used < uses AND expires_at > $1", now),
-      read_invitation);
+  return db.list<Invitation>(
+      kSelectInvitations + "WHERE withdrawn_at IS NULL AND used < uses AND expires_at > $1", now);
 }
 
 void mark_withdrawn(Transaction& db, const Invitation& invitation, Timestamp now) {
@@ -73,10 +76,9 @@ bool unprotect_tag(Transaction& db, const CompanyId& company, std::string_view n
 
 ProtectedTags list_protected_tags(Snapshot& db) {
   ProtectedTags names;
-  for (Row& row : db.query("SELECT company, name FROM protected_tags")) {
-    const auto company = row.take<CompanyId>();
-    names[company].insert(row.text());
-  }
+  for (const auto& [company, name] :
+       db.list<CompanyId, std::string>("SELECT company, name FROM protected_tags"))
+    names[company].insert(name);
   return names;
 }
 

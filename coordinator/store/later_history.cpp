@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "coordinator/store/migrations.h"
-#include "coordinator/store/name_lists.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -15,62 +14,54 @@ constexpr std::size_t kLastSchemaWithoutInFiles = 13;
 
 LaterHistory::Name take_scoped_name(Row& row) { return {row.text(), row.text()}; }
 
-void learn_revoked(std::map<std::string, Timestamp>& revoked, Snapshot& other, const std::string& table) {
-  for (Row& row : other.query("SELECT id, revoked_at FROM " + table + " WHERE revoked_at IS NOT NULL")) {
-    const std::string id = row.text();
-    revoked.emplace(id, row.take<Timestamp>());
-  }
+void learn_revoked(LaterHistory& known, Snapshot& other, const std::string& table) {
+  for (Row& row : other.query("SELECT id, revoked_at FROM " + table + " WHERE revoked_at IS NOT NULL"))
+    known.revoked.insert({row.text(), row.take<Timestamp>()});
 }
 
 void learn_workers(LaterHistory& known, Snapshot& other) {
   for (Row& row :
-       other.query("SELECT id, key_fingerprint, certificate, revoked_at, granted_tags FROM workers")) {
-    const std::string id = row.text();
-    known.workers.emplace(
-        id, LaterHistory::WorkerRow{row.text(), row.text(), row.take_optional<Timestamp>(), row.text()});
+       other.query("SELECT key_fingerprint, certificate, revoked_at, granted_tags, id FROM workers")) {
+    const LaterHistory::WorkerRow worker{row.text(), row.text(), row.take_optional<Timestamp>(), row.text()};
+    known.workers[row.take<WorkerId>()].push_back(worker);
   }
 }
 
-template <class Stored>
-void keep_newest(std::map<LaterHistory::Name, Stored>& newest, const LaterHistory::Name& name,
-                 const Stored& stored) {
-  const auto [place, is_first] = newest.emplace(name, stored);
-  if (!is_first && place->second.updated_at < stored.updated_at) place->second = stored;
+// Each row has a company, a name, a time and a value.
+void keep_newest(std::map<LaterHistory::Name, LaterHistory::DatedText>& newest, Rows rows) {
+  for (Row& row : rows) {
+    LaterHistory::DatedText& kept = newest[take_scoped_name(row)];
+    if (const auto time = row.take<Timestamp>(); time > kept.updated_at) kept = {time, row.text()};
+  }
 }
 
 void learn_secrets(LaterHistory& known, Snapshot& other) {
-  const std::string in_files =
-      schema_version(other) > kLastSchemaWithoutInFiles ? "in_files" : "CAST(0 AS BIGINT)";
+  const std::string in_files = schema_version(other) > kLastSchemaWithoutInFiles ? "in_files" : "0";
   for (Row& row : other.query("SELECT company, name, updated_at, sealed_value, any_task, " + in_files +
                               " FROM secrets")) {
-    const LaterHistory::Name name = take_scoped_name(row);
-    keep_newest(known.secrets, name, {row.take<Timestamp>(), row.text(), row.take<bool>(), row.take<bool>()});
+    LaterHistory::SecretRow& kept = known.secrets[take_scoped_name(row)];
+    if (const auto time = row.take<Timestamp>(); time > kept.updated_at)
+      kept = {time, row.text(), row.take<bool>(), row.take<bool>()};
   }
 }
 
 void learn_agents(LaterHistory& known, Snapshot& other) {
-  for (Row& row : other.query("SELECT company, name, updated_at, definition FROM agents")) {
-    const LaterHistory::Name name = take_scoped_name(row);
-    keep_newest(known.agents, name, {row.take<Timestamp>(), row.text()});
-  }
+  keep_newest(known.agents, other.query("SELECT company, name, updated_at, definition FROM agents"));
   // Only the audit tells when an agent was published.
-  for (Row& row :
-       other.query("SELECT a.company, a.name, MAX(recorded_at), skill_description FROM audit_records r "
-                   "JOIN audit_companies c ON c.record = r.seq JOIN agents a ON a.company = c.company AND "
-                   "a.name = target "
-                   "WHERE action = 'agent.publish' AND skill_description IS NOT NULL GROUP BY 1, 2, 4")) {
-    const LaterHistory::Name name = take_scoped_name(row);
-    keep_newest(known.descriptions, name, {row.take<Timestamp>(), row.text()});
-  }
+  keep_newest(
+      known.descriptions,
+      other.query("SELECT a.company, name, MAX(recorded_at), skill_description FROM audit_records r "
+                  "JOIN audit_companies c ON c.record = r.seq "
+                  "JOIN agents a ON a.company = c.company AND name = target "
+                  "WHERE action = 'agent.publish' AND skill_description IS NOT NULL GROUP BY 1, 2, 4"));
 }
 
 void learn_protected_tags(LaterHistory& known, Snapshot& other) {
-  for (Row& row :
-       other.query("SELECT company, name, (SELECT COALESCE(MAX(recorded_at), $1) FROM audit_records) "
-                   "FROM protected_tags",
-                   wall_now())) {
+  const auto last_record =
+      other.get<Timestamp>("SELECT COALESCE(MAX(recorded_at), $1) FROM audit_records", wall_now());
+  for (Row& row : other.query("SELECT company, name FROM protected_tags")) {
     Timestamp& until = known.protected_tags[take_scoped_name(row)];
-    until = std::max(until, row.take<Timestamp>());
+    until = std::max(until, last_record);
   }
 }
 
@@ -83,40 +74,20 @@ std::int64_t time_of_last_change(Snapshot& db) {
 void learn_tasks(LaterHistory& known, Snapshot& backup, Snapshot& other, bool is_current) {
   // One that is behind the backup is an old copy, whatever its place.
   is_current = is_current && time_of_last_change(other) >= time_of_last_change(backup);
-  for (Row& ours : backup.query(
+  for (const auto& [company, id, attempts, max_attempts] : backup.list<CompanyId, TaskId, int, int>(
            "SELECT company, id, attempts, max_attempts FROM tasks WHERE state IN ('queued', 'running')")) {
-    const LaterHistory::Name name = take_scoped_name(ours);
-    const int attempts = ours.take<int>();
-    const int max_attempts = ours.take<int>();
     for (Row& row :
          other.query("SELECT state, attempts, cancel_requested, COALESCE((SELECT reported FROM runs "
                      "WHERE company = $1 AND task_id = $2 AND attempt = $3), 0), max_attempts FROM tasks "
                      "WHERE company = $1 AND id = $2 AND COALESCE(failure_message, '') <> $4",
-                     name.first, name.second, attempts, kMayHaveRun)) {
+                     company, id, attempts, kMayHaveRun)) {
       LaterHistory::TaskRow task{parse_state(row.text()), row.take<int>(), row.take<bool>(),
                                  row.take<bool>()};
       // A restore that could not tell whether it had run has ended it, or taken its further attempts.
       task.is_current = is_current && row.take<int>() == max_attempts;
-      known.tasks.emplace(name, task);
+      known.tasks[{company, id}].push_back(task);
     }
   }
-}
-
-// In the order in which they were written.
-std::vector<AuditRecord> whole_audit(Snapshot& db) {
-  std::vector<AuditRecord> records;
-  for (Row& row : db.query(
-           "SELECT r.seq, recorded_at, actor_role, actor_id, actor_name, actor_address, action, target, "
-           "detail, "
-           "c.company FROM audit_records r LEFT JOIN audit_companies c ON c.record = r.seq ORDER BY r.seq")) {
-    AuditRecord record{.seq = row.take<std::int64_t>(),
-                       .at = row.take<Timestamp>(),
-                       .actor = {row.text(), row.text(), row.text(), row.text()},
-                       .change = {.action = row.text(), .target = row.text(), .detail = row.text()}};
-    if (records.empty() || records.back().seq != record.seq) records.push_back(std::move(record));
-    if (const auto company = row.take_optional<CompanyId>()) records.back().change.companies.insert(*company);
-  }
-  return records;
 }
 
 // A copy of a record has another `seq`, and lacks the companies that its store did not have.
@@ -144,24 +115,24 @@ void infer_records(LaterHistory& known, Snapshot& backup, Snapshot& other, Times
     for (Row& row : other.query(sql)) kept.insert(take_scoped_name(row));
     for (Row& row : backup.query(sql)) {
       if (Row copy = row; kept.contains(take_scoped_name(copy))) continue;
-      std::set<CompanyId> companies = take_companies(row);
+      auto companies = row.take<std::set<CompanyId>>();
       known.inferred_records.push_back({.at = at, .change = {action, row.text(), std::move(companies)}});
     }
   }
   for (Row& row : other.query("SELECT companies, 'worker.tag', name, granted_tags FROM workers UNION ALL "
                               "SELECT company, 'peer.tag', name, tags FROM peers")) {
-    std::set<CompanyId> companies = take_companies(row);
+    auto companies = row.take<std::set<CompanyId>>();
     known.inferred_records.push_back(
         {.at = at, .change = {row.text(), row.text(), std::move(companies), "tags: " + row.text()}});
   }
 }
 
 void learn_records(LaterHistory& known, Snapshot& backup, Snapshot& other) {
-  std::vector<AuditRecord> theirs = whole_audit(other);
+  std::vector<AuditRecord> theirs = load_whole_audit(other);
   const Timestamp start = theirs.empty() ? wall_now() : theirs.front().at;
   // The place of each in `known.records`, or none if the backup has it.
   std::map<decltype(identity_of_record({})), std::optional<std::size_t>> places;
-  for (const AuditRecord& record : whole_audit(backup))
+  for (const AuditRecord& record : load_whole_audit(backup))
     places.emplace(identity_of_record(record), std::nullopt);
   for (std::size_t i = 0; i < known.records.size(); ++i)
     places.emplace(identity_of_record(known.records[i]), i);
@@ -181,9 +152,8 @@ void learn_records(LaterHistory& known, Snapshot& backup, Snapshot& other) {
 
 LaterHistory::LaterHistory(Snapshot& backup, Timestamp made_at)
     : backup_time(made_at),
-      audit_start(backup.query("SELECT COALESCE(MIN(recorded_at), $1) FROM audit_records", made_at)
-                      .at(0)
-                      .take<Timestamp>()) {}
+      audit_start(
+          backup.get<Timestamp>("SELECT COALESCE(MIN(recorded_at), $1) FROM audit_records", made_at)) {}
 
 std::optional<std::string> LaterHistory::learn(Snapshot& backup, Snapshot& other, bool is_current) {
   std::optional<std::string> fault;
@@ -194,8 +164,8 @@ std::optional<std::string> LaterHistory::learn(Snapshot& backup, Snapshot& other
       if (!fault) fault = error.what();
     }
   };
-  read_part([&] { learn_revoked(revoked_tokens, other, "tokens"); });
-  read_part([&] { learn_revoked(revoked_peers, other, "peers"); });
+  read_part([&] { learn_revoked(*this, other, "tokens"); });
+  read_part([&] { learn_revoked(*this, other, "peers"); });
   read_part([&] { learn_workers(*this, other); });
   read_part([&] { learn_records(*this, backup, other); });
   read_part([&] { learn_secrets(*this, other); });

@@ -17,7 +17,7 @@ inline constexpr std::string_view kMayHaveRun =
     "it was queued in a backup and may have run since, so the restore did not start it; retry it to run it";
 
 struct LaterHistory {
-  using Name = std::pair<std::string, std::string>;  // A company, and a name or an id within it.
+  using Name = std::pair<std::string, std::string>;  // A company, and a name within it.
 
   struct WorkerRow {
     std::string key_fingerprint;
@@ -45,15 +45,15 @@ struct LaterHistory {
 
   Timestamp backup_time;
   Timestamp audit_start;  // The backup lacks earlier records because its retention had deleted them.
-  std::map<std::string, Timestamp> revoked_tokens;  // By id.
-  std::map<std::string, Timestamp> revoked_peers;
-  std::multimap<std::string, WorkerRow> workers;  // By id, from each store.
-  std::map<Name, SecretRow> secrets;              // The newest of each.
-  std::map<Name, DatedText> agents;               // Their definitions.
-  std::map<Name, DatedText> descriptions;         // Of published agents.
-  std::map<Name, Timestamp> protected_tags;       // With the last time at which a store had the protection.
-  std::multimap<Name, TaskRow> tasks;             // The backup's unfinished ones, from each store.
-  std::vector<AuditRecord> records;               // Those that the backup lacks, oldest first.
+  std::map<std::string, Timestamp> revoked;            // Tokens and peers, by id.
+  std::map<WorkerId, std::vector<WorkerRow>> workers;  // From each store.
+  std::map<Name, SecretRow> secrets;                   // The newest of each.
+  std::map<Name, DatedText> agents;                    // Their definitions.
+  std::map<Name, DatedText> descriptions;              // Of published agents.
+  std::map<Name, Timestamp> protected_tags;  // With the last time at which a store had the protection.
+  std::map<std::pair<CompanyId, TaskId>, std::vector<TaskRow>>
+      tasks;                         // The backup's unfinished ones, from each store.
+  std::vector<AuditRecord> records;  // Those that the backup lacks, oldest first.
   // They stand in for records that a store's retention has deleted, and are never saved.
   std::vector<AuditRecord> inferred_records;
 
@@ -63,5 +63,12 @@ struct LaterHistory {
   // returned. It may have an older or a newer schema. `is_current` says that it was the one in use.
   std::optional<std::string> learn(Snapshot& backup, Snapshot& other, bool is_current);
 };
+
+// What the stores hold under `key`, which may be nothing.
+template <class Map>
+typename Map::mapped_type rows_of(const Map& known, const typename Map::key_type& key) {
+  const auto found = known.find(key);
+  return found == known.end() ? typename Map::mapped_type() : found->second;
+}
 
 }  // namespace trimus::coordinator

@@ -15,27 +15,24 @@ std::string timed(const Snapshot& db, fmt::format_string<const char* const&> sql
 void save_lease(Transaction& db, const WorkerId& worker, const RunId& run, std::chrono::milliseconds length) {
   if (!db.engine().is_shared) return;
   db.execute(timed(db, "UPDATE runs SET lease_ends_at = {} + $3 WHERE id = $1 AND worker_id = $2"), run,
-             worker, length.count());
+             worker, length);
 }
 
 std::optional<std::chrono::milliseconds> time_past_lease(Snapshot& db, const Run& run) {
   if (!db.engine().is_shared) return std::nullopt;
-  return read_first(
-      db.query(timed(db, "SELECT {} - lease_ends_at FROM runs WHERE id = $1 AND lease_ends_at IS NOT NULL"),
-               run.id),
-      [](Row& row) { return std::chrono::milliseconds(row.take<std::int64_t>()); });
+  return db.find<std::chrono::milliseconds>(
+      timed(db, "SELECT {} - lease_ends_at FROM runs WHERE id = $1 AND lease_ends_at IS NOT NULL"), run.id);
 }
 
 void insert_coordinator(Transaction& db, const CoordinatorId& id, std::string_view url,
                         std::chrono::milliseconds lease) {
   db.execute(
       timed(db, "INSERT INTO coordinators (id, url, dispatches, lease_ends_at) VALUES ($1, $2, 0, {} + $3)"),
-      id, url, lease.count());
+      id, url, lease);
 }
 
 bool renew_coordinator(Transaction& db, const CoordinatorId& id, std::chrono::milliseconds lease) {
-  return db.change(timed(db, "UPDATE coordinators SET lease_ends_at = {} + $2 WHERE id = $1"), id,
-                   lease.count()) > 0;
+  return db.change(timed(db, "UPDATE coordinators SET lease_ends_at = {} + $2 WHERE id = $1"), id, lease) > 0;
 }
 
 void delete_coordinator(Transaction& db, const CoordinatorId& id) {
@@ -47,9 +44,8 @@ void delete_lapsed_coordinators(Transaction& db) {
 }
 
 std::vector<std::string> list_coordinator_urls(Snapshot& db) {
-  return read_each(
-      db.query(timed(db, "SELECT DISTINCT url FROM coordinators WHERE lease_ends_at >= {} ORDER BY url")),
-      [](Row& row) { return row.text(); });
+  return db.list<std::string>(
+      timed(db, "SELECT DISTINCT url FROM coordinators WHERE lease_ends_at >= {} ORDER BY url"));
 }
 
 void offer_to_dispatch(Transaction& db, const CoordinatorId& id) {

@@ -12,7 +12,7 @@ namespace {
 constexpr std::uint64_t kMaxChunks = 4'000'000;
 constexpr std::uint64_t kChunksForNotices = 10'000;
 constexpr std::uint64_t kPageBytes = kMiB;
-constexpr int kPageChunks = 4096;
+constexpr std::size_t kPageChunks = 4096;
 static_assert(kPageBytes >= LogChunk::kMaxBytes, "a page must hold at least one chunk");
 
 void insert_chunk(Transaction& db, Run& run, Stream stream, std::string_view data) {
@@ -43,17 +43,20 @@ std::uint64_t room_in_log(const LogExtent& log, Stream stream, std::uint64_t max
 // Those that end within `reach` bytes of `offset`.
 std::vector<LogChunk> read_chunks(Snapshot& db, const Run& run, std::uint64_t offset, std::uint64_t reach) {
   if (offset >= run.log.size) return {};
-  return read_each(
-      db.query("SELECT end_offset, stream, data FROM log_chunks WHERE company = $1 AND run_id = $2 "
-               "AND end_offset > $3 AND end_offset <= $4 ORDER BY end_offset LIMIT $5",
-               run.company, run.id, offset, offset + reach, kPageChunks),
-      [offset](Row& row) {
-        const auto end = row.take<std::uint64_t>();
-        LogChunk chunk{.stream = static_cast<Stream>(row.take<int>()), .data = row.text()};
-        if (chunk.data.size() > end - offset) chunk.data.erase(0, chunk.data.size() - (end - offset));
-        chunk.offset = end - chunk.data.size();
-        return chunk;
-      });
+  Rows rows = db.query(
+      "SELECT end_offset, stream, data FROM log_chunks WHERE company = $1 AND run_id = $2 "
+      "AND end_offset > $3 AND end_offset <= $4 ORDER BY end_offset LIMIT $5",
+      run.company, run.id, offset, offset + reach, kPageChunks);
+  std::vector<LogChunk> chunks;
+  chunks.reserve(rows.size());
+  for (Row& row : rows) {
+    const auto end = row.take<std::uint64_t>();
+    LogChunk chunk{.stream = static_cast<Stream>(row.take<int>()), .data = row.text()};
+    if (chunk.data.size() > end - offset) chunk.data.erase(0, chunk.data.size() - (end - offset));
+    chunk.offset = end - chunk.data.size();
+    chunks.push_back(std::move(chunk));
+  }
+  return chunks;
 }
 
 }  // namespace
@@ -102,6 +105,33 @@ std::vector<LogChunk> read_log(Snapshot& db, const Run& run, std::uint64_t offse
   std::erase_if(chunks, [end](const LogChunk& chunk) { return chunk.offset >= end; });
   if (!chunks.empty() && chunks.back().end() > end) chunks.back().data.resize(end - chunks.back().offset);
   return chunks;
+}
+
+std::uint64_t stream_size(Snapshot& db, const Run& run, Stream stream) {
+  return db.get<std::uint64_t>(
+      "SELECT CAST(COALESCE(SUM(LENGTH(data)), 0) AS BIGINT) FROM log_chunks "
+      "WHERE company = $1 AND run_id = $2 AND stream = $3",
+      run.company, run.id, static_cast<int>(stream));
+}
+
+std::string read_stream_start(Snapshot& db, const Run& run, Stream stream, std::uint64_t max_bytes) {
+  // With kPageChunks, it bounds the memory of one query.
+  constexpr std::uint64_t kWindowBytes = 2 * kMiB;
+  std::string bytes;
+  for (std::uint64_t offset = 0; offset < run.log.size && bytes.size() < max_bytes;) {
+    const std::uint64_t window_end = offset + kWindowBytes;
+    Rows rows = db.query(
+        "SELECT end_offset, data FROM log_chunks WHERE company = $1 AND run_id = $2 AND stream = $3 "
+        "AND end_offset > $4 AND end_offset <= $5 ORDER BY end_offset LIMIT $6",
+        run.company, run.id, static_cast<int>(stream), offset, window_end, kPageChunks);
+    for (Row& row : rows) {
+      offset = row.take<std::uint64_t>();
+      bytes += row.text();
+    }
+    if (rows.size() < kPageChunks) offset = window_end;
+  }
+  bytes.resize(std::min<std::uint64_t>(bytes.size(), max_bytes));
+  return bytes;
 }
 
 }  // namespace trimus::coordinator

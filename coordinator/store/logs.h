@@ -22,4 +22,8 @@ std::vector<LogChunk> read_log(Snapshot& db, const Run& run, std::uint64_t offse
 // The same, with the last chunk cut short so that there are at most `max_bytes`.
 std::vector<LogChunk> read_log(Snapshot& db, const Run& run, std::uint64_t offset, std::uint64_t max_bytes);
 
+// One stream of a run's log. The bytes of the others stay in the database, however many they are.
+std::uint64_t stream_size(Snapshot& db, const Run& run, Stream stream);
+std::string read_stream_start(Snapshot& db, const Run& run, Stream stream, std::uint64_t max_bytes);
+
 }  // namespace trimus::coordinator

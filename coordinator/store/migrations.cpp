@@ -429,7 +429,7 @@ std::string in_words_of(const Engine& engine, std::string statement) {
 bool has_schema(Snapshot& db) { return db.number(db.engine().count_schemas) > 0; }
 
 std::size_t schema_version(Snapshot& db) {
-  return static_cast<std::size_t>(db.number("SELECT COALESCE(MAX(version), 0) FROM schema_migrations"));
+  return db.get<std::size_t>("SELECT COALESCE(MAX(version), 0) FROM schema_migrations");
 }
 
 std::size_t newest_schema_version() { return kMigrations.size(); }
@@ -443,8 +443,7 @@ std::size_t known_schema_version(Snapshot& db) {
 }
 
 void migrate(Connection& connection) {
-  Transaction::AfterCommit unused;
-  Transaction db(connection, unused);
+  Transaction db(connection);
   connection.begin();
   if (db.engine().before_schema != nullptr) db.execute(db.engine().before_schema);
   db.execute(

@@ -4,7 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "coordinator/store/name_lists.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -15,38 +14,40 @@ const std::string kColumns =
     "added_by_operator, invitation, sealed_key, certificate, hop";
 const std::string kSelectPeers = "SELECT " + kColumns + " FROM peers ";
 
-PeerKind take_peer_kind(Row& row) {
-  const std::string word = row.text();
+std::string key_purpose_of(const Peer& peer) {
+  return fmt::format("peer key {}/{}", peer.company.str(), peer.id.str());
+}
+
+}  // namespace
+
+template <>
+PeerKind Row::take() {
+  const std::string word = text();
   for (const PeerKind kind : {PeerKind::agent, PeerKind::inviter, PeerKind::joiner}) {
     if (word == to_string(kind)) return kind;
   }
   throw StoreError("a peer has the unknown kind " + quote(word));
 }
 
-Peer read_peer(Row& row) {
-  return {row.take<CompanyId>(),
-          row.take<WorkerId>(),
-          row.text(),
-          take_peer_kind(row),
-          take_names(row),
-          parse_json(row.text()).get<std::vector<std::string>>(),
-          row.take<Timestamp>(),
-          row.take_optional<Timestamp>(),
-          row.text(),
-          row.text(),
-          row.take_optional<std::string>(),
-          row.take<bool>(),
-          row.text(),
-          row.take_optional<std::string>().value_or(""),
-          row.text(),
-          row.text()};
+template <>
+Peer Row::take() {
+  return {take<CompanyId>(),
+          take<WorkerId>(),
+          text(),
+          take<PeerKind>(),
+          take<TagSet>(),
+          parse_json(text()).get<std::vector<std::string>>(),
+          take<Timestamp>(),
+          take_optional<Timestamp>(),
+          text(),
+          text(),
+          take_optional<std::string>(),
+          take<bool>(),
+          text(),
+          take_optional<std::string>().value_or(""),
+          text(),
+          text()};
 }
-
-std::string key_purpose_of(const Peer& peer) {
-  return fmt::format("peer key {}/{}", peer.company.str(), peer.id.str());
-}
-
-}  // namespace
 
 void seal_peer_key(Peer& peer, const EncryptionKey& key, std::string_view key_pem) {
   peer.sealed_key = key.seal(key_pem, key_purpose_of(peer));
@@ -60,17 +61,16 @@ void insert_peer(Transaction& db, const Peer& peer) {
   const auto sealed_key = peer.sealed_key.empty() ? std::nullopt : std::optional(Bytes{peer.sealed_key});
   db.execute("INSERT INTO peers (" + kColumns +
                  ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
-             peer.company, peer.id, peer.name, to_string(peer.kind), joined(peer.tags), to_text(peer.skills),
-             peer.created_at, peer.revoked_at, peer.url, peer.authorities_pem, peer.secret,
-             peer.added_by_operator, peer.invitation_hash, sealed_key, peer.certificate_pem, peer.hop);
+             peer.company, peer.id, peer.name, peer.kind, peer.tags, to_text(peer.skills), peer.created_at,
+             peer.revoked_at, peer.url, peer.authorities_pem, peer.secret, peer.added_by_operator,
+             peer.invitation_hash, sealed_key, peer.certificate_pem, peer.hop);
 }
 
 void update_peer(Transaction& db, const Peer& peer) {
   db.execute(
-      "UPDATE peers SET tags = $3, skills = $4, revoked_at = $5, authorities = $6, certificate = $7, hop = "
-      "$8 "
-      "WHERE company = $1 AND id = $2",
-      peer.company, peer.id, joined(peer.tags), to_text(peer.skills), peer.revoked_at, peer.authorities_pem,
+      "UPDATE peers SET tags = $3, skills = $4, revoked_at = $5, authorities = $6, certificate = $7, "
+      "hop = $8 WHERE company = $1 AND id = $2",
+      peer.company, peer.id, peer.tags, to_text(peer.skills), peer.revoked_at, peer.authorities_pem,
       peer.certificate_pem, peer.hop);
 }
 
@@ -79,15 +79,15 @@ void delete_peer(Transaction& db, const Peer& peer) {
 }
 
 std::optional<Peer> find_peer(Snapshot& db, const CompanyId& company, std::string_view name) {
-  return read_first(db.query(kSelectPeers + "WHERE company = $1 AND name = $2", company, name), read_peer);
+  return db.find<Peer>(kSelectPeers + "WHERE company = $1 AND name = $2", company, name);
 }
 
 std::vector<Peer> list_peers(Snapshot& db, const CompanyId& company) {
-  return read_each(db.query(kSelectPeers + "WHERE company = $1", company), read_peer);
+  return db.list<Peer>(kSelectPeers + "WHERE company = $1", company);
 }
 
 std::optional<Peer> load_peer(Snapshot& db, const WorkerId& id) {
-  return read_first(db.query(kSelectPeers + "WHERE id = $1", id), read_peer);
+  return db.find<Peer>(kSelectPeers + "WHERE id = $1", id);
 }
 
 void save_peer_health(Transaction& db, const Peer& peer, const PeerHealth& health) {

@@ -6,11 +6,8 @@ namespace trimus::coordinator {
 
 PriceTable operator_prices(Snapshot& db) {
   PriceTable table;
-  for (Row& row : db.query("SELECT model, prices FROM model_prices")) {
-    const std::string model = row.text();
-    const Json prices = parse_json(row.text());
-    table[model] = Prices::read(Field(prices));
-  }
+  for (const auto& [model, prices] : db.list<std::string, Prices>("SELECT model, prices FROM model_prices"))
+    table[model] = prices;
   return table;
 }
 
@@ -18,7 +15,7 @@ void put_prices(Transaction& db, const std::string& model, const Prices& prices)
   db.execute(
       "INSERT INTO model_prices (model, prices) VALUES ($1, $2) "
       "ON CONFLICT (model) DO UPDATE SET prices = excluded.prices",
-      model, to_text(prices.to_json()));
+      model, prices);
 }
 
 void delete_prices(Transaction& db, const std::string& model) {

@@ -31,16 +31,14 @@ Status overtaken(State since, Timestamp now) {
 
 // Revoked tokens and peers, but for the tokens whose admin chose to keep their tasks.
 std::set<std::string> revoked_submitters(Snapshot& db) {
-  std::set<std::string> ids;
-  for (Row& row : db.query("SELECT id FROM peers WHERE revoked_at IS NOT NULL")) ids.insert(row.text());
   std::map<std::string, std::string> details;
-  for (Row& row :
-       db.query("SELECT target, detail FROM audit_records WHERE action = 'token.revoke' ORDER BY seq")) {
-    const std::string id = row.text();
-    details[id] = row.text();
-  }
-  for (Row& row : db.query("SELECT id FROM tokens WHERE revoked_at IS NOT NULL")) {
-    const std::string id = row.text();
+  for (const auto& [id, detail] : db.list<std::string, std::string>(
+           "SELECT target, detail FROM audit_records WHERE action = 'token.revoke' ORDER BY seq"))
+    details[id] = detail;
+  std::set<std::string> ids;
+  for (const std::string& id :
+       db.list<std::string>("SELECT id FROM peers WHERE revoked_at IS NOT NULL UNION ALL "
+                            "SELECT id FROM tokens WHERE revoked_at IS NOT NULL")) {
     if (!details[id].ends_with("; its tasks were kept")) ids.insert(id);
   }
   return ids;
@@ -62,9 +60,7 @@ class TaskSettler {
   void settle(Task& task) {
     int confirmations = 0;
     bool was_cancelled = false;
-    for (auto [entry, end] = known_.tasks.equal_range({task.company.str(), task.id.str()}); entry != end;
-         ++entry) {
-      const LaterHistory::TaskRow& since = entry->second;
+    for (const LaterHistory::TaskRow& since : rows_of(known_.tasks, {task.company, task.id})) {
       if (since.attempts < task.attempts) continue;
       if (since.attempts > task.attempts || has_ended(since.state)) return end_overtaken(task, since);
       // The same run goes on, or the task waits for its next.
@@ -132,30 +128,15 @@ class TaskSettler {
   const std::set<std::string> revoked_ = revoked_submitters(db_);
 };
 
-}  // namespace
-
-SettledTasks settle_unfinished_tasks(Transaction& db, const LaterHistory& known, int current_stores,
-                                     Unfinished choice, Timestamp now) {
-  TaskSettler settler(db, known, current_stores, choice, now);
-  for (const Company& company : list_companies(db)) {
-    for (const State state : {State::queued, State::running})
-      for_each_task(db, company.id, state, [&](Task& task) { settler.settle(task); });
-  }
-  // With no saved state, a dispatcher would take the run for one that has not made its call yet.
-  if (choice != Unfinished::resume) db.execute("DELETE FROM dispatch_journal WHERE state = ''");
-  return settler.settled;
+std::set<CompanyId> company_ids(Snapshot& db) {
+  std::set<CompanyId> ids;
+  for (const Company& company : list_companies(db)) ids.insert(company.id);
+  return ids;
 }
 
-std::string describe_restore(Timestamp backup_time, Unfinished choice, const SettledTasks& settled) {
-  std::string detail = "back to " + format_timestamp(backup_time);
-  if (choice == Unfinished::cancel) detail += "; unfinished tasks cancelled";
-  if (settled.in_doubt > 0) detail += kResumedInDoubt;
-  return detail;
-}
-
+// Those that the backup lacks, so that a restore erases nobody's tracks. Returns their number.
 std::int64_t copy_audit_records(Transaction& db, const LaterHistory& known) {
-  std::set<CompanyId> companies;
-  for (const Company& company : list_companies(db)) companies.insert(company.id);
+  const std::set<CompanyId> companies = company_ids(db);
   std::int64_t copied = 0;
   for (const AuditRecord& record : known.records) {
     if (record.at < known.audit_start) continue;
@@ -167,11 +148,38 @@ std::int64_t copy_audit_records(Transaction& db, const LaterHistory& known) {
   return copied;
 }
 
-void expire_invitations(Transaction& db, Timestamp now) {
+}  // namespace
+
+Recovery recover(Transaction& db, const LaterHistory& known, int current_stores, Unfinished choice,
+                 const Actor& actor) {
+  const Timestamp now = wall_now();
+  // The fate of a task rests on both.
+  Recovery done{.revocations = repeat_revocations(db, known), .audit_records = copy_audit_records(db, known)};
+  TaskSettler settler(db, known, current_stores, choice, now);
+  for (const Company& company : list_companies(db)) {
+    for (const State state : {State::queued, State::running})
+      for_each_task(db, company.id, state, [&](Task& task) { settler.settle(task); });
+  }
+  done.tasks = settler.settled;
+  // With no saved state, a dispatcher would take the run for one that has not made its call yet.
+  if (choice != Unfinished::resume) db.execute("DELETE FROM dispatch_journal WHERE state = ''");
+  // Since the backup, these may have been spent or ended.
   db.execute("UPDATE invitations SET expires_at = $1 WHERE expires_at > $1", now);
+  db.execute("DELETE FROM console_links");
+  db.execute("DELETE FROM console_sessions");
+
+  // It tells later restores what this one did.
+  std::string detail = "back to " + format_timestamp(known.backup_time);
+  if (choice == Unfinished::cancel) detail += "; unfinished tasks cancelled";
+  if (done.tasks.in_doubt > 0) detail += kResumedInDoubt;
+  done.inventory = record_new_store(db, actor, "instance.restore", detail);
+  return done;
 }
 
-Inventory take_inventory(Snapshot& db, Timestamp now) {
+Inventory record_new_store(Transaction& db, const Actor& actor, const std::string& action,
+                           const std::string& detail) {
+  const Timestamp now = wall_now();
+  insert_audit_record(db, actor, {action, "store", company_ids(db), detail}, now);
   return {
       .tasks = db.number("SELECT COUNT(*) FROM tasks"),
       .queued_tasks = db.number("SELECT COUNT(*) FROM tasks WHERE state = 'queued'"),

@@ -3,41 +3,36 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "coordinator/store/name_lists.h"
-
 namespace trimus::coordinator {
 namespace {
 
 // Costs are kept in whole millionths of a dollar, so that a sum is exact.
 constexpr double kMicros = 1e6;
 
-UsageTotal read_total(Row& row) {
-  UsageTotal total{.company = row.text(), .agent = row.text(), .usage = {.model = row.text()}};
-  total.runs = row.take<std::uint64_t>();
-  total.runs_of_unknown_cost = total.runs - row.take<std::uint64_t>();
-  total.usage.input_tokens = row.take<std::uint64_t>();
-  total.usage.output_tokens = row.take<std::uint64_t>();
-  total.usage.cache_read_tokens = row.take<std::uint64_t>();
-  total.usage.cache_write_tokens = row.take<std::uint64_t>();
-  if (const auto micros = row.take_optional<std::int64_t>())
+}  // namespace
+
+template <>
+UsageTotal Row::take() {
+  UsageTotal total{.company = text(), .agent = text(), .usage = {.model = text()}};
+  total.runs = take<std::uint64_t>();
+  total.runs_of_unknown_cost = total.runs - take<std::uint64_t>();
+  total.usage.input_tokens = take<std::uint64_t>();
+  total.usage.output_tokens = take<std::uint64_t>();
+  total.usage.cache_read_tokens = take<std::uint64_t>();
+  total.usage.cache_write_tokens = take<std::uint64_t>();
+  if (const auto micros = take_optional<std::int64_t>())
     total.usage.cost_usd = static_cast<double>(*micros) / kMicros;
   return total;
 }
 
-}  // namespace
-
 void insert_result(Transaction& db, const Run& run, const RunResult& result) {
   db.execute("INSERT INTO run_results (company, run_id, result) VALUES ($1, $2, $3)", run.company, run.id,
-             to_text(result.to_json()));
+             result);
 }
 
 std::optional<RunResult> find_result(Snapshot& db, const Run& run) {
-  return read_first(
-      db.query("SELECT result FROM run_results WHERE company = $1 AND run_id = $2", run.company, run.id),
-      [](Row& row) {
-        const Json result = parse_json(row.text());
-        return RunResult::read(Field(result));
-      });
+  return db.find<RunResult>("SELECT result FROM run_results WHERE company = $1 AND run_id = $2", run.company,
+                            run.id);
 }
 
 void record_usage(Transaction& db, const Task& task, const Run& run, const Usage& usage) {
@@ -65,8 +60,8 @@ std::vector<UsageTotal> total_usage(Snapshot& db, const UsageQuery& query) {
       "WHERE ended_at >= " +
       parameters.add(query.since.value_or(Timestamp()));
   if (query.company) sql += " AND company = " + parameters.add(*query.company);
-  sql += and_agent_among(query.among_agents, parameters);
-  return read_each(db.query(sql + " GROUP BY 1, 2, 3", parameters), read_total);
+  sql += parameters.and_agent_among(query.among_agents);
+  return db.list<UsageTotal>(sql + " GROUP BY 1, 2, 3", parameters);
 }
 
 }  // namespace trimus::coordinator

@@ -1,7 +1,5 @@
 // The details of audit records that this reads are those of the handlers in api/. restore_test.cpp holds the
 // two together.
-#include "coordinator/store/revocations.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,8 +8,9 @@
 #include "certs/certificate.h"
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/agents.h"
-#include "coordinator/store/name_lists.h"
+#include "coordinator/store/egress.h"
 #include "coordinator/store/peers.h"
+#include "coordinator/store/recovery.h"
 #include "coordinator/store/secrets.h"
 #include "coordinator/store/workers.h"
 #include "shared/json/json.h"
@@ -128,13 +127,13 @@ class Revoker {
   }
 
   std::vector<std::string> run() {
-    tokens();
+    for (const Token& stored : list_tokens(db_, std::nullopt)) token(stored);
     for (const Worker& stored : list_workers(db_)) {
       if (!load_peer(db_, stored.identity.id)) worker(stored);
     }
     for (const Company& company : list_companies(db_)) {
       for (Peer& stored : list_peers(db_, company.id)) peer(stored);
-      rules(company.id);
+      for (StoredRule& stored : list_rules(db_, company.id)) rule(company.id, stored);
       for (const Secret& stored : list_secrets(db_, company.id)) secret(company.id, stored);
       for (Agent& stored : list_agents(db_, company.id)) agent(company.id, stored);
     }
@@ -146,8 +145,7 @@ class Revoker {
   // Oldest first. Those before `from` are about an earlier object of that name, or an earlier state.
   Records history(const char* object, const std::string& target, const std::optional<CompanyId>& company,
                   Timestamp from) const {
-    const auto found = history_.find({object, target});
-    Records records = found == history_.end() ? Records() : found->second;
+    Records records = rows_of(history_, {object, target});
     std::erase_if(records, [&](const AuditRecord* record) {
       return record->at < from || (company && !record->change.companies.contains(*company));
     });
@@ -173,26 +171,29 @@ class Revoker {
     changes_.push_back(fmt::format("{} {} of {}: {}", object, name, company.str(), change));
   }
 
-  void tokens() {
-    for (const Token& token : list_tokens(db_, std::nullopt)) {
-      const std::string& id = token.id.str();
-      const auto stored = known_.revoked_tokens.find(id);
-      const AuditRecord* record = last_of(history("token", id, {}, {}), {"token.revoke"});
-      if (token.revoked_at || (stored == known_.revoked_tokens.end() && record == nullptr)) continue;
-      revoke_token(db_, token, stored != known_.revoked_tokens.end() ? stored->second : record->at);
-      changes_.push_back(fmt::format("token {}: revoked", id));
-    }
+  // As a store has it, or else as the audit does.
+  std::optional<Timestamp> revoked_at(const std::string& id, const AuditRecord* record) const {
+    if (const auto found = known_.revoked.find(id); found != known_.revoked.end()) return found->second;
+    return record != nullptr ? std::optional(record->at) : std::nullopt;
+  }
+
+  void token(const Token& stored) {
+    const std::string& id = stored.id.str();
+    const auto time = revoked_at(id, last_of(history("token", id, {}, {}), {"token.revoke"}));
+    if (stored.revoked_at || !time) return;
+    revoke_token(db_, stored, *time);
+    changes_.push_back(fmt::format("token {}: revoked", id));
   }
 
   // A worker that has enrolled again has a new key and new grants, and the old key may be why it was revoked.
   // The certificates tell which is the newest, since a store may be an old copy.
   bool adopt_newest_key(const WorkerId& id) {
     bool adopted = false;
-    for (auto [entry, end] = known_.workers.equal_range(id.str()); entry != end; ++entry) {
-      const LaterHistory::WorkerRow& other = entry->second;
-      Rows ours = db_.query("SELECT certificate FROM workers WHERE id = $1 AND key_fingerprint <> $2", id,
-                            other.key_fingerprint);
-      if (ours.empty() || certs::was_issued_before(other.certificate, ours.front().text())) continue;
+    for (const LaterHistory::WorkerRow& other : rows_of(known_.workers, id)) {
+      const auto ours =
+          db_.find<std::string>("SELECT certificate FROM workers WHERE id = $1 AND key_fingerprint <> $2", id,
+                                other.key_fingerprint);
+      if (!ours || certs::was_issued_before(other.certificate, *ours)) continue;
       db_.execute("UPDATE workers SET key_fingerprint = $2, revoked_at = $3, granted_tags = $4 WHERE id = $1",
                   id, other.key_fingerprint, other.revoked_at, other.granted_tags);
       save_certificate(db_, id, other.certificate);
@@ -203,8 +204,8 @@ class Revoker {
 
   std::optional<Timestamp> end_of_service(const WorkerId& id, const Records& records, bool has_new_key) {
     const std::string key = find_worker_key(db_, id).value().key_fingerprint;
-    for (auto [entry, end] = known_.workers.equal_range(id.str()); entry != end; ++entry) {
-      if (entry->second.key_fingerprint == key && entry->second.revoked_at) return entry->second.revoked_at;
+    for (const LaterHistory::WorkerRow& other : rows_of(known_.workers, id)) {
+      if (other.key_fingerprint == key && other.revoked_at) return other.revoked_at;
     }
     std::optional<Timestamp> ended_at;
     for (const AuditRecord* record : records) {
@@ -235,13 +236,8 @@ class Revoker {
   void peer(Peer& stored) {
     if (stored.revoked_at) return;
     const Records records = history("peer", stored.name, stored.company, stored.created_at);
-    if (const auto found = known_.revoked_peers.find(stored.id.str()); found != known_.revoked_peers.end()) {
-      stored.revoked_at = found->second;
-    } else if (const AuditRecord* record = last_of(records, {"peer.revoke", "peer.remove"})) {
-      stored.revoked_at = record->at;
-    } else if (!withdraw_tags(stored.tags, last_of(records, {"peer.tag"}))) {
-      return;
-    }
+    stored.revoked_at = revoked_at(stored.id.str(), last_of(records, {"peer.revoke", "peer.remove"}));
+    if (!stored.revoked_at && !withdraw_tags(stored.tags, last_of(records, {"peer.tag"}))) return;
     update_peer(db_, stored);
     // One that joined us is a worker too.
     save_granted_tags(db_, stored.id, stored.tags);
@@ -249,20 +245,15 @@ class Revoker {
     note("peer", stored.name, stored.company, stored.revoked_at ? "revoked" : "tags withdrawn");
   }
 
-  void rules(const CompanyId& company) {
-    for (Row& row :
-         db_.query("SELECT rule, created_at, allow_private FROM egress_rules WHERE company = $1", company)) {
-      const std::string rule = row.text();
-      const Records records = history("egress", rule, company, row.take<Timestamp>());
-      if (records.empty()) continue;
-      if (records.back()->change.action == "egress.remove") {
-        db_.execute("DELETE FROM egress_rules WHERE company = $1 AND rule = $2", company, rule);
-        note("egress rule", rule, company, "removed");
-      } else if (row.take<bool>() && !detail_has(*records.back(), "private")) {
-        db_.execute("UPDATE egress_rules SET allow_private = 0 WHERE company = $1 AND rule = $2", company,
-                    rule);
-        note("egress rule", rule, company, "--private withdrawn");
-      }
+  void rule(const CompanyId& company, StoredRule& stored) {
+    const Records records = history("egress", stored.rule.str(), company, stored.created_at);
+    if (records.empty()) return;
+    if (records.back()->change.action == "egress.remove") {
+      delete_rule(db_, company, stored.rule);
+      note("egress rule", stored.rule.str(), company, "removed");
+    } else if (!detail_has(*records.back(), "private") && std::exchange(stored.rule.allow_private, false)) {
+      put_rule(db_, company, stored.rule, stored.created_at);
+      note("egress rule", stored.rule.str(), company, "--private withdrawn");
     }
   }
 
@@ -332,9 +323,9 @@ class Revoker {
     if (!stored.publication || publishing == nullptr || publishing->change.detail.empty() ||
         publishing->at < known_.audit_start)
       return;
-    const auto found = known_.descriptions.find({company.str(), stored.name});
-    const bool is_known = found != known_.descriptions.end() && found->second.updated_at >= publishing->at;
-    const std::string text = is_known ? found->second.text : "";
+    const LaterHistory::DatedText newest = rows_of(known_.descriptions, {company.str(), stored.name});
+    const bool is_known = newest.updated_at >= publishing->at;
+    const std::string text = is_known ? newest.text : "";
     if (std::exchange(stored.publication->description, text) == text) return;
     save_publication(db_, company, stored);
     note("agent", stored.name, company,

@@ -11,11 +11,17 @@ struct PassTable {
   const char* name;
   const char* hash;
 };
-constexpr PassTable kLinks{"console_links", "code_hash"};
-constexpr PassTable kSessions{"console_sessions", "secret_hash"};
 
-Timestamp insert(Transaction& db, const PassTable& table, std::string_view secret, const Token& token,
-                 Timestamp now, std::chrono::seconds lifetime) {
+PassTable table_of(PassKind kind) {
+  return kind == PassKind::link ? PassTable{"console_links", "code_hash"}
+                                : PassTable{"console_sessions", "secret_hash"};
+}
+
+}  // namespace
+
+Timestamp insert_pass(Transaction& db, PassKind kind, std::string_view secret, const Token& token,
+                      Timestamp now, std::chrono::seconds lifetime) {
+  const PassTable table = table_of(kind);
   db.execute(fmt::format("DELETE FROM {} WHERE expires_at <= $1", table.name), now);
   db.execute(fmt::format("DELETE FROM {0} WHERE token = $1 AND {1} NOT IN "
                          "(SELECT {1} FROM {0} WHERE token = $1 ORDER BY expires_at DESC LIMIT $2)",
@@ -28,7 +34,8 @@ Timestamp insert(Transaction& db, const PassTable& table, std::string_view secre
   return end;
 }
 
-std::optional<Pass> find(Snapshot& db, const PassTable& table, std::string_view secret, Timestamp now) {
+std::optional<Pass> find_pass(Snapshot& db, PassKind kind, std::string_view secret, Timestamp now) {
+  const PassTable table = table_of(kind);
   Rows rows = db.query(fmt::format("SELECT token, expires_at FROM {} WHERE {} = $1 AND expires_at > $2",
                                    table.name, table.hash),
                        certs::hash_secret(secret), now);
@@ -38,37 +45,10 @@ std::optional<Pass> find(Snapshot& db, const PassTable& table, std::string_view 
   return Pass{*std::move(token), rows.front().take<Timestamp>()};
 }
 
-bool erase(Transaction& db, const PassTable& table, std::string_view secret) {
+bool delete_pass(Transaction& db, PassKind kind, std::string_view secret) {
+  const PassTable table = table_of(kind);
   return db.change(fmt::format("DELETE FROM {} WHERE {} = $1", table.name, table.hash),
                    certs::hash_secret(secret)) == 1;
-}
-
-}  // namespace
-
-Timestamp insert_link(Transaction& db, std::string_view code, const Token& token, Timestamp now,
-                      std::chrono::seconds lifetime) {
-  return insert(db, kLinks, code, token, now, lifetime);
-}
-
-Timestamp insert_session(Transaction& db, std::string_view secret, const Token& token, Timestamp now,
-                         std::chrono::seconds lifetime) {
-  return insert(db, kSessions, secret, token, now, lifetime);
-}
-
-std::optional<Pass> find_link(Snapshot& db, std::string_view code, Timestamp now) {
-  return find(db, kLinks, code, now);
-}
-
-std::optional<Pass> find_session(Snapshot& db, std::string_view secret, Timestamp now) {
-  return find(db, kSessions, secret, now);
-}
-
-bool delete_link(Transaction& db, std::string_view code) { return erase(db, kLinks, code); }
-bool delete_session(Transaction& db, std::string_view secret) { return erase(db, kSessions, secret); }
-
-void delete_all_passes(Transaction& db) {
-  db.execute("DELETE FROM console_links");
-  db.execute("DELETE FROM console_sessions");
 }
 
 }  // namespace trimus::coordinator

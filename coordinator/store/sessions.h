@@ -9,27 +9,19 @@ namespace trimus::coordinator {
 // Past this many links, or sessions, a token's oldest ends.
 inline constexpr int kMostPassesPerToken = 100;
 
-// A link or a session.
+enum class PassKind { link, session };
+
 struct Pass {
   Token token;
   Timestamp expires_at;
 };
 
-// Each ends after `lifetime`, or with the token if that is sooner, and gives that time.
-Timestamp insert_link(Transaction& db, std::string_view code, const Token& token, Timestamp now,
-                      std::chrono::seconds lifetime);
-Timestamp insert_session(Transaction& db, std::string_view secret, const Token& token, Timestamp now,
-                         std::chrono::seconds lifetime);
-
+// It ends after `lifetime`, or with the token if that is sooner. Returns that time.
+Timestamp insert_pass(Transaction& db, PassKind kind, std::string_view secret, const Token& token,
+                      Timestamp now, std::chrono::seconds lifetime);
 // Nothing once it has expired, or its token is no longer valid.
-std::optional<Pass> find_link(Snapshot& db, std::string_view code, Timestamp now);
-std::optional<Pass> find_session(Snapshot& db, std::string_view secret, Timestamp now);
-
+std::optional<Pass> find_pass(Snapshot& db, PassKind kind, std::string_view secret, Timestamp now);
 // False if it was not there.
-bool delete_link(Transaction& db, std::string_view code);
-bool delete_session(Transaction& db, std::string_view secret);
-
-// For a restore, which would otherwise bring back links that were used and sessions that were ended.
-void delete_all_passes(Transaction& db);
+bool delete_pass(Transaction& db, PassKind kind, std::string_view secret);
 
 }  // namespace trimus::coordinator

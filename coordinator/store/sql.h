@@ -6,13 +6,17 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "shared/json/field.h"
+#include "shared/text/strings.h"
 #include "shared/time/clock.h"
 
 // The seam between the store's SQL and a database engine. Statements use $1, $2... and only what both SQLite
@@ -45,6 +49,8 @@ struct Bytes {
 
 using Value = std::variant<std::monostate, std::int64_t, std::string, Bytes>;
 
+// An id or an enum is kept as its name, a duration as a count of its own unit, a set as names with commas
+// between, and a type with to_json() as that JSON.
 template <class T>
 Value to_value(const T& value) {
   if constexpr (std::same_as<T, Bytes> || std::same_as<T, Value>) {
@@ -57,8 +63,19 @@ Value to_value(const T& value) {
     return std::string(value);
   } else if constexpr (requires { value.has_value(); }) {
     return value ? to_value(*value) : Value();
-  } else {
+  } else if constexpr (requires { value.count(); }) {
+    return std::int64_t{value.count()};
+  } else if constexpr (requires { typename T::key_type; }) {
+    std::string names;
+    for (const auto& name : value)
+      names += (names.empty() ? "" : ",") + std::get<std::string>(to_value(name));
+    return names;
+  } else if constexpr (requires { value.str(); }) {
     return value.str();
+  } else if constexpr (requires { to_string(value); }) {
+    return std::string(to_string(value));
+  } else {
+    return to_text(value.to_json());
   }
 }
 
@@ -67,20 +84,29 @@ class Row {
  public:
   explicit Row(std::vector<Value> columns) : columns_(std::move(columns)) {}
 
-  // T is text, a number, a Timestamp, a Value, or a type with parse().
+  // The reverse of to_value. Beside its table's statements, each record specialises this to take all of its
+  // columns.
   template <class T>
   T take() {
-    Value& column = columns_.at(next_++);
     if constexpr (std::same_as<T, Value>) {
-      return std::move(column);
+      return std::move(columns_.at(next_++));
     } else if constexpr (std::integral<T>) {
-      return static_cast<T>(std::get<std::int64_t>(column));
-    } else if constexpr (std::same_as<T, Timestamp>) {
-      return Timestamp(std::chrono::milliseconds(std::get<std::int64_t>(column)));
+      return static_cast<T>(std::get<std::int64_t>(columns_.at(next_++)));
     } else if constexpr (std::same_as<T, std::string>) {
-      return std::move(std::get<std::string>(column));
+      return text();
+    } else if constexpr (std::same_as<T, Timestamp>) {
+      return Timestamp(take<std::chrono::milliseconds>());
+    } else if constexpr (requires(T value) { value.has_value(); }) {
+      return take_optional<typename T::value_type>();
+    } else if constexpr (requires { typename T::period; }) {
+      return T(take<std::int64_t>());
+    } else if constexpr (requires { typename T::key_type; }) {
+      T names;
+      for (std::string& name : split_list(text()))
+        names.insert(from_text<typename T::key_type>(std::move(name)));
+      return names;
     } else {
-      return T::parse(std::get<std::string>(column));
+      return from_text<T>(text());
     }
   }
 
@@ -91,27 +117,25 @@ class Row {
     return std::nullopt;
   }
 
-  std::string text() { return take<std::string>(); }
+  std::string text() { return std::move(std::get<std::string>(columns_.at(next_++))); }
 
  private:
+  template <class T>
+  static T from_text(auto&& text) {
+    if constexpr (std::same_as<T, std::string>) {
+      return std::forward<decltype(text)>(text);
+    } else if constexpr (requires { T::parse(text); }) {
+      return T::parse(text);
+    } else {
+      const auto json = parse_json(text);
+      return T::read(Field(json));
+    }
+  }
+
   std::vector<Value> columns_;
   std::size_t next_ = 0;
 };
 using Rows = std::vector<Row>;
-
-template <class Read>
-auto read_each(Rows&& rows, Read read) {
-  std::vector<decltype(read(rows.front()))> records;
-  records.reserve(rows.size());
-  for (Row& row : rows) records.push_back(read(row));
-  return records;
-}
-
-template <class Read>
-auto read_first(Rows&& rows, Read read) -> std::optional<decltype(read(rows.front()))> {
-  if (rows.empty()) return std::nullopt;
-  return read(rows.front());
-}
 
 // Where the engines differ.
 struct Engine {
@@ -166,6 +190,12 @@ class Parameters {
     values_.push_back(to_value(value));
     return "$" + std::to_string(values_.size());
   }
+  // " AND agent IN (...)", for a table with that column. With no agents there is no such limit.
+  std::string and_agent_among(const std::set<std::string>& agents) {
+    std::string list;
+    for (const std::string& agent : agents) list += (list.empty() ? "" : ", ") + add(agent);
+    return list.empty() ? "" : " AND agent IN (" + list + ")";
+  }
   const std::vector<Value>& values() const { return values_; }
 
  private:
@@ -177,18 +207,35 @@ class Snapshot {
  public:
   explicit Snapshot(Connection& connection) : connection_(connection) {}
 
-  template <class... Args>
-  Rows query(std::string_view sql, const Args&... args) {
+  Rows query(std::string_view sql, const auto&... args) {
     return connection_.run(sql, {to_value(args)...}).rows;
   }
   Rows query(std::string_view sql, const Parameters& parameters) {
     return connection_.run(sql, parameters.values()).rows;
   }
-  // For a statement that always gives one number.
-  template <class... Args>
-  std::int64_t number(std::string_view sql, const Args&... args) {
-    return query(sql, args...).at(0).template take<std::int64_t>();
+  // Each row as a T. With several types, as a tuple of them.
+  template <class T, class... More>
+  auto list(std::string_view sql, const auto&... args) {
+    using Record = std::conditional_t<sizeof...(More) == 0, T, std::tuple<T, More...>>;
+    Rows rows = query(sql, args...);
+    std::vector<Record> records;
+    records.reserve(rows.size());
+    for (Row& row : rows) records.push_back(Record{row.take<T>(), row.take<More>()...});
+    return records;
   }
+  // The first row, if there is one.
+  template <class T>
+  std::optional<T> find(std::string_view sql, const auto&... args) {
+    Rows rows = query(sql, args...);
+    if (rows.empty()) return std::nullopt;
+    return rows.front().take<T>();
+  }
+  // For a statement that always gives a row.
+  template <class T>
+  T get(std::string_view sql, const auto&... args) {
+    return query(sql, args...).at(0).template take<T>();
+  }
+  std::int64_t number(std::string_view sql, const auto&... args) { return get<std::int64_t>(sql, args...); }
   const Engine& engine() const { return connection_.engine(); }
 
  protected:
@@ -204,16 +251,11 @@ class Transaction : public Snapshot {
     std::vector<Hook> hooks;
     std::string events;  // In lines.
   };
-  Transaction(Connection& connection, AfterCommit& after_commit)
-      : Snapshot(connection), after_commit_(after_commit) {}
+  using Snapshot::Snapshot;
 
-  template <class... Args>
-  void execute(std::string_view sql, const Args&... args) {
-    connection_.send(sql, {to_value(args)...});
-  }
+  void execute(std::string_view sql, const auto&... args) { connection_.send(sql, {to_value(args)...}); }
   // The same, but it waits to say how many rows it changed.
-  template <class... Args>
-  std::int64_t change(std::string_view sql, const Args&... args) {
+  std::int64_t change(std::string_view sql, const auto&... args) {
     return connection_.run(sql, {to_value(args)...}).changed;
   }
 
@@ -226,9 +268,11 @@ class Transaction : public Snapshot {
   void tell_others(const Write& write) {
     if (engine().is_shared) after_commit_.events.append(write()).push_back('\n');
   }
+  // For whoever commits it.
+  AfterCommit take_after_commit() { return std::move(after_commit_); }
 
  private:
-  AfterCommit& after_commit_;
+  AfterCommit after_commit_;
 };
 
 }  // namespace trimus::coordinator

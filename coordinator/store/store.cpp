@@ -1,6 +1,5 @@
 #include "coordinator/store/store.h"
 
-#include "coordinator/store/event_listener.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/writer.h"
 
@@ -8,6 +7,7 @@ namespace trimus::coordinator {
 namespace {
 
 constexpr int kReaders = 4;
+constexpr std::chrono::milliseconds kPauseAfterFailure{250};
 
 }  // namespace
 
@@ -18,13 +18,35 @@ Store::Store(const Connect& connect) : meters_(std::make_unique<StoreMeters>()) 
   writer_ = std::make_unique<Writer>(std::move(writing), *meters_, failures_);
   for (int i = 0; i < kReaders; ++i) idle_readers_.push_back(connect(Connection::Mode::read));
   if (is_shared)
-    listener_ = std::make_unique<EventListener>(connect(Connection::Mode::listen), *writer_, failures_);
+    listener_ = std::thread([this, connection = connect(Connection::Mode::listen)] { listen(*connection); });
 }
 
 Store::Store(const std::filesystem::path& sqlite_file)
     : Store(Connect([&](Connection::Mode mode) { return open_sqlite(sqlite_file, mode); })) {}
 
-Store::~Store() = default;
+Store::~Store() {
+  closing_.set();
+  if (listener_.joinable()) listener_.join();
+}
+
+// The connection listens before it reads, so no commit falls between the two.
+void Store::listen(Connection& connection) {
+  for (bool was_failing = false; !closing_.is_set();) {
+    try {
+      connection.begin();
+      Snapshot db(connection);
+      writer_->with_event_log([&](EventLog& log) { log.catch_up(db); });
+      connection.run("ROLLBACK", {});
+      was_failing = false;
+      connection.await_signal(closing_.fd());
+    } catch (const StoreError& failure) {
+      if (!std::exchange(was_failing, true)) log_failure("follow", failure);
+      ++failures_;
+      roll_back(connection);
+      closing_.wait_until(Clock::now() + kPauseAfterFailure);
+    }
+  }
+}
 
 void Store::follow(Follower follower) {
   writer_->with_event_log([&](EventLog& log) {

@@ -8,10 +8,10 @@
 #include <type_traits>
 
 #include "coordinator/store/event_log.h"
+#include "shared/os/io.h"
 
 namespace trimus::coordinator {
 
-class EventListener;
 struct StoreMeters;
 class Writer;
 
@@ -41,7 +41,7 @@ class Store {
   // A write that is only for the sake of other coordinators. It is left out if there can be no others.
   template <class Job>
   void share(Job&& job) {
-    if (listener_) write(job);
+    if (listener_.joinable()) write(job);
   }
 
   // Loads the follower now, and keeps it in step with other coordinators until an empty one replaces it.
@@ -71,6 +71,8 @@ class Store {
     }
   }
 
+  // Catches up as soon as another coordinator has committed, and again after a lost connection.
+  void listen(Connection& connection);
   void run_read(const std::function<void(Snapshot&)>& job);
   void run_write(const std::function<void(Transaction&)>& job);
 
@@ -82,7 +84,8 @@ class Store {
   std::condition_variable reader_returned_;
   std::vector<std::unique_ptr<Connection>> idle_readers_;
 
-  std::unique_ptr<EventListener> listener_;  // If the database is shared.
+  const EventFd closing_;
+  std::thread listener_;  // If the database is shared.
 };
 
 }  // namespace trimus::coordinator

@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "coordinator/store/name_lists.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -26,71 +25,6 @@ std::optional<std::string> failure_part(const Status& status, std::string Failur
   return *status.failure.*part;
 }
 
-Status take_status(Row& row) {
-  Status status{.state = parse_state(row.text()), .exit_code = row.take_optional<int>()};
-  const auto reason = row.take_optional<std::string>();
-  const auto message = row.take_optional<std::string>();
-  if (reason) status.failure = Failure{*reason, message.value_or("")};
-  status.ended_at = row.take_optional<Timestamp>();
-  return status;
-}
-
-std::optional<RunResult> take_result(Row& row) {
-  const auto text = row.take_optional<std::string>();
-  if (!text) return std::nullopt;
-  const Json result = parse_json(*text);
-  return RunResult::read(Field(result));
-}
-
-std::optional<std::chrono::seconds> take_seconds(Row& row) {
-  const auto count = row.take_optional<std::int64_t>();
-  return count ? std::optional(std::chrono::seconds(*count)) : std::nullopt;
-}
-
-Task read_task(Row& row) {
-  return {.company = row.take<CompanyId>(),
-          .id = row.take<TaskId>(),
-          .seq = row.take<std::int64_t>(),
-          .status = take_status(row),
-          .adapter = parse_adapter(row.text()),
-          .tags = take_names(row),
-          .priority = row.take<int>(),
-          .summary = row.text(),
-          .requirements = row.text(),
-          .attempts = row.take<int>(),
-          .max_attempts = row.take<int>(),
-          .cancel_requested = row.take<bool>(),
-          .worker_name = row.take_optional<std::string>(),
-          .retry_of = row.take_optional<TaskId>(),
-          .submitted_by = row.take<TokenId>(),
-          .author = row.take<TokenId>(),
-          .idempotency_key = row.take_optional<std::string>(),
-          .content_hash = row.take_optional<std::string>(),
-          .created_at = row.take<Timestamp>(),
-          .started_at = row.take_optional<Timestamp>(),
-          .agent = row.take_optional<std::string>(),
-          .agent_tags = take_names(row),
-          .runs_agent_cli = row.take<bool>(),
-          .reply_to = row.take_optional<TaskId>(),
-          .result = take_result(row),
-          .queue_timeout = take_seconds(row),
-          .requeued_at = row.take_optional<Timestamp>()};
-}
-
-Run read_run(Row& row) {
-  return {.company = row.take<CompanyId>(),
-          .id = row.take<RunId>(),
-          .task = row.take<TaskId>(),
-          .attempt = row.take<int>(),
-          .worker = row.take<WorkerId>(),
-          .worker_name = row.text(),
-          .status = take_status(row),
-          .reported = row.take<bool>(),
-          .log = {row.take<std::uint64_t>(), row.take<std::uint64_t>(), row.take<std::uint64_t>(),
-                  row.take<bool>()},
-          .started_at = row.take<Timestamp>()};
-}
-
 std::string matching_text(std::string_view text, Parameters& parameters) {
   std::string literal;
   for (const char c : text) {
@@ -106,19 +40,73 @@ std::string matching_text(std::string_view text, Parameters& parameters) {
 
 }  // namespace
 
+template <>
+Status Row::take() {
+  Status status{.state = parse_state(text()), .exit_code = take_optional<int>()};
+  const auto reason = take_optional<std::string>();
+  const auto message = take_optional<std::string>();
+  if (reason) status.failure = Failure{*reason, message.value_or("")};
+  status.ended_at = take_optional<Timestamp>();
+  return status;
+}
+
+template <>
+Task Row::take() {
+  return {.company = take<CompanyId>(),
+          .id = take<TaskId>(),
+          .seq = take<std::int64_t>(),
+          .status = take<Status>(),
+          .adapter = parse_adapter(text()),
+          .tags = take<TagSet>(),
+          .priority = take<int>(),
+          .summary = text(),
+          .requirements = text(),
+          .attempts = take<int>(),
+          .max_attempts = take<int>(),
+          .cancel_requested = take<bool>(),
+          .worker_name = take_optional<std::string>(),
+          .retry_of = take_optional<TaskId>(),
+          .submitted_by = take<TokenId>(),
+          .author = take<TokenId>(),
+          .idempotency_key = take_optional<std::string>(),
+          .content_hash = take_optional<std::string>(),
+          .created_at = take<Timestamp>(),
+          .started_at = take_optional<Timestamp>(),
+          .agent = take_optional<std::string>(),
+          .agent_tags = take<TagSet>(),
+          .runs_agent_cli = take<bool>(),
+          .reply_to = take_optional<TaskId>(),
+          .result = take_optional<RunResult>(),
+          .queue_timeout = take_optional<std::chrono::seconds>(),
+          .requeued_at = take_optional<Timestamp>()};
+}
+
+template <>
+Run Row::take() {
+  return {.company = take<CompanyId>(),
+          .id = take<RunId>(),
+          .task = take<TaskId>(),
+          .attempt = take<int>(),
+          .worker = take<WorkerId>(),
+          .worker_name = text(),
+          .status = take<Status>(),
+          .reported = take<bool>(),
+          .log = {take<std::uint64_t>(), take<std::uint64_t>(), take<std::uint64_t>(), take<bool>()},
+          .started_at = take<Timestamp>()};
+}
+
 void insert_task(Transaction& db, Task& task, const TaskContent& content) {
   task.seq = db.number("SELECT COALESCE(MAX(seq), 0) + 1 FROM tasks WHERE company = $1", task.company);
   db.execute(
       "INSERT INTO tasks (company, id, seq, state, adapter, tags, priority, summary, requirements, attempts, "
       "max_attempts, cancel_requested, retry_of, submitted_by, author, idempotency_key, content_hash, "
       "created_at, agent, agent_tags, runs_agent_cli, reply_to, queue_timeout_seconds) "
-      "VALUES ($1, $2, $3, 'queued', $4, $5, $6, "
-      "$7, $8, 0, $9, 0, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)",
-      task.company, task.id, task.seq, to_string(task.adapter), delimited(task.tags), task.priority,
-      task.summary, task.requirements, task.max_attempts, task.retry_of, task.submitted_by, task.author,
+      "VALUES ($1, $2, $3, 'queued', $4, $5, $6, $7, $8, 0, $9, 0, $10, "
+      "$11, $12, $13, $14, $15, $16, $17, $18, $19, $20)",
+      task.company, task.id, task.seq, task.adapter, delimited(task.tags), task.priority, task.summary,
+      task.requirements, task.max_attempts, task.retry_of, task.submitted_by, task.author,
       task.idempotency_key, task.content_hash, task.created_at, task.agent, delimited(task.agent_tags),
-      task.runs_agent_cli, task.reply_to,
-      task.queue_timeout ? std::optional(task.queue_timeout->count()) : std::nullopt);
+      task.runs_agent_cli, task.reply_to, task.queue_timeout);
   db.execute("INSERT INTO task_contents (company, task_id, spec, prompt) VALUES ($1, $2, $3, $4)",
              task.company, task.id, content.spec, Bytes{content.prompt});
 }
@@ -126,15 +114,12 @@ void insert_task(Transaction& db, Task& task, const TaskContent& content) {
 void update_task(Transaction& db, const Task& task) {
   const Status& status = task.status;
   db.execute(
-      "UPDATE tasks SET state = $3, exit_code = $4, failure_reason = $5, failure_message = $6, ended_at = "
-      "$7, "
-      "attempts = $8, cancel_requested = $9, worker_name = $10, started_at = $11, result = $12, "
-      "requeued_at = $13 "
-      "WHERE company = $1 AND id = $2",
-      task.company, task.id, to_string(status.state), status.exit_code,
-      failure_part(status, &Failure::reason), failure_part(status, &Failure::message), status.ended_at,
-      task.attempts, task.cancel_requested, task.worker_name, task.started_at,
-      task.result ? std::optional(to_text(task.result->to_json())) : std::nullopt, task.requeued_at);
+      "UPDATE tasks SET state = $3, exit_code = $4, failure_reason = $5, failure_message = $6, "
+      "ended_at = $7, attempts = $8, cancel_requested = $9, worker_name = $10, started_at = $11, "
+      "result = $12, requeued_at = $13 WHERE company = $1 AND id = $2",
+      task.company, task.id, status.state, status.exit_code, failure_part(status, &Failure::reason),
+      failure_part(status, &Failure::message), status.ended_at, task.attempts, task.cancel_requested,
+      task.worker_name, task.started_at, task.result, task.requeued_at);
 }
 
 std::vector<Task> find_tasks_by_prefix(Snapshot& db, const CompanyId& company, std::string_view prefix,
@@ -143,32 +128,30 @@ std::vector<Task> find_tasks_by_prefix(Snapshot& db, const CompanyId& company, s
   std::string sql = kSelectTasks + "WHERE company = " + parameters.add(company);
   sql += " AND id >= " + parameters.add(prefix);
   sql += " AND id < " + parameters.add(std::string(prefix) + "g");  // No hex digit sorts after "g".
-  sql += and_agent_among(agents, parameters) + " LIMIT 2";
-  return read_each(db.query(sql, parameters), read_task);
+  sql += parameters.and_agent_among(agents) + " LIMIT 2";
+  return db.list<Task>(sql, parameters);
 }
 
 std::optional<Task> find_task(Snapshot& db, const CompanyId& company, const TaskId& id) {
-  return read_first(db.query(kSelectTasks + "WHERE company = $1 AND id = $2", company, id), read_task);
+  return db.find<Task>(kSelectTasks + "WHERE company = $1 AND id = $2", company, id);
 }
 
 std::optional<Task> find_task_by_key(Snapshot& db, const CompanyId& company, std::string_view key) {
-  return read_first(db.query(kSelectTasks + "WHERE company = $1 AND idempotency_key = $2", company, key),
-                    read_task);
+  return db.find<Task>(kSelectTasks + "WHERE company = $1 AND idempotency_key = $2", company, key);
 }
 
 std::optional<Task> find_latest_reply(Snapshot& db, const CompanyId& company, const TaskId& earlier) {
-  return read_first(db.query(kSelectTasks + "WHERE company = $1 AND reply_to = $2 ORDER BY seq DESC LIMIT 1",
-                             company, earlier),
-                    read_task);
+  return db.find<Task>(kSelectTasks + "WHERE company = $1 AND reply_to = $2 ORDER BY seq DESC LIMIT 1",
+                       company, earlier);
 }
 
 std::vector<Task> list_tasks(Snapshot& db, const CompanyId& company, const TaskFilter& filter) {
   Parameters parameters;
   std::string sql = kSelectTasks + "WHERE company = " + parameters.add(company);
-  if (filter.state) sql += " AND state = " + parameters.add(to_string(*filter.state));
+  if (filter.state) sql += " AND state = " + parameters.add(*filter.state);
   if (filter.before_seq) sql += " AND seq < " + parameters.add(*filter.before_seq);
   if (filter.agent) sql += " AND agent = " + parameters.add(*filter.agent);
-  sql += and_agent_among(filter.among_agents, parameters);
+  sql += parameters.and_agent_among(filter.among_agents);
   if (filter.worker_name) sql += " AND worker_name = " + parameters.add(*filter.worker_name);
   if (filter.text) sql += " AND " + matching_text(*filter.text, parameters);
   // Unlike LIKE, this gives no character of the tag a meaning.
@@ -176,15 +159,31 @@ std::vector<Task> list_tasks(Snapshot& db, const CompanyId& company, const TaskF
     sql += " AND REPLACE(tags, " + parameters.add(delimited({tag})) + ", '') <> tags";
   }
   sql += " ORDER BY seq DESC LIMIT " + parameters.add(filter.limit);
-  return read_each(db.query(sql, parameters), read_task);
+  return db.list<Task>(sql, parameters);
 }
 
 std::vector<TaskId> list_unfinished_tasks(Snapshot& db, const CompanyId& company, const TokenId& submitter) {
-  return read_each(
-      db.query(
-          "SELECT id FROM tasks WHERE company = $1 AND state IN ('queued', 'running') AND submitted_by = $2",
-          company, submitter),
-      [](Row& row) { return row.take<TaskId>(); });
+  return db.list<TaskId>(
+      "SELECT id FROM tasks WHERE company = $1 AND state IN ('queued', 'running') AND submitted_by = $2",
+      company, submitter);
+}
+
+std::vector<TaskId> list_queued_replies(Snapshot& db, const CompanyId& company) {
+  return db.list<TaskId>(
+      "SELECT id FROM tasks WHERE company = $1 AND state = 'queued' AND reply_to IS NOT NULL", company);
+}
+
+// The answer is at or before the first task that has not run yet, and only retries can stand before that.
+std::optional<Timestamp> find_earliest_queued_at(Snapshot& db, const CompanyId& company) {
+  return db.get<std::optional<Timestamp>>(
+      "SELECT MIN(queued_at) FROM (SELECT COALESCE(requeued_at, created_at) AS queued_at FROM tasks "
+      "WHERE company = $1 AND state = 'queued' ORDER BY seq LIMIT 1000) AS front",
+      company);
+}
+
+std::uint64_t count_running_tasks(Snapshot& db, const CompanyId& company) {
+  return db.get<std::uint64_t>("SELECT COUNT(*) FROM tasks WHERE company = $1 AND state = 'running'",
+                               company);
 }
 
 void for_each_task(Snapshot& db, const CompanyId& company, State state,
@@ -197,9 +196,8 @@ void for_each_task(Snapshot& db, const CompanyId& company, State state,
 }
 
 std::string load_spec(Snapshot& db, const Task& task) {
-  return db.query("SELECT spec FROM task_contents WHERE company = $1 AND task_id = $2", task.company, task.id)
-      .at(0)
-      .text();
+  return db.get<std::string>("SELECT spec FROM task_contents WHERE company = $1 AND task_id = $2",
+                             task.company, task.id);
 }
 
 TaskContent load_content(Snapshot& db, const Task& task) {
@@ -209,12 +207,12 @@ TaskContent load_content(Snapshot& db, const Task& task) {
 }
 
 ContentSize content_size(Snapshot& db, const Task& task) {
-  const auto read = [](Row& row) { return ContentSize{row.take<std::size_t>(), row.take<std::size_t>()}; };
-  return read_first(db.query("SELECT CAST(LENGTH(spec) AS BIGINT), CAST(LENGTH(prompt) AS BIGINT) "
-                             "FROM task_contents WHERE company = $1 AND task_id = $2",
-                             task.company, task.id),
-                    read)
-      .value_or(ContentSize{});
+  Rows rows = db.query(
+      "SELECT CAST(LENGTH(spec) AS BIGINT), CAST(LENGTH(prompt) AS BIGINT) "
+      "FROM task_contents WHERE company = $1 AND task_id = $2",
+      task.company, task.id);
+  if (rows.empty()) return {};
+  return {rows.front().take<std::size_t>(), rows.front().take<std::size_t>()};
 }
 
 bool delete_ended_tasks(Transaction& db, Timestamp cutoff) {
@@ -222,10 +220,9 @@ bool delete_ended_tasks(Transaction& db, Timestamp cutoff) {
   constexpr int kTasks = 100;
   std::int64_t chunk_budget = 500;
   // The index of ends starts with the company.
-  const std::vector<Task> tasks = read_each(
-      db.query(kSelectTasks + "WHERE company IN (SELECT id FROM companies) AND ended_at < $1 LIMIT $2",
-               cutoff, kTasks),
-      read_task);
+  const std::vector<Task> tasks =
+      db.list<Task>(kSelectTasks + "WHERE company IN (SELECT id FROM companies) AND ended_at < $1 LIMIT $2",
+                    cutoff, kTasks);
   for (const Task& task : tasks) {
     for (const Run& run : list_runs(db, task)) {
       chunk_budget -= db.change(
@@ -253,31 +250,27 @@ void update_run(Transaction& db, const Run& run) {
       "UPDATE runs SET state = $3, exit_code = $4, failure_reason = $5, failure_message = $6, ended_at = $7, "
       "reported = $8, log_size = $9, log_received = $10, log_chunks = $11, log_cut = $12 "
       "WHERE company = $1 AND id = $2",
-      run.company, run.id, to_string(status.state), status.exit_code, failure_part(status, &Failure::reason),
+      run.company, run.id, status.state, status.exit_code, failure_part(status, &Failure::reason),
       failure_part(status, &Failure::message), status.ended_at, run.reported, run.log.size, run.log.received,
       run.log.chunks, run.log.cut);
 }
 
 std::optional<Run> find_run(Snapshot& db, const CompanyId& company, const RunId& id) {
-  return read_first(db.query(kSelectRuns + "WHERE company = $1 AND id = $2", company, id), read_run);
+  return db.find<Run>(kSelectRuns + "WHERE company = $1 AND id = $2", company, id);
 }
 
 std::optional<Run> find_attempt(Snapshot& db, const Task& task, int attempt) {
-  return read_first(db.query(kSelectRuns + "WHERE company = $1 AND task_id = $2 AND attempt = $3",
-                             task.company, task.id, attempt),
-                    read_run);
+  return db.find<Run>(kSelectRuns + "WHERE company = $1 AND task_id = $2 AND attempt = $3", task.company,
+                      task.id, attempt);
 }
 
 std::vector<Run> list_runs(Snapshot& db, const Task& task) {
-  return read_each(
-      db.query(kSelectRuns + "WHERE company = $1 AND task_id = $2 ORDER BY attempt", task.company, task.id),
-      read_run);
+  return db.list<Run>(kSelectRuns + "WHERE company = $1 AND task_id = $2 ORDER BY attempt", task.company,
+                      task.id);
 }
 
 std::vector<Run> list_fenced_runs(Snapshot& db, const CompanyId& company) {
-  return read_each(
-      db.query(kSelectRuns + "WHERE company = $1 AND reported = 0 AND state <> 'running'", company),
-      read_run);
+  return db.list<Run>(kSelectRuns + "WHERE company = $1 AND reported = 0 AND state <> 'running'", company);
 }
 
 }  // namespace trimus::coordinator

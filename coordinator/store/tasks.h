@@ -33,6 +33,10 @@ std::optional<Task> find_latest_reply(Snapshot& db, const CompanyId& company, co
 std::vector<Task> list_tasks(Snapshot& db, const CompanyId& company, const TaskFilter& filter);
 // The queued and running tasks that a token or a peer submitted.
 std::vector<TaskId> list_unfinished_tasks(Snapshot& db, const CompanyId& company, const TokenId& submitter);
+std::vector<TaskId> list_queued_replies(Snapshot& db, const CompanyId& company);
+// When the task that has waited longest joined the queue. Both read a bounded number of rows, by an index.
+std::optional<Timestamp> find_earliest_queued_at(Snapshot& db, const CompanyId& company);
+std::uint64_t count_running_tasks(Snapshot& db, const CompanyId& company);
 // In pages, so that a long queue is never all in memory. `visit` may change the task's state.
 void for_each_task(Snapshot& db, const CompanyId& company, State state,
                    const std::function<void(Task&)>& visit);

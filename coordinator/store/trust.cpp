@@ -5,8 +5,9 @@
 namespace trimus::coordinator {
 
 std::optional<StoredAuthority> find_authority(Snapshot& db) {
-  return read_first(db.query("SELECT certificate, sealed_key FROM authorities ORDER BY created_at DESC"),
-                    [](Row& row) { return StoredAuthority{row.text(), row.text()}; });
+  Rows rows = db.query("SELECT certificate, sealed_key FROM authorities ORDER BY created_at DESC");
+  if (rows.empty()) return std::nullopt;
+  return StoredAuthority{rows.front().text(), rows.front().text()};
 }
 
 void insert_authority(Transaction& db, const StoredAuthority& authority, Timestamp now) {
@@ -17,22 +18,18 @@ void insert_authority(Transaction& db, const StoredAuthority& authority, Timesta
 }
 
 std::string load_trust_bundle(Snapshot& db) {
-  std::string bundle;
-  for (Row& row : db.query("SELECT certificate FROM authorities ORDER BY created_at DESC"))
-    bundle += row.text();
-  return bundle;
+  return join(db.list<std::string>("SELECT certificate FROM authorities ORDER BY created_at DESC"), "");
 }
 
 std::string first_authority_fingerprint(Snapshot& db) {
-  return db.query("SELECT fingerprint FROM authorities ORDER BY created_at LIMIT 1").at(0).text();
+  return db.get<std::string>("SELECT fingerprint FROM authorities ORDER BY created_at LIMIT 1");
 }
 
 std::set<std::string> remember_server_names(Transaction& db, const std::set<std::string>& names) {
   for (const std::string& name : names)
     db.execute("INSERT INTO server_names (name) VALUES ($1) ON CONFLICT DO NOTHING", name);
-  std::set<std::string> all;
-  for (Row& row : db.query("SELECT name FROM server_names")) all.insert(row.text());
-  return all;
+  const auto all = db.list<std::string>("SELECT name FROM server_names");
+  return {all.begin(), all.end()};
 }
 
 }  // namespace trimus::coordinator

@@ -21,23 +21,6 @@ const std::string kSelectTurns =
     "SELECT a.company, a.caller, a.task_id, a.a2a_task, a.number, a.context, a.skill, a.for_trimus, " +
     kState + ", " + kChangedAt + kOfOwner;
 
-Turn read_turn(Row& row) {
-  return {.owner = {row.take<CompanyId>(), row.take<TokenId>()},
-          .task = row.take<TaskId>(),
-          .a2a_task = row.take<TaskId>(),
-          .number = row.take<int>(),
-          .context = row.text(),
-          .skill = row.text(),
-          .for_trimus = row.take<bool>(),
-          .state = row.text(),
-          .changed_at = row.take<Timestamp>()};
-}
-
-template <class... Args>
-Rows select_turns(Snapshot& db, const TurnOwner& owner, const char* rest, const Args&... args) {
-  return db.query(kSelectTurns + rest, owner.company, owner.caller, args...);
-}
-
 // Goes after kOfOwner.
 std::string conditions(const TurnOwner& owner, const TurnFilter& filter, Parameters& parameters) {
   parameters.add(owner.company);
@@ -51,11 +34,24 @@ std::string conditions(const TurnOwner& owner, const TurnFilter& filter, Paramet
 
 }  // namespace
 
+template <>
+Turn Row::take() {
+  return {.owner = {take<CompanyId>(), take<TokenId>()},
+          .task = take<TaskId>(),
+          .a2a_task = take<TaskId>(),
+          .number = take<int>(),
+          .context = text(),
+          .skill = text(),
+          .for_trimus = take<bool>(),
+          .state = text(),
+          .changed_at = take<Timestamp>()};
+}
+
 void insert_turn(Transaction& db, const Turn& turn, std::string_view message_key, std::string_view message) {
   const auto& [company, caller] = turn.owner;
   db.execute(
-      "UPDATE a2a_turns SET is_latest = 0 WHERE company = $1 AND caller = $2 AND a2a_task = $3 AND number = "
-      "$4",
+      "UPDATE a2a_turns SET is_latest = 0 WHERE company = $1 AND caller = $2 "
+      "AND a2a_task = $3 AND number = $4",
       company, caller, turn.a2a_task, turn.number - 1);
   db.execute(
       "INSERT INTO a2a_turns (company, caller, task_id, a2a_task, number, is_latest, context, skill, "
@@ -70,41 +66,34 @@ void withdraw_question(Transaction& db, const Turn& turn, Timestamp now) {
 }
 
 std::optional<Turn> find_turn(Snapshot& db, const TurnOwner& owner, const TaskId& task) {
-  return read_first(select_turns(db, owner, " AND a.task_id = $3", task), read_turn);
+  return db.find<Turn>(kSelectTurns + " AND a.task_id = $3", owner.company, owner.caller, task);
 }
 
 std::optional<Turn> find_turn_by_message(Snapshot& db, const TurnOwner& owner, std::string_view message_key) {
-  return read_first(select_turns(db, owner, " AND a.message_key = $3", message_key), read_turn);
+  return db.find<Turn>(kSelectTurns + " AND a.message_key = $3", owner.company, owner.caller, message_key);
 }
 
 std::optional<Turn> find_next_turn(Snapshot& db, const Turn& turn) {
-  return read_first(
-      select_turns(db, turn.owner, " AND a.a2a_task = $3 AND a.number = $4", turn.a2a_task, turn.number + 1),
-      read_turn);
+  return db.find<Turn>(kSelectTurns + " AND a.a2a_task = $3 AND a.number = $4", turn.owner.company,
+                       turn.owner.caller, turn.a2a_task, turn.number + 1);
 }
 
 std::vector<Turn> list_turns(Snapshot& db, const TurnOwner& owner, const TaskId& a2a_task,
                              std::size_t limit) {
-  return read_each(
-      select_turns(db, owner, " AND a.a2a_task = $3 ORDER BY a.number DESC LIMIT $4", a2a_task, limit),
-      read_turn);
+  return db.list<Turn>(kSelectTurns + " AND a.a2a_task = $3 ORDER BY a.number DESC LIMIT $4", owner.company,
+                       owner.caller, a2a_task, limit);
 }
 
 std::optional<Turn> find_last_in_context(Snapshot& db, const TurnOwner& owner, std::string_view context,
                                          const std::optional<std::string>& skill) {
-  return read_first(
-      select_turns(db, owner,
-                   " AND a.context = $3 AND a.skill = COALESCE($4, a.skill) ORDER BY t.seq DESC LIMIT 1",
-                   context, skill),
-      read_turn);
+  return db.find<Turn>(
+      kSelectTurns + " AND a.context = $3 AND a.skill = COALESCE($4, a.skill) ORDER BY t.seq DESC LIMIT 1",
+      owner.company, owner.caller, context, skill);
 }
 
 std::string load_turn_message(Snapshot& db, const Turn& turn) {
-  return db
-      .query("SELECT message FROM a2a_turns WHERE company = $1 AND task_id = $2", turn.owner.company,
-             turn.task)
-      .at(0)
-      .text();
+  return db.get<std::string>("SELECT message FROM a2a_turns WHERE company = $1 AND task_id = $2",
+                             turn.owner.company, turn.task);
 }
 
 std::vector<Turn> list_latest_turns(Snapshot& db, const TurnOwner& owner, const TurnFilter& filter,
@@ -116,13 +105,13 @@ std::vector<Turn> list_latest_turns(Snapshot& db, const TurnOwner& owner, const 
     sql += ", " + parameters.add(after->second) + ")";
   }
   sql += " ORDER BY " + kChangedAt + " DESC, a.a2a_task DESC LIMIT " + parameters.add(limit);
-  return read_each(db.query(sql, parameters), read_turn);
+  return db.list<Turn>(sql, parameters);
 }
 
 std::size_t count_latest_turns(Snapshot& db, const TurnOwner& owner, const TurnFilter& filter) {
   Parameters parameters;
   const std::string sql = "SELECT COUNT(*)" + kOfOwner + conditions(owner, filter, parameters);
-  return static_cast<std::size_t>(db.number(sql, parameters));
+  return db.get<std::size_t>(sql, parameters);
 }
 
 }  // namespace trimus::coordinator

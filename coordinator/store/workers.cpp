@@ -4,45 +4,51 @@
 #include <nlohmann/json.hpp>
 
 #include "certs/certificate.h"
-#include "coordinator/store/name_lists.h"
 
 namespace trimus::coordinator {
 namespace {
-
-WorkerIdentity read_identity(Row& row) { return {row.take<WorkerId>(), row.text(), take_companies(row)}; }
-
-std::optional<HostProfile> take_profile(Row& row) {
-  const auto text = row.take_optional<std::string>();
-  if (!text) return std::nullopt;
-  const Json json = parse_json(*text);
-  return HostProfile::read(Field(json));
-}
 
 const std::string kSelectWorkers =
     "SELECT id, name, companies, joined_at, certificate_expires_at, version, profile, last_seen_at, "
     "granted_tags, draining, revoked_at, seat, "
     "(SELECT peers.name FROM peers WHERE peers.id = workers.id) FROM workers ";
 
-Worker read_worker(Row& row) {
-  Worker worker{read_identity(row),
-                row.take<Timestamp>(),
-                row.take<Timestamp>(),
-                row.take_optional<std::string>(),
-                take_profile(row),
-                row.take_optional<Timestamp>(),
-                take_names(row),
-                row.take<bool>(),
-                row.take_optional<Timestamp>(),
-                row.text()};
+}  // namespace
+
+template <>
+WorkerIdentity Row::take() {
+  return {take<WorkerId>(), text(), take<std::set<CompanyId>>()};
+}
+
+template <>
+Worker Row::take() {
+  Worker worker{take<WorkerIdentity>(),
+                take<Timestamp>(),
+                take<Timestamp>(),
+                take_optional<std::string>(),
+                take_optional<HostProfile>(),
+                take_optional<Timestamp>(),
+                take<TagSet>(),
+                take<bool>(),
+                take_optional<Timestamp>(),
+                text()};
   // Of what a peer says in its hello, only its number of slots counts.
-  if (auto peer = row.take_optional<std::string>()) {
+  if (auto peer = take_optional<std::string>()) {
     worker.profile = HostProfile{
         .slots = worker.profile ? worker.profile->slots : 1, .kind = HostKind::peer, .peer = std::move(peer)};
   }
   return worker;
 }
 
-}  // namespace
+template <>
+Enrolment Row::take() {
+  return {take<WorkerIdentity>(), text(), text()};
+}
+
+template <>
+WorkerKey Row::take() {
+  return {take<WorkerIdentity>(), text(), take_optional<Timestamp>().has_value()};
+}
 
 Worker insert_worker(Transaction& db, const Invitation& invitation, const Enrolment& enrolment,
                      Timestamp now) {
@@ -50,9 +56,9 @@ Worker insert_worker(Transaction& db, const Invitation& invitation, const Enrolm
       "INSERT INTO workers (id, name, companies, invitation, key_fingerprint, certificate, "
       "certificate_fingerprint, certificate_expires_at, joined_at, granted_tags) "
       "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-      enrolment.worker.id, enrolment.worker.name, joined(enrolment.worker.companies), invitation.secret_hash,
+      enrolment.worker.id, enrolment.worker.name, enrolment.worker.companies, invitation.secret_hash,
       enrolment.key_fingerprint, enrolment.certificate_pem, certs::fingerprint(enrolment.certificate_pem),
-      certs::expiry(enrolment.certificate_pem), now, joined(invitation.tags));
+      certs::expiry(enrolment.certificate_pem), now, invitation.tags);
   spend(db, invitation);
   return load_worker(db, enrolment.worker.id).value();
 }
@@ -63,7 +69,7 @@ Worker reinstate_worker(Transaction& db, const Invitation& invitation, const Enr
   db.execute(
       "UPDATE workers SET invitation = $2, key_fingerprint = $3, granted_tags = $4, revoked_at = NULL, "
       "seat = '' WHERE id = $1",
-      id, invitation.secret_hash, enrolment.key_fingerprint, joined(granted_tags));
+      id, invitation.secret_hash, enrolment.key_fingerprint, granted_tags);
   save_certificate(db, id, enrolment.certificate_pem);
   spend(db, invitation);
   return load_worker(db, id).value();
@@ -71,44 +77,39 @@ Worker reinstate_worker(Transaction& db, const Invitation& invitation, const Enr
 
 std::optional<Enrolment> find_enrolment(Snapshot& db, const Invitation& invitation,
                                         std::string_view key_fingerprint) {
-  return read_first(db.query("SELECT id, name, companies, key_fingerprint, certificate FROM workers "
-                             "WHERE invitation = $1 AND key_fingerprint = $2 AND revoked_at IS NULL",
-                             invitation.secret_hash, key_fingerprint),
-                    [](Row& row) { return Enrolment{read_identity(row), row.text(), row.text()}; });
+  return db.find<Enrolment>(
+      "SELECT id, name, companies, key_fingerprint, certificate FROM workers "
+      "WHERE invitation = $1 AND key_fingerprint = $2 AND revoked_at IS NULL",
+      invitation.secret_hash, key_fingerprint);
 }
 
 bool worker_name_is_taken(Snapshot& db, const WorkerIdentity& newcomer) {
-  const auto namesakes = read_each(
-      db.query("SELECT id, name, companies FROM workers WHERE name = $1 AND id NOT IN (SELECT id FROM peers)",
-               newcomer.name),
-      read_identity);
+  const auto namesakes = db.list<WorkerIdentity>(
+      "SELECT id, name, companies FROM workers WHERE name = $1 AND id NOT IN (SELECT id FROM peers)",
+      newcomer.name);
   return std::ranges::any_of(namesakes, [&](const WorkerIdentity& other) {
     return std::ranges::find_first_of(other.companies, newcomer.companies) != other.companies.end();
   });
 }
 
 std::optional<WorkerKey> find_worker_key(Snapshot& db, const WorkerId& id) {
-  return read_first(
-      db.query("SELECT id, name, companies, key_fingerprint, revoked_at FROM workers WHERE id = $1", id),
-      [](Row& row) {
-        return WorkerKey{read_identity(row), row.text(), row.take_optional<Timestamp>().has_value()};
-      });
+  return db.find<WorkerKey>(
+      "SELECT id, name, companies, key_fingerprint, revoked_at FROM workers WHERE id = $1", id);
 }
 
 std::optional<Worker> load_worker(Snapshot& db, const WorkerId& id) {
-  return read_first(db.query(kSelectWorkers + "WHERE id = $1", id), read_worker);
+  return db.find<Worker>(kSelectWorkers + "WHERE id = $1", id);
 }
 
-std::vector<Worker> list_workers(Snapshot& db) { return read_each(db.query(kSelectWorkers), read_worker); }
+std::vector<Worker> list_workers(Snapshot& db) { return db.list<Worker>(kSelectWorkers); }
 
-std::vector<std::pair<WorkerId, std::optional<Timestamp>>> list_last_seen(Snapshot& db) {
-  return read_each(db.query("SELECT id, last_seen_at FROM workers"),
-                   [](Row& row) { return std::pair{row.take<WorkerId>(), row.take_optional<Timestamp>()}; });
+std::vector<std::tuple<WorkerId, std::optional<Timestamp>>> list_last_seen(Snapshot& db) {
+  return db.list<WorkerId, std::optional<Timestamp>>("SELECT id, last_seen_at FROM workers");
 }
 
-std::vector<std::pair<CompanyId, RunId>> list_runs_in_progress(Snapshot& db, const WorkerId& id) {
-  return read_each(db.query("SELECT company, id FROM runs WHERE worker_id = $1 AND state = 'running'", id),
-                   [](Row& row) { return std::pair{row.take<CompanyId>(), row.take<RunId>()}; });
+std::vector<std::tuple<CompanyId, RunId>> list_runs_in_progress(Snapshot& db, const WorkerId& id) {
+  return db.list<CompanyId, RunId>("SELECT company, id FROM runs WHERE worker_id = $1 AND state = 'running'",
+                                   id);
 }
 
 void save_certificate(Transaction& db, const WorkerId& id, std::string_view certificate_pem) {
@@ -123,7 +124,7 @@ void save_seat(Transaction& db, const WorkerId& id, std::string_view seat) {
 }
 
 void save_granted_tags(Transaction& db, const WorkerId& id, const TagSet& tags) {
-  db.execute("UPDATE workers SET granted_tags = $2 WHERE id = $1", id, joined(tags));
+  db.execute("UPDATE workers SET granted_tags = $2 WHERE id = $1", id, tags);
 }
 
 void save_draining(Transaction& db, const WorkerId& id, bool draining) {
@@ -139,8 +140,7 @@ void delete_worker(Transaction& db, const WorkerId& id) {
 }
 
 void save_profile(Transaction& db, const WorkerId& id, std::string_view version, const HostProfile& profile) {
-  db.execute("UPDATE workers SET version = $2, profile = $3 WHERE id = $1", id, version,
-             to_text(profile.to_json()));
+  db.execute("UPDATE workers SET version = $2, profile = $3 WHERE id = $1", id, version, profile);
 }
 
 void save_last_seen(Transaction& db, const WorkerId& id, Timestamp time) {

@@ -144,21 +144,20 @@ void Writer::serve(std::vector<PendingWrite>& batch) {
 
 void Writer::commit(std::vector<PendingWrite>& batch) {
   try {
-    Transaction::AfterCommit own;
-    Transaction db(*connection_, own);
+    Transaction db(*connection_);
     connection_->begin();
     // So a job sees memory as it would if this coordinator had made every write itself.
     event_log_.catch_up(db);
     std::string events;
     for (PendingWrite& write : batch) {
       apply(write);
-      if (!write.error) events += write.after_commit.events;
+      events += write.after_commit.events;
     }
     if (!events.empty()) event_log_.append(db, events);
     const Deadline start = Clock::now();
     connection_->run("COMMIT", {});
     meters_.commits.add(Clock::now() - start);
-    for (const Transaction::Hook& hook : own.hooks) hook();
+    for (const Transaction::Hook& hook : db.take_after_commit().hooks) hook();
   } catch (const StoreError& failure) {
     log_failure("write", failure);
     ++failures_;
@@ -171,8 +170,9 @@ void Writer::commit(std::vector<PendingWrite>& batch) {
 void Writer::apply(PendingWrite& write) {
   connection_->send("SAVEPOINT job", {});
   try {
-    Transaction transaction(*connection_, write.after_commit);
+    Transaction transaction(*connection_);
     (*write.job)(transaction);
+    write.after_commit = transaction.take_after_commit();
   } catch (const StoreError&) {
     throw;  // A full disk, for one, can end the whole transaction.
   } catch (...) {

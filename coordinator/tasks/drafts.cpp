@@ -8,7 +8,6 @@
 #include "coordinator/model/refusals.h"
 #include "coordinator/store/agents.h"
 #include "coordinator/tasks/grants.h"
-#include "coordinator/tasks/off_host.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -34,8 +33,7 @@ void refuse_members_files(Store& store, const Draft& draft) {
     return;
   throw forbidden(
       fmt::format("{0}: accepts_workspaces is false for the agent {1}, so a member's task can have no "
-                  "workspace source or "
-                  "artifacts; submit one without them, or ask an admin for "
+                  "workspace source or artifacts; submit one without them, or ask an admin for "
                   "`trimus agent update {1} --set accepts_workspaces=true`",
                   has_source ? "workspace" : "artifacts", spec.agent.value()));
 }
@@ -45,8 +43,7 @@ void require_devices_of_agent(const TaskSpec& spec, const Json& definition) {
   const auto refuse = [&](std::string_view field, const std::string& what) {
     throw forbidden(
         fmt::format("{}: this token can have only what its agent has, and the agent {} has {}; submit a task "
-                    "without it, or "
-                    "ask an admin to change the agent",
+                    "without it, or ask an admin to change the agent",
                     field, spec.agent.value(), what));
   };
   if (const int gpus = definition.value("gpus", 0); spec.gpus > gpus)
@@ -67,6 +64,17 @@ void cap_timeout(TaskSpec& spec, const Json& definition, bool is_chosen) {
                                 spec.agent.value(), format_duration(field->duration())));
   }
   spec.timeout = field->duration();
+}
+
+// For a request that names no agent.
+void refuse_own_endpoint(const Field& request) {
+  const auto adapter = request.find("adapter");
+  if (adapter ? adapter->parsed(parse_adapter) != Adapter::lambda
+              : !request.section("adapter_config").find("endpoint_url"))
+    return;
+  throw forbidden(
+      "adapter: a lambda task takes its endpoint from an agent; use --agent, once an admin has made one with "
+      "`trimus agent create NAME --adapter lambda --set adapter_config.endpoint_url=URL`");
 }
 
 // Reads a task's JSON, with what its agent defines put in.
@@ -145,8 +153,7 @@ void require_no_hidden_values(const Draft& draft, const Token& token) {
   if (token.role >= Role::admin || token.id == draft.author || !has_hidden_values(draft.spec)) return;
   throw forbidden(
       "this task has `env` values, uploaded files or a prompt that you cannot see, so only its author and "
-      "admins "
-      "can retry it; ask one of them, or submit a task of your own");
+      "admins can retry it; ask one of them, or submit a task of your own");
 }
 
 void require_ended(const Task& task) {
@@ -205,7 +212,33 @@ std::optional<Task> next_turn(Snapshot& db, const CompanyId& company, const Task
   return reply;
 }
 
+// No more than its text would take.
+std::size_t least_size(const Json& json) {
+  if (json.is_string()) return json.get_ref<const std::string&>().size() + 2;
+  std::size_t size = 1;
+  if (!json.is_structured()) return size;
+  for (auto item = json.begin(); item != json.end(); ++item)
+    size += 1 + (json.is_object() ? item.key().size() : 0) + least_size(*item);
+  return size;
+}
+
 }  // namespace
+
+void refuse_oversized_fields(const Json& request, const Limits& limits) {
+  const auto prompt = request.find("prompt");
+  const std::size_t prompt_size = prompt != request.end() && prompt->is_string() ? least_size(*prompt) : 0;
+  if (least_size(request) - prompt_size <= limits.task.task_bytes) return;
+  throw InvalidInput(fmt::format(
+      "adapter_config, issue and the other fields but prompt are over the limit of {} (the coordinator's "
+      "limits.task_size)",
+      format_size(limits.task.task_bytes)));
+}
+
+void refuse_too_many_tags(const TaskSpec& spec, const Limits& limits) {
+  if (spec.tags.size() <= limits.tags) return;
+  throw InvalidInput(
+      fmt::format("tags: more than the limit of {} tags (the coordinator's limits.tags)", limits.tags));
+}
 
 Draft draft_request(Store& store, const CompanyId& company, const Token& submitter, const Field& request) {
   if (const auto field = request.find("continues"))

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "coordinator/model/limits.h"
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/store.h"
 #include "coordinator/store/tasks.h"
-#include "shared/model/task_spec.h"
 
 // The three ways in which a task comes to be: a request, a retry and a reply. Each takes the task's agent as
 // it is now. Refusals are http::Error or InvalidInput.
@@ -19,6 +19,11 @@ struct Draft {
   std::optional<TaskId> reply_to;
   std::vector<std::string> agent_defaults;  // The fields that it left to its agent.
 };
+
+// With TaskSpec::check_size, these two hold a submission to its limits. The first comes before a request's
+// fields are read, which takes many times their size. It lets through all that check_size would.
+void refuse_oversized_fields(const Json& request, const Limits& limits);
+void refuse_too_many_tags(const TaskSpec& spec, const Limits& limits);
 
 Draft draft_request(Store& store, const CompanyId& company, const Token& submitter, const Field& request);
 Draft draft_retry(Store& store, const Task& old, const Token& submitter);

@@ -8,8 +8,12 @@
 #include "coordinator/model/refusals.h"
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/agents.h"
+#include "coordinator/store/egress.h"
+#include "coordinator/store/files.h"
 #include "coordinator/store/secrets.h"
 #include "shared/http/web_url.h"
+#include "shared/model/history_key.h"
+#include "shared/net/egress_advice.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -79,8 +83,7 @@ void tell_admin_if_unknown(Snapshot& db, const Task& task, std::string_view fiel
   tell_admin_if_unknown(db, task, "secrets", name);
   throw forbidden(
       fmt::format("secrets: a member's task can name only a secret that is for any task, and {0} is not one; "
-                  "use an agent "
-                  "that holds it, or ask an admin for `trimus secret set {0} --any-task`",
+                  "use an agent that holds it, or ask an admin for `trimus secret set {0} --any-task`",
                   name));
 }
 
@@ -113,9 +116,28 @@ void require_endpoint_secret(Snapshot& db, const Task& task, const EndpointSpec&
   if (!endpoint.auth_secret || find_secret(db, task.company, *endpoint.auth_secret)) return;
   throw conflict(
       fmt::format("the auth_header of the agent {0} names the secret {1}, which does not exist; an admin can "
-                  "make it with "
-                  "`trimus secret set {1}`",
+                  "make it with `trimus secret set {1}`",
                   task.agent.value(), *endpoint.auth_secret));
+}
+
+void require_allowed(Snapshot& db, const CompanyId& company, const GitSource& git) {
+  if (RuleSet(load_policy(db, company).rules).match(git.host, git.port)) return;
+  EgressRule rule{.host = git.host};
+  if (git.port != 80 && git.port != 443) rule.port = git.port;
+  throw forbidden(fmt::format(
+      "workspace.git: the company's allowlist does not cover {} on port {}; an admin can add it with "
+      "`{}`",
+      git.host.str(), git.port, allow_command(rule, company == CompanyId::initial() ? "" : company.str())));
+}
+
+// The right to retry or continue a task has been checked, and covers that task's upload.
+std::optional<StoredFile> usable_upload(Transaction& db, const Task& task, const std::string& sha256) {
+  if (const auto& earlier = task.retry_of ? task.retry_of : task.reply_to) {
+    auto upload = find_task_upload(db, task.company, *earlier);
+    if (upload && upload->identity.sha256 == sha256) return upload;
+  }
+  auto upload = find_upload(db, task.company, task.submitted_by, sha256);
+  return upload ? upload : adopt_upload(db, task.company, task.submitted_by, sha256);
 }
 
 }  // namespace
@@ -166,6 +188,22 @@ void require_grants(Snapshot& db, const Task& task, const TaskSpec& spec) {
   if (for_git && !grants.cover_for_git(*for_git)) refuse_for_git(db, task, *for_git);
 }
 
+void admit_workspace_source(Transaction& db, const Task& task, const TaskSpec& spec) {
+  if (!spec.workspace) return;
+  const WorkspaceSpec& workspace = *spec.workspace;
+  // A reply goes on in the files that are there, and clones nothing.
+  if (workspace.git && !spec.continues) require_allowed(db, task.company, *workspace.git);
+  if (!workspace.upload) return;
+  const auto upload = usable_upload(db, task, *workspace.upload);
+  if (!upload || !upload->complete) {
+    throw InvalidInput(
+        fmt::format("workspace.upload: you have no finished upload {}; send it first with the same token, as "
+                    "`--workspace DIR` does",
+                    *workspace.upload));
+  }
+  link_upload(db, task, *upload);
+}
+
 RunSecrets granted_secrets(Snapshot& db, const EncryptionKey& key, const Task& task,
                            std::string_view stored_spec) {
   const Json spec = parse_json(stored_spec);
@@ -196,6 +234,19 @@ RunSecrets granted_secrets(Snapshot& db, const EncryptionKey& key, const Task& t
     if (first != names.end()) add(secrets.for_worker, *first);
   }
   return secrets;
+}
+
+void add_history_key(RunSecrets& secrets, const EncryptionKey& key, const Task& task,
+                     std::string_view stored_spec, const RunId& run) {
+  if (secrets.for_run.empty() && secrets.for_worker.empty() && !task.reply_to) return;
+  // A conversation is known by its first run. Workers choose the ids of runs, so the company counts too.
+  std::string conversation = run.str();
+  if (task.reply_to) {
+    const Json spec = parse_json(stored_spec);
+    conversation = Field(spec).at("continues").at("conversation").text();
+  }
+  secrets.for_worker[kHistoryKeyName] =
+      key.derive(fmt::format("secret history/{}/{}", task.company.str(), conversation));
 }
 
 std::string explain_unknown_secret(Snapshot& db, const CompanyId& company, const std::string& name) {

@@ -5,9 +5,9 @@
 #include "shared/model/secrets.h"
 #include "shared/model/task_spec.h"
 
-// Which secrets a task may have: those that its agent holds, those that are for any task, and all of them if
-// admins both wrote and submitted it. An agent's are not for cloning with. It is decided at submission, and
-// again when each run starts.
+// Which secrets and files a task may have. Its secrets are those that its agent holds, those that are for any
+// task, and all of them if admins both wrote and submitted it. An agent's are not for cloning with. That is
+// decided at submission, and again when each run starts.
 namespace trimus::coordinator {
 
 // Whether its program is an agent CLI, not a command.
@@ -27,11 +27,18 @@ bool accepts_workspaces(const Json& definition);
 
 // Throws unless the task may have each secret that it names. Only an admin learns whether one exists.
 void require_grants(Snapshot& db, const Task& task, const TaskSpec& spec);
+// For a task that has just been inserted: ties it to the upload that it names, or checks its git URL against
+// the company's allowlist. Throws InvalidInput or http::Error if it cannot have that workspace.
+void admit_workspace_source(Transaction& db, const Task& task, const TaskSpec& spec);
 
 // The values that a run may have now, with its provider's credential if it names none. The worker fails a run
 // that misses one.
 RunSecrets granted_secrets(Snapshot& db, const EncryptionKey& key, const Task& task,
                            std::string_view stored_spec);
+// Adds kHistoryKeyName for a run that has secrets, or whose conversation may have had some. Every turn of a
+// conversation gets the same key, and no other run does.
+void add_history_key(RunSecrets& secrets, const EncryptionKey& key, const Task& task,
+                     std::string_view stored_spec, const RunId& run);
 
 // For an admin: that there is no such secret, and the remedy.
 std::string explain_unknown_secret(Snapshot& db, const CompanyId& company, const std::string& name);

@@ -6,16 +6,13 @@
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/denials.h"
 #include "coordinator/store/egress.h"
-#include "coordinator/store/history_key.h"
 #include "coordinator/store/leases.h"
 #include "coordinator/store/logs.h"
 #include "coordinator/store/prices.h"
 #include "coordinator/store/results.h"
 #include "coordinator/tasks/grants.h"
-#include "coordinator/tasks/off_host.h"
 #include "coordinator/tasks/task_meters.h"
 #include "coordinator/tasks/untrusted.h"
-#include "coordinator/tasks/workspace_source.h"
 #include "shared/log/log.h"
 #include "shared/log/log_subject.h"
 #include "shared/text/encoding.h"
@@ -68,6 +65,18 @@ std::string content_hash(const Task& task, const TaskContent& content,
   for (const std::string& tag : task.agent_tags) own_tags.erase(tag);
   asked["tags"] = own_tags;
   return sha256_hex(to_text(asked) + sha256_hex(content.prompt));
+}
+
+// Refuses a task for a peer unless one of the company's could be meant.
+void require_peer_among(const std::vector<std::string>& peers, const TaskSpec& spec) {
+  if (const auto& peer = spec.config.peer) {
+    if (std::ranges::count(peers, *peer) > 0) return;
+    throw InvalidInput(
+        fmt::format("adapter_config.peer: the company has no peer {}; {}", quote(*peer),
+                    peers.empty() ? "an admin can add one with `trimus peer add`" : suggest(*peer, peers)));
+  }
+  if (std::ranges::all_of(spec.tags, [](const std::string& tag) { return tag.starts_with('!'); }))
+    throw InvalidInput("adapter_config.skill: say whose it is with --peer, or with --tag and a peer's tag");
 }
 
 bool ended_before_its_cli_started(const Outcome& outcome) {
@@ -150,21 +159,18 @@ Lifecycle::Submission Lifecycle::submit(const CompanyId& company, Draft draft, D
     if (task.reply_to) require_latest_turn(db, company, *task.reply_to);
     if (spec.is_for_peer()) require_peer_among(scheduler_.peer_names(company), spec);
     require_grants(db, task, spec);
-    enqueue(db, task, content, now);
+    if (scheduler_.queued_count(company) >= limits_.queued_tasks) {
+      throw limit_reached(
+          fmt::format("the company has {} queued tasks (limits.queued_tasks); wait, or cancel some",
+                      limits_.queued_tasks));
+    }
+    insert_task(db, task, content);
+    admit_workspace_source(db, task, spec);
+    event_bus_.publish(db, events::TaskSubmitted{task}, now);
     if (spec.continues && is_removed(db, spec.continues->worker)) end_stranded_reply(db, task, now);
     if (also) also(db, task);
     return {std::move(task), true, std::move(content.spec)};
   });
-}
-
-void Lifecycle::enqueue(Transaction& db, Task& task, const TaskContent& content, Deadline now) {
-  if (scheduler_.queued_count(task.company) >= limits_.queued_tasks) {
-    throw limit_reached(fmt::format(
-        "the company has {} queued tasks (limits.queued_tasks); wait, or cancel some", limits_.queued_tasks));
-  }
-  insert_task(db, task, content);
-  admit_workspace_source(db, task, content);
-  event_bus_.publish(db, events::TaskSubmitted{task}, now);
 }
 
 Task Lifecycle::cancel(const CompanyId& company, const TaskId& id,
@@ -180,14 +186,16 @@ Task Lifecycle::cancel(const CompanyId& company, const TaskId& id,
 
 void Lifecycle::request_cancel(Transaction& db, Task& task, const std::string& why_if_queued) {
   task.cancel_requested = true;
-  if (task.status.state == State::running) {
-    event_bus_.publish(db, events::CancelRequested{find_attempt(db, task, task.attempts).value()});
-  } else {
-    task.status = Status::ended(
-        {.state = State::cancelled, .failure = Failure{reason::kCancelled, why_if_queued}}, wall_now());
-    event_bus_.publish(db, events::TaskEndedInQueue{task});
-  }
+  if (task.status.state == State::queued)
+    return end_in_queue(db, task, State::cancelled, {reason::kCancelled, why_if_queued}, Clock::now());
+  event_bus_.publish(db, events::CancelRequested{find_attempt(db, task, task.attempts).value()});
   update_task(db, task);
+}
+
+void Lifecycle::end_in_queue(Transaction& db, Task& task, State state, const Failure& cause, Deadline now) {
+  task.status = Status::ended({.state = state, .failure = cause}, wall_now());
+  update_task(db, task);
+  event_bus_.publish(db, events::TaskEndedInQueue{task}, now);
 }
 
 protocol::ConfirmReply Lifecycle::confirm(const WorkerIdentity& worker, const protocol::Confirm& confirm,
@@ -331,6 +339,27 @@ void Lifecycle::expire_leases(Deadline listening_since, Deadline now) {
         const log::About about({lost.company, lost.task, lost.id});
         log::warn("attempt {} of task {} is lost: {}", lost.attempt, lost.task.str(), cause);
       });
+    }
+  });
+}
+
+void Lifecycle::expire_queued_tasks(Deadline now) {
+  constexpr std::size_t kTasksInOneWrite = 500;
+  const std::vector<WaitingAttempt> overdue = scheduler_.overdue_tasks(now, kTasksInOneWrite);
+  if (overdue.empty()) return;
+  store_.write([&](Transaction& db) {
+    // Tasks of one kind wait for one reason, and finding it looks at the whole fleet.
+    std::map<std::pair<CompanyId, std::string>, std::optional<std::string>> reasons;
+    for (const WaitingAttempt& waiting : overdue) {
+      auto task = find_task(db, waiting.company, waiting.task);
+      // A confirm or a cancel got in first.
+      if (!task || task->status.state != State::queued || task->attempts + 1 != waiting.attempt) continue;
+      std::optional<std::string>& why = reasons[{task->company, task->requirements}];
+      if (!why) why = scheduler_.waiting_reason(*task, now);
+      const std::string message = fmt::format("it did not start within {} (queue_timeout_seconds): {}",
+                                              format_duration(task->queue_timeout.value()),
+                                              why.value_or("no worker that could run it took it in time"));
+      end_in_queue(db, *task, State::timed_out, {reason::kQueueTimeout, message}, now);
     }
   });
 }

@@ -65,8 +65,8 @@ class Lifecycle {
 
  private:
   void tell_others(const events::Event& event);
-  void enqueue(Transaction& db, Task& task, const TaskContent& content, Deadline now);
   void request_cancel(Transaction& db, Task& task, const std::string& why_if_queued);
+  void end_in_queue(Transaction& db, Task& task, State state, const Failure& cause, Deadline now);
   void start_run(Transaction& db, const WorkerIdentity& worker, const protocol::Confirm& confirm, Task& task,
                  Deadline now);
   bool is_removed(Snapshot& db, const WorkerId& holder) const;

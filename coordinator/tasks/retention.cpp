@@ -28,6 +28,15 @@ bool repeat(Step step) {
   return true;
 }
 
+bool delete_unwanted_files(Store& store, Timestamp cutoff) {
+  const auto ids = store.read([&](Snapshot& db) { return find_unwanted_files(db, cutoff); });
+  auto id = ids.begin();
+  return !ids.empty() && repeat([&] {
+    if (!store.write([&](Transaction& db) { return delete_unwanted_file(db, *id, cutoff); })) ++id;
+    return id != ids.end();
+  });
+}
+
 }  // namespace
 
 Retention::Retention(Store& store, const RetentionPeriods& periods, Deadline start)
@@ -36,47 +45,17 @@ Retention::Retention(Store& store, const RetentionPeriods& periods, Deadline sta
 void Retention::tick(Deadline now, Timestamp wall_time) {
   if (now < next_round_) return;
   next_round_ = now + std::min({kLongestInterval, periods_.tasks, periods_.audit});
+  const auto delete_older = [&](bool (*delete_some)(Transaction&, Timestamp), std::chrono::seconds age) {
+    return repeat(
+        [&] { return store_.write([&](Transaction& db) { return delete_some(db, wall_time - age); }); });
+  };
   // In this order, since each leaves work for those after it.
-  bool has_more = delete_old_tasks(wall_time);
-  has_more |= delete_unwanted_files(wall_time);
-  has_more |= delete_old_audit(wall_time);
-  has_more |= delete_old_journal_entries(wall_time);
-  has_more |= release_space();
+  bool has_more = delete_older(delete_ended_tasks, periods_.tasks);
+  has_more |= delete_unwanted_files(store_, wall_time - kUnusedFileLife);
+  has_more |= delete_older(delete_old_audit_records, periods_.audit);
+  has_more |= delete_older(delete_closed_journal_entries, periods_.tasks);
+  has_more |= repeat([&] { return store_.release_space(); });
   if (has_more) next_round_ = now;
-}
-
-bool Retention::delete_old_tasks(Timestamp wall_time) {
-  const Timestamp cutoff = wall_time - periods_.tasks;
-  return repeat(
-      [&] { return store_.write([&](Transaction& db) { return delete_ended_tasks(db, cutoff); }); });
-}
-
-bool Retention::delete_unwanted_files(Timestamp wall_time) {
-  const Timestamp cutoff = wall_time - kUnusedFileLife;
-  const auto ids = store_.read([&](Snapshot& db) { return find_unwanted_files(db, cutoff); });
-  if (ids.empty()) return false;
-  auto id = ids.begin();
-  return repeat([&] {
-    if (!store_.write([&](Transaction& db) { return delete_unwanted_file(db, *id, cutoff); })) ++id;
-    return id != ids.end();
-  });
-}
-
-bool Retention::delete_old_audit(Timestamp wall_time) {
-  const Timestamp cutoff = wall_time - periods_.audit;
-  return repeat(
-      [&] { return store_.write([&](Transaction& db) { return delete_old_audit_records(db, cutoff); }); });
-}
-
-bool Retention::delete_old_journal_entries(Timestamp wall_time) {
-  const Timestamp cutoff = wall_time - periods_.tasks;
-  return repeat([&] {
-    return store_.write([&](Transaction& db) { return delete_closed_journal_entries(db, cutoff); });
-  });
-}
-
-bool Retention::release_space() {
-  return repeat([&] { return store_.release_space(); });
 }
 
 }  // namespace trimus::coordinator

@@ -23,13 +23,6 @@ class Retention {
   void tick(Deadline now, Timestamp wall_time);
 
  private:
-  // Each says whether work is left.
-  bool delete_old_tasks(Timestamp wall_time);
-  bool delete_unwanted_files(Timestamp wall_time);
-  bool delete_old_audit(Timestamp wall_time);
-  bool delete_old_journal_entries(Timestamp wall_time);
-  bool release_space();
-
   Store& store_;
   const RetentionPeriods periods_;
   Deadline next_round_;

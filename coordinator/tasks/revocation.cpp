@@ -1,4 +1,4 @@
-// The part of Lifecycle that shuts a worker or a token out.
+// The part of Lifecycle that shuts out a token, a worker or a peer, and ends the work that rested on it.
 #include <fmt/core.h>
 
 #include "coordinator/model/refusals.h"
@@ -45,6 +45,26 @@ void Lifecycle::require_unrevoked(Snapshot& db, const WorkerId& worker) {
   const auto key = find_worker_key(db, worker);
   // A dispatcher's host has no key.
   if (key ? key->revoked : scheduler_.kind_of(worker) == HostKind::worker) throw worker_revoked();
+}
+
+void Lifecycle::end_stranded_replies(Transaction& db, const WorkerId& holder, Deadline now) {
+  for (const Company& company : list_companies(db)) {
+    for (const TaskId& id : list_queued_replies(db, company.id)) {
+      Task reply = find_task(db, company.id, id).value();
+      if (parse_requirements(reply.requirements).worker == holder) end_stranded_reply(db, reply, now);
+    }
+  }
+}
+
+// A peer that this coordinator dials has no row among the workers.
+bool Lifecycle::is_removed(Snapshot& db, const WorkerId& holder) const {
+  return !find_worker_key(db, holder) && !scheduler_.knows(holder);
+}
+
+void Lifecycle::end_stranded_reply(Transaction& db, Task& reply, Deadline now) {
+  const Failure cause{reason::kConversationUnavailable,
+                      "the worker or peer that held this conversation has been removed; start a new task"};
+  end_in_queue(db, reply, State::failed, cause, now);
 }
 
 }  // namespace trimus::coordinator

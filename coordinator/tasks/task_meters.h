@@ -5,7 +5,6 @@
 
 #include "coordinator/model/histogram.h"
 #include "coordinator/store/denials.h"
-#include "coordinator/store/readings.h"
 
 namespace trimus::coordinator {
 

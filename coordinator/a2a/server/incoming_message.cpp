@@ -11,7 +11,6 @@
 #include "coordinator/a2a/server/turn_views.h"
 #include "coordinator/a2a/wire/errors.h"
 #include "coordinator/model/refusals.h"
-#include "coordinator/tasks/task_limits.h"
 #include "shared/log/log.h"
 #include "shared/text/strings.h"
 

@@ -7,7 +7,6 @@
 
 #include "coordinator/a2a/wire/extension.h"
 #include "coordinator/store/logs.h"
-#include "coordinator/store/stream_output.h"
 #include "shared/archive/reader.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"

@@ -7,7 +7,6 @@
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/store/logs.h"
-#include "coordinator/tasks/task_limits.h"
 #include "shared/json/json_of.h"
 #include "shared/text/strings.h"
 

@@ -6,7 +6,6 @@
 #include "coordinator/api/tasks/activity.h"
 #include "coordinator/api/tasks/routes.h"
 #include "coordinator/http/paging.h"
-#include "coordinator/store/readings.h"
 #include "coordinator/store/results.h"
 #include "shared/json/json_of.h"
 #include "shared/text/strings.h"

@@ -4,18 +4,22 @@
 
 #include <memory>
 
+#include "shared/os/loaded_library.h"
+
 namespace trimus::coordinator::postgres {
 
 // libpq's functions, without their prefix. It is loaded on first use, and not linked, because it brings
 // Kerberos, LDAP and GnuTLS along, which a coordinator on SQLite has no use for.
 class Libpq {
  private:
-  static void* address_of(const char* name);
+  const LoadedLibrary library_{"libpq.so.5", "libpq5"};
 
  public:
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): NAME is being declared.
-#define TRIMUS_PQ_FUNCTION(NAME) \
-  const decltype(&::PQ##NAME) NAME { reinterpret_cast<decltype(&::PQ##NAME)>(address_of("PQ" #NAME)) }
+#define TRIMUS_PQ_FUNCTION(NAME)                                             \
+  const decltype(&::PQ##NAME) NAME {                                         \
+    reinterpret_cast<decltype(&::PQ##NAME)>(library_.address_of("PQ" #NAME)) \
+  }
   TRIMUS_PQ_FUNCTION(clear);
   TRIMUS_PQ_FUNCTION(cmdTuples);
   TRIMUS_PQ_FUNCTION(connectdbParams);
@@ -51,7 +55,10 @@ class Libpq {
 };
 
 // Throws std::runtime_error if the library is missing or older than version 14.
-const Libpq& pq();
+inline const Libpq& pq() {
+  static const Libpq kFunctions;
+  return kFunctions;
+}
 
 struct Release {
   void operator()(PGconn* connection) const { pq().finish(connection); }

@@ -25,10 +25,10 @@ constexpr int kBinaryResults = 1;
   // The connection has failed, or the server is stopping, or it has become a standby.
   if (code.starts_with("08") || code.starts_with("57P") || code == "25006") throw StoreAway(message);
   // It lacks a right, or cannot see the schema.
-  const bool is_stranger = code == "42501" || code == "3F000";
+  const bool lacks_right = code == "42501" || code == "3F000";
   throw StoreError(
       "PostgreSQL says: " + message +
-      (is_stranger ? "; connect as the role that owns the database and its schema `trimus`" : ""));
+      (lacks_right ? "; connect as the role that owns the database and its schema `trimus`" : ""));
 }
 
 }  // namespace

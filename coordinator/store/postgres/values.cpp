@@ -35,29 +35,8 @@ std::size_t length_of_first_character(std::string_view text) {
   return first_character(text).length;
 }
 
-std::string big_endian(std::int64_t number) {
-  std::string bytes;
-  for (int shift = 56; shift >= 0; shift -= 8) bytes += static_cast<char>(number >> shift);
-  return bytes;
-}
-
-std::int64_t from_big_endian(std::string_view bytes) {
-  std::uint64_t number = byte_at(bytes, 0) >= 0x80 ? UINT64_MAX : 0;
-  for (std::size_t at = 0; at < bytes.size(); ++at) number = number << 8U | byte_at(bytes, at);
-  return static_cast<std::int64_t>(number);
-}
-
-Value read_value(PGresult* result, int row, int column) {
-  if (pq().getisnull(result, row, column) != 0) return {};
-  const std::string_view bytes(pq().getvalue(result, row, column),
-                               static_cast<std::size_t>(pq().getlength(result, row, column)));
-  const Oid type = pq().ftype(result, column);
-  if (type == kBigint || type == kInteger) return from_big_endian(bytes);
-  return type == kText ? unescape_text(bytes) : std::string(bytes);
-}
-
-}  // namespace
-
+// SQLite's text holds any bytes, and PostgreSQL's neither a NUL nor what is not UTF-8. Each such byte becomes
+// the private-use character U+10FF00 plus its value, and so do the bytes of those characters themselves.
 std::string escape_text(std::string_view text) {
   if (needs_no_escape(text)) return std::string(text);
   std::string escaped;
@@ -90,6 +69,29 @@ std::string unescape_text(std::string_view text) {
   }
   return plain.append(text);
 }
+
+std::string big_endian(std::int64_t number) {
+  std::string bytes;
+  for (int shift = 56; shift >= 0; shift -= 8) bytes += static_cast<char>(number >> shift);
+  return bytes;
+}
+
+std::int64_t from_big_endian(std::string_view bytes) {
+  std::uint64_t number = byte_at(bytes, 0) >= 0x80 ? UINT64_MAX : 0;
+  for (std::size_t at = 0; at < bytes.size(); ++at) number = number << 8U | byte_at(bytes, at);
+  return static_cast<std::int64_t>(number);
+}
+
+Value read_value(PGresult* result, int row, int column) {
+  if (pq().getisnull(result, row, column) != 0) return {};
+  const std::string_view bytes(pq().getvalue(result, row, column),
+                               static_cast<std::size_t>(pq().getlength(result, row, column)));
+  const Oid type = pq().ftype(result, column);
+  if (type == kBigint || type == kInteger) return from_big_endian(bytes);
+  return type == kText ? unescape_text(bytes) : std::string(bytes);
+}
+
+}  // namespace
 
 BoundValues::BoundValues(const std::vector<Value>& values) : formats(values.size(), kBinaryFormat) {
   encoded_.reserve(values.size());  // So that none moves.

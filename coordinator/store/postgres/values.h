@@ -6,11 +6,6 @@
 // Values in PostgreSQL's binary format.
 namespace trimus::coordinator::postgres {
 
-// SQLite's text holds any bytes, and PostgreSQL's neither a NUL nor what is not UTF-8. Each such byte becomes
-// the private-use character U+10FF00 plus its value, and so do the bytes of those characters themselves.
-std::string escape_text(std::string_view text);
-std::string unescape_text(std::string_view text);
-
 // A statement's parameters, as libpq takes them. It borrows the values.
 class BoundValues {
  public:

@@ -219,13 +219,13 @@ class Passes : public testing::Test {
 TEST_F(Passes, EndExactlyAtTheirDeadlines) {
   store_.write([&](Transaction& db) {
     insert_token(db, token_);
-    insert_link(db, "code", token_, now_, 10min);
-    insert_session(db, "secret", token_, now_, 1h);
-    EXPECT_TRUE(find_link(db, "code", now_ + 10min - 1ms));
-    EXPECT_FALSE(find_link(db, "code", now_ + 10min));
-    EXPECT_TRUE(find_session(db, "secret", now_ + 1h - 1ms));
-    EXPECT_FALSE(find_session(db, "secret", now_ + 1h));
-    EXPECT_FALSE(find_session(db, "code", now_));
+    insert_pass(db, PassKind::link, "code", token_, now_, 10min);
+    insert_pass(db, PassKind::session, "secret", token_, now_, 1h);
+    EXPECT_TRUE(find_pass(db, PassKind::link, "code", now_ + 10min - 1ms));
+    EXPECT_FALSE(find_pass(db, PassKind::link, "code", now_ + 10min));
+    EXPECT_TRUE(find_pass(db, PassKind::session, "secret", now_ + 1h - 1ms));
+    EXPECT_FALSE(find_pass(db, PassKind::session, "secret", now_ + 1h));
+    EXPECT_FALSE(find_pass(db, PassKind::session, "code", now_));
   });
 }
 
@@ -233,10 +233,10 @@ TEST_F(Passes, DoNotPileUp) {
   store_.write([&](Transaction& db) {
     insert_token(db, token_);
     for (int i = 0; i <= kMostPassesPerToken; ++i)
-      insert_session(db, std::to_string(i), token_, now_ + i * 1s, 1h);
-    EXPECT_FALSE(find_session(db, "0", now_));
-    EXPECT_TRUE(find_session(db, "1", now_));
-    insert_session(db, "next day", token_, now_ + 24h, 1h);
+      insert_pass(db, PassKind::session, std::to_string(i), token_, now_ + i * 1s, 1h);
+    EXPECT_FALSE(find_pass(db, PassKind::session, "0", now_));
+    EXPECT_TRUE(find_pass(db, PassKind::session, "1", now_));
+    insert_pass(db, PassKind::session, "next day", token_, now_ + 24h, 1h);
     EXPECT_EQ(db.number("SELECT COUNT(*) FROM console_sessions"), 1);
   });
 }
