@@ -21,4 +21,4 @@ trimus_test(operations-tests
 add_dependencies(operations-tests trimus-coordinator)
 add_subdirectory(console)
 add_subdirectory(monitoring)
-add_subdirectory(insight)
+add_subdirectory(api)

@@ -100,7 +100,7 @@ class EveryRoute : public testing::Test {
     };
   }
 
-  static std::vector<Walk> insight_walks() {
+  static std::vector<Walk> browsing_walks() {
     const std::string company = " /v1/companies/:company";
     return {
         {"GET" + company + "/activity", Needs::viewer},
@@ -291,7 +291,7 @@ TEST_F(EveryRoute, RefusesEveryWrongCallerAndAdmitsTheRightOne) {
                                "GET /v1/console/session",
                                "DELETE /v1/console/session"};
   std::vector<Walk> all = walks();
-  for (Walk& walk : insight_walks()) all.push_back(std::move(walk));
+  for (Walk& walk : browsing_walks()) all.push_back(std::move(walk));
   for (Walk& walk : peer_walks()) all.push_back(std::move(walk));
   for (const Walk& walk : all) {
     SCOPED_TRACE(walk.route);
