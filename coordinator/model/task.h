@@ -56,6 +56,22 @@ struct Task {
   bool may_run_again() const { return attempts < max_attempts && !cancel_requested; }
 };
 
+// As much of a queued task as placing it needs.
+struct QueuedTask {
+  CompanyId company;
+  TaskId id;
+  int attempt = 1;  // The one that would come next.
+  int priority = 0;
+  std::int64_t seq = 0;
+  Timestamp created_at;
+  std::string requirements;
+
+  static QueuedTask of(const Task& task) {
+    return {task.company, task.id,         task.attempts + 1, task.priority,
+            task.seq,     task.created_at, task.requirements};
+  }
+};
+
 // The large parts, kept apart from the row that changes.
 struct TaskContent {
   std::string spec;  // TaskSpec as JSON, less the prompt.

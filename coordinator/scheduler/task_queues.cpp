@@ -79,11 +79,6 @@ struct TaskQueues::CompanyQueues {
   }
 };
 
-QueuedTask QueuedTask::of(const Task& task) {
-  return {task.company, task.id,         task.attempts + 1, task.priority,
-          task.seq,     task.created_at, task.requirements};
-}
-
 Requirements parse_requirements(std::string_view json) {
   const Json document = parse_json(json);
   return Requirements::read(Field(document));

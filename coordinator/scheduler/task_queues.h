@@ -10,19 +10,6 @@
 
 namespace trimus::coordinator {
 
-// As much of a queued task as placing it needs.
-struct QueuedTask {
-  CompanyId company;
-  TaskId id;
-  int attempt = 1;  // The one that would come next.
-  int priority = 0;
-  std::int64_t seq = 0;
-  Timestamp created_at;
-  std::string requirements;
-
-  static QueuedTask of(const Task& task);
-};
-
 Requirements parse_requirements(std::string_view json);
 
 // The tasks that wait, in one queue for each company and set of requirements. Finding work for a host looks

@@ -1,8 +1,11 @@
 #pragma once
 
+#include "coordinator/model/events.h"
 #include "coordinator/scheduler/scheduler.h"
+#include "coordinator/store/accounts.h"
 #include "coordinator/store/store.h"
-#include "coordinator/tasks/events.h"
+#include "coordinator/store/tasks.h"
+#include "coordinator/store/workers.h"
 #include "coordinator/tasks/watchers.h"
 #include "shared/os/io.h"
 

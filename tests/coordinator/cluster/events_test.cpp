@@ -1,4 +1,4 @@
-#include "coordinator/tasks/events.h"
+#include "coordinator/model/events.h"
 
 #include "shared/text/strings.h"
 #include "tests/coordinator/harness.h"

@@ -3,10 +3,9 @@
 #include <tuple>
 #include <variant>
 
-#include "coordinator/scheduler/task_queues.h"
-#include "coordinator/store/accounts.h"
-#include "coordinator/store/tasks.h"
-#include "coordinator/store/workers.h"
+#include "coordinator/model/account.h"
+#include "coordinator/model/task.h"
+#include "coordinator/model/worker.h"
 
 // What a write changes in a coordinator's memory. Coordinators that share a database tell each other, in
 // lines of JSON: `kName`, and then the `parts`. A change to those needs a migration, even an empty one, which

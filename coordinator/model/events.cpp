@@ -1,4 +1,4 @@
-#include "coordinator/tasks/events.h"
+#include "coordinator/model/events.h"
 
 #include <nlohmann/json.hpp>
 
