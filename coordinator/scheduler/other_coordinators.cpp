@@ -5,8 +5,8 @@
 
 namespace trimus::coordinator {
 
-void Scheduler::session_opened_elsewhere(const WorkerId& worker, const SessionId& session,
-                                         const std::string& seat, const HostProfile& profile, Deadline now) {
+void Scheduler::apply(const events::SessionOpened& event, Deadline now) {
+  const auto& [worker, session, seat, profile] = event;
   const std::lock_guard lock(mutex_);
   Host& host = hosts_.at(worker);
   if (host.session && host.session != session && host.identity_holder.seat() != seat)
@@ -16,8 +16,8 @@ void Scheduler::session_opened_elsewhere(const WorkerId& worker, const SessionId
   begin_session(host, session, profile, now);
 }
 
-void Scheduler::renewed_elsewhere(const WorkerId& worker, const SessionId& session,
-                                  const std::set<RunId>& runs, Deadline now) {
+void Scheduler::apply(const events::Renewed& event, Deadline now) {
+  const auto& [worker, session, runs] = event;
   const std::lock_guard lock(mutex_);
   Host* host = find_host(worker);  // A dispatcher's may not be enrolled here yet.
   if (host == nullptr || host->revoked || std::ranges::count(host->replaced_sessions, session) > 0) return;
@@ -28,7 +28,8 @@ void Scheduler::renewed_elsewhere(const WorkerId& worker, const SessionId& sessi
   release_heartbeat(*host);
 }
 
-void Scheduler::offered_elsewhere(const WorkerId& worker, const QueuedTask& task, Deadline now) {
+void Scheduler::apply(const events::Offered& event, Deadline now) {
+  const auto& [worker, task] = event;
   const int gpus = parse_requirements(task.requirements).gpus;
   const std::lock_guard lock(mutex_);
   Host* host = find_host(worker);
@@ -42,23 +43,22 @@ void Scheduler::offered_elsewhere(const WorkerId& worker, const QueuedTask& task
   reconsider(*host, now);
 }
 
-void Scheduler::went_offline_elsewhere(const WorkerId& worker) {
+void Scheduler::apply(const events::WentOffline& event, Deadline /*now*/) {
   const std::lock_guard lock(mutex_);
-  if (Host* host = find_host(worker)) host->online_until = Deadline::min();
+  if (Host* host = find_host(event.host)) host->online_until = Deadline::min();
 }
 
-void Scheduler::copy_refused_elsewhere(const WorkerId& worker, const std::string& seat,
-                                       const std::string& address) {
+void Scheduler::apply(const events::CopyRefused& event, Deadline /*now*/) {
   const std::lock_guard lock(mutex_);
-  Host& host = hosts_.at(worker);
-  host.identity_holder.note_loser(seat);
-  host.conflict = IdentityConflict{wall_now(), address};
+  Host& host = hosts_.at(event.host);
+  host.identity_holder.note_loser(event.seat);
+  host.conflict = IdentityConflict{wall_now(), event.address};
 }
 
-void Scheduler::prompt(const std::optional<WorkerId>& worker) {
+void Scheduler::apply(const events::Prompted& event, Deadline /*now*/) {
   const std::lock_guard lock(mutex_);
   for (auto& [id, host] : hosts_) {
-    if (worker.value_or(id) == id) release_heartbeat(host);
+    if (event.host.value_or(id) == id) release_heartbeat(host);
   }
 }
 

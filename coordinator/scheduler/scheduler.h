@@ -6,7 +6,7 @@
 #include <mutex>
 #include <set>
 
-#include "coordinator/model/worker.h"
+#include "coordinator/model/events.h"
 #include "coordinator/scheduler/fair_shares.h"
 #include "coordinator/scheduler/identity_holder.h"
 #include "coordinator/scheduler/lease.h"
@@ -86,15 +86,12 @@ class Scheduler {
   void forget();
 
   // What hosts did at other coordinators, in the same order.
-  void session_opened_elsewhere(const WorkerId& worker, const SessionId& session, const std::string& seat,
-                                const HostProfile& profile, Deadline now);
-  void renewed_elsewhere(const WorkerId& worker, const SessionId& session, const std::set<RunId>& runs,
-                         Deadline now);
-  void offered_elsewhere(const WorkerId& worker, const QueuedTask& task, Deadline now);
-  void went_offline_elsewhere(const WorkerId& worker);
-  void copy_refused_elsewhere(const WorkerId& worker, const std::string& seat, const std::string& address);
-  // Ends its held heartbeat, or every host's. One that is alive sends the next at once.
-  void prompt(const std::optional<WorkerId>& worker);
+  void apply(const events::SessionOpened& event, Deadline now);
+  void apply(const events::Renewed& event, Deadline now);
+  void apply(const events::Offered& event, Deadline now);
+  void apply(const events::WentOffline& event, Deadline now);
+  void apply(const events::CopyRefused& event, Deadline now);
+  void apply(const events::Prompted& event, Deadline now);
 
   // A worker's calls.
   // Comes before open_session, and throws http::Error unless the hello's seat may have the identity.

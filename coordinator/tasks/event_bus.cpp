@@ -53,21 +53,9 @@ struct EventBus::Applier {
   void operator()(const events::PolicyChanged& event) const {
     scheduler.policy_changed(event.company, event.version);
   }
-  void operator()(const events::SessionOpened& event) const {
-    scheduler.session_opened_elsewhere(event.host, event.session, event.seat, event.profile, now);
-  }
-  void operator()(const events::Renewed& event) const {
-    scheduler.renewed_elsewhere(event.host, event.session, event.runs, now);
-  }
-  void operator()(const events::Offered& event) const {
-    scheduler.offered_elsewhere(event.host, event.task, now);
-  }
-  void operator()(const events::WentOffline& event) const { scheduler.went_offline_elsewhere(event.host); }
-  void operator()(const events::Prompted& event) const { scheduler.prompt(event.host); }
-  void operator()(const events::CopyRefused& event) const {
-    scheduler.copy_refused_elsewhere(event.host, event.seat, event.address);
-  }
   void operator()(const events::PeersChanged& /*event*/) const { event_bus.dispatch_changed_.set(); }
+  // What a host did at another coordinator.
+  void operator()(const auto& event) const { scheduler.apply(event, now); }
 };
 
 EventBus::EventBus(Store& store, Scheduler& scheduler, Deadline now)
