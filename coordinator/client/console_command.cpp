@@ -9,7 +9,7 @@
 #include "coordinator/http/outbound/relay.h"
 #include "coordinator/model/machine.h"
 #include "shared/http/loopback.h"
-#include "shared/http/web_url.h"
+#include "shared/http/url.h"
 #include "shared/os/signals.h"
 #include "shared/text/strings.h"
 
@@ -24,7 +24,7 @@ void show_link(const Context& context, const Json& link) {
 
 void advise_tunnel(const std::string& url) {
   if (!variable(current_environment(), "SSH_CONNECTION")) return;
-  const Endpoint address = http::WebUrl::parse(url).endpoint;
+  const Endpoint address = http::Url::parse(url).endpoint;
   say(fmt::format("for a browser on your own machine, first run there: ssh -N -L {}:{} {}", address.port,
                   address.str(), host_name()));
 }

@@ -2,7 +2,7 @@
 
 #include "coordinator/api/routes.h"
 #include "coordinator/instance/public_certificate.h"
-#include "shared/http/web_url.h"
+#include "shared/http/url.h"
 #include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
@@ -73,7 +73,7 @@ void BrowserListeners::open_loopback(const Settings& settings) {
   }
   if (!entrance->server) return;
   private_site_.loopback_origin =
-      http::WebUrl{.endpoint = {options.listen.host, entrance->server->port()}, .uses_tls = false}.origin();
+      http::Url{.endpoint = {options.listen.host, entrance->server->port()}, .uses_tls = false}.origin();
   entrances_.push_back(std::move(entrance));
 }
 
@@ -92,7 +92,7 @@ void BrowserListeners::open_public(const PublicSettings& settings,
   entrance->listener = Listener::public_certificate;
   entrance->hosts = {url.endpoint.host};
   entrance->a2a_url = url;
-  private_site_.public_origin = http::WebUrl{.endpoint = url.endpoint}.origin();
+  private_site_.public_origin = http::Url{.endpoint = url.endpoint}.origin();
   log::info("serving browsers and A2A clients at {}", url.str());
   entrances_.push_back(std::move(entrance));
 }

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <vector>
 
-#include "shared/http/web_url.h"
+#include "shared/http/url.h"
 #include "shared/model/secret_spellings.h"
 
 namespace trimus::coordinator {
@@ -16,7 +16,7 @@ constexpr std::size_t kShortestKey = 16;
 constexpr std::size_t kShortestPrivateWord = 8;
 
 Environment path_and_query(const EndpointSpec& endpoint) {
-  const std::string target = http::WebUrl::parse(endpoint.url).target;
+  const std::string target = http::Url::parse(endpoint.url).target;
   const std::size_t mark = target.find('?');
   Environment parts{{"URL_PATH", target.substr(0, mark)}};
   if (mark != target.npos) parts.emplace("URL_QUERY", target.substr(mark + 1));
@@ -74,7 +74,7 @@ Environment private_in_complaints(const EndpointSpec& endpoint) {
       values.emplace("HEADER " + name, value);
   }
   // Members are shown the origin, so a word of it is no secret.
-  const std::string origin = http::WebUrl::parse(endpoint.url).origin();
+  const std::string origin = http::Url::parse(endpoint.url).origin();
   std::erase_if(values, [&](const auto& entry) { return origin.find(entry.second) != origin.npos; });
   return values;
 }

@@ -14,7 +14,7 @@
 namespace trimus::coordinator {
 namespace {
 
-using Kind = http::OutboundError::Kind;
+using Kind = http::Unreachable::Kind;
 
 constexpr std::uint64_t kMaxReplyBytes = 8 * kMiB;
 constexpr std::size_t kMaxRefusalBytes = 64 * kKiB;
@@ -28,7 +28,7 @@ Outcome failed(const char* reason, std::string message) {
   return {.state = state, .failure = Failure{reason, std::move(message)}};
 }
 
-const char* reason_for(const http::OutboundError& error) {
+const char* reason_for(const http::Unreachable& error) {
   switch (error.kind()) {
     case Kind::not_allowed:
       return reason::kEndpointNotAllowed;
@@ -49,7 +49,7 @@ const char* reason_for(const http::OutboundError& error) {
   return reason::kEndpointBadReply;
 }
 
-Outcome failed_call(const http::OutboundError& error) {
+Outcome failed_call(const http::Unreachable& error) {
   std::string message = error.what();
   if (error.kind() == Kind::untrusted) message += "; the operator can add its authority with `--outbound-ca`";
   message += error.may_have_started() ? ". The call may have had effects" : ". Nothing was sent";
@@ -65,12 +65,12 @@ std::pair<std::string, std::string> credential_header(std::string_view secret) {
 }
 
 // A redirect's path is as private as the endpoint's, and is often the same.
-std::string describe_redirect(const http::WebUrl& from, std::string location) {
+std::string describe_redirect(const http::Url& from, std::string location) {
   if (location.starts_with("//")) location.insert(0, from.uses_tls ? "https:" : "http:");
   if (location.starts_with('/')) location.insert(0, from.origin());
-  const auto path_of = [](const http::WebUrl& url) { return url.target.substr(0, url.target.find('?')); };
+  const auto path_of = [](const http::Url& url) { return url.target.substr(0, url.target.find('?')); };
   try {
-    const http::WebUrl to = http::WebUrl::parse(location);
+    const http::Url to = http::Url::parse(location);
     if (path_of(to) == path_of(from)) return "the same path at " + to.origin();
     if (path_of(to) == path_of(from) + "/") return "the same path with a final slash at " + to.origin();
     return "another path at " + to.origin();
@@ -98,7 +98,7 @@ class LambdaCall {
     try {
       client_.stream(request_, {.on_head = [this](const http::ReplyHead& head) { return take_head(head); },
                                 .on_body = [this](std::string_view piece) { return take_body(piece); }});
-    } catch (const http::OutboundError& error) {
+    } catch (const http::Unreachable& error) {
       // A refusal's status says more than what became of its body.
       if (head_.status == 0 || is_success()) return failed_call(error);
       is_cut_off_ = true;
@@ -112,7 +112,7 @@ class LambdaCall {
     const auto remaining = std::max(std::chrono::ceil<std::chrono::seconds>(facts.deadline - Clock::now()),
                                     std::chrono::seconds(1));
     request_ = {.method = endpoint_.method,
-                .url = http::WebUrl::parse(endpoint_.url),
+                .url = http::Url::parse(endpoint_.url),
                 .timeout = endpoint_.timeout.value_or(remaining + kDeadlineSlack),
                 .max_reply_bytes = kMaxReplyBytes};
     if (endpoint_.method == "GET") {

@@ -46,8 +46,8 @@ class InviterSource final : public WorkSource {
             .idle_timeout = kCallTimeout,
             .max_reply_bytes = largest_workspace_},
            [&](std::string_view piece) { write_all(fd, piece); });
-    } catch (const http::OutboundError& error) {
-      if (error.kind() != http::OutboundError::Kind::too_large) throw;
+    } catch (const http::Unreachable& error) {
+      if (error.kind() != http::Unreachable::Kind::too_large) throw;
       throw http::Error(413, "too_large",
                         "the workspace is over the peer's limit of " + format_size(largest_workspace_) +
                             " (limits.workspace_size)");

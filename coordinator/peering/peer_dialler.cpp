@@ -40,7 +40,7 @@ http::Error read_refusal(int status, std::string_view body) {
 OutboundConsent PeerDialler::consent_for(const Peer& peer) const {
   OutboundConsent consent = operators_.consent;
   if (!peer.added_by_operator) return consent;
-  const Endpoint server = http::WebUrl::parse(peer.url).endpoint;
+  const Endpoint server = http::Url::parse(peer.url).endpoint;
   // As a name even if it is an address, which keeps link-local and metadata addresses shut.
   const ConsentedTarget target{.place = server.host, .port = server.port};
   consent.private_targets.push_back(target);
@@ -50,7 +50,7 @@ OutboundConsent PeerDialler::consent_for(const Peer& peer) const {
 }
 
 PeerAccess PeerDialler::access_to(const Peer& peer) const {
-  PeerAccess access{.url = http::WebUrl::parse(peer.url), .outbound = operators_};
+  PeerAccess access{.url = http::Url::parse(peer.url), .outbound = operators_};
   access.outbound.consent = consent_for(peer);
   access.outbound.trusted_pem = peer.authorities_pem;
   if (peer.secret) {
@@ -87,7 +87,7 @@ PeerAccess PeerDialler::access_to(const WorkerId& id) const {
 }
 
 std::string PeerDialler::fetch_authority(const Peer& inviter, std::string_view fingerprint) const {
-  const Endpoint server = http::WebUrl::parse(inviter.url).endpoint;
+  const Endpoint server = http::Url::parse(inviter.url).endpoint;
   const std::vector<IpAddress> addresses = addresses_of(server);
   for (const IpAddress& address : addresses) {
     if (const auto refusal = outbound_refusal(consent_for(inviter), server, address, /*uses_tls=*/true))

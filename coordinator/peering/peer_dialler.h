@@ -31,7 +31,7 @@ class PeerDialler {
 };
 
 // One request to an inviter's own API, at `request.url.target`. The body of a success goes to `receive`.
-// Throws http::Error for a refusal, and http::OutboundError.
+// Throws http::Error for a refusal, and http::Unreachable.
 void call_inviter(const PeerAccess& access, http::OutboundRequest request, const std::stop_token& stop,
                   const std::function<void(std::string_view)>& receive);
 

@@ -11,7 +11,7 @@
 #include "coordinator/store/egress.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/secrets.h"
-#include "shared/http/web_url.h"
+#include "shared/http/url.h"
 #include "shared/model/history_key.h"
 #include "shared/net/egress_advice.h"
 #include "shared/text/strings.h"
@@ -100,7 +100,7 @@ void tell_admin_if_unknown(Snapshot& db, const Task& task, std::string_view fiel
 RunSecrets endpoint_secret(Snapshot& db, const EncryptionKey& key, const Task& task, const Json& spec) {
   const auto name_in = [](const Json& json) { return json.at("adapter_config").value("auth_header", ""); };
   const auto origin_in = [](const Json& json) {
-    return Field(json).at("adapter_config").at("endpoint_url").parsed(http::WebUrl::parse).origin();
+    return Field(json).at("adapter_config").at("endpoint_url").parsed(http::Url::parse).origin();
   };
   const std::string name = name_in(spec);
   const auto agent = name.empty() ? std::nullopt : find_agent(db, task.company, task.agent.value());

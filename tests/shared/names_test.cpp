@@ -1,5 +1,4 @@
 #include "shared/http/url.h"
-#include "shared/http/web_url.h"
 #include "shared/net/egress_rule.h"
 #include "shared/net/endpoint.h"
 #include "shared/net/hostname.h"
@@ -150,7 +149,7 @@ TEST(Urls, TakeOnlyWhatTheirUseAllows) {
     EXPECT_EQ(complaint_of([&] { http::Url::parse_coordinator(text); }),
               "the URL has more than a host and port; write https://HOST:PORT");
   }
-  EXPECT_EQ(http::WebUrl::parse("HTTP://Host:80?a[]=é#b").str(), "http://host/?a[]=%C3%A9");
+  EXPECT_EQ(http::Url::parse("HTTP://Host:80?a[]=é#b").str(), "http://host/?a[]=%C3%A9");
 }
 
 TEST(Urls, AreHttpsOnlyAndEncodeWhatTheyCarry) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "shared/http/web_url.h"
+#include "shared/http/url.h"
 #include "shared/model/adapter.h"
 #include "shared/net/url_parts.h"
 #include "shared/text/strings.h"
@@ -76,7 +76,7 @@ BaseUrl BaseUrl::parse(std::string_view text) {
 }
 
 std::string BaseUrl::str() const {
-  return http::WebUrl{.endpoint = endpoint, .uses_tls = tls}.origin() + prefix;
+  return http::Url{.endpoint = endpoint, .uses_tls = tls}.origin() + prefix;
 }
 
 ProvidersConfig ProvidersConfig::read(const Field& table) {

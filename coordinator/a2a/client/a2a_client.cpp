@@ -36,7 +36,7 @@ A2aClient::A2aClient(PeerAccessSource access, a2a::Interface chosen)
     : access_(std::move(access)), chosen_(std::move(chosen)) {}
 
 PeerRequest A2aClient::request_for(const Method& method, Json params) const {
-  PeerRequest request{.method = "POST", .url = http::WebUrl::parse(chosen_.url)};
+  PeerRequest request{.method = "POST", .url = http::Url::parse(chosen_.url)};
   if (!chosen_.tenant.empty()) params["tenant"] = chosen_.tenant;
   if (chosen_.binding == a2a::kJsonRpc) {
     request.body =

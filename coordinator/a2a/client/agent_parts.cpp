@@ -136,7 +136,7 @@ class ResultCollector {
       return true;
     };
     call_peer(access_,
-              {.url = read_from_peer([&] { return http::WebUrl::parse(url); }),
+              {.url = read_from_peer([&] { return http::Url::parse(url); }),
                .accept = "*/*",
                .timeout = std::chrono::hours(1),
                .max_reply_bytes = std::numeric_limits<std::uint64_t>::max()},

@@ -15,7 +15,7 @@ constexpr std::chrono::seconds kReplyPatience{30};
 class HttpTrimusLink final : public TrimusLink {
  public:
   HttpTrimusLink(PeerAccessSource access, const a2a::Interface& chosen)
-      : access_(std::move(access)), client_(access_, chosen), service_(http::WebUrl::parse(chosen.url)) {}
+      : access_(std::move(access)), client_(access_, chosen), service_(http::Url::parse(chosen.url)) {}
 
   a2a::Task send(const a2a::SendRequest& request, const std::stop_token& stop) override {
     a2a::StreamEvent answer = client_.send(request, kReplyPatience, stop);
@@ -66,13 +66,13 @@ class HttpTrimusLink final : public TrimusLink {
   }
 
  private:
-  http::WebUrl url_of(std::string target) const {
+  http::Url url_of(std::string target) const {
     return {.endpoint = service_.endpoint, .uses_tls = service_.uses_tls, .target = std::move(target)};
   }
 
   const PeerAccessSource access_;
   const A2aClient client_;
-  const http::WebUrl service_;
+  const http::Url service_;
 };
 
 }  // namespace

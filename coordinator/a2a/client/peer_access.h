@@ -10,7 +10,7 @@ namespace trimus::coordinator {
 // How to reach a peer, and what to show it.
 struct PeerAccess {
   // The agent's base URL, or its card's. Credentials go to this origin and no other.
-  http::WebUrl url;
+  http::Url url;
   http::OutboundOptions outbound;  // The operator's consent, whom to trust, and our certificate if any.
   std::string bearer_token;        // Empty for none.
 };

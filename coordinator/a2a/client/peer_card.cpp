@@ -25,7 +25,7 @@ std::vector<std::string> card_targets(const std::string& target) {
   return targets;
 }
 
-Json download_card(const PeerAccessSource& access, http::WebUrl url, const std::stop_token& stop) {
+Json download_card(const PeerAccessSource& access, http::Url url, const std::stop_token& stop) {
   std::string refusal;
   for (const std::string& target : card_targets(url.target)) {
     url.target = target;
@@ -46,7 +46,7 @@ a2a::Interface choose_interface(const a2a::AgentCard& card, const std::string& o
   for (const a2a::Interface& offered : card.interfaces) {
     if (offered.binding != a2a::kJsonRpc && offered.binding != a2a::kHttpJson) continue;
     if (offered.version != a2a::kVersion) continue;
-    const std::string its_origin = read_from_peer([&] { return http::WebUrl::parse(offered.url).origin(); });
+    const std::string its_origin = read_from_peer([&] { return http::Url::parse(offered.url).origin(); });
     if (its_origin == origin) return offered;
     if (!elsewhere) elsewhere = its_origin;
   }
@@ -61,7 +61,7 @@ a2a::Interface choose_interface(const a2a::AgentCard& card, const std::string& o
 }  // namespace
 
 PeerCard fetch_public_card(const PeerAccessSource& access, const std::stop_token& stop) {
-  const http::WebUrl url = access().url;
+  const http::Url url = access().url;
   const Json document = download_card(access, url, stop);
   PeerCard found{.card = read_from_peer([&] { return a2a::read_agent_card(Field(document)); })};
   found.is_trimus = std::ranges::count(found.card.extension_uris, kTrimusExtensionUri) > 0;

@@ -18,7 +18,7 @@ inline constexpr std::size_t kMaxPeerReplyBytes = 32 * kMiB;  // Of one JSON rep
 
 struct PeerRequest {
   std::string method = "GET";
-  http::WebUrl url;
+  http::Url url;
   std::string body;
   std::string content_type = "application/json";
   std::string accept = "application/json";

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "shared/http/web_url.h"
+#include "shared/http/url.h"
 
 namespace trimus::coordinator {
 
@@ -13,7 +13,7 @@ void hide_private_values(Json& holder) {
     for (Json& value : config[table]) value = nullptr;
   }
   if (const auto field = Field(config).find("endpoint_url")) {
-    const http::WebUrl url = field->parsed(http::WebUrl::parse);
+    const http::Url url = field->parsed(http::Url::parse);
     if (url.target != "/") config["endpoint_url"] = url.origin() + "/...";
   }
 }

@@ -42,7 +42,7 @@ void insert_dialled_peer(Transaction& db, const Services& services, const Peer& 
 }
 
 void audit_addition(Transaction& db, const Call& call, const Peer& peer) {
-  std::string detail = fmt::format("{} at {}", to_string(peer.kind), http::WebUrl::parse(peer.url).origin());
+  std::string detail = fmt::format("{} at {}", to_string(peer.kind), http::Url::parse(peer.url).origin());
   if (peer.secret) detail += ", secret " + *peer.secret;
   if (!peer.tags.empty()) detail += ", tags " + join({peer.tags.begin(), peer.tags.end()}, ",");
   audit(db, call, {"peer.add", peer.name, {peer.company}, detail});
@@ -135,7 +135,7 @@ Peer add_inviter(const Call& call, const Field& body, Peer peer) {
   } catch (const http::Error& refusal) {
     if (!refusal.is_transient()) services.store.write([&](Transaction& db) { delete_peer(db, peer); });
     throw peer_unusable(refusal.what());
-  } catch (const http::OutboundError& error) {
+  } catch (const http::Unreachable& error) {
     throw peer_unusable(std::string(error.what()) + "; run the same line again");
   } catch (const InvalidInput& error) {
     throw peer_unusable(std::string("its reply cannot be used: ") + error.what());
@@ -165,7 +165,7 @@ Peer read_request(const Call& call, const Field& body) {
     return peer;
   }
   body.allow_only({"name", "tags", "url", "secret", "ca", "invitation"});
-  peer.url = body.at("url").parsed(http::WebUrl::parse).str();
+  peer.url = body.at("url").parsed(http::Url::parse).str();
   if (const auto secret = body.find("secret")) peer.secret = secret->parsed(parse_secret_name);
   if (const auto authorities = body.find("ca")) {
     // Only the certificates, should the file hold a key too.

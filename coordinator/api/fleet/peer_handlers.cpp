@@ -45,7 +45,7 @@ Json peer_view(const Call& call, const Peer& peer) {
   Json url;
   // Its path or query may hold a key.
   if (!peer.url.empty())
-    url = call.token().role >= Role::admin ? peer.url : http::WebUrl::parse(peer.url).origin();
+    url = call.token().role >= Role::admin ? peer.url : http::Url::parse(peer.url).origin();
   return {{"id", peer.id.str()},
           {"name", peer.name},
           {"kind", to_string(peer.kind)},

@@ -6,15 +6,12 @@
 #include "coordinator/http/outbound/outbound_consent.h"
 #include "shared/http/client.h"
 #include "shared/http/connection.h"
-#include "shared/http/web_url.h"
 #include "shared/os/io.h"
 
 // Calls to servers that somebody else chose. The name is resolved once, every address is checked against the
 // operator's consent, and only those are dialled. TLS is 1.2 or newer and always verified. No redirect is
 // followed, no proxy is used, and nothing is sent twice.
 namespace trimus::http {
-
-using OutboundError = Unreachable;
 
 struct OutboundOptions {
   OutboundConsent consent;

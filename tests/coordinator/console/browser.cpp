@@ -2,7 +2,7 @@
 
 #include <httplib.h>
 
-#include "shared/http/web_url.h"
+#include "shared/http/url.h"
 #include "shared/text/strings.h"
 
 namespace trimus::test {
@@ -13,7 +13,7 @@ std::string Reply::outcome() const {
 }
 
 Browser::Browser(const std::string& link, std::string trusted_pem)
-    : origin(http::WebUrl::parse(link).origin()), trusted_pem_(std::move(trusted_pem)) {
+    : origin(http::Url::parse(link).origin()), trusted_pem_(std::move(trusted_pem)) {
   if (const auto mark = link.find('#'); mark != std::string::npos) code = trim(link.substr(mark + 1));
 }
 

@@ -4,7 +4,7 @@
 #include "coordinator/http/outbound/relay.h"
 #include "shared/http/acceptor.h"
 #include "shared/http/loopback.h"
-#include "shared/http/web_url.h"
+#include "shared/http/url.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "tests/coordinator/console/browser.h"
@@ -178,7 +178,7 @@ TEST(PlainListener, TakesAnotherPortIfItsOwnIsTaken) {
   const std::string before = new_browser(coordinator).origin;
   coordinator.stop();
   const http::Server squatter(
-      {.listen = http::WebUrl::parse(before).endpoint, .transport = http::Transport::plain_on_loopback});
+      {.listen = http::Url::parse(before).endpoint, .transport = http::Transport::plain_on_loopback});
   coordinator.start();
   Browser browser = new_browser(coordinator);
   EXPECT_NE(browser.origin, before);

@@ -26,8 +26,8 @@ class Witness {
     server_.start();
   }
 
-  http::WebUrl url() const {
-    return http::WebUrl::parse("https://127.0.0.1:" + std::to_string(server_.port()) + "/shown");
+  http::Url url() const {
+    return http::Url::parse("https://127.0.0.1:" + std::to_string(server_.port()) + "/shown");
   }
 
  private:

@@ -56,7 +56,7 @@ Json ServedAgent::make_token(const std::string& role) const {
 http::OutboundRequest ServedAgent::request(const std::string& method, const std::string& target,
                                            std::string body) const {
   return {.method = method,
-          .url = http::WebUrl::parse(instance.api_options().url.str() + target),
+          .url = http::Url::parse(instance.api_options().url.str() + target),
           .headers = {{"Authorization", "Bearer " + token.at("secret").get<std::string>()},
                       {"A2A-Version", "1.0"},
                       {"Content-Type", "application/json"}},

@@ -2,7 +2,7 @@
 #include "certs/authority.h"
 #include "coordinator/http/outbound/outbound_consent.h"
 #include "coordinator/instance/settings.h"
-#include "shared/http/web_url.h"
+#include "shared/http/url.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "tests/support/expectations.h"
@@ -80,22 +80,22 @@ TEST(OutboundConsent, PlainHttpNeedsAConsentOfItsOwn) {
   EXPECT_EQ(verdict({named, named}, "10.0.0.1", false), "allowed");
 }
 
-TEST(WebUrl, KeepsThePathAndQueryAsWritten) {
+TEST(Url, KeepsThePathAndQueryAsWritten) {
   for (const auto& [text, canonical] :
        {std::pair("HTTPS://Example.com", "https://example.com/"),
         std::pair("https://example.com:443?a=b%20c&d", "https://example.com/?a=b%20c&d"),
         std::pair(" http://[::1]:80/a@b#c ", "http://[::1]/a@b"),
         std::pair("http://example.com:443/é", "http://example.com:443/%C3%A9")}) {
-    EXPECT_EQ(http::WebUrl::parse(text).str(), canonical);
+    EXPECT_EQ(http::Url::parse(text).str(), canonical);
   }
 }
 
-TEST(WebUrl, RefusesWhatCouldBeMisreadWithoutRepeatingIt) {
+TEST(Url, RefusesWhatCouldBeMisreadWithoutRepeatingIt) {
   for (const char* text :
        {"example.com/?key=hush", "ftp://example.com/hush", "https:///hush", "https://a:hush@b",
         "https://a/hush x", "https://a/hush\r\nX: y", "https://a\\hush", "https://a:0/hush",
         "https://2130706433/hush", "https://127.1/hush", "a#hush://b"}) {
-    const std::string complaint = complaint_of([&] { http::WebUrl::parse(text); });
+    const std::string complaint = complaint_of([&] { http::Url::parse(text); });
     EXPECT_NE(complaint, "(accepted)") << text;
     EXPECT_THAT(complaint, Not(HasSubstr("hush")));
   }

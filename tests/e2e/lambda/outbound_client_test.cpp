@@ -20,7 +20,7 @@ using http::OutboundRequest;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
-using Kind = http::OutboundError::Kind;
+using Kind = http::Unreachable::Kind;
 
 // The kind of error, and whether the call may have started.
 using Verdict = std::optional<std::pair<Kind, bool>>;
@@ -31,7 +31,7 @@ Verdict verdict_of(OutboundClient& client, const OutboundRequest& request) {
   try {
     client.fetch(request);
     return std::nullopt;
-  } catch (const http::OutboundError& error) {
+  } catch (const http::Unreachable& error) {
     return std::pair(error.kind(), error.may_have_started());
   }
 }
@@ -41,7 +41,7 @@ Verdict verdict_of(const http::OutboundOptions& options, const OutboundRequest& 
   return verdict_of(client, request);
 }
 
-OutboundRequest get(const std::string& url) { return {.url = http::WebUrl::parse(url)}; }
+OutboundRequest get(const std::string& url) { return {.url = http::Url::parse(url)}; }
 
 http::OutboundOptions trusting(const MockEndpoint& server) {
   const std::vector loopback{ConsentedTarget::parse("127.0.0.1")};
