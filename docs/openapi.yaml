@@ -3053,13 +3053,13 @@ components:
 
     HelloRequest:
       type: object
-      required: [session, protocol, version, profile, seat]
+      required: [session, protocol, version, profile, boot_id]
       properties:
         session: {$ref: '#/components/schemas/Id', description: New for each process.}
         protocol: {type: integer, minimum: 1}
         version: {type: string}
         profile: {$ref: '#/components/schemas/HostProfile'}
-        seat: {type: string, maxLength: 64, description: Stands for one state directory during one boot.}
+        boot_id: {type: string, maxLength: 64, description: Stands for one state directory during one boot.}
 
     HelloReply:
       type: object

@@ -30,7 +30,7 @@ auto parts_of(const Task& task) {
 
 auto parts_of(const Worker& host) {
   return std::tie(host.identity.id, host.identity.name, host.identity.companies, host.profile,
-                  host.last_seen_at, host.granted_tags, host.draining, host.revoked_at, host.seat);
+                  host.last_seen_at, host.granted_tags, host.draining, host.revoked_at, host.boot_id);
 }
 
 template <class T>
@@ -140,7 +140,7 @@ Worker decode(const Json& json) {
           .granted_tags = next.take<TagSet>(),
           .draining = next.take<bool>(),
           .revoked_at = next.take<std::optional<Timestamp>>(),
-          .seat = next.take<std::string>()};
+          .boot_id = next.take<std::string>()};
 }
 
 template <std::size_t index = 0>

@@ -89,9 +89,9 @@ struct SessionOpened {
   static constexpr std::string_view kName = "session_opened";
   WorkerId host;
   SessionId session;
-  std::string seat;
+  std::string boot_id;
   HostProfile profile;
-  auto parts() const { return std::tie(host, session, seat, profile); }
+  auto parts() const { return std::tie(host, session, boot_id, profile); }
 };
 struct Renewed {
   static constexpr std::string_view kName = "renewed";
@@ -121,9 +121,9 @@ struct Prompted {
 struct CopyRefused {
   static constexpr std::string_view kName = "copy_refused";
   WorkerId host;
-  std::string seat;
+  std::string boot_id;
   std::string address;
-  auto parts() const { return std::tie(host, seat, address); }
+  auto parts() const { return std::tie(host, boot_id, address); }
 };
 struct PeersChanged {
   static constexpr std::string_view kName = "peers_changed";

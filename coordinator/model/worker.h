@@ -53,7 +53,7 @@ struct Worker {
   TagSet granted_tags;    // From its invitation, and `trimus worker tag`.
   bool draining = false;  // By `trimus worker drain`.
   std::optional<Timestamp> revoked_at;
-  std::string seat;  // Of its last session: see protocol::Hello.
+  std::string boot_id;  // Of its last session: see protocol::Hello.
 };
 
 // All that a request is authenticated by. Renewal changes none of it, so an older store still serves.

@@ -225,7 +225,7 @@ class Dispatcher::Loops {
     source_->hello({.session = session_,
                     .version = std::string(version()),
                     .profile = {.slots = options_.slots},
-                    .seat = options_.id.str()});
+                    .boot_id = options_.id.str()});
     return call();
   }
 

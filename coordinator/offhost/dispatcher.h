@@ -17,7 +17,7 @@ class Dispatcher {
  public:
   struct Options {
     CompanyId company;  // The one here that owns the journal.
-    WorkerId id;        // Names the journal, and the seat. The same after a restart.
+    WorkerId id;        // Names the journal, and the boot id. The same after a restart.
     std::string name;   // For the coordinator's log.
     int slots = 1;
     std::filesystem::path scratch_directory;

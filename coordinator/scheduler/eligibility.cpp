@@ -27,7 +27,7 @@ void Scheduler::worker_enrolled(const Worker& worker, Deadline now) {
   // Once a hello has come, memory is ahead of what the caller read.
   if (!host.profile) {
     host.profile = worker.profile;
-    host.identity_holder = {worker.seat, now};
+    host.identity_holder = {worker.boot_id, now};
   }
   if (worker.profile && worker.profile->kind != HostKind::worker) {
     const int slots = host.session ? host.profile->slots : worker.profile->slots;

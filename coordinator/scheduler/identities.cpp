@@ -8,8 +8,8 @@
 
 namespace trimus::coordinator {
 
-void Scheduler::take_seat(const WorkerId& worker, const protocol::Hello& hello, const std::string& address,
-                          Deadline now) {
+void Scheduler::take_identity(const WorkerId& worker, const protocol::Hello& hello,
+                              const std::string& address, Deadline now) {
   const std::lock_guard lock(mutex_);
   Host& host = hosts_.at(worker);
   if (host.session == hello.session) return;
@@ -18,11 +18,11 @@ void Scheduler::take_seat(const WorkerId& worker, const protocol::Hello& hello, 
   IdentityHolder::Holder holder = IdentityHolder::Holder::unknown;
   if (host.session)
     holder = host.is_online(now) ? IdentityHolder::Holder::online : IdentityHolder::Holder::offline;
-  const std::string earlier_seat = host.identity_holder.seat();
-  switch (host.identity_holder.contest(hello.seat, holder, terms_.lease, now)) {
+  const std::string earlier_boot_id = host.identity_holder.boot_id();
+  switch (host.identity_holder.contest(hello.boot_id, holder, terms_.lease, now)) {
     case IdentityHolder::Decision::granted:
-      if (host.session && earlier_seat != hello.seat)
-        host.ousted = OustedSession{*host.session, earlier_seat};
+      if (host.session && earlier_boot_id != hello.boot_id)
+        host.ousted = OustedSession{*host.session, earlier_boot_id};
       return;
     case IdentityHolder::Decision::undecided:
       // Its heartbeat returns, and a worker that is alive sends the next at once.
@@ -45,10 +45,10 @@ std::optional<std::string> Scheduler::note_caller(const WorkerId& worker, const 
   Host* host = find_host(worker);
   if (host == nullptr || !host->ousted || host->ousted->session != session) return std::nullopt;
   // It was taken for dead, and was only cut off.
-  std::string seat = std::exchange(host->ousted, std::nullopt).value().seat;
-  host->identity_holder.note_loser(seat);
+  std::string boot_id = std::exchange(host->ousted, std::nullopt).value().boot_id;
+  host->identity_holder.note_loser(boot_id);
   note_conflict(*host, address);
-  return seat;
+  return boot_id;
 }
 
 void Scheduler::shut_out(const WorkerId& worker, Deadline now) {

@@ -8,8 +8,8 @@
 
 namespace trimus::coordinator {
 
-// Decides which seat (see protocol::Hello) holds one worker's identity. A new seat may be the same host after
-// a reboot, or a copy of its state directory. Only the holder can tell which, by being alive.
+// Decides which boot id (see protocol::Hello) holds one worker's identity. A new boot id may be the same host
+// after a reboot, or a copy of its state directory. Only the holder can tell which, by being alive.
 class IdentityHolder {
  public:
   // Longer than a worker pauses between attempts, so a holder that is alive is heard within it.
@@ -20,16 +20,16 @@ class IdentityHolder {
   enum class Decision { granted, undecided, refused };
 
   IdentityHolder() = default;
-  IdentityHolder(std::string seat, Deadline now) : seat_(std::move(seat)), heard_at_(now) {}
+  IdentityHolder(std::string boot_id, Deadline now) : boot_id_(std::move(boot_id)), heard_at_(now) {}
 
-  const std::string& seat() const { return seat_; }
+  const std::string& boot_id() const { return boot_id_; }
   void hear_holder(Deadline now);
-  // After `undecided`, prompt the holder to call, and have the seat ask again. One that has lost before must
-  // wait for a `lease` of silence, so that it does not slip in while the holder restarts.
-  Decision contest(const std::string& seat, Holder holder, Clock::duration lease, Deadline now);
-  void note_loser(const std::string& seat);
+  // After `undecided`, prompt the holder to call, and have the newcomer ask again. One that has lost before
+  // must wait for a `lease` of silence, so that it does not slip in while the holder restarts.
+  Decision contest(const std::string& boot_id, Holder holder, Clock::duration lease, Deadline now);
+  void note_loser(const std::string& boot_id);
   // Without a contest, as when another coordinator has held one.
-  Decision grant(const std::string& seat, Deadline now);
+  Decision grant(const std::string& boot_id, Deadline now);
 
  private:
   struct Rival {
@@ -38,9 +38,9 @@ class IdentityHolder {
     bool has_lost = false;
   };
 
-  Rival& rival_in(const std::string& seat);
+  Rival& rival_in(const std::string& boot_id);
 
-  std::string seat_;
+  std::string boot_id_;
   Deadline heard_at_;
   std::map<std::string, Rival> rivals_;
 };

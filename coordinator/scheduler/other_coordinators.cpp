@@ -6,12 +6,12 @@
 namespace trimus::coordinator {
 
 void Scheduler::apply(const events::SessionOpened& event, Deadline now) {
-  const auto& [worker, session, seat, profile] = event;
+  const auto& [worker, session, boot_id, profile] = event;
   const std::lock_guard lock(mutex_);
   Host& host = hosts_.at(worker);
-  if (host.session && host.session != session && host.identity_holder.seat() != seat)
-    host.ousted = OustedSession{*host.session, host.identity_holder.seat()};
-  host.identity_holder.grant(seat, now);
+  if (host.session && host.session != session && host.identity_holder.boot_id() != boot_id)
+    host.ousted = OustedSession{*host.session, host.identity_holder.boot_id()};
+  host.identity_holder.grant(boot_id, now);
   std::erase(host.replaced_sessions, session);
   begin_session(host, session, profile, now);
 }
@@ -21,7 +21,7 @@ void Scheduler::apply(const events::Renewed& event, Deadline now) {
   const std::lock_guard lock(mutex_);
   Host* host = find_host(worker);  // A dispatcher's may not be enrolled here yet.
   if (host == nullptr || host->revoked || std::ranges::count(host->replaced_sessions, session) > 0) return;
-  // Its hello came before this coordinator did, and the store has its profile and its seat.
+  // Its hello came before this coordinator did, and the store has its profile and its boot id.
   if (!host->session && host->profile) host->session = session;
   renew_leases(*host, runs, now);
   host->fenced.clear();
@@ -51,7 +51,7 @@ void Scheduler::apply(const events::WentOffline& event, Deadline /*now*/) {
 void Scheduler::apply(const events::CopyRefused& event, Deadline /*now*/) {
   const std::lock_guard lock(mutex_);
   Host& host = hosts_.at(event.host);
-  host.identity_holder.note_loser(event.seat);
+  host.identity_holder.note_loser(event.boot_id);
   host.conflict = IdentityConflict{wall_now(), event.address};
 }
 

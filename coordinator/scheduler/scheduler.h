@@ -94,10 +94,10 @@ class Scheduler {
   void apply(const events::Prompted& event, Deadline now);
 
   // A worker's calls.
-  // Comes before open_session, and throws http::Error unless the hello's seat may have the identity.
-  void take_seat(const WorkerId& worker, const protocol::Hello& hello, const std::string& address,
-                 Deadline now);
-  // Comes before a hello or a poll. If the session was taken for dead, it gives that one's seat, once.
+  // Comes before open_session, and throws http::Error unless the hello's boot id may have the identity.
+  void take_identity(const WorkerId& worker, const protocol::Hello& hello, const std::string& address,
+                     Deadline now);
+  // Comes before a hello or a poll. If the session was taken for dead, it gives that one's boot id, once.
   std::optional<std::string> note_caller(const WorkerId& worker, const SessionId& session,
                                          const std::string& address);
   void open_session(const WorkerId& worker, const SessionId& session, const HostProfile& profile,
@@ -155,10 +155,10 @@ class Scheduler {
     int gpus = 0;
     std::optional<std::string> agent;
   };
-  // The session that the present one took the identity from, in another seat.
+  // The session that the present one took the identity from, under another boot id.
   struct OustedSession {
     SessionId session;
-    std::string seat;
+    std::string boot_id;
   };
   struct Host {
     WorkerIdentity identity;

@@ -119,8 +119,8 @@ void save_certificate(Transaction& db, const WorkerId& id, std::string_view cert
       id, certificate_pem, certs::fingerprint(certificate_pem), certs::expiry(certificate_pem));
 }
 
-void save_seat(Transaction& db, const WorkerId& id, std::string_view seat) {
-  db.execute("UPDATE workers SET seat = $2 WHERE id = $1", id, seat);
+void save_boot_id(Transaction& db, const WorkerId& id, std::string_view boot_id) {
+  db.execute("UPDATE workers SET seat = $2 WHERE id = $1", id, boot_id);
 }
 
 void save_granted_tags(Transaction& db, const WorkerId& id, const TagSet& tags) {

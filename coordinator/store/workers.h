@@ -21,7 +21,7 @@ std::vector<Worker> list_workers(Snapshot& db);
 std::vector<std::tuple<WorkerId, std::optional<Timestamp>>> list_last_seen(Snapshot& db);
 std::vector<std::tuple<CompanyId, RunId>> list_runs_in_progress(Snapshot& db, const WorkerId& id);
 void save_certificate(Transaction& db, const WorkerId& id, std::string_view certificate_pem);
-void save_seat(Transaction& db, const WorkerId& id, std::string_view seat);
+void save_boot_id(Transaction& db, const WorkerId& id, std::string_view boot_id);
 void save_granted_tags(Transaction& db, const WorkerId& id, const TagSet& tags);
 void save_draining(Transaction& db, const WorkerId& id, bool draining);
 // False if it was revoked already, or does not exist.

@@ -16,7 +16,7 @@ protocol::HelloReply Lifecycle::hello(const WorkerIdentity& worker, protocol::He
     return store_.write([&](Transaction& db) {
       require_unrevoked(db, worker.id);
       save_profile(db, worker.id, hello.version, hello.profile);
-      save_seat(db, worker.id, hello.seat);
+      save_boot_id(db, worker.id, hello.boot_id);
       protocol::HelloReply reply{.lease = scheduler_.terms().lease};
       if (scheduler_.kind_of(worker.id) == HostKind::worker) {
         reply.guardrails = guardrails_;
@@ -26,22 +26,23 @@ protocol::HelloReply Lifecycle::hello(const WorkerIdentity& worker, protocol::He
       now += Clock::now() - asked_at;
       // Not a hook, since it can refuse. A session that outlives a failed commit is harmless: the worker
       // repeats its hello.
-      scheduler_.take_seat(worker.id, hello, address, now);
+      scheduler_.take_identity(worker.id, hello, address, now);
       scheduler_.open_session(worker.id, hello.session, hello.profile, now);
-      EventBus::tell_others(db, events::SessionOpened{worker.id, hello.session, hello.seat, hello.profile});
+      EventBus::tell_others(db,
+                            events::SessionOpened{worker.id, hello.session, hello.boot_id, hello.profile});
       return reply;
     });
   } catch (const http::Error& refusal) {
     if (refusal.code() == protocol::code::kIdentityContested) tell_others(events::Prompted{worker.id});
     if (refusal.code() == protocol::code::kIdentityInUse)
-      tell_others(events::CopyRefused{worker.id, hello.seat, address});
+      tell_others(events::CopyRefused{worker.id, hello.boot_id, address});
     throw;
   }
 }
 
 void Lifecycle::note_caller(const WorkerId& worker, const SessionId& session, const std::string& address) {
-  if (auto seat = scheduler_.note_caller(worker, session, address))
-    tell_others(events::CopyRefused{worker, std::move(*seat), address});
+  if (auto boot_id = scheduler_.note_caller(worker, session, address))
+    tell_others(events::CopyRefused{worker, std::move(*boot_id), address});
 }
 
 void Lifecycle::call_the_roll() { tell_others(events::Prompted{}); }

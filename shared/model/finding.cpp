@@ -63,12 +63,6 @@ std::vector<Finding> read_findings(const Field& array) {
   return findings;
 }
 
-Json findings_to_json(const std::vector<Finding>& findings) {
-  Json array = Json::array();
-  for (const Finding& finding : findings) array.push_back(finding.to_json());
-  return array;
-}
-
 std::string format_findings(const std::vector<Finding>& findings) {
   std::string text;
   std::string heading;

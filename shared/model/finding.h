@@ -31,7 +31,6 @@ struct Finding {
 std::string_view to_string(Finding::Status status);
 
 std::vector<Finding> read_findings(const Field& array);
-Json findings_to_json(const std::vector<Finding>& findings);
 
 // For people: a table for each isolation and network, with the remedy under each broken row.
 std::string format_findings(const std::vector<Finding>& findings);

@@ -43,12 +43,12 @@ std::chrono::milliseconds read_delay(const Field& field) {
   return std::chrono::milliseconds(field.integer(0, kLongest.count()));
 }
 
-std::string read_seat(const Field& object) {
+std::string read_boot_id(const Field& object) {
   constexpr std::size_t kLongest = 64;
-  const Field field = object.at("seat");
-  std::string seat = field.c_string();
-  if (seat.size() > kLongest) field.fail("is longer than 64 bytes");
-  return seat;
+  const Field field = object.at("boot_id");
+  std::string boot_id = field.c_string();
+  if (boot_id.size() > kLongest) field.fail("is longer than 64 bytes");
+  return boot_id;
 }
 
 }  // namespace
@@ -119,7 +119,7 @@ Json Policy::to_json() const {
 
 Hello Hello::read(const Field& object) {
   return {read_session(object), read_small(object.at("protocol")), object.at("version").text(),
-          HostProfile::read(object.at("profile")), read_seat(object)};
+          HostProfile::read(object.at("profile")), read_boot_id(object)};
 }
 
 Json Hello::to_json() const {
@@ -127,7 +127,7 @@ Json Hello::to_json() const {
           {"protocol", protocol},
           {"version", version},
           {"profile", profile.to_json()},
-          {"seat", seat}};
+          {"boot_id", boot_id}};
 }
 
 HelloReply HelloReply::read(const Field& object) {
@@ -207,6 +207,7 @@ Report Report::read(const Field& object) {
   Report report{read_name<CompanyId>(object.at("company")), read_name<RunId>(object.at("run")),
                 read_list<LogChunk>(object, "chunks"), read_list<DenialTally>(object, "denials"),
                 read_optional<Outcome>(object, "outcome")};
+  if (const auto claim = object.find("claim")) report.claimant = read_session(*claim);
   for (std::size_t i = 1; i < report.chunks.size(); ++i) {
     if (report.chunks[i].offset != report.chunks[i - 1].end()) {
       object.at("chunks").fail("each chunk must start where the one before it ends");
@@ -216,16 +217,24 @@ Report Report::read(const Field& object) {
 }
 
 Json Report::to_json() const {
-  return {{"company", company.str()},
-          {"run", run.str()},
-          {"chunks", json_of(chunks)},
-          {"denials", json_of(denials)},
-          {"outcome", json_of(outcome)}};
+  Json json = {{"company", company.str()},
+               {"run", run.str()},
+               {"chunks", json_of(chunks)},
+               {"denials", json_of(denials)},
+               {"outcome", json_of(outcome)}};
+  if (claimant) json["claim"]["session"] = claimant->str();
+  return json;
 }
 
-ReportReply ReportReply::read(const Field& object) { return {object.at("log_size").count()}; }
+ReportReply ReportReply::read(const Field& object) {
+  return {object.at("log_size").count(), read_optional<Offer>(object, "offer")};
+}
 
-Json ReportReply::to_json() const { return {{"log_size", log_size}}; }
+Json ReportReply::to_json() const {
+  Json json = {{"log_size", log_size}};
+  if (offer) json["offer"] = offer->to_json();
+  return json;
+}
 
 Heartbeat Heartbeat::read(const Field& object) {
   Heartbeat heartbeat{read_session(object), read_names<RunId>(object.at("runs")),

@@ -22,7 +22,7 @@
 // JSON, and every call is safe to repeat. Readers ignore keys that they do not know.
 namespace trimus::protocol {
 
-inline constexpr int kVersion = 1;
+inline constexpr int kVersion = 2;
 
 // Error codes that a worker acts on.
 namespace code {
@@ -108,16 +108,16 @@ struct Policy {
 using PolicyVersions = std::map<CompanyId, std::uint64_t>;
 
 // Opens a session, or updates the profile of the current one. It ends any other session of the worker,
-// unless that one is alive in another seat.
+// unless that one is alive under another boot id.
 struct Hello {
   static constexpr const char* kPath = "/v1/worker/hello";
   SessionId session;
   int protocol = kVersion;
   std::string version;
   HostProfile profile;
-  // Stands for one state directory during one boot of its host. The directory's lock lets one process at a
-  // time sit there, so a new session in the same seat is a restart. Another seat is a reboot, or a copy.
-  std::string seat;
+  // Stands for one state directory during one boot of its host. The directory's lock admits one process at a
+  // time, so a new session with the same boot id is a restart. Another boot id is a reboot, or a copy.
+  std::string boot_id;
 
   static Hello read(const Field& object);
   Json to_json() const;
@@ -199,6 +199,10 @@ struct Report {
   std::vector<LogChunk> chunks;  // Contiguous. Bytes that the store already has are skipped.
   std::vector<DenialTally> denials;
   std::optional<Outcome> outcome;  // Comes with, or after, the last chunk.
+  // Also claims a task for this session, once the report is on disk. That claim never waits, and never fails
+  // the report: without an offer the worker goes on to an ordinary Claim, which parks or says what is wrong.
+  // It counts as the worker's one open claim.
+  std::optional<SessionId> claimant;
 
   static Report read(const Field& object);
   Json to_json() const;
@@ -208,6 +212,7 @@ struct ReportReply {
   // How much of the log is stored. If the chunks began past it, none were taken and neither was the
   // outcome: send again from here.
   std::uint64_t log_size = 0;
+  std::optional<Offer> offer;  // For the claimant.
 
   static ReportReply read(const Field& object);
   Json to_json() const;

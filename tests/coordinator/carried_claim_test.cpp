@@ -1,21 +1,19 @@
 // A report that also claims the next task.
-#include "shared/protocol/report_and_claim.h"
+#include "shared/protocol/messages.h"
 #include "tests/coordinator/harness.h"
 
 namespace trimus::coordinator {
 namespace {
 
-using protocol::ReportAndClaim;
-using protocol::ReportAndClaimReply;
-
 class CarriedClaim : public testing::Test {
  protected:
   Json finish(const RunId& run, const std::optional<SessionId>& claimant) const {
-    const protocol::Report report{.company = CompanyId::initial(), .run = run, .outcome = exited(0)};
-    return worker_.post(ReportAndClaim::kPath, ReportAndClaim{report, claimant}.to_json());
+    const protocol::Report report{
+        .company = CompanyId::initial(), .run = run, .outcome = exited(0), .claimant = claimant};
+    return worker_.post(protocol::Report::kPath, report.to_json());
   }
   std::optional<protocol::Offer> finish_and_claim(const RunId& run) const {
-    return ReportAndClaimReply::read(Field(finish(run, worker_.session))).offer;
+    return protocol::ReportReply::read(Field(finish(run, worker_.session))).offer;
   }
   Json state_of(const std::string& task) { return coordinator_.show(task).at("state"); }
 

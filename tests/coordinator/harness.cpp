@@ -121,7 +121,8 @@ Json TestWorker::post(const char* path, const Json& body) const {
 }
 
 protocol::HelloReply TestWorker::hello() {
-  const protocol::Hello request{.session = session, .version = "1.0", .profile = profile_, .seat = seat};
+  const protocol::Hello request{
+      .session = session, .version = "1.0", .profile = profile_, .boot_id = boot_id};
   auto reply = protocol::HelloReply::read(Field(post(protocol::Hello::kPath, request.to_json())));
   for (const protocol::Policy& policy : reply.policies) policies[policy.company] = policy.version;
   return reply;

@@ -104,7 +104,7 @@ class TestWorker {
 
   http::TlsIdentity identity;
   SessionId session = SessionId::generate();
-  std::string seat;
+  std::string boot_id;
   protocol::PolicyVersions policies;
 
  private:

@@ -270,11 +270,11 @@ TEST_F(Enrolments, AnInvitationServesAsManyKeysAsItHasUses) {
 TEST_F(Enrolments, AnotherProtocolIsRefusedByNameAndUnknownFieldsAreNot) {
   const Json invitation = invite();
   Json request =
-      protocol::Join{invitation["secret"], "newer", certs::make_request(certs::generate_key()), 2}.to_json();
+      protocol::Join{invitation["secret"], "newer", certs::make_request(certs::generate_key()), 3}.to_json();
   const auto send = [&] { http::Client(coordinator_.options()).post(protocol::Join::kPath, request); };
   EXPECT_EQ(verdict_of(send).message,
-            "the worker speaks protocol 2 and the coordinator 1; upgrade trimus-coordinator");
-  request.update({{"protocol", 1}, {"future", true}});
+            "the worker speaks protocol 3 and the coordinator 2; upgrade trimus-coordinator");
+  request.update({{"protocol", 2}, {"future", true}});
   EXPECT_EQ(verdict_of(send).message, "");
 
   Json hello = protocol::Hello{.session = worker_.session, .profile = sandbox_host()}.to_json();
@@ -301,8 +301,8 @@ class IdentityHolders : public testing::Test {
   using enum IdentityHolder::Holder;
   using enum IdentityHolder::Decision;
 
-  IdentityHolder::Decision ask(const char* seat, IdentityHolder::Holder holder, std::chrono::seconds at) {
-    return identity_holder_.contest(seat, holder, 120s, Deadline(at));
+  IdentityHolder::Decision ask(const char* boot_id, IdentityHolder::Holder holder, std::chrono::seconds at) {
+    return identity_holder_.contest(boot_id, holder, 120s, Deadline(at));
   }
 
   IdentityHolder identity_holder_{"home", Deadline(0s)};

@@ -123,7 +123,7 @@ TEST(BadInput, FromAWorkerIsRefusedByName) {
       {{"POST", protocol::Join::kPath, to_text(protocol::Join{secret, "w2", "junk"}.to_json()),
         "certificate_request"},
        {"POST", protocol::Join::kPath, std::string(65 * kKiB, ' '), "64 KiB", 413},
-       {"POST", protocol::Hello::kPath, R"({"protocol": 1})", "session"},
+       {"POST", protocol::Hello::kPath, R"({"protocol": 2})", "session"},
        {"POST", protocol::Claim::kPath,
         to_text(protocol::Claim{worker.session, std::chrono::seconds(61)}.to_json()), "wait_seconds"},
        {"POST", protocol::Report::kPath, report(R"({"outcome": {"state": "queued"}})"), "outcome.state"},

@@ -281,7 +281,7 @@ TEST_F(Tasks, ASecondProcessWithOneCertificateEndsTheFirstsSession) {
   EXPECT_EQ(claim.get().code, "session_replaced");
   EXPECT_EQ(verdict_of([&] { first.hello(); }).code, "session_replaced");
   EXPECT_FALSE(second.claim());
-  EXPECT_EQ(verdict_of([&] { second.post(protocol::Hello::kPath, {{"protocol", 2}}); }).code,
+  EXPECT_EQ(verdict_of([&] { second.post(protocol::Hello::kPath, {{"protocol", 1}}); }).code,
             "protocol_mismatch");
 }
 

@@ -64,7 +64,7 @@ def delegate_to_a_peer(api, scene):
 def copy_a_worker(api, scene):
     host = Host(scene).connect()
     hello = host.hello()
-    hello.body |= {"session": uuid.uuid4().hex, "seat": "elsewhere"}
+    hello.body |= {"session": uuid.uuid4().hex, "boot_id": "elsewhere"}
     assert not api.send(hello).ok
     api.must(host.claim())
     assert not api.send(hello).ok

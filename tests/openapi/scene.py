@@ -84,7 +84,7 @@ class Host:
     def hello(self):
         profile = profile_of(self.name)
         return self.request(
-            "openSession", session=self.session, protocol=1, version="0.1", profile=profile, seat="here"
+            "openSession", session=self.session, protocol=2, version="0.1", profile=profile, boot_id="here"
         )
 
     def claim(self):
@@ -183,7 +183,7 @@ class Scene:
         return task
 
     def joining(self, operation, invitation, **more):
-        body = {"secret": invitation["secret"], "name": self.name(), "protocol": 1}
+        body = {"secret": invitation["secret"], "name": self.name(), "protocol": 2}
         body["certificate_request"] = self.certificate_request
         return self.api.request(operation, body | more, self.api.stranger)
 

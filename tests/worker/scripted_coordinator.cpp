@@ -119,9 +119,8 @@ protocol::ConfirmReply ScriptedCoordinator::confirm(const protocol::Confirm& req
   return reply;
 }
 
-protocol::ReportAndClaimReply ScriptedCoordinator::report(const protocol::ReportAndClaim& request,
-                                                          Lock& lock) {
-  protocol::ReportAndClaimReply reply{store(request.report)};
+protocol::ReportReply ScriptedCoordinator::report(const protocol::Report& request, Lock& lock) {
+  protocol::ReportReply reply = store(request);
   if (request.claimant && answers_carried_claims_) reply.offer = claim({*request.claimant}, lock).offer;
   return reply;
 }

@@ -12,7 +12,7 @@
 
 #include "certs/authority.h"
 #include "coordinator/http/server/server.h"
-#include "shared/protocol/report_and_claim.h"
+#include "shared/protocol/messages.h"
 
 namespace trimus::test {
 
@@ -83,7 +83,7 @@ class ScriptedCoordinator {
   protocol::HelloReply hello(const protocol::Hello& request, Lock& lock);
   protocol::ClaimReply claim(const protocol::Claim& request, Lock& lock);
   protocol::ConfirmReply confirm(const protocol::Confirm& request, Lock& lock);
-  protocol::ReportAndClaimReply report(const protocol::ReportAndClaim& request, Lock& lock);
+  protocol::ReportReply report(const protocol::Report& request, Lock& lock);
   protocol::ReportReply store(const protocol::Report& request);
   protocol::HeartbeatReply heartbeat(const protocol::Heartbeat& request, Lock& lock);
 

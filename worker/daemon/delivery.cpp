@@ -77,7 +77,7 @@ bool Delivery::send_next(Run& run, const std::stop_token& stop) {
 }
 
 bool Delivery::send(Run& run, const protocol::Report& report, const std::stop_token& stop) {
-  std::optional<protocol::ReportAndClaimReply> reply;
+  std::optional<protocol::ReportReply> reply;
   try {
     reply = link_.report(report, [&] { return carried_claim_.is_with(run.id()); }, stop);
   } catch (const http::Error& error) {
@@ -87,7 +87,7 @@ bool Delivery::send(Run& run, const protocol::Report& report, const std::stop_to
   if (!reply) return false;
   carried_claim_.give_back(run.id(), reply->offer);
 
-  const RunJournal::Receipt receipt = run.journal().acknowledge(report, reply->report.log_size);
+  const RunJournal::Receipt receipt = run.journal().acknowledge(report, reply->log_size);
   if (receipt == RunJournal::Receipt::log_unwanted)
     return retreat(run, "the coordinator takes no more of its log");
   if (receipt == RunJournal::Receipt::partial) return true;

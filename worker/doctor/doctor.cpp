@@ -7,8 +7,8 @@
 
 #include <algorithm>
 #include <future>
-#include <nlohmann/json.hpp>
 
+#include "shared/json/json_of.h"
 #include "shared/log/log.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
@@ -167,7 +167,7 @@ void Doctor::keep(const std::vector<Finding>& findings, const WorkerConfig& conf
     write_all(open_file(file, O_WRONLY | O_CREAT | O_TRUNC).get(),
               to_text({{"version", kFindingsVersion},
                        {"egress_network", config.docker.egress_network},
-                       {"findings", findings_to_json(findings)}}));
+                       {"findings", json_of(findings)}}));
   } catch (const std::system_error& error) {
     log::warn("{}", error.what());
   }

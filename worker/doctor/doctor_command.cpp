@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <csignal>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
+#include "shared/json/json_of.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
 #include "shared/os/signals.h"
@@ -98,7 +98,7 @@ bool run_doctor(const DoctorFlags& flags, const Environment& environment) {
   const Devices devices(config, {doctors_id(home), home, environment}, companies_served(home));
   for (const Finding& row : devices.findings()) findings.push_back(row);
 
-  std::cout << (flags.json ? to_pretty_text(findings_to_json(findings)) + "\n" : format_findings(findings))
+  std::cout << (flags.json ? to_pretty_text(json_of(findings)) + "\n" : format_findings(findings))
             << std::flush;
   const auto broken = std::ranges::count(findings, Status::broken, &Finding::status);
   if (broken > 0) {

@@ -62,7 +62,7 @@ Link::Link(const LinkSettings& settings, HostProfile profile, Restrict restrict,
       hello_{.session = SessionId::generate(),
              .version = std::string(version()),
              .profile = std::move(profile),
-             .seat = settings.seat},
+             .boot_id = settings.boot_id},
       restrict_(std::move(restrict)),
       policies_(policies),
       on_online_(std::move(on_online)),
@@ -141,14 +141,14 @@ std::optional<protocol::ConfirmReply> Link::confirm(const RunId& run, const prot
 
 // A report needs no session, but it waits for one all the same. The hello ends any earlier process's session,
 // so that "no such run" cannot be made untrue by a confirm of that process which was still on its way.
-std::optional<protocol::ReportAndClaimReply> Link::report(const protocol::Report& report,
-                                                          const std::function<bool()>& also_claim,
-                                                          const std::stop_token& stop) {
-  using Reply = protocol::ReportAndClaimReply;
-  std::optional<Reply> reply;
+std::optional<protocol::ReportReply> Link::report(const protocol::Report& report,
+                                                  const std::function<bool()>& also_claim,
+                                                  const std::stop_token& stop) {
+  std::optional<protocol::ReportReply> reply;
   const auto attempt = [&] {
-    reply = also_claim() ? ask<Reply>(connections_, protocol::ReportAndClaim{report, hello_.session}, stop)
-                         : ask<Reply>(connections_, report, stop);
+    std::optional<protocol::Report> claiming;  // A copy costs little, since only a brief report claims.
+    if (also_claim()) claiming.emplace(report).claimant = hello_.session;
+    reply = ask<protocol::ReportReply>(connections_, claiming ? *claiming : report, stop);
   };
   persist(attempt, OnRefusal::raise, stop);
   return reply;

@@ -14,7 +14,7 @@
 #include <thread>
 
 #include "shared/os/io.h"
-#include "shared/protocol/report_and_claim.h"
+#include "shared/protocol/messages.h"
 #include "shared/time/backoff.h"
 #include "worker/link/connection_pool.h"
 #include "worker/link/link_settings.h"
@@ -49,9 +49,9 @@ class Link {
   // reply. `also_claim` is asked anew for each attempt.
   std::optional<protocol::ConfirmReply> confirm(const RunId& run, const protocol::Offer& offer,
                                                 const std::stop_token& stop);
-  std::optional<protocol::ReportAndClaimReply> report(const protocol::Report& report,
-                                                      const std::function<bool()>& also_claim,
-                                                      const std::stop_token& stop);
+  std::optional<protocol::ReportReply> report(const protocol::Report& report,
+                                              const std::function<bool()>& also_claim,
+                                              const std::stop_token& stop);
   // The same for a transfer, which `attempt` makes. False if there was no answer.
   bool call(const std::function<void(http::Client&)>& attempt, const std::stop_token& stop);
 

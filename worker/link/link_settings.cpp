@@ -11,7 +11,7 @@ namespace trimus::worker {
 namespace {
 
 // Nothing of it is kept in the directory, where it would be copied with the rest.
-std::string seat_of(const StateDirectory& state) {
+std::string boot_id_of(const StateDirectory& state) {
   constexpr const char* kBootId = "/proc/sys/kernel/random/boot_id";
   // With no way to tell, every start passes for one on another host, which only makes it wait.
   const std::string boot = fs::exists(kBootId) ? read_file(kBootId) : to_hex(random_bytes(16));
@@ -24,7 +24,8 @@ std::string seat_of(const StateDirectory& state) {
 
 LinkSettings LinkSettings::of(const Identity& identity, const StateDirectory& state,
                               const std::optional<http::Urls>& urls, const Environment& environment) {
-  LinkSettings settings{.identity = identity, .identity_file = state.identity_file(), .seat = seat_of(state)};
+  LinkSettings settings{
+      .identity = identity, .identity_file = state.identity_file(), .boot_id = boot_id_of(state)};
   for (const http::Url& url : (urls ? *urls : identity.urls).all) {
     settings.coordinators.push_back({.url = url,
                                      .trusted_pem = identity.authorities_pem,

@@ -16,7 +16,7 @@ struct LinkSettings {
   Identity identity;
   std::filesystem::path identity_file;
   std::vector<http::ClientOptions> coordinators;
-  std::string seat;  // See protocol::Hello.
+  std::string boot_id;  // See protocol::Hello.
 
   // `urls` are in place of those that the host joined at. Throws InvalidInput for a malformed HTTPS_PROXY.
   static LinkSettings of(const Identity& identity, const StateDirectory& state,

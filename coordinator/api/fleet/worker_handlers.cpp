@@ -5,7 +5,6 @@
 #include "coordinator/model/refusals.h"
 #include "coordinator/peering/peer_protocol.h"
 #include "coordinator/store/peers.h"
-#include "shared/protocol/report_and_claim.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -51,11 +50,12 @@ http::Response confirm(Call& call) {
 }
 
 http::Response report(Call& call) {
-  auto request = protocol::ReportAndClaim::read(call.body(kLargestReport));
-  protocol::ReportAndClaimReply reply{
-      call.services.lifecycle.report(call.worker(), std::move(request.report), Clock::now())};
+  auto request = protocol::Report::read(call.body(kLargestReport));
+  const std::optional<SessionId> claimant = request.claimant;
+  protocol::ReportReply reply =
+      call.services.lifecycle.report(call.worker(), std::move(request), Clock::now());
   try {
-    if (request.claimant) reply.offer = next_offer(call, *request.claimant, 0s);
+    if (claimant) reply.offer = next_offer(call, *claimant, 0s);
   } catch (const http::Error&) {
     // Ignored: the report stands, and the worker's next claim meets the same refusal.
   }

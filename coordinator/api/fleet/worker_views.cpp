@@ -98,7 +98,7 @@ Json worker_detail_view(const Call& call, const Worker& worker) {
   // A row about a volume names it and its path, and it may be another company's.
   if (call.token().role != Role::instance_operator && worker.identity.companies.size() > 1)
     std::erase_if(profile.doctor, [](const Finding& finding) { return finding.clause == "volume"; });
-  view["doctor"] = findings_to_json(profile.doctor);
+  view["doctor"] = json_of(profile.doctor);
   return view;
 }
 

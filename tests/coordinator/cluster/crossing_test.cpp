@@ -72,11 +72,11 @@ TEST_F(Crossing, AWorkersNewSessionEndsItsOldOneAtEveryCoordinator) {
 
 TEST_F(Crossing, ACopyOfAWorkerIsRefusedAtAnotherCoordinatorAndAllShowIt) {
   TestWorker original(a_, "host");
-  original.seat = "here";
+  original.boot_id = "here";
   original.session = SessionId::generate();
   original.hello();
   TestWorker copy = original.at(b_);
-  copy.seat = "there";
+  copy.boot_id = "there";
   copy.session = SessionId::generate();
 
   HeldPoll prompted([&] { return original.heartbeat(); });

@@ -39,7 +39,7 @@ TEST(Event, EveryKindKeepsItsLine) {
       {FencedRunReported{run}, R"("fenced_run_reported",)" + a_run},
       {LogChanged{task.id}, R"("log_changed","#")"},
       {HostEnrolled{
-           {.identity = {host, "w", {company}}, .granted_tags = {"t"}, .draining = true, .seat = "s"}},
+           {.identity = {host, "w", {company}}, .granted_tags = {"t"}, .draining = true, .boot_id = "s"}},
        R"("host_enrolled",["#","w",["default"],null,null,["t"],true,null,"s"])"},
       {HostRevoked{host}, R"("host_revoked","#")"},
       {HostRemoved{host}, R"("host_removed","#")"},

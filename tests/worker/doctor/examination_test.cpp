@@ -3,10 +3,10 @@
 #include <sys/socket.h>
 
 #include <atomic>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "coordinator/store/denials.h"
+#include "shared/json/json_of.h"
 #include "shared/os/files.h"
 #include "shared/os/signals.h"
 #include "shared/text/strings.h"
@@ -218,7 +218,7 @@ TEST(Findings, FromAWorkerArePrintableAndNeverHeldByDefault) {
   ASSERT_EQ(findings.size(), 1U);
   EXPECT_EQ(findings[0],
             (Finding{.adapter = "new", .clause = "a\\x0ab", .status = Status::broken, .detail = "\\x1b[2J"}));
-  const Json again = findings_to_json(findings);
+  const Json again = json_of(findings);
   EXPECT_EQ(read_findings(Field(again)), findings);
 }
 
