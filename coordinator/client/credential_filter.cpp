@@ -15,7 +15,6 @@
 #include "shared/archive/expand.h"
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
-#include "shared/text/strings.h"
 #include "shared/text/units.h"
 
 namespace trimus::cli {

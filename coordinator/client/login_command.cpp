@@ -7,7 +7,6 @@
 #include "shared/json/document.h"
 #include "shared/os/io.h"
 #include "shared/text/encoding.h"
-#include "shared/text/strings.h"
 
 namespace trimus::cli {
 namespace {

@@ -7,7 +7,6 @@
 #include "coordinator/client/terminal.h"
 #include "shared/json/document.h"
 #include "shared/json/field.h"
-#include "shared/model/tags.h"
 #include "shared/model/task_spec.h"
 #include "shared/text/strings.h"
 

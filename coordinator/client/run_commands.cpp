@@ -12,7 +12,6 @@
 #include "coordinator/client/transfers.h"
 #include "shared/json/field.h"
 #include "shared/text/encoding.h"
-#include "shared/text/strings.h"
 
 namespace trimus::cli {
 namespace {

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <set>
 #include <span>
-#include <utility>
 
 #include "shared/model/secret_escapes.h"
 #include "shared/text/utf8.h"

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <functional>
 #include <stdexcept>
-#include <string>
 #include <string_view>
 
 // What the checks of a client's TLS and HTTP have in common. Nothing here does I/O.

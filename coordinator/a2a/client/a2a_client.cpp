@@ -1,6 +1,5 @@
 #include "coordinator/a2a/client/a2a_client.h"
 
-#include <exception>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <utility>

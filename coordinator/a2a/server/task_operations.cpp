@@ -4,7 +4,6 @@
 
 #include "coordinator/a2a/server/turn_views.h"
 #include "coordinator/a2a/wire/errors.h"
-#include "shared/text/strings.h"
 
 namespace trimus::coordinator {
 namespace {

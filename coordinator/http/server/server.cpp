@@ -13,7 +13,6 @@
 #include "shared/http/loopback.h"
 #include "shared/log/log.h"
 #include "shared/text/strings.h"
-#include "shared/text/units.h"
 
 namespace trimus::http {
 namespace {

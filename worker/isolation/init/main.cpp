@@ -10,7 +10,6 @@
 #include <sys/syscall.h>
 
 #include <array>
-#include <cerrno>
 #include <string_view>
 
 #include "worker/isolation/init/attached.h"
