@@ -26,6 +26,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
 endif()
 # In a unity build every source is an included file, whose private types GCC takes for a header's.
 target_compile_options(trimus_settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+# GCC would spend a tenth of its time collecting garbage, although each job has 1.5 GiB (install/build-jobs.sh).
+target_compile_options(trimus_settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
 # __FILE__ is then the same in every checkout, and so is the cached object.
 target_compile_options(trimus_settings INTERFACE "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
 target_compile_definitions(trimus_settings INTERFACE _GLIBCXX_ASSERTIONS)
