@@ -8,6 +8,7 @@
 
 #include "coordinator/a2a/wire/errors.h"
 #include "coordinator/a2a/wire/extension.h"
+#include "coordinator/http/file_transfer.h"
 #include "coordinator/offhost/dispatchers.h"
 #include "shared/archive/paths.h"
 #include "shared/os/files.h"
