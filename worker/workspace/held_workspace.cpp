@@ -12,6 +12,7 @@
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 #include "shared/time/sleep.h"
+#include "worker/isolation/sandbox_root.h"
 #include "worker/run/run_log.h"
 #include "worker/workspace/artifacts.h"
 #include "worker/workspace/clone.h"
