@@ -2,48 +2,29 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <string>
 #include <utility>
 
 #include "shared/archive/input.h"
-#include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "shared/text/units.h"
 
 namespace trimus::archive {
 namespace {
 
-using namespace std::string_view_literals;
-
-constexpr std::size_t kPieceBytes = 64 * kKiB;
 constexpr std::uint64_t kSpareBytes = kGiB;
 constexpr std::uint64_t kMostExpansion = 100;
 
 enum class Packing { none, compressed, zip, stored, unreadable };
 
 Packing packing_of(std::string_view start) {
-  const auto is_any = [&](std::initializer_list<std::string_view> marks) {
-    return std::ranges::any_of(marks, [&](std::string_view mark) { return start.starts_with(mark); });
-  };
-  // gzip, zstd, xz, bzip2 and LZ4.
-  if (is_any({"\x1F\x8B\x08", "\x28\xB5\x2F\xFD", "\xFD\x37zXZ\0"sv, "BZh", "\x04\x22\x4D\x18"}))
-    return Packing::compressed;
-  if (start.starts_with("PK\x03\x04")) return Packing::zip;
+  // First, since a tar file starts with a member's name, which may look like anything.
   if (start.starts_with("!<arch>\n") || (start.size() > 257 && start.substr(257).starts_with("ustar")))
     return Packing::stored;
-  return is_any({"7z\xBC\xAF\x27\x1C", "Rar!\x1A\x07"}) ? Packing::unreadable : Packing::none;
-}
-
-// Gives up to kPieceBytes, and fewer only at the end, so that a stream's first piece shows its format.
-template <class Read>
-std::string read_piece(Read&& read) {
-  std::string piece(kPieceBytes, '\0');
-  std::size_t size = 0;
-  for (std::size_t count = 1; count > 0 && size < piece.size(); size += count)
-    count = read(std::span(piece).subspan(size));
-  piece.resize(size);
-  return piece;
+  if (compression_of(start) != ARCHIVE_FILTER_NONE) return Packing::compressed;
+  if (start.starts_with("PK\x03\x04")) return Packing::zip;
+  const bool is_7z_or_rar = start.starts_with("7z\xBC\xAF\x27\x1C") || start.starts_with("Rar!\x1A\x07");
+  return is_7z_or_rar ? Packing::unreadable : Packing::none;
 }
 
 class Expander {
@@ -56,9 +37,7 @@ class Expander {
 
   void read(const Source& source, std::size_t depth, Packing within) {
     std::string first = source();
-    Packing packing = packing_of(first);
-    // The library takes off every compression that it can, so what is left only looks like one.
-    if (within == Packing::compressed && packing == within) packing = Packing::none;
+    const Packing packing = packing_of(first);
     // A tar or ar file holds its members as they are, so the search has had their bytes.
     const bool is_seen = within == Packing::stored;
     const Source shown = [&] {
@@ -82,16 +61,13 @@ class Expander {
   void read_members(const Source& source, Packing packing, std::size_t depth) {
     const Library& with = library();
     Input input = packing == Packing::compressed
-                      ? Input({with.read_support_format_raw, with.read_support_filter_gzip,
-                               with.read_support_filter_zstd, with.read_support_filter_xz,
-                               with.read_support_filter_bzip2, with.read_support_filter_lz4})
+                      ? Input({with.read_support_format_raw},
+                              {ARCHIVE_FILTER_GZIP, ARCHIVE_FILTER_ZSTD, ARCHIVE_FILTER_XZ,
+                               ARCHIVE_FILTER_BZIP2, ARCHIVE_FILTER_LZ4})
                       : Input({with.read_support_format_zip_streamable, with.read_support_format_tar,
                                with.read_support_format_ar});
-    const Source member = [&] {
-      return read_piece([&](std::span<char> buffer) { return input.read(buffer).value_or(0); });
-    };
     if (!input.open(source)) return;
-    while (input.next().value_or(nullptr) != nullptr) read(member, depth, packing);
+    while (input.next().value_or(nullptr) != nullptr) read(input.content(), depth, packing);
   }
 
   const PieceSink& take_;
@@ -105,10 +81,9 @@ bool is_packed(std::string_view start) { return packing_of(start) != Packing::no
 
 bool read_expanded(int file, const PieceSink& take) {
   checked(::lseek(file, 0, SEEK_SET), "rewind a file");
-  const auto read_file = [&](std::span<char> buffer) { return read_some(file, buffer).value_or(0); };
   Expander expander(take);
   try {
-    expander.read([&] { return read_piece(read_file); }, 0, Packing::none);
+    expander.read(source_of(file), 0, Packing::none);
   } catch (const Expander::TooMuch&) {
     return false;
   }

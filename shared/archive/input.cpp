@@ -1,17 +1,57 @@
 #include "shared/archive/input.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "shared/os/io.h"
 #include "shared/text/units.h"
 
 namespace trimus::archive {
+namespace {
 
-Input::Input(std::initializer_list<int (*)(struct archive*)> formats) {
-  if (!reader_) throw std::bad_alloc();
-  for (const auto support : formats) {
-    // A mere warning here means that the library would run an outside program.
-    if (support(reader_.get()) != ARCHIVE_OK)
-      throw std::runtime_error("this libarchive was built without a compression that Trimus needs: " +
-                               damage());
+using namespace std::string_view_literals;
+
+constexpr std::size_t kPieceBytes = 64 * kKiB;
+constexpr std::size_t kLongestMark = 6;
+constexpr std::pair<std::string_view, int> kMarks[] = {
+    {"\x1F\x8B\x08", ARCHIVE_FILTER_GZIP},     {"\x28\xB5\x2F\xFD", ARCHIVE_FILTER_ZSTD},
+    {"\x50\x2A\x4D\x18", ARCHIVE_FILTER_ZSTD},  // The skippable frame with which pzstd starts.
+    {"\xFD\x37zXZ\0"sv, ARCHIVE_FILTER_XZ},    {"BZh", ARCHIVE_FILTER_BZIP2},
+    {"\x04\x22\x4D\x18", ARCHIVE_FILTER_LZ4}};
+
+Source in_pieces(std::function<std::optional<std::size_t>(std::span<char>)> read) {
+  return [read = std::move(read)] {
+    std::string piece(kPieceBytes, '\0');
+    std::size_t size = 0;
+    for (std::size_t count = 1; count > 0 && size < piece.size(); size += count)
+      count = read(std::span(piece).subspan(size)).value_or(0);
+    piece.resize(size);
+    return piece;
+  };
+}
+
+}  // namespace
+
+Source source_of(int file) { return in_pieces(std::bind_front(read_some, file)); }
+
+int compression_of(std::string_view start) {
+  for (const auto& [mark, compression] : kMarks) {
+    if (start.starts_with(mark)) return compression;
   }
+  return ARCHIVE_FILTER_NONE;
+}
+
+Input::Input(std::initializer_list<int (*)(struct archive*)> formats, std::vector<int> compressions)
+    : compressions_(std::move(compressions)) {
+  if (!reader_) throw std::bad_alloc();
+  for (const auto support : formats) require_support(support(reader_.get()));
+}
+
+// A mere warning means that the library would run an outside program.
+void Input::require_support(int result) const {
+  if (result != ARCHIVE_OK)
+    throw std::runtime_error("this libarchive was built without a compression that Trimus needs: " +
+                             damage());
 }
 
 // No exception may pass through the library's frames.
@@ -32,10 +72,16 @@ bool Input::succeeded(bool result) const {
   return result;
 }
 
-bool Input::open(int file) { return library().read_open_fd(reader_.get(), file, 256 * kKiB) == ARCHIVE_OK; }
-
+// Left to itself, the library takes off up to 25 compressions in one call. A kilobyte of nested empty streams
+// would then keep it busy for years, and give its caller no byte to count.
 bool Input::open(Source source) {
-  source_ = std::move(source);
+  std::string start = source();
+  for (std::string more; start.size() < kLongestMark && !(more = source()).empty();) start += more;
+  if (const int compression = compression_of(start); std::ranges::count(compressions_, compression) > 0)
+    require_support(library().read_append_filter(reader_.get(), compression));
+  source_ = [start = std::move(start), rest = std::move(source)]() mutable {
+    return start.empty() ? rest() : std::exchange(start, {});
+  };
   return succeeded(library().read_open(reader_.get(), this, nullptr, pull, nullptr) == ARCHIVE_OK);
 }
 
@@ -51,6 +97,8 @@ std::optional<std::size_t> Input::read(std::span<char> buffer) {
   const la_ssize_t count = library().read_data(reader_.get(), buffer.data(), buffer.size());
   return succeeded(count >= 0) ? std::optional(static_cast<std::size_t>(count)) : std::nullopt;
 }
+
+Source Input::content() { return in_pieces(std::bind_front(&Input::read, this)); }
 
 std::uint64_t Input::expanded_bytes() const {
   return static_cast<std::uint64_t>(library().filter_bytes(reader_.get(), 0));

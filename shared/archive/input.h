@@ -7,6 +7,8 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "shared/archive/library.h"
 
@@ -14,21 +16,28 @@ namespace trimus::archive {
 
 // Gives a stream's next bytes, and nothing at its end.
 using Source = std::function<std::string()>;
+// Its pieces are of one size but for the last, so the first shows the file's format.
+Source source_of(int file);
+
+// The library's ARCHIVE_FILTER_ code for a stream that starts so.
+int compression_of(std::string_view start);
 
 // libarchive's reader. A method gives false or nothing for damage, and passes on what the source throws.
 class Input {
  public:
-  // Takes the library's `read_support_` function of each format and filter that it should know.
-  explicit Input(std::initializer_list<int (*)(struct archive*)> formats);
+  // Takes the library's `read_support_format_` function of each format that it should know, and the
+  // compressions of which it may take off one.
+  explicit Input(std::initializer_list<int (*)(struct archive*)> formats, std::vector<int> compressions = {});
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
 
-  bool open(int file);
   bool open(Source source);
   // Null at the end.
   std::optional<archive_entry*> next();
   // Of the current entry's content. Gives 0 at its end.
   std::optional<std::size_t> read(std::span<char> buffer);
+  // The same in pieces like those of source_of(). Damage ends it.
+  Source content();
 
   std::uint64_t expanded_bytes() const;
   std::string damage() const;
@@ -36,7 +45,9 @@ class Input {
  private:
   static la_ssize_t pull(struct archive* reader, void* self, const void** bytes);
   bool succeeded(bool result) const;
+  void require_support(int result) const;
 
+  const std::vector<int> compressions_;
   Source source_;
   std::string piece_;
   std::exception_ptr source_failure_;

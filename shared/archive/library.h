@@ -37,17 +37,12 @@ class Library {
   TRIMUS_ARCHIVE_FUNCTION(entry_symlink);
   TRIMUS_ARCHIVE_FUNCTION(error_string);
   TRIMUS_ARCHIVE_FUNCTION(filter_bytes);
+  TRIMUS_ARCHIVE_FUNCTION(read_append_filter);
   TRIMUS_ARCHIVE_FUNCTION(read_data);
   TRIMUS_ARCHIVE_FUNCTION(read_free);
   TRIMUS_ARCHIVE_FUNCTION(read_new);
   TRIMUS_ARCHIVE_FUNCTION(read_next_header);
   TRIMUS_ARCHIVE_FUNCTION(read_open);
-  TRIMUS_ARCHIVE_FUNCTION(read_open_fd);
-  TRIMUS_ARCHIVE_FUNCTION(read_support_filter_bzip2);
-  TRIMUS_ARCHIVE_FUNCTION(read_support_filter_gzip);
-  TRIMUS_ARCHIVE_FUNCTION(read_support_filter_lz4);
-  TRIMUS_ARCHIVE_FUNCTION(read_support_filter_xz);
-  TRIMUS_ARCHIVE_FUNCTION(read_support_filter_zstd);
   TRIMUS_ARCHIVE_FUNCTION(read_support_format_ar);
   TRIMUS_ARCHIVE_FUNCTION(read_support_format_raw);
   TRIMUS_ARCHIVE_FUNCTION(read_support_format_tar);

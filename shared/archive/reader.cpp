@@ -52,10 +52,6 @@ void refuse_entry(std::string_view path, std::string_view why) {
   throw InvalidInput("the archive's entry " + quote(path) + " " + std::string(why));
 }
 
-Reader::Reader(int in, const Limits& limits) : limits_(limits) {
-  if (!input_.open(in)) throw_damage();
-}
-
 Reader::Reader(Source source, const Limits& limits) : limits_(limits) {
   if (!input_.open(std::move(source))) throw_damage();
 }

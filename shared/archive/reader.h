@@ -17,7 +17,7 @@ class Reader {
     std::time_t mtime = 0;
   };
 
-  Reader(int in, const Limits& limits);
+  Reader(int in, const Limits& limits) : Reader(source_of(in), limits) {}
   // What the source throws reaches the reader's caller.
   Reader(Source source, const Limits& limits);
 
@@ -35,8 +35,7 @@ class Reader {
   const Limits limits_;
   Totals totals_;
   std::uint64_t name_bytes_ = 0;
-  Input input_{library().read_support_format_tar, library().read_support_filter_gzip,
-               library().read_support_filter_zstd};
+  Input input_{{library().read_support_format_tar}, {ARCHIVE_FILTER_GZIP, ARCHIVE_FILTER_ZSTD}};
 };
 
 [[noreturn]] void refuse_entry(std::string_view path, std::string_view why);

@@ -8,6 +8,7 @@
 
 #include <array>
 
+#include "shared/archive/expand.h"
 #include "shared/os/files.h"
 #include "shared/os/io.h"
 #include "shared/text/encoding.h"
@@ -53,6 +54,23 @@ UniqueFd forge(const std::vector<Forged>& entries) {
   ::archive_write_free(writer);
   ::lseek(file.get(), 0, SEEK_SET);
   return file;
+}
+
+std::string compressed(const std::string& bytes, int compression = ARCHIVE_FILTER_GZIP) {
+  std::string out(bytes.size() + kKiB, '\0');
+  std::size_t size = 0;
+  struct archive* writer = ::archive_write_new();
+  ::archive_write_set_format_raw(writer);
+  ::archive_write_add_filter(writer, compression);
+  ::archive_write_open_memory(writer, out.data(), out.size(), &size);
+  archive_entry* entry = ::archive_entry_new();
+  ::archive_entry_set_filetype(entry, S_IFREG);
+  ::archive_write_header(writer, entry);
+  ::archive_write_data(writer, bytes.data(), bytes.size());
+  ::archive_entry_free(entry);
+  ::archive_write_free(writer);
+  out.resize(size);
+  return out;
 }
 
 struct stat status_of(const fs::path& path) {
@@ -209,6 +227,35 @@ TEST_F(Archives, LinksInTheTargetAreReplacedAndNeverWrittenThrough) {
     EXPECT_EQ(read_file(target_ / name), "hostile");
   EXPECT_THAT(verdict_on(forge({{"door/victim"}})), HasSubstr("is a link"));
   expect_nothing_escaped();
+}
+
+TEST_F(Archives, NestedEmptyStreamsAreRefusedAndASearchOfThemCanBeStopped) {
+  std::string nested = compressed("");
+  for (int layer = 0; layer < 5; ++layer) {
+    std::string repeated;
+    for (int copy = 0; copy < 1000; ++copy) repeated += nested;
+    nested = compressed(repeated);
+  }
+  const UniqueFd file = memory_file("nested", nested);
+  EXPECT_THAT(verdict_on(file), HasSubstr("is not a tar file"));
+  std::size_t seen = 0;
+  const PieceSink stop_soon = [&](std::size_t /*depth*/, std::string_view bytes) {
+    seen += bytes.size();
+    if (seen > kMiB) throw std::range_error("enough");
+  };
+  EXPECT_THROW(read_expanded(file.get(), stop_soon), std::range_error);
+}
+
+TEST_F(Archives, ASearchTakesOffEachCompressionInTurn) {
+  std::string nested = "the content";
+  for (const int compression : {ARCHIVE_FILTER_GZIP, ARCHIVE_FILTER_GZIP, ARCHIVE_FILTER_XZ,
+                                ARCHIVE_FILTER_BZIP2, ARCHIVE_FILTER_LZ4, ARCHIVE_FILTER_ZSTD})
+    nested = compressed(nested, compression);
+  const std::string skippable_frame("\x50\x2A\x4D\x18\0\0\0\0", 8);
+  std::array<std::string, kDepths> seen;
+  EXPECT_TRUE(read_expanded(memory_file("nested", skippable_frame + nested).get(),
+                            [&](std::size_t depth, std::string_view bytes) { seen.at(depth) += bytes; }));
+  EXPECT_EQ(seen[6], "the content");
 }
 
 TEST_F(Archives, DangerousModesAreDropped) {
