@@ -49,12 +49,16 @@ std::optional<Directory::Entry> TreeReader::find(const std::string& path) {
   return std::nullopt;
 }
 
+UniqueFd TreeReader::open_file(const std::string& path) {
+  const std::string parent = parent_of(path);
+  return open(parent).open_file(path.substr(parent.size()));
+}
+
 bool TreeReader::read(const std::string& path, const archive::PieceSink& take) {
   const std::optional<Directory::Entry> entry = find(path);
   if (!entry) throw_changed(path);
-  const Directory& directory = open(parent_of(path));
-  if (!entry->is_link()) return archive::read_expanded(directory.open_file(entry->name).get(), take);
-  take(0, directory.read_link(entry->name));
+  if (!entry->is_link()) return archive::read_expanded(open_file(path).get(), take);
+  take(0, open(parent_of(path)).read_link(entry->name));
   return true;
 }
 

@@ -19,6 +19,8 @@ class TreeReader {
   // directory.
   const Directory& open(const std::string& path);
   std::optional<Directory::Entry> find(const std::string& path);
+  // Throws if it is not a regular file.
+  UniqueFd open_file(const std::string& path);
   // Gives `take` a link's target, or a file's bytes and all that is packed in them. False if some of that
   // cannot be expanded. Throws for anything else.
   bool read(const std::string& path, const archive::PieceSink& take);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "shared/os/io.h"
 #include "shared/text/strings.h"
 #include "worker/workspace/artifacts.h"
 
@@ -61,6 +62,19 @@ std::optional<std::string> Withholding::new_secret_in_name(const std::string& pa
   return scanner_.new_secret(now, before);
 }
 
+bool Withholding::is_unchanged(const std::string& path, const TrackedFile& original) {
+  if (!tree_.find(path).value().is_file()) return false;
+  const UniqueFd file = tree_.open_file(path);
+  bool is_same = true;
+  std::string ours;
+  originals_.repository->drain({"cat-file", "blob", original.id}, [&](std::string_view bytes) {
+    ours.resize(bytes.size());
+    is_same = is_same && read_some(file.get(), ours) == bytes.size() && ours == bytes;
+  });
+  ours.resize(1);
+  return is_same && read_some(file.get(), ours) == 0U;
+}
+
 std::optional<LeftOut> Withholding::judge_content(const std::string& path, const std::string& original) {
   bool is_searched = false;
   const SecretScanner::Findings now = scanner_.scan_stream([&](const SecretScanner::Sink& take) {
@@ -69,9 +83,11 @@ std::optional<LeftOut> Withholding::judge_content(const std::string& path, const
       take(depth, bytes);
     });
   });
+  if (now.empty() && is_searched) return std::nullopt;
   SecretScanner::Findings before;
-  if (const auto tracked = originals_.files.find(original);
-      !now.empty() && tracked != originals_.files.end()) {
+  if (const auto tracked = originals_.files.find(original); tracked != originals_.files.end()) {
+    // The original is not expanded, so this is what lets out an archive that the run was given.
+    if (is_unchanged(path, tracked->second)) return std::nullopt;
     before = scanner_.scan_stream([&](const SecretScanner::Sink& take) {
       originals_.repository->drain({"cat-file", "blob", tracked->second.id},
                                    [&](std::string_view bytes) { take(0, bytes); });

@@ -36,6 +36,7 @@ class Withholding {
  private:
   std::optional<LeftOut> judge(const std::string& path, const std::string& original);
   std::optional<std::string> new_secret_in_name(const std::string& path, const std::string& original) const;
+  bool is_unchanged(const std::string& path, const TrackedFile& original);
   std::optional<LeftOut> judge_content(const std::string& path, const std::string& original);
 
   const SecretScanner& scanner_;
