@@ -6,7 +6,7 @@
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "worker/host/state_directory.h"
-#include "worker/workspace/held_workspace.h"
+#include "worker/workspace/workspace.h"
 
 namespace trimus::worker {
 namespace {

@@ -1,4 +1,4 @@
-#include "worker/workspace/held_workspace.h"
+#include "worker/workspace/workspace.h"
 
 #include <fcntl.h>
 
