@@ -16,7 +16,7 @@
 #include "worker/programs/guardrails.h"
 #include "worker/programs/installation.h"
 #include "worker/programs/question.h"
-#include "worker/workspace/workspaces.h"
+#include "worker/workspace/workspace.h"
 
 namespace trimus::worker {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "worker/workspace/workspaces.h"
+#include "worker/workspace/workspace.h"
 
 namespace trimus::worker {
 

@@ -96,15 +96,14 @@ std::vector<LeftOut> give_way_to_outbox(std::vector<std::string>& paths, const s
 }  // namespace
 
 // What the steps of collect() share.
-struct HeldWorkspace::Collection {
+struct Workspace::Collection {
   RunLog& log;
   SecretScanner scanner;
   Deadline deadline;
   Checkpoint checkpoint;
 };
 
-HeldWorkspace::HeldWorkspace(const WorkspaceHost& host, Conversations& conversations,
-                             const WorkspaceRequest& request)
+Workspace::Workspace(const WorkspaceHost& host, Conversations& conversations, const WorkspaceRequest& request)
     : host_(host),
       conversations_(conversations),
       run_(request.run),
@@ -124,12 +123,12 @@ HeldWorkspace::HeldWorkspace(const WorkspaceHost& host, Conversations& conversat
   }
 }
 
-HeldWorkspace::~HeldWorkspace() {
+Workspace::~Workspace() {
   watcher_ = {};
   conversations_.release(key_);
 }
 
-void HeldWorkspace::prepare(const WorkspaceRequest& request) {
+void Workspace::prepare(const WorkspaceRequest& request) {
   if (previous_ && previous_->adapter != turn_.adapter) {
     throw RunRefused(
         {reason::kConversationUnavailable,
@@ -163,11 +162,11 @@ void HeldWorkspace::prepare(const WorkspaceRequest& request) {
   }
 }
 
-void HeldWorkspace::check_stop() const {
+void Workspace::check_stop() const {
   if (const auto cause = run_.stop_cause()) throw RunRefused(*cause);
 }
 
-void HeldWorkspace::take_up(const WorkspaceRequest& request) {
+void Workspace::take_up(const WorkspaceRequest& request) {
   // Saved before the run starts, since the conversation outlives a reply that is cut off.
   secrets_.recall(secrets_file());
   secrets_.save(secrets_file());
@@ -184,7 +183,7 @@ void HeldWorkspace::take_up(const WorkspaceRequest& request) {
   if (has_files_ && request.spec.workspace->upload && request.spec.continues->adds_files) add_files(request);
 }
 
-void HeldWorkspace::add_files(const WorkspaceRequest& request) {
+void Workspace::add_files(const WorkspaceRequest& request) {
   const Directory directory = open_files();
   // The new files will be the worker's. This has prepare() hand over the whole tree again, now or next turn.
   if (::geteuid() == 0) checked(::fchown(directory.fd(), 0, ::getegid()), "take back the workspace");
@@ -205,24 +204,24 @@ void HeldWorkspace::add_files(const WorkspaceRequest& request) {
   has_base_ = true;
 }
 
-std::optional<Outbox> HeldWorkspace::open_outbox() const {
+std::optional<Outbox> Workspace::open_outbox() const {
   if (!has_files_) return std::nullopt;
   std::optional<Directory> directory = Directory(root_).enter(outbox().filename(), Directory::Access::take);
   if (!directory) return std::nullopt;
   return Outbox(std::move(*directory));
 }
 
-Directory HeldWorkspace::open_files() const {
+Directory Workspace::open_files() const {
   std::optional<Directory> directory = Directory(root_).enter(files().filename(), Directory::Access::take);
   if (!directory) throw std::runtime_error("the run removed its workspace");
   return std::move(*directory);
 }
 
-Base HeldWorkspace::base_at(const fs::path& path, Deadline deadline, const Checkpoint& checkpoint) const {
+Base Workspace::base_at(const fs::path& path, Deadline deadline, const Checkpoint& checkpoint) const {
   return {host_.git, path, {host_.config.max_result_size, deadline, checkpoint}};
 }
 
-Base HeldWorkspace::base_until_stopped(const fs::path& path) const {
+Base Workspace::base_until_stopped(const fs::path& path) const {
   const Deadline deadline = Clock::now() + kTimeToRead;
   return base_at(path, deadline, [this, deadline] {
     check_stop();
@@ -230,7 +229,7 @@ Base HeldWorkspace::base_until_stopped(const fs::path& path) const {
   });
 }
 
-void HeldWorkspace::fill(const WorkspaceRequest& request) {
+void Workspace::fill(const WorkspaceRequest& request) {
   const bool is_upload = request.spec.workspace->upload.has_value();
   if (is_upload) {
     unpack(download(request), files());
@@ -243,14 +242,14 @@ void HeldWorkspace::fill(const WorkspaceRequest& request) {
   measure_tree(root_, host_.config.max_size, Directory::Access::borrow, [this] { check_stop(); });
 }
 
-UniqueFd HeldWorkspace::download(const WorkspaceRequest& request) const {
+UniqueFd Workspace::download(const WorkspaceRequest& request) const {
   UniqueFd upload = create_file(root_ / "upload");
   fs::remove(root_ / "upload");
   request.download(*request.spec.workspace->upload, upload.get());
   return upload;
 }
 
-void HeldWorkspace::unpack(const UniqueFd& upload, const fs::path& target) const {
+void Workspace::unpack(const UniqueFd& upload, const fs::path& target) const {
   checked(::lseek(upload.get(), 0, SEEK_SET), "rewind the upload");
   try {
     archive::unpack(upload.get(), target,
@@ -261,7 +260,7 @@ void HeldWorkspace::unpack(const UniqueFd& upload, const fs::path& target) const
   }
 }
 
-void HeldWorkspace::clone(const WorkspaceRequest& request) {
+void Workspace::clone(const WorkspaceRequest& request) {
   const GitSource& source = *request.spec.workspace->git;
   try {
     if (host_.no_sandbox) {
@@ -281,7 +280,7 @@ void HeldWorkspace::clone(const WorkspaceRequest& request) {
     notice_("the repository has no default branch, so the workspace is empty; try --ref");
 }
 
-void HeldWorkspace::watch_size(const std::stop_token& stop) const {
+void Workspace::watch_size(const std::stop_token& stop) const {
   for (Clock::duration pause = kShortestPause; sleep_for(stop, pause);) {
     const Deadline started = Clock::now();
     try {
@@ -299,17 +298,17 @@ void HeldWorkspace::watch_size(const std::stop_token& stop) const {
   }
 }
 
-std::vector<Mount> HeldWorkspace::mounts() const {
+std::vector<Mount> Workspace::mounts() const {
   if (!is_mounted()) return {};
   return {{files(), kWorkspacePath, true}, {home(), kWorkspaceHome, true}, {outbox(), kOutboxPath, true}};
 }
 
-fs::path HeldWorkspace::directory() const {
+fs::path Workspace::directory() const {
   if (!has_files_) return {};
   return is_confined() ? kWorkspacePath : files();
 }
 
-Environment HeldWorkspace::environment() const {
+Environment Workspace::environment() const {
   if (!has_files_) return {};
   const std::string turn = std::to_string(turn_.number);
   if (!is_confined()) return {{"TRIMUS_OUTBOX", outbox()}, {"TRIMUS_TURN", turn}};
@@ -321,7 +320,7 @@ Environment HeldWorkspace::environment() const {
           {"NPM_CONFIG_PREFIX", fmt::format("{}/.local", kWorkspaceHome)}};
 }
 
-void HeldWorkspace::collect(Outcome& outcome, RunLog& log) {
+void Workspace::collect(Outcome& outcome, RunLog& log) {
   watcher_ = {};
   const Deadline deadline = Clock::now() + kTimeToRead;
   const Collection collection{log, SecretScanner(secrets_.kept_from_files()), deadline,
@@ -339,7 +338,7 @@ void HeldWorkspace::collect(Outcome& outcome, RunLog& log) {
   outcome.result->base_commit = turn_.base_commit;
 }
 
-void HeldWorkspace::collect_patch(const Collection& collection) {
+void Workspace::collect_patch(const Collection& collection) {
   make_private_directory(scratch());
   const TemporaryDirectory work(scratch());
   const fs::path patch = work.path() / "patch";
@@ -355,7 +354,7 @@ void HeldWorkspace::collect_patch(const Collection& collection) {
   if (previous_ && previous_->had_changes) collection.log.notice("this patch holds every turn");
 }
 
-void HeldWorkspace::collect_artifacts(const Collection& collection) const {
+void Workspace::collect_artifacts(const Collection& collection) const {
   const Checkpoint& checkpoint = collection.checkpoint;
   Artifacts found = artifacts_.empty() ? Artifacts() : find_artifacts(open_files(), artifacts_, checkpoint);
   for (const std::string& pattern : found.unmatched)
@@ -399,7 +398,7 @@ void HeldWorkspace::collect_artifacts(const Collection& collection) const {
   report_left_out(Omission::Part::artifacts, std::move(left_out), collection.log);
 }
 
-void HeldWorkspace::collect_outbox(Outcome& outcome) const {
+void Workspace::collect_outbox(Outcome& outcome) const {
   const std::optional<Outbox> box = open_outbox();
   if (!box) return;
   Outbox::Messages left = box->messages();
@@ -410,7 +409,7 @@ void HeldWorkspace::collect_outbox(Outcome& outcome) const {
   result.data = std::move(left.data);
 }
 
-bool HeldWorkspace::keep() {
+bool Workspace::keep() {
   if (!may_be_kept_) return false;
   turn_.ended_at = wall_now();
   try {

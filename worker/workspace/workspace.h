@@ -2,11 +2,13 @@
 
 #include <thread>
 
+#include "shared/model/task_spec.h"
+#include "worker/isolation/isolation.h"
+#include "worker/run/run.h"
 #include "worker/workspace/base.h"
 #include "worker/workspace/conversation_secrets.h"
 #include "worker/workspace/conversations.h"
 #include "worker/workspace/outbox.h"
-#include "worker/workspace/workspaces.h"
 
 namespace trimus::worker {
 
@@ -20,27 +22,57 @@ struct WorkspaceHost {
   ResourceLimits clone_limits;
 };
 
+struct WorkspaceRequest {
+  Run& run;  // Must outlive the Workspace.
+  TaskId task;
+  const TaskSpec& spec;        // Not `remote`. It and `secrets` are read only during open().
+  const Environment& secrets;  // RunSecrets::for_worker.
+  // Must outlive the Workspace, which adds the earlier turns' values to it, and saves them for the next.
+  ConversationSecrets& conversation_secrets;
+  // Both are called from open(), on the run's thread.
+  std::function<void(const std::string& line)> notice;
+  std::function<void(const std::string& upload, int fd)> download;  // Throws if it fails or is stopped.
+};
+
+// One run's hold on its conversation's directory. While it lives, passing the disk cap stops the run. Unless
+// it has been kept, at this turn or an earlier one, the directory is removed afterwards. Used by the run's
+// thread.
+//
 // A conversation's directory holds:
 //   files/ home/ session/ outbox/   the run's own; nothing else is ever mounted
 //   base.git/ private/              the worker's
 //   scratch/                        the worker's, while it fills or collects
-class HeldWorkspace final : public Workspace {
+class Workspace {
  public:
   // Both `host` and `conversations` must outlive it.
-  HeldWorkspace(const WorkspaceHost& host, Conversations& conversations, const WorkspaceRequest& request);
-  ~HeldWorkspace() override;
+  Workspace(const WorkspaceHost& host, Conversations& conversations, const WorkspaceRequest& request);
+  ~Workspace();
 
   // Makes it ready for the run. Call it once, first.
   void prepare(const WorkspaceRequest& request);
 
-  std::vector<Mount> mounts() const override;
-  std::filesystem::path directory() const override;
-  Environment environment() const override;
-  std::filesystem::path session_directory() const override { return root_ / "session"; }
-  std::filesystem::path private_directory() const override { return root_ / "private"; }
-  void collect(Outcome& outcome, RunLog& log) override;
-  std::optional<bool> changed_files() const override { return changed_files_; }
-  bool keep() override;
+  // For the Launch. All three are empty for a task with no `workspace`, and a local run gets no
+  // mounts. The variables, which name the outbox and a confined run's HOME, give way to the task's own.
+  std::vector<Mount> mounts() const;
+  std::filesystem::path directory() const;
+  Environment environment() const;
+
+  // Both are the host's paths, and last as long as the conversation. The first belongs to the run's user, for
+  // the caller to mount, so its content is hostile. Its target must not lie in /workspace or HOME, where
+  // an earlier turn could have left a link. The second is for the worker's own notes.
+  std::filesystem::path session_directory() const { return root_ / "session"; }
+  std::filesystem::path private_directory() const { return root_ / "private"; }
+
+  // Call once, when none of the run's processes remain, however it ended. Attaches the patch and the
+  // artifacts to its journal, and adds base_commit and the outbox's content to the result. If they cannot be
+  // had, or the cap was passed, a success becomes a failure. `log` is told of all that is missing. Does not
+  // throw.
+  void collect(Outcome& outcome, RunLog& log);
+
+  // After collect(): whether this turn changed any file, if its patch tells.
+  std::optional<bool> changed_files() const { return changed_files_; }
+  // Call after collect(), to make this run the conversation's latest turn. False if it cannot be kept.
+  [[nodiscard]] bool keep();
 
  private:
   struct Collection;

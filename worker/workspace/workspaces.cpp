@@ -6,7 +6,6 @@
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "worker/host/state_directory.h"
-#include "worker/workspace/workspace.h"
 
 namespace trimus::worker {
 namespace {
@@ -47,35 +46,20 @@ std::optional<std::string> workspace_obstacle(const HostContext& host) {
   return std::nullopt;
 }
 
-struct Workspaces::Parts {
-  WorkspaceHost host;
-  Conversations conversations;
-
-  Parts(WorkspaceHost given, const fs::path& root)
-      : host(std::move(given)), conversations(root, host.config) {}
-};
-
 Workspaces::Workspaces(const WorkerConfig& config, const HostContext& host, Isolation& sandbox,
                        const HostProfile& profile)
-    : parts_(std::make_unique<Parts>(
-          WorkspaceHost{.config = config.workspaces,
-                        .git = fs::absolute(find_program("git", host.environment).value_or("/usr/bin/git")),
-                        .sandbox_user = config.sandbox.user,
-                        .sandbox = sandbox,
-                        .no_sandbox = sandbox_fault(sandbox, profile),
-                        .clone_limits = clone_limits(config, sandbox.support())},
-          fs::weakly_canonical(StateDirectory::path_in(host.home)) / "workspaces")) {}
-
-Workspaces::~Workspaces() = default;
-
-void Workspaces::make_room(const std::function<std::uint64_t()>& missing) {
-  parts_->conversations.make_room(missing);
-}
+    : host_{.config = config.workspaces,
+            .git = fs::absolute(find_program("git", host.environment).value_or("/usr/bin/git")),
+            .sandbox_user = config.sandbox.user,
+            .sandbox = sandbox,
+            .no_sandbox = sandbox_fault(sandbox, profile),
+            .clone_limits = clone_limits(config, sandbox.support())},
+      conversations_(fs::weakly_canonical(StateDirectory::path_in(host.home)) / "workspaces", host_.config) {}
 
 std::unique_ptr<Workspace> Workspaces::open(const WorkspaceRequest& request) {
   if (!request.spec.workspace && !cli_of(request.spec.adapter)) return nullptr;
   try {
-    auto workspace = std::make_unique<HeldWorkspace>(parts_->host, parts_->conversations, request);
+    auto workspace = std::make_unique<Workspace>(host_, conversations_, request);
     workspace->prepare(request);
     return workspace;
   } catch (const RunRefused&) {
