@@ -7,7 +7,7 @@
 #include <set>
 #include <string_view>
 
-#include "shared/archive/archive.h"
+#include "shared/archive/paths.h"
 #include "shared/text/strings.h"
 
 namespace trimus::worker {
@@ -17,22 +17,18 @@ constexpr const char* kAnyDepth = "**";
 
 class Search {
  public:
-  Search(const std::vector<std::string>& patterns, const Checkpoint& checkpoint) : checkpoint_(checkpoint) {
-    for (const std::string& pattern : patterns) {
-      std::vector<std::string>& names = patterns_.emplace_back(split(pattern, '/'));
-      std::erase_if(names, [](const std::string& name) { return name.empty() || name == "."; });
-    }
+  Search(const std::vector<std::string>& patterns, const Checkpoint& checkpoint, Artifacts& found)
+      : checkpoint_(checkpoint), found_(found) {
+    std::ranges::transform(patterns, std::back_inserter(patterns_), archive::components_of);
   }
 
-  void run(const Directory& files) {
+  // Returns the indexes of the patterns that matched.
+  std::set<std::size_t> run(const Directory& files) {
     Positions start;
     for (std::size_t pattern = 0; pattern < patterns_.size(); ++pattern) reach({pattern, 0}, start);
     search(files, "", start, 0);
+    return matched_;
   }
-
-  bool has_matched(std::size_t pattern) const { return matched_.contains(pattern); }
-  std::vector<std::string> take_paths() { return std::move(paths_); }
-  std::vector<std::string> take_repositories() { return std::move(repositories_); }
 
  private:
   // A pattern, and how many of its names the path so far has used up.
@@ -67,7 +63,7 @@ class Search {
       const Positions next = advance(positions, entry.name);
       if (next.empty()) return;
       if (to_lower(entry.name) == ".git") {
-        repositories_.push_back(prefix + entry.name);
+        found_.repositories.push_back(prefix + entry.name);
       } else if (entry.is_file() || entry.is_link()) {
         add(prefix + entry.name, next);
       } else if (const auto child = directory.enter(entry.name, Directory::Access::take)) {
@@ -83,28 +79,26 @@ class Search {
       matched_.insert(at.first);
       is_wanted = true;
     }
-    if (is_wanted) paths_.push_back(std::move(path));
-    if (const std::uint64_t most = archive::Limits().entries; paths_.size() > most) {
+    if (is_wanted) found_.paths.push_back(std::move(path));
+    if (const std::uint64_t most = archive::Limits().entries; found_.paths.size() > most) {
       throw Oversize(fmt::format("they are more than {} files", most));
     }
   }
 
   const Checkpoint& checkpoint_;
+  Artifacts& found_;
   std::vector<std::vector<std::string>> patterns_;
   std::set<std::size_t> matched_;
-  std::vector<std::string> paths_;
-  std::vector<std::string> repositories_;
 };
 
 }  // namespace
 
 Artifacts find_artifacts(const Directory& files, const std::vector<std::string>& patterns,
                          const Checkpoint& checkpoint) {
-  Search search(patterns, checkpoint);
-  search.run(files);
-  Artifacts found{.paths = search.take_paths(), .repositories = search.take_repositories()};
+  Artifacts found;
+  const std::set<std::size_t> matched = Search(patterns, checkpoint, found).run(files);
   for (std::size_t index = 0; index < patterns.size(); ++index) {
-    if (!search.has_matched(index)) found.unmatched.push_back(patterns[index]);
+    if (!matched.contains(index)) found.unmatched.push_back(patterns[index]);
   }
   return found;
 }

@@ -50,13 +50,11 @@ std::vector<fs::path> entries_of(const fs::path& directory) {
   return {fs::directory_iterator(directory, unreadable), fs::directory_iterator()};
 }
 
-void empty_trash(const fs::path& trash) {
-  for (const fs::path& directory : entries_of(trash)) {
-    try {
-      remove_tree(directory);
-    } catch (const std::exception& error) {
-      log::warn("cannot remove the workspace {}: {}", directory.native(), error.what());
-    }
+void remove_or_warn(const fs::path& directory) {
+  try {
+    remove_tree(directory);
+  } catch (const std::exception& error) {
+    log::warn("cannot remove the workspace {}: {}", directory.native(), error.what());
   }
 }
 
@@ -69,19 +67,15 @@ void empty_trash(const fs::path& trash) {
 // No company's name starts with a dot.
 Conversations::Conversations(fs::path root, const WorkspaceConfig& config)
     : root_(std::move(root)), trash_(root_ / ".trash"), config_(config) {
-  recover();
+  for (const fs::path& company : entries_of(root_)) {
+    if (company == trash_) continue;
+    for (const fs::path& directory : entries_of(company)) recover(directory);
+  }
   janitor_ = std::jthread([this](const std::stop_token& stop) { tidy(stop); });
 }
 
 fs::path Conversations::path_of(const Key& key) const {
   return root_ / key.company.str() / key.first_run.str();
-}
-
-void Conversations::recover() {
-  for (const fs::path& company : entries_of(root_)) {
-    if (company == trash_) continue;
-    for (const fs::path& directory : entries_of(company)) recover(directory);
-  }
 }
 
 void Conversations::recover(const fs::path& directory) {
@@ -199,11 +193,7 @@ void Conversations::discard(const fs::path& directory) noexcept {
   } catch (const std::exception& error) {
     // A full disk may have no room for the move, and is where removal matters most.
     log::warn("cannot set a workspace aside, so it is removed in place: {}", error.what());
-    try {
-      remove_tree(directory);
-    } catch (const std::exception& second) {
-      log::warn("cannot remove the workspace {}: {}", directory.native(), second.what());
-    }
+    remove_or_warn(directory);
   }
 }
 
@@ -235,7 +225,7 @@ void Conversations::tidy(const std::stop_token& stop) {
     needs_tidying_ = false;
     is_emptying_trash_ = true;
     lock.unlock();
-    empty_trash(trash_);
+    std::ranges::for_each(entries_of(trash_), remove_or_warn);
     lock.lock();
     is_emptying_trash_ = false;
     if (is_last) return;

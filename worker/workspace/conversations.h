@@ -67,7 +67,6 @@ class Conversations {
     bool in_use = false;
   };
 
-  void recover();
   void recover(const std::filesystem::path& directory);
   void tidy(const std::stop_token& stop);
   // These need the mutex.

@@ -49,6 +49,13 @@ std::optional<Directory> Directory::enter(const std::string& name, Access access
                    mode_to_restore);
 }
 
+std::optional<Directory::Entry> Directory::find(std::string name) const {
+  Entry entry{.name = std::move(name)};
+  if (::fstatat(fd(), entry.name.c_str(), &entry.status, AT_SYMLINK_NOFOLLOW) == 0) return entry;
+  if (errno != ENOENT) throw_errno("examine", entry.name);
+  return std::nullopt;
+}
+
 void Directory::for_each(const std::function<void(const Entry&)>& visit) const {
   const int copy = checked(::fcntl(fd(), F_DUPFD_CLOEXEC, 0), "list a directory");
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(::fdopendir(copy), ::closedir);
@@ -62,13 +69,9 @@ void Directory::for_each(const std::function<void(const Entry&)>& visit) const {
     const dirent* found = ::readdir(listing.get());
     if (found == nullptr && errno != 0) throw_errno("list a directory");
     if (found == nullptr) return;
-    Entry entry{.name = found->d_name};
-    if (entry.name == "." || entry.name == "..") continue;
-    if (::fstatat(fd(), entry.name.c_str(), &entry.status, AT_SYMLINK_NOFOLLOW) == 0) {
-      visit(entry);
-    } else if (errno != ENOENT) {
-      throw_errno("examine", entry.name);
-    }
+    std::string name = found->d_name;
+    if (name == "." || name == "..") continue;
+    if (const std::optional<Entry> entry = find(std::move(name))) visit(*entry);
   }
 }
 

@@ -34,6 +34,7 @@ class Directory {
 
   // Nothing if it is not a directory by now.
   std::optional<Directory> enter(const std::string& name, Access access = Access::borrow) const;
+  std::optional<Entry> find(std::string name) const;
   // Leaves out what vanishes meanwhile.
   void for_each(const std::function<void(const Entry&)>& visit) const;
 

@@ -1,10 +1,8 @@
 #include "worker/workspace/outbox.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <nlohmann/json.hpp>
 #include <tuple>
 
@@ -12,7 +10,6 @@
 #include "shared/json/json.h"
 #include "shared/json/outline.h"
 #include "shared/os/io.h"
-#include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 #include "shared/text/utf8.h"
 
@@ -63,26 +60,12 @@ std::string compact_json(const std::string& text) {
 
 }  // namespace
 
-std::optional<Directory::Entry> Outbox::find(const char* name) const {
-  Directory::Entry entry{.name = name};
-  if (::fstatat(directory_.fd(), name, &entry.status, AT_SYMLINK_NOFOLLOW) == 0) return entry;
-  if (errno != ENOENT) throw_errno("examine", name);
-  return std::nullopt;
-}
-
 std::optional<std::string> Outbox::read(const char* name, std::size_t limit) const {
-  const std::optional<Directory::Entry> entry = find(name);
+  const std::optional<Directory::Entry> entry = directory_.find(name);
   if (!entry) return std::nullopt;
   if (!entry->is_file()) refuse(name, "is not a regular file; write its content there, and not a link to it");
-  const UniqueFd file = directory_.open_file(name);
-  std::string content(limit + 1, '\0');
-  std::size_t size = 0;
-  while (const std::size_t count =
-             read_some(file.get(), {content.data() + size, content.size() - size}).value_or(0)) {
-    size += count;
-    if (size > limit) refuse_size(name, limit);
-  }
-  content.resize(size);
+  if (std::cmp_greater(entry->status.st_size, limit)) refuse_size(name, limit);
+  std::string content = read_all(directory_.open_file(name).get(), limit, name);
   // The text is returned exactly, and may be a file whose reader wants the mark.
   if (name != std::string_view(kText)) content = std::string(without_bom(content));
   if (!is_utf8(content))
@@ -107,7 +90,7 @@ Outbox::Messages Outbox::messages() const {
 }
 
 Artifacts Outbox::files(const Checkpoint& checkpoint) const {
-  if (!find(kFiles)) return {};
+  if (!directory_.find(kFiles)) return {};
   const std::optional<Directory> files = directory_.enter(kFiles, Directory::Access::take);
   if (!files) refuse(kFiles, "is not a directory; make it one, and copy the files into it");
   return find_artifacts(*files, {"**"}, checkpoint);

@@ -44,7 +44,6 @@ class Outbox {
   std::vector<std::string> stray_entries() const;
 
  private:
-  std::optional<Directory::Entry> find(const char* name) const;
   std::optional<std::string> read(const char* name, std::size_t limit) const;
 
   Directory directory_;

@@ -1,11 +1,7 @@
 #include "worker/workspace/tree_reader.h"
 
-#include <fcntl.h>
-
-#include <cerrno>
 #include <stdexcept>
 
-#include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 
 namespace trimus::worker {
@@ -42,11 +38,7 @@ const Directory& TreeReader::open(const std::string& path) {
 std::optional<Directory::Entry> TreeReader::find(const std::string& path) {
   const std::string parent = parent_of(path);
   const Directory* directory = try_to_open(parent);
-  if (directory == nullptr) return std::nullopt;
-  Directory::Entry entry{.name = path.substr(parent.size())};
-  if (::fstatat(directory->fd(), entry.name.c_str(), &entry.status, AT_SYMLINK_NOFOLLOW) == 0) return entry;
-  if (errno != ENOENT) throw_errno("examine", entry.name);
-  return std::nullopt;
+  return directory != nullptr ? directory->find(path.substr(parent.size())) : std::nullopt;
 }
 
 UniqueFd TreeReader::open_file(const std::string& path) {

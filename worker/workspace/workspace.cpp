@@ -16,7 +16,6 @@
 #include "worker/run/run_log.h"
 #include "worker/workspace/artifacts.h"
 #include "worker/workspace/clone.h"
-#include "worker/workspace/collection_failure.h"
 #include "worker/workspace/tree_reader.h"
 
 namespace trimus::worker {
