@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/model/omission_list.h"
-#include "shared/text/shorten.h"
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::coordinator {
 namespace {

@@ -70,10 +70,7 @@ class Packer {
   static la_ssize_t write_out(struct archive* writer, void* context, const void* bytes, std::size_t size) {
     const Packer& self = *static_cast<const Packer*>(context);
     if (self.is_discarding_) return static_cast<la_ssize_t>(size);
-    ssize_t written = 0;
-    do {
-      written = ::write(self.out_, bytes, size);
-    } while (written < 0 && errno == EINTR);
+    const auto written = TEMP_FAILURE_RETRY(::write(self.out_, bytes, size));
     if (written < 0) library().set_error(writer, errno, "Write error");
     return written;
   }

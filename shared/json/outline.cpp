@@ -25,12 +25,6 @@ std::size_t end_of_toml_string(std::string_view text, std::size_t start) {
 
 }  // namespace
 
-std::size_t skip_string_or_comment(std::string_view text, std::size_t start) {
-  if (text[start] == '#') return std::min(text.find('\n', start), text.size());
-  if (text[start] != '"' && text[start] != '\'') return start;
-  return std::min(end_of_toml_string(text, start) + 1, text.size());
-}
-
 Outline Outline::of_json(std::string_view text) {
   Outline outline;
   std::size_t depth = 0;
@@ -63,8 +57,10 @@ Outline Outline::of_toml(std::string_view text) {
   std::size_t dots = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char byte = text[i];
-    if (const std::size_t next = skip_string_or_comment(text, i); next != i) {
-      i = next - 1;
+    if (byte == '#') {
+      i = std::min(text.find('\n', i), text.size()) - 1;
+    } else if (byte == '"' || byte == '\'') {
+      i = end_of_toml_string(text, i);
     } else if (byte == '.') {
       ++outline.values;
       ++dots;

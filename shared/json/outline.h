@@ -20,8 +20,4 @@ struct Outline {
   static Outline of_toml(std::string_view text);
 };
 
-// The index just past the string or comment that opens at `start`, or `start` if none does. It is TOML's
-// notion of these, which takes in JSON's.
-std::size_t skip_string_or_comment(std::string_view text, std::size_t start);
-
 }  // namespace trimus

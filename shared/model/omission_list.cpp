@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "shared/text/shorten.h"
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus {
 namespace {

@@ -82,8 +82,7 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
 
 int reap(pid_t pid) noexcept {
   int status = 0;
-  while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
-  }
+  TEMP_FAILURE_RETRY(::waitpid(pid, &status, 0));
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <iostream>
+#include <nlohmann/json.hpp>
 #include <system_error>
 
 #include "shared/base/version.h"
@@ -11,11 +12,13 @@
 #include "shared/log/log_subject.h"
 #include "shared/os/signals.h"
 #include "shared/program/completion.h"
-#include "shared/program/description.h"
 #include "shared/text/strings.h"
 
 namespace trimus {
 namespace {
+
+// tests/reference/generate.py makes docs/reference and the man pages from what `PROGRAM __describe` prints.
+constexpr std::string_view kDescribeCommand = "__describe";
 
 // A message may have several lines, but nothing else that a terminal would act on.
 void print_error(const std::string& program, std::string_view message) {
@@ -93,6 +96,36 @@ std::vector<std::string> words_to_parse(const CLI::App& app, int argc, char** ar
   while (next < argc) words.emplace_back(argv[next++]);
   std::ranges::reverse(words);
   return words;
+}
+
+// An empty group hides an option or a command.
+Json describe_command(const CLI::App& command) {
+  Json options = Json::array();
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_group().empty() || option == command.get_help_ptr()) continue;
+    options.push_back({{"names", option->get_name(option->get_positional(), true)},
+                       {"value", option->get_type_name()},
+                       {"required", option->get_required()},
+                       {"repeats", option->get_items_expected_max() > 1},
+                       {"help", option->get_description()}});
+  }
+  Json commands = Json::array();
+  for (const CLI::App* child : command.get_subcommands({})) {
+    if (!child->get_group().empty()) commands.push_back(describe_command(*child));
+  }
+  return {{"name", command.get_name()},
+          {"help", command.get_description()},
+          {"footer", command.get_footer()},
+          {"options", options},
+          {"commands", commands}};
+}
+
+// The command tree and the settings, as JSON.
+std::string describe_program(const CLI::App& app, const std::vector<SettingInfo>& settings) {
+  Json program = describe_command(app);
+  for (const auto& [names, default_text, help] : settings)
+    program["settings"].push_back({names.key, names.flag, names.variable, default_text, help});
+  return program.dump();
 }
 
 }  // namespace

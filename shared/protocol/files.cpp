@@ -44,10 +44,7 @@ std::string read_part(int fd, std::uint64_t offset) {
   checked(::fstat(fd, &status), "examine a file to send");
   const auto end = static_cast<std::uint64_t>(status.st_size);
   std::string part(offset < end ? std::min<std::uint64_t>(end - offset, kMaxPartBytes) : 0, '\0');
-  ssize_t count = 0;
-  do {
-    count = ::pread(fd, part.data(), part.size(), static_cast<off_t>(offset));
-  } while (count < 0 && errno == EINTR);
+  const auto count = TEMP_FAILURE_RETRY(::pread(fd, part.data(), part.size(), static_cast<off_t>(offset)));
   part.resize(static_cast<std::size_t>(checked(count, "read a file to send")));
   return part;
 }

@@ -76,10 +76,8 @@ std::vector<std::string> split(std::string_view text, char separator) {
 
 std::vector<std::string> split_list(std::string_view text) {
   std::vector<std::string> pieces;
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find(','), text.size());
-    if (const std::string_view piece = trim(text.substr(0, end)); !piece.empty()) pieces.emplace_back(piece);
-    text.remove_prefix(std::min(end + 1, text.size()));
+  for (const std::string& piece : split(text, ',')) {
+    if (!trim(piece).empty()) pieces.emplace_back(trim(piece));
   }
   return pieces;
 }

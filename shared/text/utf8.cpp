@@ -44,6 +44,11 @@ std::string_view whole_characters(std::string_view text, std::size_t max_bytes) 
   return text.substr(0, max_bytes - unfinished_tail(text.substr(0, max_bytes)));
 }
 
+std::string shortened(std::string_view text, std::size_t max_bytes) {
+  if (text.size() <= max_bytes) return std::string(text);
+  return std::string(whole_characters(text, max_bytes)) + "...";
+}
+
 std::size_t unfinished_tail(std::string_view text) {
   for (std::size_t length = 1; length <= std::min<std::size_t>(3, text.size()); ++length) {
     const char byte = text[text.size() - length];

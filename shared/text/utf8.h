@@ -23,6 +23,8 @@ constexpr bool continues_character(char byte) { return (static_cast<unsigned cha
 std::size_t count_characters(std::string_view text);
 // The first `max_bytes` of the text, less a character that they would cut.
 std::string_view whole_characters(std::string_view text, std::size_t max_bytes);
+// The text itself if it fits. Otherwise those characters, and "...".
+std::string shortened(std::string_view text, std::size_t max_bytes);
 // How many bytes at the end of the text are only the start of a character.
 std::size_t unfinished_tail(std::string_view text);
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "shared/text/shorten.h"
 #include "shared/text/strings.h"
+#include "shared/text/utf8.h"
 
 namespace trimus::worker {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "shared/json/json.h"
 #include "shared/model/redactor.h"
-#include "shared/text/shorten.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "shared/text/utf8.h"
 #include "worker/broker/run_stream.h"
 
 namespace trimus::worker {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "shared/text/printable_lines.h"
-#include "shared/text/shorten.h"
 #include "shared/text/strings.h"
 #include "shared/text/utf8.h"
 
