@@ -79,6 +79,7 @@ class FileReader {
   // What cannot be opened cannot be packed either, and has no pieces.
   template <class Wants>
   bool any_piece(int directory, const std::string& path, Wants wants) {
+    missed_a_part_ = false;
     const UniqueFd file(::openat(directory, path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     if (!file && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES || errno == ENXIO))
       return false;
@@ -104,13 +105,15 @@ class FileReader {
 
   // Of the file that is being read.
   bool is_private() const { return (status_.st_mode & (S_IRWXG | S_IRWXO)) == 0; }
+  // Whether the last file was an archive that could not be searched whole.
+  bool missed_a_part() const { return missed_a_part_; }
 
  private:
   template <class Wants>
-  static bool any_piece_within(int file, Wants& wants) {
+  bool any_piece_within(int file, Wants& wants) {
     bool found = false;
     std::array<std::string, archive::kDepths> windows;
-    archive::read_expanded(file, [&](std::size_t depth, std::string_view bytes) {
+    missed_a_part_ = !archive::read_expanded(file, [&](std::size_t depth, std::string_view bytes) {
       if (found || depth == 0) return;
       std::string& window = windows.at(depth);
       window.erase(0, window.size() - std::min(window.size(), OwnCredentials::kLongestMatch));
@@ -121,6 +124,7 @@ class FileReader {
 
   std::vector<char> buffer_ = std::vector<char>(kPieceBytes);
   struct stat status_{};
+  bool missed_a_part_ = false;
 };
 
 Finding examine(FileReader& reader, int root, const WorkingTree::File& file, const OwnCredentials& own) {
@@ -134,7 +138,7 @@ Finding examine(FileReader& reader, int root, const WorkingTree::File& file, con
     return own.occur_in(bytes) || (file.name() == "joining.key" && holds_credentials(file.path, bytes));
   });
   if (is_own) return Finding::own;
-  return is_likely ? Finding::likely : Finding::nothing;
+  return is_likely || (!file.is_chosen && reader.missed_a_part()) ? Finding::likely : Finding::nothing;
 }
 
 std::vector<Finding> examine_all(const WorkingTree& tree, const OwnCredentials& own) {
