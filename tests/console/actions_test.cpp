@@ -115,6 +115,25 @@ TEST_F(Actions, AnAdminAddsAPresetAndPastesRulesWithoutChangingAPrivateOne) {
                                                  testing::Pair("api.github.com", false)}));
 }
 
+TEST_F(Actions, AWorkersInvitationNamesEveryCoordinator) {
+  const Page page = world().sign_in();
+  page.link("Workers").click();
+  // As a coordinator answers that shares its database with a second one.
+  page.evaluate(R"(() => {
+    const read = Response.prototype.json;
+    Response.prototype.json = async function () {
+      const reply = await read.call(this);
+      reply.urls?.push('https://second.example:7443');
+      return reply;
+    };
+  })");
+  page.button("Invite worker").click();
+  page.button("Create invitation").click();
+  const Locator line = page.role("dialog").role("code").having("trimus-worker join");
+  line.await_text(",https://second.example:7443 --fingerprint");
+  page.button("Done").click();
+}
+
 TEST_F(Actions, AnAdminInvitesDrainsAndRevokesAWorker) {
   const Page page = world().sign_in();
   page.link("Workers").click();

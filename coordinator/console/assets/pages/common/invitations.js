@@ -22,7 +22,7 @@ import { textIn, wordsIn } from './forms.js';
  * @property {number} used
  * @property {string} expires_at
  *
- * @typedef {Invitation & {url: string, fingerprint: string, secret: string, inviter: string}} NewInvitation
+ * @typedef {Invitation & {url: string, urls: string[], fingerprint: string, secret: string, inviter: string}} NewInvitation
  */
 
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;

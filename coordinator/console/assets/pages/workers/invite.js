@@ -18,6 +18,6 @@ export function inviteWorker(company) {
     ],
     create: (fields, form) => post('/v1/invitations', { ...fields, companies: [company], uses: Number(form.get('uses')) }),
     where: ['Run this on the new host, and then ', h('code', null, 'trimus-worker run'), '.'],
-    argv: (made) => ['trimus-worker', 'join', made.url, '--fingerprint', made.fingerprint, '--secret', made.secret],
+    argv: (made) => ['trimus-worker', 'join', made.urls.join(','), '--fingerprint', made.fingerprint, '--secret', made.secret],
   });
 }
