@@ -1,10 +1,18 @@
 #include "coordinator/client/arguments.h"
 
+#include <stdexcept>
+
 #include "shared/text/strings.h"
 
 namespace trimus::cli {
 
+bool Arguments::has(const std::string& name) const {
+  if (!declared.empty() && !declared.contains(name)) throw std::logic_error("no command takes " + name);
+  return values.contains(name);
+}
+
 std::vector<std::string> Arguments::all(const std::string& name) const {
+  if (!has(name)) return {};
   std::vector<std::string> texts;
   for (auto [next, end] = values.equal_range(name); next != end; ++next) texts.push_back(next->second);
   return texts;

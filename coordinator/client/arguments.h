@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,10 +15,15 @@ namespace trimus::cli {
 struct Arguments {
   Flags values;
   std::vector<std::string> command;  // The words after `--`, which the flag parser never sees.
+  // The names that any command takes, if they are known. To look up another throws std::logic_error, so that
+  // a misspelt name cannot pass for an option that was left out.
+  std::set<std::string> declared;
 
-  bool has(const std::string& name) const { return values.contains(name); }
+  bool has(const std::string& name) const;
   // Both put commas between the values of an option that was repeated.
-  std::optional<std::string> find(const std::string& name) const { return flag_text(values, name); }
+  std::optional<std::string> find(const std::string& name) const {
+    return has(name) ? flag_text(values, name) : std::nullopt;
+  }
   std::string text(const std::string& name) const { return find(name).value_or(""); }
   std::vector<std::string> all(const std::string& name) const;
 

@@ -5,7 +5,7 @@
 namespace trimus::cli {
 namespace {
 
-void declare_option(CLI::App& app, const Option& option, Flags& values) {
+void declare_option(CLI::App& app, const Option& option, Arguments& arguments) {
   std::string usage = option.usage;
   const bool repeats = usage.ends_with("...");
   const bool is_required = !repeats && !usage.starts_with('-') && !usage.starts_with('[');
@@ -14,13 +14,14 @@ void declare_option(CLI::App& app, const Option& option, Flags& values) {
   const std::string names = usage.substr(0, usage.find(' '));
   const std::string type = names == usage ? "" : usage.substr(names.size() + 1);
   const std::string name = names.substr(names.find(',') + 1);
+  arguments.declared.insert(name);
 
   if (name.starts_with('-') && type.empty()) {
-    app.add_flag_callback(names, [&values, name] { values.emplace(name, ""); }, option.help);
+    app.add_flag_callback(names, [&arguments, name] { arguments.values.emplace(name, ""); }, option.help);
     return;
   }
-  const CLI::callback_t store = [&values, name](const CLI::results_t& texts) {
-    for (const std::string& text : texts) values.emplace(name, text);
+  const CLI::callback_t store = [&arguments, name](const CLI::results_t& texts) {
+    for (const std::string& text : texts) arguments.values.emplace(name, text);
     return true;
   };
   CLI::Option* added = app.add_option(names, store, option.help)->type_name(type)->required(is_required);
@@ -32,7 +33,7 @@ void declare_option(CLI::App& app, const Option& option, Flags& values) {
 
 void declare(CLI::App& app, const Subcommand& command, Context& context) {
   app.footer("Example:\n  " + command.example);
-  for (const Option& option : command.options) declare_option(app, option, context.values);
+  for (const Option& option : command.options) declare_option(app, option, context);
   for (const Subcommand& member : command.members)
     declare(*app.add_subcommand(member.name, member.help), member, context);
   if (!command.members.empty()) app.require_subcommand(1);

@@ -32,6 +32,15 @@ class WithFiles : public testing::Test {
   TemporaryDirectory directory_;
 };
 
+TEST(Options, ALookupOfANameThatNoCommandTakesIsAnError) {
+  const Arguments typed{.values = {{"--keep-tasks", ""}}, .declared = {"--keep-tasks", "--json"}};
+  EXPECT_TRUE(typed.has("--keep-tasks"));
+  EXPECT_FALSE(typed.has("--json"));
+  EXPECT_THROW(typed.has("--keep-task"), std::logic_error);
+  EXPECT_THROW(typed.text("--keep-task"), std::logic_error);
+  EXPECT_THROW(typed.all("--keep-task"), std::logic_error);
+}
+
 using TaskRequest = WithFiles;
 
 TEST_F(TaskRequest, WithAPeerTheAgentIsItsSkill) {
