@@ -5,6 +5,7 @@
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "tests/support/expectations.h"
+#include "tests/support/machine.h"
 #include "worker/programs/base/transcript.h"
 #include "worker/programs/catalog.h"
 #include "worker/programs/claude/project_notes.h"
@@ -46,6 +47,12 @@ std::string refusal_of(const std::function<void()>& action) {
 ClisConfig permissive(bool guarded) {
   const CliConfig all{.allowed_args = {"-*"}, .allowed_env = {"*"}};
   return {{{AgentCli::claude, all}, {AgentCli::codex, all}}, guarded};
+}
+
+TEST(Catalog, TheApisDescriptionListsEveryAdapter) {
+  const std::string line = "enum: [" + join(adapter_names(), ", ") + "]";
+  EXPECT_TRUE(read_file(test::source_file("docs/openapi.yaml")).find(line) != std::string::npos)
+      << "`Adapter` in docs/openapi.yaml needs " << line;
 }
 
 TEST(Catalog, EveryCliHasItsAdaptersItsDescriptorAndItsApi) {

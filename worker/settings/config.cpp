@@ -89,8 +89,9 @@ const SettingsTable<WorkerConfig> kWorkerTable = with_cli_sections({
     {"adapters", "all",
      "The adapters that the host accepts. The local ones also need `TRIMUS_LOCAL_ADAPTERS`",
      [](auto& f, auto& c) { c.adapters = read_adapters(f); }},
-    {"default_adapter", "claude_sandbox if it is offered, else codex_sandbox", "What runs a `remote` task",
-     [](auto& f, auto& c) { c.default_adapter = read_default_adapter(f, c); }},
+    {"default_adapter",
+     "the first sandbox adapter of an agent CLI that is offered, starting with claude_sandbox",
+     "What runs a `remote` task", [](auto& f, auto& c) { c.default_adapter = read_default_adapter(f, c); }},
     {"grace_seconds", "10", "From SIGTERM to SIGKILL, on timeout or cancel",
      [](auto& f, auto& c) {
        c.runs.grace = f.duration();
