@@ -8,9 +8,8 @@ namespace trimus::cli {
 Subcommand dev_command();
 Subcommand login_command();
 Subcommand console_command();
-Subcommands run_commands();   // run, submit, reply and wait.
-Subcommands task_commands();  // list, show, logs, cancel and retry.
-Subcommand explain_command();
+Subcommands run_commands();     // run, submit, reply and wait.
+Subcommands task_commands();    // list, show, logs, cancel, retry and explain.
 Subcommands file_commands();    // patch and artifacts.
 Subcommands preset_commands();  // agent and secret.
 Subcommand usage_command();
@@ -18,8 +17,7 @@ Subcommand price_command();
 Subcommand audit_command();
 Subcommand egress_command();
 Subcommand peer_command();
-Subcommands access_commands();     // company and token.
-Subcommands enrolment_commands();  // The first members of `worker`.
+Subcommands access_commands();  // company and token.
 Subcommand worker_command();
 
 inline const Option kJson{"--json", "Print JSON"};
@@ -39,5 +37,10 @@ Json credential_request(const Context& context);
 std::string credential_id(const Context& context, const char* complaint);
 // A one-time link that signs in with the profile's token, as the API describes it.
 Json request_console_link(Api& api);
+// Makes the directory that `--out` names, if it names one, so that a mistake shows before the task has run.
+std::optional<std::string> prepare_output(const Arguments& arguments);
+// For an ended task: fetches its patch and artifacts into `out`, or, with none, says how to.
+void bring_files_home(Api& api, const std::string& id, const std::optional<std::string>& out,
+                      std::string_view apply_command = "git apply");
 
 }  // namespace trimus::cli

@@ -1,5 +1,3 @@
-#include "coordinator/client/file_commands.h"
-
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>

@@ -28,7 +28,6 @@ int main(int argc, char** argv) {
                         .members = concat<Subcommands>({{dev_command(), login_command(), console_command()},
                                                         run_commands(),
                                                         task_commands(),
-                                                        {explain_command()},
                                                         file_commands(),
                                                         preset_commands(),
                                                         {usage_command(), price_command(), audit_command(),

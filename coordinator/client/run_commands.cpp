@@ -2,7 +2,6 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/client/commands.h"
-#include "coordinator/client/file_commands.h"
 #include "coordinator/client/follow.h"
 #include "coordinator/client/interrupts.h"
 #include "coordinator/client/missing_parts.h"

@@ -1,10 +1,10 @@
-// Showing and steering the workers that have joined.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "certs/trust.h"
 #include "coordinator/client/commands.h"
 #include "coordinator/client/table.h"
 #include "coordinator/client/terminal.h"
@@ -16,6 +16,40 @@ namespace trimus::cli {
 namespace {
 
 using namespace std::chrono_literals;
+
+void invite_worker(Context& context) {
+  Json request = credential_request(context);
+  request["tags"] = context.parsed_words("--tag", parse_tag);
+  if (const auto uses = context.parsed("--uses", parse_integer, 1, 10'000)) request["uses"] = *uses;
+  Api api(load_profile(current_environment()));  // Here --company is a list, and not the company to act for.
+  const std::optional<std::string> companies = context.find("--company");
+  request["companies"] = companies ? split_list(*companies) : std::vector{api.company().str()};
+  const Json invitation = api.http().post("/v1/invitations", request);
+  if (context.wants_json()) return print_json(invitation);
+  print(align({{"trimus-worker join " + shell_word(join(Field(invitation).at("urls").words(), ",")) +
+                " --fingerprint sha256:" + certs::parse_fingerprint(text_at(invitation, "fingerprint")) +
+                " --secret " + shell_word(text_at(invitation, "secret"))}}));
+  const std::string uses = text_at(invitation, "uses");
+  say("run that line on the new host, then `trimus-worker run`. It works " +
+      (uses == "1" ? "once" : "on " + uses + " hosts") + ", and expires " +
+      relative_time_at(invitation, "expires_at"));
+  if (context.has("--tag"))
+    say("from now on, a tag named like " + text_at(invitation, "tags") +
+        " counts only on a worker that was granted it; `trimus worker unprotect` undoes that");
+}
+
+void list_invitations(Context& context) {
+  context.print_table(context.list("/v1/invitations"),
+                      {"id", "for", "companies", "used", "uses", "expires_at", "name", "tags"},
+                      "no open invitations. Make one with: trimus worker invite");
+}
+
+void withdraw_invitation(Context& context) {
+  const std::string id =
+      credential_id(context, "give the invitation's id, which `trimus worker invitations` shows");
+  const Json invitation = context.api().http().remove("/v1/invitations/" + id);
+  context.print_row(invitation, {text_at(invitation, "id"), "withdrawn"});
+}
 
 std::string worker_name(const Context& context) {
   std::string name(trim(context.text("WORKER")));
@@ -151,6 +185,18 @@ void remove_worker(Context& context) {
 Subcommand worker_command() {
   const Option worker{"WORKER", "Its name, its id, or the start of its id"};
   const Subcommands members{
+      command("invite", "Print the line that enrols a new host",
+              "trimus worker invite --company research --tag trusted --uses 30", invite_worker,
+              {{"--company NAME...", "A company that it serves (default: the profile's)"},
+               {"--tag TAG...", "Grant this tag. No worker can then give it to itself"},
+               {"--name NAME", "The worker's name (default: the host chooses)"},
+               {"--uses N", "How many hosts may join with it (default: 1)"},
+               kExpires,
+               kJson}),
+      command("invitations", "List the invitations that are still open", "trimus worker invitations --json",
+              list_invitations, {kOnlyCompany, kJson}),
+      command("withdraw", "Let no more hosts join with an invitation", "trimus worker withdraw 81c2",
+              withdraw_invitation, {{"ID", "The invitation's id, or its start"}, kJson}),
       command("revoke", "Shut a worker out at once, and give up its runs", "trimus worker revoke gpu-1",
               revoke_worker, {worker, kJson}),
       command("protected", "List the tags that count only where they were granted",
@@ -173,8 +219,7 @@ Subcommand worker_command() {
               {worker, kJson}),
       command("remove", "Revoke a worker and forget it", "trimus worker remove gpu-1", remove_worker,
               {worker, kJson, {"--force", "Give up the runs that it still has"}})};
-  return group("worker", "Enrol, inspect and steer hosts", "trimus worker invite",
-               concat({enrolment_commands(), members}));
+  return group("worker", "Enrol, inspect and steer hosts", "trimus worker invite", members);
 }
 
 }  // namespace trimus::cli

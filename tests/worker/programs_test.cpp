@@ -8,7 +8,7 @@
 #include "tests/support/machine.h"
 #include "worker/programs/base/transcript.h"
 #include "worker/programs/catalog.h"
-#include "worker/programs/claude/project_notes.h"
+#include "worker/programs/claude/claude.h"
 #include "worker/programs/event_reader.h"
 #include "worker/programs/guardrails.h"
 #include "worker/programs/installation.h"

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <thread>
+#include <utility>
 
 #include "shared/log/log.h"
 #include "shared/os/signals.h"
@@ -12,7 +13,6 @@
 #include "shared/text/strings.h"
 #include "worker/daemon/admission.h"
 #include "worker/daemon/claim.h"
-#include "worker/daemon/device_watch.h"
 #include "worker/daemon/drain.h"
 #include "worker/doctor/doctor.h"
 #include "worker/egress/egress.h"
@@ -84,6 +84,43 @@ void heartbeat_loop(Link& link, RunTable& runs, const std::stop_token& stop) {
   while (const auto reply = link.heartbeat(list_runs, stop)) {
     for (const protocol::Stop& order : reply->stop)
       runs.request_stop(order.run, order.reason == reason::kCancelled ? cancelled : superseded);
+  }
+}
+
+void log_changes(const std::vector<Finding>& earlier, const std::vector<Finding>& rows) {
+  for (const Finding& row : rows) {
+    if (!row.adapter.empty() || std::ranges::count(earlier, row) > 0) continue;
+    if (row.status == Finding::Status::broken) {
+      log::warn("{} is unavailable: {}; {}", row.clause, row.detail, row.remedy);
+    } else {
+      log::info("{}: {}", row.clause, row.detail);
+    }
+  }
+}
+
+// Logs the state of the GPUs and volumes, and tells the coordinator when one can no longer be used or can be
+// again, so that tasks wait or go elsewhere instead of failing here. Returns at the stop or a dismissal.
+void device_watch_loop(const Admission& admission, Link& link, const std::stop_token& stop) {
+  constexpr std::chrono::seconds kShortestPause{2};
+  // A look can be a search of a large volume, so the pause is at least this many times as long.
+  constexpr int kPauseFactor = 20;
+  const EventFd& woken = admission.devices().faulted();
+  const std::stop_callback wake(stop, [&] { woken.set(); });
+  std::vector<Finding> logged;
+  std::string problem;
+  for (woken.clear(); !stop.stop_requested() && !link.is_dismissed(); woken.clear()) {
+    const Deadline began = Clock::now();
+    Clock::duration pause = kShortestPause;
+    try {
+      const HostProfile profile = admission.advertisement();
+      pause = std::max(pause, (Clock::now() - began) * kPauseFactor);
+      log_changes(std::exchange(logged, profile.doctor), profile.doctor);
+      link.revise(profile, stop);
+    } catch (const std::exception& error) {
+      if (std::exchange(problem, error.what()) != error.what())
+        log::warn("cannot examine the GPUs and volumes: {}", problem);
+    }
+    woken.wait_until(Clock::now() + pause);
   }
 }
 

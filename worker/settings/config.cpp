@@ -10,7 +10,6 @@
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
-#include "worker/settings/tools.h"
 
 namespace trimus::worker {
 namespace {

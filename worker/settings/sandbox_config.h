@@ -32,4 +32,9 @@ std::vector<std::filesystem::path> read_search_path(const Field& field);
 // Why no run may be given this path, going by its name.
 std::optional<std::string> path_objection(const std::filesystem::path& path);
 
+// For `--tool`: adds to `sandbox` what it takes to run this program of the host's, as `environment` finds it.
+// That is its installation, and its interpreter's. A directory that serves other ends too, such as a home or
+// ~/.local, gives only the program's own file. Throws InvalidInput.
+void add_tool(SandboxConfig& sandbox, const std::string& program, const Environment& environment);
+
 }  // namespace trimus::worker

@@ -1,5 +1,3 @@
-#include "worker/settings/tools.h"
-
 #include <fcntl.h>
 #include <fmt/core.h>
 
@@ -11,6 +9,7 @@
 #include "shared/os/files.h"
 #include "shared/os/io.h"
 #include "shared/text/strings.h"
+#include "worker/settings/sandbox_config.h"
 
 namespace trimus::worker {
 namespace {

@@ -1,4 +1,4 @@
-#include "worker/settings/tools.h"
+#include "worker/settings/sandbox_config.h"
 
 #include "shared/os/files.h"
 #include "tests/support/background_process.h"

@@ -7,7 +7,6 @@
 
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
-#include "worker/programs/claude/project_notes.h"
 
 namespace trimus::worker {
 namespace {

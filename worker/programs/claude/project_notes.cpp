@@ -1,5 +1,3 @@
-#include "worker/programs/claude/project_notes.h"
-
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -10,6 +8,7 @@
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "worker/programs/claude/claude.h"
 
 namespace trimus::worker {
 namespace {
