@@ -83,7 +83,7 @@ void add_join_command(CLI::App& app, JoinFlags& flags) {
   command->callback([&flags] { join_coordinator(flags); });
 }
 
-void run_while_enrolled(const RunFlags& flags) {
+void run_while_enrolled(const Flags& flags) {
   try {
     run_worker(flags, current_environment());
   } catch (const EnrolmentEnded& ended) {
@@ -110,7 +110,7 @@ void add_doctor_command(CLI::App& app, DoctorFlags& flags) {
   });
 }
 
-void add_run_command(CLI::App& app, RunFlags& flags) {
+void add_run_command(CLI::App& app, Flags& flags) {
   CLI::App* command = app.add_subcommand("run", "Claim and run tasks until stopped");
   command->footer(
       "SIGTERM or Ctrl-C lets running tasks finish. A second one ends them.\n\n"
@@ -128,7 +128,7 @@ int main(int argc, char** argv) {
   ::mallopt(M_ARENA_MAX, 1);
 
   worker::JoinFlags join_flags;
-  worker::RunFlags flags;
+  trimus::Flags flags;
   worker::DoctorFlags doctor_flags;
   return trimus::run_program(
       "trimus-worker", "Runs a Trimus coordinator's tasks on this host", argc, argv,

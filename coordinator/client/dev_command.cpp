@@ -9,7 +9,6 @@
 #include "certs/certificate.h"
 #include "coordinator/client/commands.h"
 #include "coordinator/client/daemon.h"
-#include "coordinator/client/interrupts.h"
 #include "coordinator/client/table.h"
 #include "coordinator/client/terminal.h"
 #include "shared/model/finding.h"

@@ -33,11 +33,6 @@ Signal read_signal(const SignalQueue& signals) {
 
 }  // namespace
 
-bool ignores_hangup() {
-  struct sigaction action = {};
-  return ::sigaction(SIGHUP, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 Interrupts::Interrupts(Api& api)
     : company_(api.company()),
       profile_(api.profile()),

@@ -11,9 +11,6 @@
 
 namespace trimus::cli {
 
-// Whether the process was started under nohup. A SignalQueue receives even a signal that is ignored.
-bool ignores_hangup();
-
 // What signals mean to `trimus run`: SIGINT, SIGTERM and SIGQUIT cancel the task, and a second one or SIGHUP
 // ends the process. However it ends, a cancellation that was asked for first gets a few seconds to arrive.
 // It works on threads of its own, since the main one may be held by a poll or a full pipe.

@@ -47,11 +47,6 @@ int abandon(Api& api, const std::string& id) {
   return task_has_ended(task) ? exit_status(task) : 128 + SIGPIPE;
 }
 
-void announce(const Json& task, Interrupts& interrupts) {
-  interrupts.attach(text_at(task, "id"));
-  say("task " + text_at(task, "id"));
-}
-
 // The exit status of a command that has delivered these parts of an ended task, and its files if `out` is
 // set.
 int delivery_status(const Json& task, MissingParts::Parts delivered, const std::optional<std::string>& out) {
@@ -77,9 +72,19 @@ Json stream_log(Context& context, const std::string& id, LogPrinter& printer) {
   return read_log({.attempt = 1, .follow = true, .later_attempts = true}, ends);
 }
 
-void follow(Context& context, Interrupts& interrupts, const Json& submitted, std::string_view apply_command) {
+void submit_and_follow(Context& context, const std::string& path, Json request,
+                       std::string_view apply_command) {
+  const std::optional<std::string> out = prepare_output(context);
+  const bool has_prompt = request.contains("prompt");
+  // Only now: until the prompt has been read and the workspace sent, a signal should simply end the process.
+  Interrupts interrupts(context.api());
+  const Json submitted = submit_task(context.api(), path, std::move(request));
   const std::string id = text_at(submitted, "id");
-  const std::optional<std::string> out = context.find("--out");
+  interrupts.attach(id);
+  say("task " + id);
+  if (!has_prompt && has_unread_input())
+    say("stdin is not passed to the task; to pass it, add --prompt-file -");
+
   LogPrinter printer(context.has("--raw"));
   Json task;
   try {
@@ -108,17 +113,8 @@ void follow(Context& context, Interrupts& interrupts, const Json& submitted, std
 void run(Context& context) {
   Api& api = context.api();
   Json request = build_task(context, current_environment());
-  const bool has_prompt = request.contains("prompt");
   const std::string apply_command = upload_workspace(api, request);
-  prepare_output(context);
-  // Only now: until the prompt has been read and the workspace sent, a signal should simply end the process.
-  Interrupts interrupts(api);
-  const Json task = submit_task(api, api.company_path("/tasks"), std::move(request));
-  announce(task, interrupts);
-  if (!has_prompt && has_unread_input())
-    say("stdin is not passed to the task; to pass it, add --prompt-file -");
-
-  follow(context, interrupts, task, apply_command);
+  submit_and_follow(context, api.company_path("/tasks"), std::move(request), apply_command);
 }
 
 void reply(Context& context) {
@@ -130,19 +126,12 @@ void reply(Context& context) {
     throw InvalidInput("--detach cannot go with --out or --raw");
   if (context.wants_json() && !detaches)
     throw InvalidInput("--json prints the new task, so it needs --detach");
-  Api& api = context.api();
   const std::string path = context.task_path("/reply");
   Json request = apply_flags(context, {}, Json::object());
-  if (detaches) {
-    const Json task = submit_task(api, path, std::move(request));
-    return context.print_row(task, {text_at(task, "id")});
-  }
-  prepare_output(context);
-  Interrupts interrupts(api);
-  const Json task = submit_task(api, path, std::move(request));
-  announce(task, interrupts);
   // Only the first turn knew whether the workspace was a subdirectory, whose files git would skip in silence.
-  follow(context, interrupts, task, "git apply --verbose");
+  if (!detaches) return submit_and_follow(context, path, std::move(request), "git apply --verbose");
+  const Json task = submit_task(context.api(), path, std::move(request));
+  context.print_row(task, {text_at(task, "id")});
 }
 
 void wait(Context& context) {

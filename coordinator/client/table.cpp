@@ -267,34 +267,31 @@ std::string format_task(const Json& task, Timestamp now) {
 }
 
 std::string format_agent(const Json& agent, Timestamp now) {
-  std::vector<Row> rows{{"name", text_at(agent, "name")}, {"adapter", text_at(agent, "adapter")}};
+  Facts facts{{{"name", text_at(agent, "name")}, {"adapter", text_at(agent, "adapter")}}};
   for (const auto& [key, value] : value_at(agent, "adapter_config").items()) {
     if (key == "env") {
       // Names alone, since a screen is easily seen. --json has the values.
       std::vector<std::string> names;
       for (const auto& variable : value.items()) names.push_back(variable.key());
-      rows.push_back({key, join(names, ",")});
+      facts.rows.push_back({key, join(names, ",")});
     } else if (is_size(key)) {
-      rows.push_back({key, format_size(Field(value).count())});
+      facts.rows.push_back({key, format_size(Field(value).count())});
     } else {
-      rows.push_back({key, value.is_array() ? command_line(value) : text_of(value)});
+      facts.rows.push_back({key, value.is_array() ? command_line(value) : text_of(value)});
     }
   }
-  for (const char* key : {"tags", "gpus", "volumes", "secrets", "max_timeout_seconds"}) {
-    if (!value_at(agent, key).empty()) rows.push_back({key, text_at(agent, key)});
-  }
+  for (const char* key : {"tags", "gpus", "volumes", "secrets", "max_timeout_seconds"})
+    facts.add(key, text_at(agent, key));
   if (text_at(agent, "adapter") != "lambda") {
-    rows.push_back(
-        {"accepts_workspaces", text_at(agent, "effective.accepts_workspaces") +
-                                   (value_at(agent, "accepts_workspaces").is_null() ? " (default)" : "")});
+    facts.add("accepts_workspaces",
+              text_at(agent, "effective.accepts_workspaces") +
+                  (value_at(agent, "accepts_workspaces").is_null() ? " (default)" : ""));
   }
-  if (const std::string card = text_at(agent, "published.card"); !card.empty()) {
-    rows.push_back({"published", "on the " + card + " card"});
-    if (const std::string text = text_at(agent, "published.description"); !text.empty())
-      rows.push_back({"description", text});
-  }
-  rows.push_back({"updated", time_at(agent, "updated_at", now)});
-  return align(rows);
+  if (const std::string card = text_at(agent, "published.card"); !card.empty())
+    facts.add("published", "on the " + card + " card");
+  facts.add("description", text_at(agent, "published.description"));
+  facts.add("updated", time_at(agent, "updated_at", now));
+  return align(facts.rows);
 }
 
 std::string format_cost(const Json& usd) {

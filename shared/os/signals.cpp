@@ -25,6 +25,11 @@ int SignalQueue::next() const {
   return static_cast<int>(info.ssi_signo);
 }
 
+bool ignores_hangup() {
+  struct sigaction action{};
+  return ::sigaction(SIGHUP, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 void prepare_process() {
   ::signal(SIGPIPE, SIG_IGN);
   // If the parent ignored SIGCHLD, our children would be reaped before we could learn their status.

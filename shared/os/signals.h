@@ -19,6 +19,9 @@ class SignalQueue {
   UniqueFd fd_;
 };
 
+// Whether the process was started under nohup. A SignalQueue receives even a signal that is ignored.
+bool ignores_hangup();
+
 // For a program's first line: ignores SIGPIPE, and opens /dev/null over any of 0, 1 and 2 that is closed.
 void prepare_process();
 

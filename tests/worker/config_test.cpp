@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 using test::complaint_of;
 using testing::HasSubstr;
 
-WorkerConfig load(const std::string& toml, Environment environment = {}, const RunFlags& flags = {}) {
+WorkerConfig load(const std::string& toml, Environment environment = {}, const Flags& flags = {}) {
   const TemporaryDirectory home;
   replace_file(home.path() / "worker.toml", toml);
   environment["TRIMUS_HOME"] = home.path();
@@ -91,7 +91,7 @@ TEST(WorkerConfig, AComplaintNamesWhatIsWrong) {
   const struct {
     const char* toml;
     Environment environment;
-    RunFlags flags;
+    Flags flags;
     const char* complaint;
   } cases[] = {
       {"slot = 2", {}, {}, "\"slots\""},

@@ -44,11 +44,11 @@ bool may_be_billed(int status) { return status / 100 == 2 || status == 504 || st
 
 }  // namespace
 
-void send_error(RunStream& run, int status, std::string_view message, HeaderList headers) {
+void send_error(RunStream& run, int status, std::string_view message) {
   const char* type = status >= 500 ? "api_error" : "invalid_request_error";
   const Json body{{"type", "error"},
                   {"error", {{"type", type}, {"message", "trimus: " + std::string(message)}}}};
-  headers.emplace_back("content-type", "application/json");
+  HeaderList headers{{"content-type", "application/json"}};
   if (status < 500) headers.emplace_back("x-should-retry", "false");
   send_whole(run, status, headers, to_text(body));
 }

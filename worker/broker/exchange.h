@@ -14,7 +14,7 @@ class RunStream;
 
 // Answers with an error of the broker's own, in a form that every CLI shows. Whoever reads the run's
 // output can see `message`, so it tells nothing of the provider's address or the credential.
-void send_error(RunStream& run, int status, std::string_view message, HeaderList headers = {});
+void send_error(RunStream& run, int status, std::string_view message);
 
 // Carries one checked request to the provider and its reply to the run, and tells the ledger how it went. The
 // ledger always hears before the run does, which may exit at once.

@@ -224,7 +224,7 @@ class Daemon {
   }
 
   void obey(int signal, const ServiceManager& manager) {
-    if (signal == SIGHUP && (drain_ || hangup_is_ignored())) return;
+    if (signal == SIGHUP && (drain_ || ignores_hangup())) return;
     if (!drain_) {
       drain_.emplace();
       availability_.drain();
@@ -237,12 +237,6 @@ class Daemon {
     }
     status_ = status();
     manager.stopping(status_);
-  }
-
-  // As under nohup. A blocked signal is queued even so.
-  static bool hangup_is_ignored() {
-    struct sigaction action{};
-    return ::sigaction(SIGHUP, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
   }
 
   Workload workload() const {
@@ -289,7 +283,7 @@ class Daemon {
 
 }  // namespace
 
-void run_worker(const RunFlags& flags, const Environment& environment) {
+void run_worker(const Flags& flags, const Environment& environment) {
   const WorkerConfig config = WorkerConfig::load(flags, environment, Machine::measure());
   const std::filesystem::path home = trimus_home(environment);
   // First, so that a doctor who is at work gives back the egress network and the directory.

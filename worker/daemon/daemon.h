@@ -7,6 +7,6 @@ namespace trimus::worker {
 
 // `trimus-worker run`: serves the coordinator until a signal says otherwise. Call it on the main thread,
 // before any other has started. Throws if the worker cannot start, or is dismissed; no run outlives it.
-void run_worker(const RunFlags& flags, const Environment& environment);
+void run_worker(const Flags& flags, const Environment& environment);
 
 }  // namespace trimus::worker

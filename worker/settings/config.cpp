@@ -21,7 +21,7 @@ constexpr std::int64_t kKernelMaxPids = 4'194'304;
 constexpr std::uint64_t kDefaultTmpfsSize = 64 * kMiB;
 constexpr std::chrono::hours kMaxGrace{24};
 
-std::optional<fs::path> find_file(const RunFlags& flags, const Environment& environment) {
+std::optional<fs::path> find_file(const Flags& flags, const Environment& environment) {
   if (const auto named = flag_text(flags, "--config")) return *named;
   if (const auto named = variable(environment, "TRIMUS_WORKER_CONFIG")) return *named;
   for (const fs::path& usual :
@@ -180,8 +180,7 @@ bool WorkerConfig::uses_isolation(Adapter plain) const {
   return std::ranges::any_of(adapters, [&](Adapter adapter) { return isolation_of(adapter) == plain; });
 }
 
-WorkerConfig WorkerConfig::load(const RunFlags& flags, const Environment& environment,
-                                const Machine& machine) {
+WorkerConfig WorkerConfig::load(const Flags& flags, const Environment& environment, const Machine& machine) {
   const auto file = find_file(flags, environment);
   const Json document = file ? load_document(*file) : Json::object();
   const std::string origin = file ? printable(file->string()) + ": " : "";

@@ -33,8 +33,6 @@ struct Machine {
   static Machine measure();
 };
 
-using RunFlags = Flags;
-
 std::vector<SettingInfo> describe_settings();
 
 // The settings of worker.toml that every run is supervised by.
@@ -73,7 +71,7 @@ struct WorkerConfig {
   bool uses_isolation(Adapter plain) const;
 
   // Throws InvalidInput that names the file, variable or flag at fault.
-  static WorkerConfig load(const RunFlags& flags, const Environment& environment, const Machine& machine);
+  static WorkerConfig load(const Flags& flags, const Environment& environment, const Machine& machine);
 };
 
 }  // namespace trimus::worker
