@@ -8,7 +8,6 @@ import { time } from '../../ui/time.js';
 import { explain } from './reasons.js';
 import { remedyFor } from './remedy.js';
 
-/** @typedef {import('./remedy.js').DeniedName} DeniedName */
 /**
  * @typedef {object} Actions
  * @property {(rule: string) => Promise<void>} allow

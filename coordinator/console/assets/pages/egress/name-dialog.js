@@ -25,7 +25,7 @@ function causeList(causes) {
 
 /**
  * @param {Page} page
- * @param {import('./remedy.js').DeniedName} denied
+ * @param {DeniedName} denied
  * @param {object} context
  * @param {import('../common/period.js').Period} context.period
  * @param {(rules: string[]) => Promise<void>} context.allow

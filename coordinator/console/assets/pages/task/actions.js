@@ -8,8 +8,6 @@ import { confirm, dialog } from '../../ui/dialog.js';
 import { toast } from '../../ui/toast.js';
 import { hasEnded } from './model.js';
 
-/** @typedef {import('./model.js').Task} Task */
-
 /** @type {(page: Page, task: Task) => boolean} */
 export const owns = (page, task) => page.can('admin') || (page.can('member') && task.submitted_by === page.token.id);
 

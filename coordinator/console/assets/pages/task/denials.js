@@ -12,8 +12,6 @@ import { toast } from '../../ui/toast.js';
 import { explain } from '../egress/reasons.js';
 import { isPrivateRule, remedyFor } from '../egress/remedy.js';
 
-/** @typedef {import('../egress/remedy.js').DeniedName} DeniedName */
-
 /**
  * @param {Page} page
  * @param {{items: DeniedName[], next_cursor: string | null}} denied

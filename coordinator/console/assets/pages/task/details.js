@@ -10,8 +10,6 @@ import { table } from '../../ui/table.js';
 import { elapsed, time } from '../../ui/time.js';
 import { taskLink } from './model.js';
 
-/** @typedef {import('./model.js').Task} Task */
-
 const LONGEST_SPEC = 100_000;
 
 /** @param {Task} task */

@@ -14,8 +14,6 @@ import { outputCard } from './output.js';
 import { replyBox } from './reply.js';
 import { incompleteNotice, resultCard, statusNotice, waitingCard } from './status.js';
 
-/** @typedef {import('./model.js').Task} Task */
-
 const ACTIVE_MS = 1000;
 // A lost run's files may still come, and rules change.
 const ENDED_MS = 15_000;

@@ -7,7 +7,6 @@ import { artifactsView } from './artifacts.js';
 import { diffView } from './diff/view.js';
 import { logView } from './log/view.js';
 
-/** @typedef {import('./model.js').Task} Task */
 /** @typedef {import('./model.js').Run} Run */
 /**
  * @typedef {object} Source Which run a view shows.

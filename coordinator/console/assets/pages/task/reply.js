@@ -11,7 +11,7 @@ import { hasEnded } from './model.js';
  * The box for a conversation's next turn.
  * @param {Page} page
  * @param {string} id
- * @returns {(task: import('./model.js').Task) => HTMLElement | null} Gives it if the user can reply.
+ * @returns {(task: Task) => HTMLElement | null} Gives it if the user can reply.
  */
 export function replyBox(page, id) {
   const draft = drafts(`${page.token.id} ${id}`);

@@ -7,7 +7,6 @@ import { card, notice, prose } from '../../ui/layout.js';
 import { table } from '../../ui/table.js';
 import { time } from '../../ui/time.js';
 
-/** @typedef {import('./model.js').Task} Task */
 /** @typedef {{id: string, name: string, obstacles: {kind: string, message: string, lasting: boolean}[]}} Candidate */
 
 const MOST_WORKERS = 10;

@@ -8,7 +8,6 @@ import { empty, errorNotice, header } from '../../ui/layout.js';
 import { FILTERS, filterBar } from './filters.js';
 import { taskTable } from './rows.js';
 
-/** @typedef {import('../task/model.js').Summary} Summary */
 /** @typedef {{items: Summary[], next_cursor: string | null}} Listing */
 
 const PAGE_SIZE = 50;

@@ -6,8 +6,6 @@ import { table } from '../../ui/table.js';
 import { elapsed, time } from '../../ui/time.js';
 import { statusBadge, titleOf } from '../task/model.js';
 
-/** @typedef {import('../task/model.js').Summary} Summary */
-
 const MOST_TAGS = 3;
 
 /**

@@ -16,7 +16,6 @@ import { workerActions } from './actions.js';
 import { doctorCard } from './doctor.js';
 import { certificateExpiry, hasExpired, workerBadge } from './state.js';
 
-/** @typedef {{id: string, state: string, summary: string, created_at: string}} Task */
 /**
  * @typedef {import('./state.js').Worker & {
  *   ceilings: Record<string, number>, images: string[], networks: string[],
@@ -111,16 +110,16 @@ function adaptersCard(worker) {
 
 /** @param {Page} page */
 function recentTasks(page) {
-  /** @param {Task} task */
+  /** @param {Summary} task */
   const link = ({ id, summary }) =>
     h('a', { class: 'row-link truncate', href: `${page.href}/tasks/${id}` }, summary || shortId(id));
-  /** @type {Column<Task>[]} */
+  /** @type {Column<Summary>[]} */
   const columns = [
     { title: 'Task', class: 'grow', cell: link },
     { title: 'State', class: 'worker-state', cell: (task) => stateBadge(task.state) },
     { title: 'Submitted', cell: (task) => time(task.created_at) },
   ];
-  const key = (/** @type {Task} */ task) => task.id;
+  const key = (/** @type {Summary} */ task) => task.id;
   return listing({
     noun: 'tasks',
     pageSize: RECENT_TASKS,
