@@ -127,7 +127,7 @@ TEST_F(Dev, ServesAClientWithNoSettingsAndKeepsItsTasksAcrossARestart) {
   EXPECT_FALSE(fs::exists(profile()));
   EXPECT_THAT(person().trimus({"list"}).err, HasSubstr("no coordinator is set"));
 
-  start_and_await();
+  start_and_await({"--outbound-ca", "state/coordinator/ca.pem"});  // A relative path starts here.
   EXPECT_EQ(show().at("failure").at("reason"), "worker_stopped");
   EXPECT_THAT(column(parse_json(person().trimus({"worker", "list", "--json"}).out), "state"),
               ElementsAre("online"));
