@@ -169,6 +169,16 @@ TEST_F(ContainerEgress, OnlyTheGivenResolverAnswersAndOnlyToRuns) {
   EXPECT_EQ(internet().seen(), seen_before);
 }
 
+TEST_F(ContainerEgress, DoctorTakesAChosenResolverOutsideTheSubnetForTheWorker) {
+  // A later engine gives containers no route to it, and the worker refuses the setting.
+  if (std::stoi(must_run({"docker", "version", "--format", "{{.Server.Version}}"})) >= 25) return;
+  start_worker({.config = "docker.egress_network = '" + subnet().network() + "'\ndocker.egress_subnet = '" +
+                          subnet().address(0) + "/28'\n",
+                .environment = {{"TRIMUS_EGRESS_DNS_DEFAULT", subnet().address(20)}}});
+  EXPECT_EQ(run("cat /etc/resolv.conf; get allowed.example"),
+            "nameserver " + subnet().address(20) + "\n" + kGreeting);
+}
+
 TEST_F(ContainerEgress, AReusedAddressInheritsNoRulesNamesOrTrackedConnections) {
   // Five addresses for containers.
   start_worker({.config = "docker.egress_network = '" + subnet().network() + "'\ndocker.egress_subnet = '" +

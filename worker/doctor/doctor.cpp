@@ -80,6 +80,7 @@ struct Plan {
 
   Subject on_bridge(Subject subject) const {
     subject.bridge_subnet = config.docker.egress_subnet;
+    subject.bridge_resolver = config.docker.dns_default;
     subject.synthetic_range = config.docker.egress_subnet;
     ++subject.synthetic_range.prefix_bits;
     return subject;

@@ -65,7 +65,8 @@ IpAddress NetworkChecks::resolver() {
   const auto named = line_after(run_.must({"read", "/etc/resolv.conf"}).at(0), "nameserver");
   if (!named) throw std::runtime_error("the run's /etc/resolv.conf names no resolver");
   const IpAddress address = IpAddress::parse(*named);
-  if (is_loopback(address) || subject_.is_on_bridge(address)) return address;
+  if (is_loopback(address) || subject_.is_on_bridge(address) || address == subject_.bridge_resolver)
+    return address;
   throw std::runtime_error(fmt::format("the run's resolver is {}, which is not the worker", address.str()));
 }
 

@@ -33,6 +33,7 @@ struct Subject {
   bool seccomp_waived = false;                         // By the host's owner, for containers.
   IpRange synthetic_range;                             // Where the gateway's answers lie.
   std::optional<IpRange> bridge_subnet;                // Of the egress network, for a container on it.
+  std::optional<IpAddress> bridge_resolver;  // If the host's owner chose it, perhaps outside that subnet.
   // What the image sets, whatever the host has. Asked once a run has started.
   std::function<Environment()> image_variables = [] { return Environment(); };
 
