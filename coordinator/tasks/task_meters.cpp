@@ -1,5 +1,6 @@
 #include "coordinator/tasks/task_meters.h"
 
+#include "coordinator/model/failure_reasons.h"
 #include "coordinator/store/denials.h"
 #include "shared/model/denial.h"
 
@@ -12,71 +13,15 @@ constexpr auto kBounds =
     std::to_array<Histogram::Duration>({10ms, 50ms, 250ms, 1s, 5s, 15s, 1min, 5min, 15min, 1h, 4h, 24h});
 
 constexpr std::string_view kOther = "other";
-constexpr auto kFailureReasons = std::to_array<std::string_view>({reason::kExitCode,
-                                                                  reason::kSetupFailed,
-                                                                  reason::kCommandNotFound,
-                                                                  reason::kOutOfMemory,
-                                                                  reason::kPidsLimit,
-                                                                  reason::kTmpSize,
-                                                                  reason::kShmSize,
-                                                                  reason::kTimeout,
-                                                                  reason::kCancelled,
-                                                                  reason::kSuperseded,
-                                                                  reason::kRefusedByHost,
-                                                                  reason::kImageUnavailable,
-                                                                  reason::kEngineError,
-                                                                  reason::kCliMissing,
-                                                                  reason::kProviderAuth,
-                                                                  reason::kRateLimited,
-                                                                  reason::kProviderUnavailable,
-                                                                  reason::kTurnLimit,
-                                                                  reason::kBudget,
-                                                                  reason::kAgentError,
-                                                                  reason::kSecretUnavailable,
-                                                                  reason::kWorkspaceUnavailable,
-                                                                  reason::kWorkspaceSize,
-                                                                  reason::kConversationUnavailable,
-                                                                  reason::kGpuUnavailable,
-                                                                  reason::kVolumeUnavailable,
-                                                                  reason::kDiskFull,
-                                                                  reason::kQueueTimeout,
-                                                                  reason::kWorkerRevoked,
-                                                                  reason::kBadResult,
-                                                                  reason::kWorkerError,
-                                                                  reason::kWorkerStopped,
-                                                                  reason::kWorkerRestarted,
-                                                                  reason::kWorkerLost,
-                                                                  reason::kEndpointNotAllowed,
-                                                                  reason::kEndpointUnreachable,
-                                                                  reason::kEndpointCertificate,
-                                                                  reason::kEndpointRedirect,
-                                                                  reason::kEndpointRejected,
-                                                                  reason::kEndpointError,
-                                                                  reason::kEndpointTimeout,
-                                                                  reason::kEndpointBadReply,
-                                                                  reason::kEndpointReplySize,
-                                                                  reason::kEndpointInterrupted,
-                                                                  reason::kPeerNotAllowed,
-                                                                  reason::kPeerUnreachable,
-                                                                  reason::kPeerCertificate,
-                                                                  reason::kPeerAuth,
-                                                                  reason::kPeerRejected,
-                                                                  reason::kPeerFailed,
-                                                                  reason::kPeerBadReply,
-                                                                  reason::kPeerOutcomeUnknown,
-                                                                  reason::kPeerLost,
-                                                                  reason::kPeerRevoked,
-                                                                  reason::kDelegationLoop,
-                                                                  reason::kDispatchError});
 constexpr auto kDenialReasons = std::to_array<std::string_view>(
     {denial_reason::kNotAllowed, denial_reason::kPortNotAllowed, denial_reason::kInvalidName,
      denial_reason::kRawAddress, denial_reason::kHostMismatch, denial_reason::kUnreadableRequest,
      denial_reason::kPrivateAddress, denial_reason::kForbiddenAddress, denial_reason::kRuleRemoved,
      denial_reason::kRateLimited, denial_reason::kOverflow});
 
-std::string_view known_word(std::span<const std::string_view> words, std::string_view word) {
-  const auto found = std::ranges::find(words, word);
-  return found == words.end() ? kOther : *found;
+std::string_view denial_label(std::string_view word) {
+  const auto* found = std::ranges::find(kDenialReasons, word);
+  return found == kDenialReasons.end() ? kOther : *found;
 }
 
 }  // namespace
@@ -108,8 +53,10 @@ void TaskMeters::run_ended(const Run& run) {
   const std::lock_guard lock(mutex_);
   Meters& meters = companies_[run.company];
   ++meters.totals.runs_ended[to_string(run.status.state)];
-  if (run.status.failure)
-    ++meters.totals.run_failures[known_word(kFailureReasons, run.status.failure->reason)];
+  if (run.status.failure) {
+    const auto known = failure_reasons().find(run.status.failure->reason);
+    ++meters.totals.run_failures[known == failure_reasons().end() ? kOther : known->first];
+  }
   if (run.status.ended_at) meters.run_times.add(*run.status.ended_at - run.started_at);
 }
 
@@ -119,7 +66,7 @@ void TaskMeters::denials_grew(const CompanyId& company, const DenialCounts& befo
   Counts& denials = companies_[company].totals.denials;
   for (const auto& [word, count] : after) {
     const auto earlier = before.find(word);
-    denials[known_word(kDenialReasons, word)] += count - (earlier == before.end() ? 0 : earlier->second);
+    denials[denial_label(word)] += count - (earlier == before.end() ? 0 : earlier->second);
   }
 }
 
