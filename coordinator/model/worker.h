@@ -21,6 +21,7 @@ struct Invitation {
   int uses = 1;
   int used = 0;
   std::optional<Timestamp> withdrawn_at;
+  bool for_peer = false;  // Such an invitation enrols no worker, and no other enrols a peer.
 
   std::string id() const { return secret_hash.substr(0, 32); }
   bool is_open(Timestamp now) const { return !withdrawn_at && used < uses && now < expires_at; }

@@ -4,8 +4,8 @@ namespace trimus::coordinator {
 namespace {
 
 const std::string kSelectInvitations =
-    "SELECT secret_hash, companies, worker_name, created_by, expires_at, tags, uses, used, withdrawn_at "
-    "FROM invitations ";
+    "SELECT secret_hash, companies, worker_name, created_by, expires_at, tags, uses, used, withdrawn_at, "
+    "for_peer FROM invitations ";
 
 }  // namespace
 
@@ -19,15 +19,16 @@ Invitation Row::take() {
           take<TagSet>(),
           take<int>(),
           take<int>(),
-          take_optional<Timestamp>()};
+          take_optional<Timestamp>(),
+          take<bool>()};
 }
 
 void insert_invitation(Transaction& db, const Invitation& invitation) {
   db.execute(
-      "INSERT INTO invitations (secret_hash, companies, worker_name, created_by, expires_at, tags, uses) "
-      "VALUES ($1, $2, $3, $4, $5, $6, $7)",
+      "INSERT INTO invitations (secret_hash, companies, worker_name, created_by, expires_at, tags, uses, "
+      "for_peer) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
       invitation.secret_hash, invitation.companies, invitation.worker_name, invitation.created_by,
-      invitation.expires_at, invitation.tags, invitation.uses);
+      invitation.expires_at, invitation.tags, invitation.uses, invitation.for_peer);
 }
 
 std::optional<Invitation> find_invitation(Snapshot& db, std::string_view secret_hash) {
@@ -49,16 +50,6 @@ void mark_withdrawn(Transaction& db, const Invitation& invitation, Timestamp now
 
 void spend(Transaction& db, const Invitation& invitation) {
   db.execute("UPDATE invitations SET used = used + 1 WHERE secret_hash = $1", invitation.secret_hash);
-}
-
-void insert_peer_invitation(Transaction& db, const Invitation& invitation) {
-  insert_invitation(db, invitation);
-  db.execute("UPDATE invitations SET for_peer = 1 WHERE secret_hash = $1", invitation.secret_hash);
-}
-
-bool is_peer_invitation(Snapshot& db, const Invitation& invitation) {
-  return db.number("SELECT COUNT(*) FROM invitations WHERE secret_hash = $1 AND for_peer = 1",
-                   invitation.secret_hash) > 0;
 }
 
 void protect_tags(Transaction& db, const std::set<CompanyId>& companies, const TagSet& tags) {

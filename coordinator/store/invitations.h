@@ -14,10 +14,6 @@ std::vector<Invitation> list_open_invitations(Snapshot& db, Timestamp now);
 void mark_withdrawn(Transaction& db, const Invitation& invitation, Timestamp now);
 void spend(Transaction& db, const Invitation& invitation);
 
-// Such an invitation enrols no worker, and no other enrols a peer.
-void insert_peer_invitation(Transaction& db, const Invitation& invitation);
-bool is_peer_invitation(Snapshot& db, const Invitation& invitation);
-
 void protect_tags(Transaction& db, const std::set<CompanyId>& companies, const TagSet& tags);
 // False if it was not protected.
 bool unprotect_tag(Transaction& db, const CompanyId& company, std::string_view name);

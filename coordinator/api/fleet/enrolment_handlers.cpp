@@ -30,16 +30,26 @@ struct Applicant {
   }
 };
 
-http::Error unusable_invitation(std::string_view fault) {
-  return unauthenticated(fmt::format("the invitation {}; make another with `trimus worker invite`", fault));
+http::Error unusable_invitation(bool for_peer, const std::string& fault) {
+  const char* remedy =
+      for_peer ? "ask for another from `trimus peer invite`" : "make another with `trimus worker invite`";
+  return unauthenticated(fmt::format("the invitation {}; {}", fault, remedy));
 }
 
-// Why it can be used no more, if that is so.
-std::optional<std::string> why_closed(const Invitation& invitation) {
-  if (invitation.is_open(wall_now())) return std::nullopt;
-  if (invitation.withdrawn_at) return "was withdrawn";
-  if (invitation.used < invitation.uses) return "has expired";
-  return invitation.uses == 1 ? "has been used" : fmt::format("has been used all {} times", invitation.uses);
+Invitation presented_invitation(Snapshot& db, const protocol::Join& request, bool for_peer) {
+  auto invitation = find_invitation(db, certs::hash_secret(trim(request.secret)));
+  if (invitation && invitation->for_peer == for_peer) return std::move(*invitation);
+  if (invitation) throw unusable_invitation(for_peer, for_peer ? "is for a worker" : "is for a peer");
+  throw unusable_invitation(for_peer,
+                            fmt::format("is not one of {} coordinator's", for_peer ? "that" : "this"));
+}
+
+void require_open(const Invitation& invitation) {
+  if (invitation.is_open(wall_now())) return;
+  std::string fault =
+      invitation.uses == 1 ? "has been used" : fmt::format("has been used all {} times", invitation.uses);
+  if (invitation.used < invitation.uses) fault = "has expired";
+  throw unusable_invitation(invitation.for_peer, invitation.withdrawn_at ? "was withdrawn" : fault);
 }
 
 Json join_reply(const Services& services, const Enrolment& enrolment) {
@@ -87,9 +97,8 @@ Worker enrol_again(Transaction& db, const Invitation& invitation, const Enrolmen
 // Spends a use of the invitation, unless this same key already has.
 Enrolment enrol(Transaction& db, const Call& call, const Invitation& invitation, const Applicant& applicant) {
   const Services& services = call.services;
-  if (is_peer_invitation(db, invitation)) throw unusable_invitation("is for a peer");
   if (auto earlier = find_enrolment(db, invitation, applicant.key_fingerprint)) return std::move(*earlier);
-  if (const auto fault = why_closed(invitation)) throw unusable_invitation(*fault);
+  require_open(invitation);
 
   const std::optional<Worker> former = find_former_self(db, call, invitation, applicant);
   WorkerIdentity identity =
@@ -111,37 +120,23 @@ http::Response join_as_worker(Call& call) {
   const Field body = call.body();
   require_same_protocol(body.at("protocol").count());
   const protocol::Join request = protocol::Join::read(body);
-  const auto find = [hash = certs::hash_secret(trim(request.secret))](Snapshot& db) {
-    return find_invitation(db, hash);
-  };
+  const auto find = [&](Snapshot& db) { return presented_invitation(db, request, /*for_peer=*/false); };
   // By a read, so that a stranger's guess costs neither a signature nor a write.
-  const auto invitation = services.store.read(find);
-  if (!invitation) throw unusable_invitation("is not one of this coordinator's");
+  const Invitation invitation = services.store.read(find);
 
   const Applicant applicant{
-      invitation->worker_name ? *invitation->worker_name : body.at("name").parsed(parse_worker_name),
+      invitation.worker_name ? *invitation.worker_name : body.at("name").parsed(parse_worker_name),
       request.certificate_request_pem, body.at("certificate_request").parsed(certs::request_key_fingerprint)};
   const Enrolment enrolment =
-      services.store.write([&](Transaction& db) { return enrol(db, call, find(db).value(), applicant); });
+      services.store.write([&](Transaction& db) { return enrol(db, call, find(db), applicant); });
   return http::json_response(join_reply(services, enrolment));
-}
-
-http::Error unusable_peer_invitation(const std::string& fault) {
-  return unauthenticated("the invitation " + fault + "; ask for another from `trimus peer invite`");
-}
-
-Invitation find_peer_invitation(Snapshot& db, const std::string& secret) {
-  auto invitation = find_invitation(db, certs::hash_secret(trim(secret)));
-  if (!invitation) throw unusable_peer_invitation("is not one of that coordinator's");
-  if (!is_peer_invitation(db, *invitation)) throw unusable_peer_invitation("is for a worker");
-  return std::move(*invitation);
 }
 
 // Whoever has a name gets the tasks for it. So a joiner cannot choose one that an admin has promised to
 // another, nor a former peer's, which agents and queued tasks may still hold.
 bool is_spoken_for(Snapshot& db, const CompanyId& company, const std::string& name) {
   const auto promises_it = [&](const Invitation& open) {
-    return open.worker_name == name && open.companies.contains(company) && is_peer_invitation(db, open);
+    return open.worker_name == name && open.companies.contains(company) && open.for_peer;
   };
   return find_peer(db, company, name) ||
          std::ranges::any_of(list_open_invitations(db, wall_now()), promises_it) ||
@@ -151,10 +146,10 @@ bool is_spoken_for(Snapshot& db, const CompanyId& company, const std::string& na
 // Spends the invitation, unless this same key already has.
 Enrolment enrol_peer(Transaction& db, const Call& call, const Field& body, const protocol::Join& request) {
   const Services& services = call.services;
-  const Invitation invitation = find_peer_invitation(db, request.secret);
+  const Invitation invitation = presented_invitation(db, request, /*for_peer=*/true);
   const std::string key = body.at("certificate_request").parsed(certs::request_key_fingerprint);
   if (auto earlier = find_enrolment(db, invitation, key)) return std::move(*earlier);
-  if (const auto fault = why_closed(invitation)) throw unusable_peer_invitation(*fault);
+  require_open(invitation);
 
   Peer peer{
       .company = *invitation.companies.begin(),
@@ -183,7 +178,7 @@ http::Response join_as_peer(Call& call) {
   require_same_peer_protocol(body.at("protocol").count());
   const protocol::Join request = protocol::Join::read(body);
   // By a read, so that a stranger's guess costs neither a signature nor a write.
-  services.store.read([&](Snapshot& db) { find_peer_invitation(db, request.secret); });
+  services.store.read([&](Snapshot& db) { presented_invitation(db, request, /*for_peer=*/true); });
 
   Json reply;
   const Peer peer = services.store.write([&](Transaction& db) {

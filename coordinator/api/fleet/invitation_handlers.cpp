@@ -34,15 +34,17 @@ std::set<CompanyId> read_companies(const Call& call, const Field& body) {
 }
 
 Invitation read_invitation(const Call& call, const Field& body, std::string_view secret,
-                           std::set<CompanyId> companies, std::string (*parse_name)(std::string_view)) {
+                           std::set<CompanyId> companies, bool for_peer) {
   const auto lifetime = body.find("expires_in_seconds");
   Invitation invitation{
       .secret_hash = certs::hash_secret(secret),
       .companies = std::move(companies),
       .created_by = call.token().id,
       .expires_at = wall_now() +
-                    (lifetime ? read_lifetime(*lifetime, kLongestInvitationLifetime) : kInvitationLifetime)};
-  if (const auto name = body.find("name")) invitation.worker_name = name->parsed(parse_name);
+                    (lifetime ? read_lifetime(*lifetime, kLongestInvitationLifetime) : kInvitationLifetime),
+      .for_peer = for_peer};
+  if (const auto name = body.find("name"))
+    invitation.worker_name = name->parsed(for_peer ? parse_peer_name : parse_worker_name);
   if (const auto tags = body.find("tags")) invitation.tags = read_tags(*tags);
   if (const auto uses = body.find("uses")) invitation.uses = static_cast<int>(uses->integer(1, kMostUses));
   return invitation;
@@ -97,7 +99,7 @@ http::Response invite(Call& call) {
   const Field body = call.body();
   body.allow_only({"companies", "name", "expires_in_seconds", "tags", "uses"});
   const Invitation invitation =
-      read_invitation(call, body, secret, read_companies(call, body), parse_worker_name);
+      read_invitation(call, body, secret, read_companies(call, body), /*for_peer=*/false);
   services.store.write([&](Transaction& db) {
     insert_invitation(db, invitation);
     audit(db, call, change_to(invitation, "invitation.create"));
@@ -112,12 +114,12 @@ http::Response invite_peer(Call& call) {
   const Field body = call.body();
   body.allow_only({"name", "expires_in_seconds", "tags"});
   const std::string secret = certs::generate_secret("trimus_peer_");
-  const Invitation invitation = read_invitation(call, body, secret, {call.company()}, parse_peer_name);
+  const Invitation invitation = read_invitation(call, body, secret, {call.company()}, /*for_peer=*/true);
   call.services.store.write([&](Transaction& db) {
     const auto holder = find_peer(db, call.company(), invitation.worker_name.value_or(""));
     if (holder && !holder->revoked_at && !holder->is_joining())
       throw conflict("name: the company has a peer " + holder->name + "; choose another name, or revoke it");
-    insert_peer_invitation(db, invitation);
+    insert_invitation(db, invitation);
     audit(db, call, change_to(invitation, "peer.invite"));
   });
   Json view = new_invitation_view(call.services, invitation, secret);
@@ -133,13 +135,12 @@ http::Response get_invitations(Call& call) {
   std::erase_if(invitations, [&](const Invitation& invitation) {
     return is_hidden(invitation, call.token()) || (company && !invitation.companies.contains(*company));
   });
-  return paging.reply_sorted(
-      std::move(invitations), std::mem_fn(&Invitation::id), [&](const Invitation& invitation) {
-        const auto is_for_peer = [&](Snapshot& db) { return is_peer_invitation(db, invitation); };
-        Json view = invitation_view(invitation);
-        view["for"] = call.services.store.read(is_for_peer) ? "peer" : "worker";
-        return view;
-      });
+  return paging.reply_sorted(std::move(invitations), std::mem_fn(&Invitation::id),
+                             [](const Invitation& invitation) {
+                               Json view = invitation_view(invitation);
+                               view["for"] = invitation.for_peer ? "peer" : "worker";
+                               return view;
+                             });
 }
 
 http::Response withdraw_invitation(Call& call) {
