@@ -1,6 +1,5 @@
 #include "coordinator/store/postgres/values.h"
 
-#include <algorithm>
 #include <charconv>
 
 #include "shared/text/strings.h"
@@ -16,40 +15,24 @@ constexpr Oid kInteger = 23;
 constexpr Oid kText = 25;
 constexpr int kBinaryFormat = 1;
 
-// In UTF-8, U+10FF00 to U+10FFFF are these two bytes, then 0xBC to 0xBF, then one more.
-constexpr std::string_view kEscapeStart = "\xF4\x8F";
+constexpr char32_t kFirstEscape = 0x10FF00;
+constexpr std::string_view kEscapeStart = "\xF4\x8F";  // Every escape starts so in UTF-8.
 
 unsigned byte_at(std::string_view text, std::size_t at) { return static_cast<unsigned char>(text[at]); }
-
-bool starts_with_escape(std::string_view text) {
-  return text.size() >= 4 && text.starts_with(kEscapeStart) && byte_at(text, 2) >= 0xBC;
-}
 
 bool needs_no_escape(std::string_view text) {
   return text.find('\0') == text.npos && text.find(kEscapeStart) == text.npos && is_utf8(text);
 }
 
-// 0 if the first byte must be escaped.
-std::size_t length_of_first_character(std::string_view text) {
-  if (text.front() == '\0' || starts_with_escape(text)) return 0;
-  return first_character(text).length;
-}
-
 // SQLite's text holds any bytes, and PostgreSQL's neither a NUL nor what is not UTF-8. Each such byte becomes
 // the private-use character U+10FF00 plus its value, and so do the bytes of those characters themselves.
 std::string escape_text(std::string_view text) {
-  if (needs_no_escape(text)) return std::string(text);
   std::string escaped;
   while (!text.empty()) {
-    const std::size_t length = length_of_first_character(text);
-    if (length > 0) {
-      escaped += text.substr(0, length);
-    } else {
-      escaped += kEscapeStart;
-      escaped += static_cast<char>(0xBCU | byte_at(text, 0) >> 6U);
-      escaped += static_cast<char>(0x80U | (byte_at(text, 0) & 0x3FU));
-    }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+    const auto [code, length] = first_character(text);
+    const bool is_kept = length > 0 && code != 0 && code < kFirstEscape;
+    escaped += is_kept ? std::string(text.substr(0, length)) : to_utf8(kFirstEscape + byte_at(text, 0));
+    text.remove_prefix(is_kept ? length : 1);
   }
   return escaped;
 }
@@ -57,15 +40,10 @@ std::string escape_text(std::string_view text) {
 std::string unescape_text(std::string_view text) {
   std::string plain;
   for (std::size_t at = 0; (at = text.find(kEscapeStart)) != text.npos;) {
+    const auto [code, length] = first_character(text.substr(at));
     plain += text.substr(0, at);
-    text.remove_prefix(at);
-    if (starts_with_escape(text)) {
-      plain += static_cast<char>((byte_at(text, 2) & 0x03U) << 6U | (byte_at(text, 3) & 0x3FU));
-      text.remove_prefix(4);
-    } else {
-      plain += kEscapeStart;
-      text.remove_prefix(kEscapeStart.size());
-    }
+    plain += code >= kFirstEscape ? static_cast<char>(code - kFirstEscape) : text[at];
+    text.remove_prefix(at + (code >= kFirstEscape ? length : 1));
   }
   return plain.append(text);
 }
