@@ -5,6 +5,7 @@
 #include "certs/server_issuer.h"
 #include "coordinator/api/routes.h"
 #include "coordinator/instance/browser_listeners.h"
+#include "coordinator/model/refusals.h"
 #include "coordinator/offhost/lambda.h"
 #include "coordinator/store/trust.h"
 #include "shared/log/log.h"
@@ -16,11 +17,8 @@ namespace {
 bool is_wildcard(const std::string& host) { return host == "0.0.0.0" || host == "::"; }
 
 std::string own_name() {
-  try {
-    return Hostname::parse(host_name()).str();
-  } catch (const InvalidInput&) {
-    return "localhost";
-  }
+  const auto name = try_parse(Hostname::parse, host_name());
+  return name ? name->str() : "localhost";
 }
 
 // Where other hosts are told to dial.

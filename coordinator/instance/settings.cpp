@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "certs/certificate.h"
+#include "coordinator/api/common/parameters.h"
 #include "coordinator/instance/state_directory.h"
 #include "shared/http/loopback.h"
 #include "shared/json/document.h"
@@ -19,15 +20,6 @@ constexpr std::chrono::days kLongestDuration{36500};
 constexpr std::uint64_t kLargestField = 128 * kMiB;
 // A file is verified while its sender waits for the reply.
 constexpr std::uint64_t kLargestFile = 8 * kGiB;
-
-std::chrono::seconds read_duration(const Field& field, int least_seconds, std::chrono::days most) {
-  const std::chrono::seconds duration = field.duration();
-  if (duration.count() < least_seconds || duration > most) {
-    field.fail(fmt::format("must be from {}{} to {} days", least_seconds, least_seconds > 0 ? " s" : "",
-                           most.count()));
-  }
-  return duration;
-}
 
 std::chrono::seconds read_period(const Field& field) { return read_duration(field, 1, kLongestDuration); }
 

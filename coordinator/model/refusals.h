@@ -24,6 +24,16 @@ inline http::Error session_replaced() {
           "must join by itself"};
 }
 
+// Nothing if `parse` refuses the text.
+template <class Value>
+std::optional<Value> try_parse(Value (*parse)(std::string_view), std::string_view text) {
+  try {
+    return parse(text);
+  } catch (const InvalidInput&) {
+    return std::nullopt;
+  }
+}
+
 // Before the rest of a message is read, since another version may spell that differently.
 inline void require_same_protocol(std::uint64_t workers) {
   if (workers == protocol::kVersion) return;

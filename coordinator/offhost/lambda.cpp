@@ -17,7 +17,6 @@ namespace {
 using Kind = http::Unreachable::Kind;
 
 constexpr std::uint64_t kMaxReplyBytes = 8 * kMiB;
-constexpr std::size_t kMaxRefusalBytes = 64 * kKiB;
 constexpr std::size_t kExcerptBytes = 300;
 // The dispatcher stops a run at the task's own deadline, and should be the first to.
 constexpr std::chrono::seconds kDeadlineSlack{10};
@@ -189,7 +188,7 @@ class LambdaCall {
   bool take_body(std::string_view piece) {
     body_ += piece;
     if (!is_success()) {
-      is_cut_off_ = body_.size() >= kMaxRefusalBytes;
+      is_cut_off_ = body_.size() >= http::kMaxRefusalBytes;
       return !is_cut_off_;
     }
     if (!is_json()) job_.log(Stream::out, piece);
@@ -235,7 +234,7 @@ class LambdaCall {
     conceal_request();
     if (is_cut_off_) {
       job_.omit({Omission::Part::log,
-                 body_.size() < kMaxRefusalBytes ? Omission::kInterrupted : Omission::kSizeLimit,
+                 body_.size() < http::kMaxRefusalBytes ? Omission::kInterrupted : Omission::kSizeLimit,
                  "stderr has only the start of the service's refusal"});
       // The stream holds back an ending that could be the start of the credential.
       body_ = RedactingStream(job_.redactor()).feed(body_);

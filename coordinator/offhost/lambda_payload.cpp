@@ -1,27 +1,20 @@
 #include "coordinator/offhost/lambda_payload.h"
 
-#include <algorithm>
-
 #include "shared/json/field.h"
 #include "shared/json/json_of.h"
+#include "shared/json/outline.h"
 
 namespace trimus::coordinator {
 namespace {
 
 constexpr int kVersion = 1;
 constexpr std::size_t kMaxDataBytes = 192 * kKiB;
-constexpr int kMaxDataDepth = 32;
+constexpr std::size_t kMaxDataDepth = 32;
 constexpr std::int64_t kMaxTokens = 100'000'000'000;
-
-bool nests_within(const Json& value, int depth) {
-  if (!value.is_structured()) return true;
-  return depth > 0 && std::all_of(value.begin(), value.end(),
-                                  [&](const Json& item) { return nests_within(item, depth - 1); });
-}
 
 std::optional<std::string> as_result_data(const Json& value) {
   std::string text = to_text(value);
-  if (text.size() > kMaxDataBytes || !nests_within(value, kMaxDataDepth)) return std::nullopt;
+  if (text.size() > kMaxDataBytes || Outline::of_json(text).depth > kMaxDataDepth) return std::nullopt;
   return text;
 }
 

@@ -10,17 +10,8 @@ constexpr std::chrono::seconds kFirstHelloPatience{10};
 
 }  // namespace
 
-std::vector<Peer> Peering::stored_peers() {
-  return services_.store.read([](Snapshot& db) {
-    std::vector<Peer> peers;
-    for (const Company& company : list_companies(db))
-      std::ranges::move(list_peers(db, company.id), std::back_inserter(peers));
-    return peers;
-  });
-}
-
 void Peering::start() {
-  for (const Peer& peer : stored_peers()) {
+  for (const Peer& peer : services_.store.read(list_all_peers)) {
     // A crash may have cut its revocation short, or a restore have repeated it.
     if (peer.revoked_at) cancel_tasks_from(services_, peer);
   }
@@ -45,7 +36,7 @@ void Peering::sync() {
   }
   // One that went while the duty changed hands has no keeper to see to it.
   std::set<WorkerId> gone = services_.dispatchers.peers();
-  for (const Peer& peer : stored_peers()) {
+  for (const Peer& peer : services_.store.read(list_all_peers)) {
     if (peer.revoked_at) continue;
     gone.erase(peer.id);
     add_keeper(peer, services_.store.read([&](Snapshot& db) { return load_peer_health(db, peer); }));

@@ -32,7 +32,6 @@ class Peering {
  private:
   using Keepers = std::map<WorkerId, std::shared_ptr<PeerKeeper>>;
 
-  std::vector<Peer> stored_peers();
   std::shared_ptr<PeerKeeper> find_keeper(const WorkerId& id);
   void add_keeper(const Peer& peer, const PeerHealth& health);
 

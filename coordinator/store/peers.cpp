@@ -86,6 +86,8 @@ std::vector<Peer> list_peers(Snapshot& db, const CompanyId& company) {
   return db.list<Peer>(kSelectPeers + "WHERE company = $1", company);
 }
 
+std::vector<Peer> list_all_peers(Snapshot& db) { return db.list<Peer>(kSelectPeers); }
+
 std::optional<Peer> load_peer(Snapshot& db, const WorkerId& id) {
   return db.find<Peer>(kSelectPeers + "WHERE id = $1", id);
 }

@@ -19,6 +19,7 @@ void delete_peer(Transaction& db, const Peer& peer);
 
 std::optional<Peer> find_peer(Snapshot& db, const CompanyId& company, std::string_view name);
 std::vector<Peer> list_peers(Snapshot& db, const CompanyId& company);
+std::vector<Peer> list_all_peers(Snapshot& db);
 // For an id that came from a certificate or from the store. It tells which company the peer belongs to.
 std::optional<Peer> load_peer(Snapshot& db, const WorkerId& id);
 

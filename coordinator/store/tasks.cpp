@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "coordinator/model/refusals.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -134,6 +135,11 @@ std::vector<Task> find_tasks_by_prefix(Snapshot& db, const CompanyId& company, s
 
 std::optional<Task> find_task(Snapshot& db, const CompanyId& company, const TaskId& id) {
   return db.find<Task>(kSelectTasks + "WHERE company = $1 AND id = $2", company, id);
+}
+
+Task existing_task(Snapshot& db, const CompanyId& company, const TaskId& id) {
+  if (auto task = find_task(db, company, id)) return std::move(*task);
+  throw not_found("no task " + id.str());
 }
 
 std::optional<Task> find_task_by_key(Snapshot& db, const CompanyId& company, std::string_view key) {

@@ -27,6 +27,8 @@ void update_task(Transaction& db, const Task& task);
 std::vector<Task> find_tasks_by_prefix(Snapshot& db, const CompanyId& company, std::string_view prefix,
                                        const std::set<std::string>& agents);
 std::optional<Task> find_task(Snapshot& db, const CompanyId& company, const TaskId& id);
+// The same, or a 404.
+Task existing_task(Snapshot& db, const CompanyId& company, const TaskId& id);
 std::optional<Task> find_task_by_key(Snapshot& db, const CompanyId& company, std::string_view key);
 std::optional<Task> find_latest_reply(Snapshot& db, const CompanyId& company, const TaskId& earlier);
 // Newest first.

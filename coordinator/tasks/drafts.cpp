@@ -125,10 +125,8 @@ Draft draft_from(Store& store, const CompanyId& company, const Token& submitter,
 
 // A stored task as it could be asked for again.
 Json request_of(Store& store, const Task& task) {
-  TaskContent content = store.read([&](Snapshot& db) {
-    if (!find_task(db, task.company, task.id)) throw not_found("no task " + task.id.str());
-    return load_content(db, task);
-  });
+  TaskContent content =
+      store.read([&](Snapshot& db) { return load_content(db, existing_task(db, task.company, task.id)); });
   Json request = parse_json(content.spec);
   request["prompt"] = std::move(content.prompt);
   request.erase("idempotency_key");
@@ -232,12 +230,6 @@ void refuse_oversized_fields(const Json& request, const Limits& limits) {
       "adapter_config, issue and the other fields but prompt are over the limit of {} (the coordinator's "
       "limits.task_size)",
       format_size(limits.task.task_bytes)));
-}
-
-void refuse_too_many_tags(const TaskSpec& spec, const Limits& limits) {
-  if (spec.tags.size() <= limits.tags) return;
-  throw InvalidInput(
-      fmt::format("tags: more than the limit of {} tags (the coordinator's limits.tags)", limits.tags));
 }
 
 Draft draft_request(Store& store, const CompanyId& company, const Token& submitter, const Field& request) {

@@ -20,10 +20,9 @@ struct Draft {
   std::vector<std::string> agent_defaults;  // The fields that it left to its agent.
 };
 
-// With TaskSpec::check_size, these two hold a submission to its limits. The first comes before a request's
-// fields are read, which takes many times their size. It lets through all that check_size would.
+// Comes before a request's fields are read, which takes many times their size. It lets through all that
+// TaskSpec::check_size would.
 void refuse_oversized_fields(const Json& request, const Limits& limits);
-void refuse_too_many_tags(const TaskSpec& spec, const Limits& limits);
 
 Draft draft_request(Store& store, const CompanyId& company, const Token& submitter, const Field& request);
 Draft draft_retry(Store& store, const Task& old, const Token& submitter);

@@ -21,11 +21,6 @@
 namespace trimus::coordinator {
 namespace {
 
-Task existing_task(Snapshot& db, const CompanyId& company, const TaskId& id) {
-  if (auto task = find_task(db, company, id)) return std::move(*task);
-  throw not_found("no task " + id.str());
-}
-
 http::Error offer_gone() {
   return {409, protocol::code::kOfferGone, "the task was cancelled, or another run has taken it"};
 }
@@ -113,6 +108,10 @@ Lifecycle::Lifecycle(Store& store, Scheduler& scheduler, EncryptionKey key, cons
 Lifecycle::Submission Lifecycle::submit(const CompanyId& company, Draft draft, Deadline now,
                                         const std::function<void(Transaction&, const Task&)>& also) {
   TaskSpec& spec = draft.spec;
+  if (spec.tags.size() > limits_.tags) {
+    throw InvalidInput(
+        fmt::format("tags: more than the limit of {} tags (the coordinator's limits.tags)", limits_.tags));
+  }
   spec.check_size(limits_.task);
   if (isolation_of(spec.adapter) == Adapter::local && guardrails_.local_adapters == LocalAdapters::deny) {
     throw forbidden(

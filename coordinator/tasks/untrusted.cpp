@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "shared/json/outline.h"
 #include "shared/model/omission_list.h"
 #include "shared/text/strings.h"
 #include "shared/text/utf8.h"
@@ -20,22 +20,16 @@ constexpr std::uint64_t kMaxCount = 1'000'000'000;
 constexpr double kMaxCostUsd = 1e6;
 constexpr std::size_t kResultTextBytes = kMiB;
 constexpr std::size_t kQuestionBytes = 32 * kKiB;  // It is in every list of tasks.
-constexpr int kMaxDataDepth = 32;
+constexpr std::size_t kMaxDataDepth = 32;
 constexpr std::size_t kLabelBytes = 200;
 constexpr std::size_t kMaxDeniedTools = 50;
 // More than a worker of ours sends. These too are in every list of tasks.
 constexpr std::size_t kOmissionBytesPerPart = 8 * kKiB;
 
-bool is_deeper(const Json& value, int depth) {
-  if (!value.is_structured()) return false;
-  return depth == 0 || std::any_of(value.begin(), value.end(),
-                                   [&](const Json& item) { return is_deeper(item, depth - 1); });
-}
-
 // Data is wrapped again for each reader, and too deep a reply could be read by none.
 void sanitize_data(Outcome& outcome) {
   std::optional<std::string>& data = outcome.result->data;
-  if (!data || (data->size() <= kResultTextBytes && !is_deeper(parse_json(*data), kMaxDataDepth))) return;
+  if (!data || (data->size() <= kResultTextBytes && Outline::of_json(*data).depth <= kMaxDataDepth)) return;
   data.reset();
   const std::string why =
       fmt::format("larger than {} or nested more than {} deep", format_size(kResultTextBytes), kMaxDataDepth);

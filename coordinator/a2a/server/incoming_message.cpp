@@ -143,8 +143,6 @@ class IncomingMessage {
   Turn submit_at(const Placing& placing) const {
     Draft draft = make_draft(placing);
     draft.spec.via = input_.via;
-    refuse_too_many_tags(draft.spec, services_.limits);
-
     const std::string kept_text = to_text(a2a::encode(abridged(message_)));
     std::optional<Turn> turn;
     services_.lifecycle.submit(

@@ -8,20 +8,13 @@
 #include "coordinator/a2a/server/turn_artifacts.h"
 #include "coordinator/a2a/wire/errors.h"
 #include "coordinator/a2a/wire/extension.h"
+#include "coordinator/model/refusals.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/results.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
 namespace {
-
-std::optional<TaskId> parse_if_id(const std::string& text) {
-  try {
-    return TaskId::parse(text);
-  } catch (const InvalidInput&) {
-    return std::nullopt;
-  }
-}
 
 std::optional<Failure> failure_for_caller(const Status& status) {
   if (!status.failure) return std::nullopt;
@@ -99,7 +92,7 @@ std::optional<Omission> files_out_of_view(Snapshot& db, const Turn& latest, std:
 }  // namespace
 
 Turn latest_turn(Snapshot& db, const Caller& caller, const std::string& a2a_task) {
-  if (const auto id = parse_if_id(a2a_task)) {
+  if (const auto id = try_parse(TaskId::parse, a2a_task)) {
     std::vector<Turn> turns = list_turns(db, owner_of(caller), *id, 1);
     if (!turns.empty()) return std::move(turns.front());
   }

@@ -73,7 +73,7 @@ Token read_new_token(const Call& call, const Field& body) {
   if (const auto agents = body.find("agents")) token.agents = read_token_agents(call, token, *agents);
   if (const auto name = body.find("name")) token.name = read_one_line(*name, kLongestTokenName);
   if (const auto field = body.find("expires_in_seconds"))
-    token.expires_at = token.created_at + read_lifetime(*field, kLongestTokenLifetime);
+    token.expires_at = token.created_at + read_duration(*field, 1, kLongestTokenLifetime);
   // Otherwise a token that expires could make itself a successor that does not.
   if (maker.expires_at)
     token.expires_at = std::min(token.expires_at.value_or(Timestamp::max()), *maker.expires_at);

@@ -20,11 +20,13 @@ std::string read_one_line(const Field& field, std::size_t max_bytes) {
   return text;
 }
 
-std::chrono::seconds read_lifetime(const Field& field, std::chrono::days longest) {
-  const std::chrono::seconds lifetime = field.duration();
-  if (lifetime.count() < 1 || lifetime > longest)
-    field.fail(fmt::format("must be from 1 s to {} days", longest.count()));
-  return lifetime;
+std::chrono::seconds read_duration(const Field& field, int least_seconds, std::chrono::days most) {
+  const std::chrono::seconds duration = field.duration();
+  if (duration.count() < least_seconds || duration > most) {
+    field.fail(fmt::format("must be from {}{} to {} days", least_seconds, least_seconds > 0 ? " s" : "",
+                           most.count()));
+  }
+  return duration;
 }
 
 }  // namespace trimus::coordinator

@@ -33,6 +33,6 @@ Item only_match(std::vector<Item> found, const std::string& prefix, const std::s
 // False if it is absent.
 bool read_flag(const Field& holder, std::string_view key);
 std::string read_one_line(const Field& field, std::size_t max_bytes);
-std::chrono::seconds read_lifetime(const Field& field, std::chrono::days longest);
+std::chrono::seconds read_duration(const Field& field, int least_seconds, std::chrono::days most);
 
 }  // namespace trimus::coordinator

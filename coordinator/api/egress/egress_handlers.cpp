@@ -80,12 +80,9 @@ std::string key_of_name(const DeniedName& group) {
 
 std::pair<Timestamp, std::string> parse_name_key(const std::string& key) {
   const auto space = key.find(' ');
-  if (space == key.npos) Paging::refuse_cursor();
-  try {
-    return {parse_timestamp(key.substr(0, space)), key.substr(space + 1)};
-  } catch (const InvalidInput&) {
-    Paging::refuse_cursor();
-  }
+  const auto time = try_parse(parse_timestamp, key.substr(0, space));
+  if (space == key.npos || !time) Paging::refuse_cursor();
+  return {*time, key.substr(space + 1)};
 }
 
 http::Response get_rules(Call& call) {

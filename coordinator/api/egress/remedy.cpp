@@ -1,17 +1,10 @@
 #include "coordinator/api/egress/remedy.h"
 
+#include "coordinator/model/refusals.h"
 #include "coordinator/store/denials.h"
 
 namespace trimus::coordinator {
 namespace {
-
-std::optional<Hostname> as_hostname(const std::string& name) {
-  try {
-    return Hostname::parse(name);
-  } catch (const InvalidInput&) {
-    return std::nullopt;
-  }
-}
 
 bool is_for_want_of_a_rule(const DenialCause& cause) {
   return cause.reason == denial_reason::kNotAllowed || cause.reason == denial_reason::kPortNotAllowed ||
@@ -28,7 +21,7 @@ bool is_covered(const Hostname& host, const DenialCause& cause, const RuleSet& r
 }  // namespace
 
 Remedy remedy_for(const DeniedName& denied, const RuleSet& rules) {
-  const auto host = as_hostname(denied.name);
+  const auto host = try_parse(Hostname::parse, denied.name);
   if (!host) return {};
   Remedy remedy{.allowed = true};
   bool lacks_lookup = false;

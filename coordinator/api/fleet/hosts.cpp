@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "coordinator/model/refusals.h"
 #include "coordinator/peering/peer_revocation.h"
 #include "shared/text/strings.h"
 
@@ -26,11 +27,7 @@ std::string parse_worker_name(std::string_view text) {
 std::string name_among_peers(const CompanyId& company) {
   std::string name = split(host_name(), '.').front();
   if (company != CompanyId::initial()) name += "-" + company.str();
-  try {
-    return parse_peer_name(name);
-  } catch (const InvalidInput&) {
-    return company.str();
-  }
+  return try_parse(parse_peer_name, name).value_or(company.str());
 }
 
 bool free_peer_name(Transaction& db, const Services& services, const CompanyId& company,

@@ -40,8 +40,8 @@ Invitation read_invitation(const Call& call, const Field& body, std::string_view
       .secret_hash = certs::hash_secret(secret),
       .companies = std::move(companies),
       .created_by = call.token().id,
-      .expires_at = wall_now() +
-                    (lifetime ? read_lifetime(*lifetime, kLongestInvitationLifetime) : kInvitationLifetime),
+      .expires_at = wall_now() + (lifetime ? read_duration(*lifetime, 1, kLongestInvitationLifetime)
+                                           : kInvitationLifetime),
       .for_peer = for_peer};
   if (const auto name = body.find("name"))
     invitation.worker_name = name->parsed(for_peer ? parse_peer_name : parse_worker_name);

@@ -36,8 +36,7 @@ std::string prices_in_words(const Prices& prices) {
 
 http::Response get_prices(Call& call) {
   const Paging paging(call.query());
-  const PriceList list =
-      price_list(call.services.store.read([](Snapshot& db) { return operator_prices(db); }));
+  const PriceList list = price_list(call.services.store.read(operator_prices));
   std::set<std::string> models;
   for (const PriceTable& table : list.tables) {
     for (const auto& entry : table) models.insert(entry.first);

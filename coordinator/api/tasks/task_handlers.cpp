@@ -13,11 +13,6 @@
 namespace trimus::coordinator {
 namespace {
 
-Task current_task(Snapshot& db, const Task& task) {
-  if (auto current = find_task(db, task.company, task.id)) return std::move(*current);
-  throw not_found("no task " + task.id.str());
-}
-
 Field task_body(Call& call) {
   constexpr std::size_t kRoomForPromptsKey = 16;
   const TaskSizeLimits& limits = call.services.limits.task;
@@ -31,7 +26,6 @@ Field task_body(Call& call) {
 }
 
 http::Response submit(const Call& call, Draft draft) {
-  refuse_too_many_tags(draft.spec, call.services.limits);
   const auto [task, is_new, spec] =
       call.services.lifecycle.submit(call.company(), std::move(draft), Clock::now(),
                                      [&](Transaction& db, const Task& /*task*/) { call.confirm_token(db); });
@@ -85,7 +79,7 @@ struct LogPage {
 };
 
 LogPage read_page(Snapshot& db, const Task& task, const LogQuery& wanted) {
-  LogPage page{.task = current_task(db, task)};
+  LogPage page{.task = existing_task(db, task.company, task.id)};
   page.attempt = wanted.attempt.value_or(std::max(page.task.attempts, 1));
   const auto run = find_attempt(db, page.task, page.attempt);
   if (run) page.size = run->log.size;
@@ -124,7 +118,9 @@ http::Response get_task(Call& call) {
   const Deadline deadline = call.wait_deadline();
   const Task task = task_in_path(call);
   Watchers::Watch watch(call.services.event_bus.endings(), task.id);
-  const auto is_over = [&](Snapshot& db) { return has_ended(current_task(db, task).status.state); };
+  const auto is_over = [&](Snapshot& db) {
+    return has_ended(existing_task(db, task.company, task.id).status.state);
+  };
   if (Clock::now() < deadline && !call.services.store.read(is_over)) watch.wait_until(deadline);
   return http::json_response(task_view(call, task.id));
 }

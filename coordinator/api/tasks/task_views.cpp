@@ -2,7 +2,6 @@
 
 #include "coordinator/api/common/views.h"
 #include "coordinator/http/server/heap.h"
-#include "coordinator/model/refusals.h"
 #include "coordinator/store/files.h"
 #include "coordinator/store/logs.h"
 #include "coordinator/store/results.h"
@@ -127,19 +126,18 @@ Json new_task_view(const Call& call, const Task& task, std::string_view spec) {
 
 Json task_view(const Call& call, const TaskId& id) {
   return call.services.store.read([&](Snapshot& db) {
-    const auto task = find_task(db, call.company(), id);
-    if (!task) throw not_found("no task " + id.str());
-    Json view = view_without_runs(call, *task, load_spec(db, *task));
-    if (task->attempts == 0) return view;
-    for (const Run& run : list_runs(db, *task)) {
+    const Task task = existing_task(db, call.company(), id);
+    Json view = view_without_runs(call, task, load_spec(db, task));
+    if (task.attempts == 0) return view;
+    for (const Run& run : list_runs(db, task)) {
       Json& shown = view["runs"].emplace_back(run_view(run));
       shown["result"] =
           result_view(run.reported ? find_result(db, run) : with_unreported_end(std::nullopt, run.status));
       view["files"] = shown["files"] = files_view(db, run);
     }
-    if (task->result) view["result"] = view["runs"].back().at("result");
+    if (task.result) view["result"] = view["runs"].back().at("result");
     view["denials"] =
-        json_array(list_denial_events(db, task->company, {.task = id}, {}, kDenialsInTask), denial_view);
+        json_array(list_denial_events(db, task.company, {.task = id}, {}, kDenialsInTask), denial_view);
     return view;
   });
 }
