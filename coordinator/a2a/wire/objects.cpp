@@ -105,21 +105,11 @@ const Status* status_of(const StreamEvent& event) {
 }
 
 Json encode(const Part& part) {
-  Json json = Json::object();
-  switch (part.kind) {
-    case Part::Kind::text:
-      json["text"] = part.content;
-      break;
-    case Part::Kind::raw:
-      json["raw"] = to_base64(part.content);
-      break;
-    case Part::Kind::url:
-      json["url"] = part.content;
-      break;
-    case Part::Kind::data:
-      json["data"] = part.data;
-      break;
-  }
+  constexpr std::array kKeys{"text", "raw", "url", "data"};  // In the order of Part::Kind.
+  Json json;
+  Json& content = json[kKeys.at(static_cast<std::size_t>(part.kind))];
+  content = part.kind == Part::Kind::raw ? to_base64(part.content) : part.content;
+  if (part.kind == Part::Kind::data) content = part.data;
   put(json, "mediaType", part.media_type);
   put(json, "filename", part.filename);
   put(json, "metadata", part.metadata);
