@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <vector>
 
 #include "shared/http/url.h"
@@ -33,19 +32,6 @@ std::vector<std::string> words_of_url(std::string_view text, std::size_t shortes
   return words;
 }
 
-// As a server has it once it has read the request.
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    unsigned byte = 0;
-    const bool is_escape = text.size() >= 3 && text[0] == '%' &&
-                           std::from_chars(&text[1], text.data() + 3, byte, 16).ptr == text.data() + 3;
-    decoded += is_escape ? static_cast<char>(byte) : text[0];
-    text.remove_prefix(is_escape ? 3 : 1);
-  }
-  return decoded;
-}
-
 }  // namespace
 
 Environment private_in_answers(const EndpointSpec& endpoint) {
@@ -64,7 +50,8 @@ Environment private_in_complaints(const EndpointSpec& endpoint) {
   for (const auto& [name, part] : path_and_query(endpoint)) {
     for (const std::string& word : words_of_url(part, kShortestPrivateWord)) {
       values.emplace(fmt::format("URL_WORD_{}", ++words), word);
-      if (std::string decoded = percent_decoded(word); decoded != word)
+      // As a server has it once it has read the request.
+      if (std::string decoded = http::percent_decode(word); decoded != word)
         values.emplace(fmt::format("URL_WORD_{}", ++words), std::move(decoded));
     }
   }

@@ -84,6 +84,16 @@ std::size_t Reader::read(std::span<char> buffer) {
   throw_damage();
 }
 
+std::string Reader::read_content(const Header& header) {
+  std::string content(header.size, '\0');
+  for (std::span rest(content); !rest.empty();) {
+    const std::size_t count = read(rest);
+    if (count == 0) refuse_entry(header.path, "is smaller than it says");
+    rest = rest.subspan(count);
+  }
+  return content;
+}
+
 std::vector<Entry> list(int in, const Limits& limits) {
   Reader reader(in, limits);
   std::vector<Entry> entries;

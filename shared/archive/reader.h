@@ -24,6 +24,8 @@ class Reader {
   std::optional<Header> next();
   // Of the current entry's content. Gives 0 at its end.
   std::size_t read(std::span<char> buffer);
+  // In place of that: all of it.
+  std::string read_content(const Header& header);
 
   // Counts a directory that the archive only implies.
   void count_directory() { count_entry(totals_, 0, limits_); }

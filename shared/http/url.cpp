@@ -63,6 +63,7 @@ std::string Urls::str() const {
 }
 
 std::string percent_encode(std::string_view text) { return httplib::encode_uri_component(std::string(text)); }
+std::string percent_decode(std::string_view text) { return httplib::decode_uri_component(std::string(text)); }
 
 std::string with_query(std::string_view path, const Query& query) {
   std::string target(path);

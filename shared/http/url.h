@@ -43,6 +43,7 @@ using Query = std::map<std::string, std::string, std::less<>>;
 
 // For one path segment or query value.
 std::string percent_encode(std::string_view text);
+std::string percent_decode(std::string_view text);
 std::string with_query(std::string_view path, const Query& query);
 
 }  // namespace trimus::http

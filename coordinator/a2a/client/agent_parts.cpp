@@ -23,13 +23,6 @@ constexpr archive::Limits kInlineWorkspace{.bytes = 16 * kMiB, .entries = 2000};
 constexpr std::size_t kMaxResultBytes = kMiB;  // What a result keeps of text, and of data.
 constexpr int kDownloadTries = 3;
 
-std::string content_of_entry(archive::Reader& reader) {
-  std::string content;
-  std::string buffer(64 * kKiB, '\0');
-  while (const std::size_t count = reader.read(buffer)) content.append(buffer, 0, count);
-  return content;
-}
-
 bool is_patch(const a2a::Part& part) {
   const std::string type = to_lower(trim(part.media_type.substr(0, part.media_type.find(';'))));
   return (type == "text/x-diff" || type == "text/x-patch") &&
@@ -190,7 +183,7 @@ std::vector<a2a::Part> workspace_parts(Delegation& delegation) {
     while (const auto entry = reader.next()) {
       if (entry->type == archive::Entry::Type::link) ++links;
       if (entry->type != archive::Entry::Type::file) continue;
-      std::string content = content_of_entry(reader);
+      std::string content = reader.read_content(*entry);
       const bool is_text = is_utf8(content) && content.find('\0') == content.npos;
       parts.push_back(a2a::file_part(
           join(entry->names, "/"), is_text ? "text/plain" : "application/octet-stream", std::move(content)));

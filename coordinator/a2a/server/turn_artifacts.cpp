@@ -55,12 +55,7 @@ std::optional<std::vector<a2a::Part>> unpack_parts(const std::string& archive_by
       if (header->type == archive::Entry::Type::directory) continue;
       if (header->type == archive::Entry::Type::link || printable(header->path) != header->path)
         return std::nullopt;
-      std::string content(header->size, '\0');
-      for (std::span<char> rest(content); !rest.empty();) {
-        const std::size_t count = reader.read(rest);
-        if (count == 0) return std::nullopt;
-        rest = rest.subspan(count);
-      }
+      std::string content = reader.read_content(*header);
       std::string type = media_type_of(header->path, content);
       parts.push_back(a2a::file_part(header->path, std::move(type), std::move(content)));
     }
