@@ -5,6 +5,7 @@
 
 #include "shared/model/ids.h"
 #include "shared/model/tags.h"
+#include "shared/text/enum_names.h"
 #include "shared/time/clock.h"
 
 // Other instances and A2A agents, which a company can hand tasks to.
@@ -16,10 +17,10 @@ enum class PeerKind {
   joiner,   // An instance that joined us. It dials us.
 };
 
-inline std::string_view to_string(PeerKind kind) {
-  if (kind == PeerKind::agent) return "agent";
-  return kind == PeerKind::inviter ? "inviter" : "joiner";
-}
+inline constexpr EnumNames<PeerKind, 3> kPeerKinds{
+    "kind of peer",
+    {{{PeerKind::agent, "agent"}, {PeerKind::inviter, "inviter"}, {PeerKind::joiner, "joiner"}}}};
+inline std::string_view to_string(PeerKind kind) { return kPeerKinds.name_of(kind); }
 
 struct Peer {
   CompanyId company;

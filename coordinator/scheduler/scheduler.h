@@ -30,7 +30,7 @@ struct LongPoll {
 
 // All that the coordinator knows in memory: queues, offers, sessions and leases. It never touches the store,
 // and can be rebuilt from it. Any thread may call it. A worker's calls throw http::Error for a session that
-// is not its current one. Sessions and leases are in scheduler.cpp, seats in identities.cpp, offers in
+// is not its current one. Sessions and leases are in scheduler.cpp, boot ids in identities.cpp, offers in
 // offers.cpp, what a host may be offered in eligibility.cpp, the counting of GPUs in gpu_holds.cpp, and the
 // rest in other_coordinators.cpp.
 class Scheduler {

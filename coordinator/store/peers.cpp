@@ -4,8 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "shared/text/strings.h"
-
 namespace trimus::coordinator {
 namespace {
 
@@ -21,20 +19,11 @@ std::string key_purpose_of(const Peer& peer) {
 }  // namespace
 
 template <>
-PeerKind Row::take() {
-  const std::string word = text();
-  for (const PeerKind kind : {PeerKind::agent, PeerKind::inviter, PeerKind::joiner}) {
-    if (word == to_string(kind)) return kind;
-  }
-  throw StoreError("a peer has the unknown kind " + quote(word));
-}
-
-template <>
 Peer Row::take() {
   return {take<CompanyId>(),
           take<WorkerId>(),
           text(),
-          take<PeerKind>(),
+          kPeerKinds.parse(text()),
           take<TagSet>(),
           parse_json(text()).get<std::vector<std::string>>(),
           take<Timestamp>(),

@@ -50,12 +50,10 @@ const char* status_name(int http_status) {
   return http_status < 500 ? "INVALID_ARGUMENT" : "INTERNAL";
 }
 
-Json details(const std::string& reason, const char* domain) {
+Json details(const std::string& reason, const char* domain = "a2a-protocol.org") {
   return Json::array(
       {Json{{"@type", "type.googleapis.com/google.rpc.ErrorInfo"}, {"reason", reason}, {"domain", domain}}});
 }
-
-Json details(const Spelling& spelling) { return details(spelling.reason, "a2a-protocol.org"); }
 
 bool holds(const Json& object, const char* key, const Json& value) {
   return object.contains(key) && object.at(key) == value;
@@ -79,7 +77,7 @@ Error push_not_supported() {
 Json encode_rpc_error(const Error& error) {
   return {{"code", static_cast<int>(error.fault())},
           {"message", error.what()},
-          {"data", details(spelling_of(error.fault()))}};
+          {"data", details(spelling_of(error.fault()).reason)}};
 }
 
 Json encode_http_error(const Error& error) {
@@ -87,7 +85,7 @@ Json encode_http_error(const Error& error) {
   return {{"code", spelling.http_status},
           {"status", spelling.status},
           {"message", error.what()},
-          {"details", details(spelling)}};
+          {"details", details(spelling.reason)}};
 }
 
 Json encode_http_error(int status, const std::string& reason, const std::string& message) {
