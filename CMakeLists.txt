@@ -8,6 +8,7 @@ set(TRIMUS_SANITIZE "" CACHE STRING "Value for -fsanitize=")
 
 include(install/cmake/toolchain.cmake)
 include(install/cmake/libraries.cmake)
+include(install/cmake/precompiled.cmake)
 include(install/cmake/folders.cmake)
 
 add_subdirectory(shared)

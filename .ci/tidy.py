@@ -35,11 +35,17 @@ def sources_of(entry: Entry) -> list[Path]:
     return [Path(name).resolve() for name in re.findall(r'^#include "(.+)"$', file.read_text(), re.MULTILINE)]
 
 
+def command_of(entry: Entry) -> list[str]:
+    """Without its output, and without the precompiled headers and the tuning, which only GCC can use."""
+    argv = shlex.split(entry["command"])
+    for flag in {"-o", "-include"}.intersection(argv):
+        del argv[argv.index(flag) : argv.index(flag) + 2]
+    return [word for word in argv if not word.startswith(("-fpch", "--param="))]
+
+
 def cache_key(entry: Entry, version: bytes) -> str | None:
     """A digest of all that the verdict depends on, or None if the file does not preprocess."""
-    argv = shlex.split(entry["command"])
-    output = argv.index("-o")
-    del argv[output : output + 2]
+    argv = command_of(entry)
     preprocessed = subprocess.run([*argv, "-E"], cwd=entry["directory"], capture_output=True, check=False)
     if preprocessed.returncode != 0:
         return None
@@ -57,13 +63,15 @@ def cache_key(entry: Entry, version: bytes) -> str | None:
     return digest.hexdigest()
 
 
-def check(entry: Entry, build: Path, version: bytes) -> tuple[str, str]:
+def check(entry: Entry, version: bytes) -> tuple[str, str]:
     """Returns the verdict, and what to show."""
     key = cache_key(entry, version)
     if key and (CACHE / key).exists():
         (CACHE / key).touch()
         return "cached", ""
-    result = subprocess.run([*TIDY, "-p", build, entry["file"]], capture_output=True, check=False)
+    flags = [word for word in command_of(entry)[1:] if word not in ("-c", entry["file"])]
+    argv = [*TIDY, entry["file"], "--", *flags]
+    result = subprocess.run(argv, cwd=entry["directory"], capture_output=True, check=False)
     if result.returncode != 0:
         return "failed", (result.stdout + result.stderr).decode(errors="replace")
     # An edit made while clang-tidy ran must not pass off the earlier text as checked.
@@ -95,7 +103,7 @@ def main():
             counts["failed"] += 1
             print(f"{source}: no target compiles it. List it in a CMakeLists.txt, or remove it")
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        for verdict, text in pool.map(lambda entry: check(entry, arguments.build, version), wanted.values()):
+        for verdict, text in pool.map(lambda entry: check(entry, version), wanted.values()):
             counts[verdict] += 1
             print(text, end="", flush=True)
     print(f"clang-tidy: {counts['clean']} clean, {counts['cached']} unchanged, {counts['failed']} failed")

@@ -67,7 +67,7 @@ std::string original_of(std::string path) {
   if (const std::size_t name = path.rfind('/') + 1; path.ends_with('#') && path[name] == '#')
     path.erase(name, 1);
   for (const std::string_view ending : {"#", "~", ".swp", ".save", ".bak", ".old", ".orig", ".local"}) {
-    if (path.ends_with(ending)) path.resize(path.size() - ending.size());
+    if (path.ends_with(ending)) path.erase(path.size() - ending.size());
   }
   return path;
 }

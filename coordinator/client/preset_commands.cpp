@@ -14,7 +14,7 @@ namespace {
 
 std::string read_secret_value(const std::string& name) {
   std::string value(without_bom(read_hidden_input("Value of " + name + ": ")));
-  if (value.ends_with('\n')) value.resize(value.size() - (value.ends_with("\r\n") ? 2 : 1));
+  if (value.ends_with('\n')) value.erase(value.size() - (value.ends_with("\r\n") ? 2 : 1));
   if (value.empty())
     throw InvalidInput("there was no value on stdin. Pass it as in: trimus secret set " + name + " < FILE");
   if (!is_utf8(value))

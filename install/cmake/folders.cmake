@@ -1,11 +1,12 @@
 # Each folder of the product is one target, named for its path: coordinator/store is coordinator_store.
 
-# trimus_folder(PATH [USES folder...] [LINKS PUBLIC|PRIVATE library...] [PROGRAM name])
+# trimus_folder(PATH [COLD] [USES folder...] [LINKS PUBLIC|PRIVATE library...] [PROGRAM name])
 #
 # A folder can use only folders that were declared before it, and include only those that it uses, directly or
 # through another. So no two folders can come to include each other. With PROGRAM, its main.cpp makes that program.
+# COLD is for a folder whose code mostly waits, or runs seldom. It is optimised less, and so compiles a fifth sooner.
 function(trimus_folder path)
-  cmake_parse_arguments(ARG "" "PROGRAM" "USES;LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "COLD" "PROGRAM" "USES;LINKS" ${ARGN})
   file(REAL_PATH "${path}" directory)
   file(REAL_PATH "${PROJECT_SOURCE_DIR}" root)
   file(RELATIVE_PATH folder "${root}" "${directory}")
@@ -32,6 +33,10 @@ function(trimus_folder path)
   if(files)
     trimus_library(${target} SOURCES ${files} PUBLIC ${used_targets})
     target_link_libraries(${target} ${ARG_LINKS})
+    target_compile_options(${target} PRIVATE $<$<AND:$<BOOL:${ARG_COLD}>,$<CONFIG:Release>>:-O1>)
+    if("shared/json" IN_LIST within_reach)
+      trimus_use_precompiled_headers(${target})
+    endif()
   else()
     add_library(${target} INTERFACE)
     target_link_libraries(${target} INTERFACE ${used_targets})
@@ -39,6 +44,8 @@ function(trimus_folder path)
   set_target_properties(${target} PROPERTIES TRIMUS_WITHIN_REACH "${within_reach}")
   if(ARG_PROGRAM)
     trimus_program(${ARG_PROGRAM} SOURCES "${path}/main.cpp" PRIVATE ${target})
+    trimus_use_precompiled_headers(${ARG_PROGRAM})
+    target_compile_options(${ARG_PROGRAM} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()
 endfunction()
 

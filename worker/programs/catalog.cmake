@@ -13,12 +13,12 @@ foreach(cli IN LISTS clis folders)
 endforeach()
 
 foreach(cli IN LISTS clis)
-  trimus_folder(programs/${cli} USES worker/programs/base)
+  trimus_folder(programs/${cli} COLD USES worker/programs/base)
   list(APPEND cli_folders worker/programs/${cli})
   string(APPEND declarations "const CliDescriptor& ${cli}_descriptor();\n")
   string(APPEND choices "  if (to_string(cli) == \"${cli}\") return ${cli}_descriptor();\n")
 endforeach()
-trimus_folder(programs USES ${cli_folders})
+trimus_folder(programs COLD USES ${cli_folders})
 file(CONFIGURE OUTPUT catalog.cpp @ONLY CONTENT [[
 #include "worker/programs/catalog.h"
 namespace trimus::worker {

@@ -11,10 +11,11 @@ namespace {
 
 // It lies in a folder for the day on which the session began.
 fs::path find_session_file(const fs::path& sessions, const std::string& session) {
+  const std::string ending = "-" + session + ".jsonl";
   std::error_code error;
   for (fs::recursive_directory_iterator entry(sessions, error), end; !error && entry != end;
        entry.increment(error)) {
-    if (entry->path().native().ends_with("-" + session + ".jsonl") && entry->is_regular_file(error))
+    if (entry->path().native().ends_with(std::string_view(ending)) && entry->is_regular_file(error))
       return entry->path();
   }
   return {};
