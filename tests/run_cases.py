@@ -19,9 +19,7 @@ from xml.etree import ElementTree
 
 SHOWN_OUTPUT_BYTES = 32 * 1024
 # These test the store and what rests on it, so their cases run on SQLite and again on PostgreSQL.
-STORE_PROGRAMS = (
-    "(api|coordinator|monitoring|offhost|operations|property|scheduler|serving|sign-in)-tests"
-)
+STORE_PROGRAMS = "(api|coordinator|monitoring|offhost|operations|property|scheduler|serving|sign-in)-tests"
 POSTGRES_VARIABLE = "TRIMUS_TEST_POSTGRES"
 
 

@@ -63,8 +63,8 @@ class InviterSource final : public WorkSource {
                             {"sha256", file.sha256},
                             {"size", std::to_string(file.size)},
                             {"offset", std::to_string(offset)}};
-    return post<protocol::PartReply>(http::with_query(protocol::kFilePath, query), protocol::kPartContentType,
-                                     std::move(bytes));
+    return protocol::PartReply::read(Field(
+        post(http::with_query(protocol::kFilePath, query), protocol::kPartContentType, std::move(bytes))));
   }
 
   void interrupt() override { interrupted_.request_stop(); }
@@ -72,11 +72,10 @@ class InviterSource final : public WorkSource {
  private:
   template <class Reply, class Message>
   Reply ask(const Message& message) {
-    return post<Reply>(Message::kPath, "application/json", to_text(message.to_json()));
+    return Reply::read(Field(post(Message::kPath, "application/json", to_text(message.to_json()))));
   }
 
-  template <class Reply>
-  Reply post(std::string target, const char* content_type, std::string body) {
+  Json post(std::string target, const char* content_type, std::string body) {
     std::string reply;
     call({.method = "POST",
           .url = {.target = std::move(target)},
@@ -86,7 +85,7 @@ class InviterSource final : public WorkSource {
           .idle_timeout = kCallTimeout,
           .max_reply_bytes = kLargestInviterReply},
          [&](std::string_view piece) { reply += piece; });
-    return Reply::read(Field(parse_json(reply)));
+    return parse_json(reply);
   }
 
   void call(http::OutboundRequest request, const std::function<void(std::string_view)>& receive) {

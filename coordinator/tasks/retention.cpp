@@ -31,7 +31,8 @@ bool repeat(Step step) {
 bool delete_unwanted_files(Store& store, Timestamp cutoff) {
   const auto ids = store.read([&](Snapshot& db) { return find_unwanted_files(db, cutoff); });
   auto id = ids.begin();
-  return !ids.empty() && repeat([&] {
+  if (ids.empty()) return false;
+  return repeat([&] {
     if (!store.write([&](Transaction& db) { return delete_unwanted_file(db, *id, cutoff); })) ++id;
     return id != ids.end();
   });

@@ -41,7 +41,7 @@ int compression_of(std::string_view start) {
   return ARCHIVE_FILTER_NONE;
 }
 
-Input::Input(std::initializer_list<int (*)(struct archive*)> formats, std::vector<int> compressions)
+Input::Input(const std::vector<int (*)(struct archive*)>& formats, std::vector<int> compressions)
     : compressions_(std::move(compressions)) {
   if (!reader_) throw std::bad_alloc();
   for (const auto support : formats) require_support(support(reader_.get()));

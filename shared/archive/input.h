@@ -2,7 +2,6 @@
 
 #include <exception>
 #include <functional>
-#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -27,7 +26,7 @@ class Input {
  public:
   // Takes the library's `read_support_format_` function of each format that it should know, and the
   // compressions of which it may take off one.
-  explicit Input(std::initializer_list<int (*)(struct archive*)> formats, std::vector<int> compressions = {});
+  explicit Input(const std::vector<int (*)(struct archive*)>& formats, std::vector<int> compressions = {});
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
 

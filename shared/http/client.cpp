@@ -167,9 +167,8 @@ std::vector<std::string> fetch_presented_certificates(const Url& url, const std:
   try {
     const std::unique_ptr<Socket> socket = dial(url, way);
     const auto* chain = ::SSL_get_peer_cert_chain(socket->session());
-    std::vector<std::string> presented;
-    for (int i = 0; i < sk_X509_num(chain); ++i)
-      presented.push_back(openssl::to_pem(sk_X509_value(chain, i)));
+    std::vector<std::string> presented(static_cast<std::size_t>(std::max(sk_X509_num(chain), 0)));
+    for (int i = 0; std::string& pem : presented) pem = openssl::to_pem(sk_X509_value(chain, i++));
     return presented;
   } catch (const Unreachable& error) {
     throw_unreachable(error, url, proxy);

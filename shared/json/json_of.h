@@ -22,7 +22,8 @@ Json json_array(Range&& items, View&& view) {
 // an object, and any other container an array.
 template <class T>
 Json json_of(const T& value) {
-  if constexpr (std::is_same_v<T, Json> || std::is_convertible_v<T, std::string_view>) {
+  if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, Json> ||
+                std::is_convertible_v<T, std::string_view>) {
     return value;
   } else if constexpr (requires { value.has_value(); }) {
     return value ? json_of(*value) : Json();
@@ -40,10 +41,8 @@ Json json_of(const T& value) {
     Json object = Json::object();
     for (const auto& [key, item] : value) object[json_of(key).template get<std::string>()] = json_of(item);
     return object;
-  } else if constexpr (std::ranges::range<T>) {
-    return json_array(value, [](const auto& item) { return json_of(item); });
   } else {
-    return value;
+    return json_array(value, [](const auto& item) { return json_of(item); });
   }
 }
 

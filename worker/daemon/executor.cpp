@@ -77,6 +77,8 @@ class RunStages {
         secrets_(assignment_.secrets),
         on_output_(on_output),
         log_(run.journal(), log_limit(), secrets_.redactor()) {}
+  RunStages(const RunStages&) = delete;
+  RunStages& operator=(const RunStages&) = delete;
 
   Outcome run_to_end() {
     Outcome outcome;

@@ -54,6 +54,6 @@ inline constexpr int kLauncherControlFd = 3;
 
 // Any other request is a socket's type, as a SocketFactory takes it. That is answered with the same value,
 // and the socket if one could be made.
-enum class LauncherRequest : int { kill = -1 };
+enum class LauncherRequest : int { kill = 0 };
 
 }  // namespace trimus::worker

@@ -200,7 +200,7 @@ TEST(Bills, AreExactOrUnknownWhereverTheEventWithTheTotalsIsCut) {
   for (const auto& c : cases) {
     const std::string start = "data: " + c.opening + "\n\ndata: ";
     const std::string end = "\n\ndata: " + c.ending;
-    const std::string stream = start + c.totals + end;
+    const std::string stream = std::string(start).append(c.totals).append(end);
     EXPECT_EQ(cost_of_stream(c.api, stream), 1) << "only the last blank line is missing";
     EXPECT_EQ(cost_of_stream(c.api, start + c.totals + "\n", false), std::nullopt);
     for (std::size_t size = 0; size < c.totals.size(); ++size) {

@@ -117,7 +117,8 @@ TEST_F(BridgeSession, ServesItsAddressWithItsCompanysRulesUntilItEnds) {
     UniqueFd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
     const sockaddr_storage native = bridge->service().dns_streams.to_native();
     // The gateway may reset a connection before connect() returns. The read then finds it ended.
-    static_cast<void>(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&native), sizeof native));
+    const int result = ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&native), sizeof native);
+    EXPECT_TRUE(result == 0 || errno == ECONNRESET) << errno;
     return Peer(std::move(socket));
   };
   const auto ask = [&] {
