@@ -8,7 +8,8 @@
 namespace trimus {
 namespace {
 
-constexpr std::uint64_t kMaxLogEnd = 4 * kMiB;
+// It is held in memory, for every run that is past its limit.
+constexpr std::uint64_t kMaxLogEnd = kMiB;
 constexpr std::size_t kStreamCount = 4;
 // The order of the streams is kept for this many changes from one to another.
 constexpr std::size_t kMaxTurns = 4096;
