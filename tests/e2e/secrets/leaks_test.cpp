@@ -109,12 +109,14 @@ open("damaged.gz", "wb").write(gzip.compress(os.urandom(1000))[:500])
 
 TEST_F(Leaks, AnArchiveThatTheRunOnlyMovedOrLeftAloneIsNotWithheld) {
   instance_.add_worker();
-  for (const char* name : {"left.7z", "moved.7z", "grown.7z", "altered.7z"})
+  Arguments flags = upload() + Arguments{"--artifact", "*.*z"};
+  for (const char* name : {"left.7z", "moved.7z", "grown.7z", "altered.7z"}) {
     replace_file(project_.path() / name, std::string("7z\xBC\xAF\x27\x1C") + name);
+    flags.insert(flags.end(), {"--include", name});  // The client cannot search it either.
+  }
   replace_file(project_.path() / "given", std::string(100, 'a') + " " + kToken);
   must_run({"gzip", project_.path() / "given"});
-  const Json task = run("mv moved.7z new.7z; echo >>grown.7z; LC_ALL=C sed -i s/alt/ALT/ altered.7z",
-                        upload() + Arguments{"--artifact", "*.*z"});
+  const Json task = run("mv moved.7z new.7z; echo >>grown.7z; LC_ALL=C sed -i s/alt/ALT/ altered.7z", flags);
   EXPECT_THAT(missing_from(task),
               ElementsAre("artifacts secret altered.7z", "artifacts secret grown.7z",
                           "artifacts secret new.7z", "patch secret altered.7z", "patch secret grown.7z"));
