@@ -9,7 +9,7 @@ namespace trimus {
 namespace {
 
 // It is held in memory, for every run that is past its limit.
-constexpr std::uint64_t kMaxLogEnd = kMiB;
+constexpr std::uint64_t kMaxLogEnd = 512 * kKiB;
 constexpr std::size_t kStreamCount = 4;
 // The order of the streams is kept for this many changes from one to another.
 constexpr std::size_t kMaxTurns = 4096;
@@ -94,6 +94,8 @@ void LogLimiter::pass_on(Stream stream, std::string_view bytes) {
 
 void LogLimiter::hold(Stream stream, std::string_view bytes) {
   Held& held = held_[stream];
+  // At once, since a buffer that grew step by step would leave each earlier one in the heap.
+  if (held.buffer.size() > kBatchBytes) held.buffer.reserve(end_bytes_ * 3 / 2);
   held.buffer += bytes;
   held.taken += bytes.size();
   held_bytes_ += bytes.size();
@@ -106,7 +108,9 @@ void LogLimiter::release(Stream stream, std::uint64_t up_to) {
   Held& held = held_.at(stream);
   const std::uint64_t first = held.taken - held.bytes().size();
   if (up_to <= first) return;
-  pass_on(stream, held.bytes().substr(0, up_to - first));
+  // In batches, since the sink copies what it is given.
+  for (std::uint64_t at = 0; first + at < up_to; at += kBatchBytes)
+    pass_on(stream, held.bytes().substr(at, std::min<std::uint64_t>(kBatchBytes, up_to - first - at)));
   held.remove(up_to - first);
   held_bytes_ -= up_to - first;
 }
