@@ -6,7 +6,7 @@ trimus_folder(scheduler USES coordinator/model)
 trimus_folder(tasks USES coordinator/scheduler coordinator/store)
 
 trimus_folder(http/server USES shared LINKS PRIVATE httplib)
-trimus_folder(http/outbound USES shared)
+trimus_folder(http/outbound COLD USES shared)
 trimus_folder(http USES coordinator/http/server coordinator/tasks)
 
 trimus_folder(offhost COLD USES coordinator/http/outbound coordinator/tasks)
@@ -22,11 +22,15 @@ trimus_folder(api/common COLD USES coordinator/http)
 trimus_folder(api/access COLD USES coordinator/api/common)
 trimus_folder(api/egress COLD USES coordinator/api/common)
 trimus_folder(api/tasks USES coordinator/api/common coordinator/a2a/server)
-trimus_folder(api/fleet USES coordinator/api/common coordinator/peering)
+trimus_folder(api/fleet COLD USES coordinator/api/common coordinator/peering)
 trimus_folder(api USES coordinator/api/access coordinator/api/egress coordinator/api/tasks coordinator/api/fleet
   coordinator/console coordinator/monitoring)
 trimus_folder(instance COLD USES coordinator/api coordinator/store/postgres)
 trimus_folder(backup COLD USES coordinator/instance)
 trimus_folder(. USES coordinator/backup PROGRAM trimus-coordinator)
 
-trimus_folder(client COLD USES certs coordinator/http/outbound coordinator/model PROGRAM trimus)
+trimus_folder(client/git COLD USES shared)
+trimus_folder(client/send USES coordinator/client/git shared)
+trimus_folder(client/apply COLD USES coordinator/client/git shared)
+trimus_folder(client COLD USES certs coordinator/client/apply coordinator/client/send coordinator/http/outbound
+  coordinator/model PROGRAM trimus)

@@ -1,4 +1,3 @@
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -26,21 +25,11 @@ void exit_at_next_signal() {
   ::pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
 }
 
-// Since Linux 6.17, a process's sleeping threads share a table that is sized by the number of cores, and each
-// wake-up walks one of its chains. Here thousands sleep on few cores. Older kernels refuse, and need nothing.
-void widen_futex_table() {
-  constexpr int kFutexHash = 78;  // PR_FUTEX_HASH, which older headers lack.
-  constexpr unsigned long kSetSlots = 1;
-  constexpr unsigned long kSlots = 8192;
-  ::prctl(kFutexHash, kSetSlots, kSlots, 0UL, 0UL);
-}
-
 void serve(const Flags& flags) {
   const SignalQueue signals{SIGINT, SIGTERM};
   const Environment environment = current_environment();
   const Settings settings = load_settings(flags, environment);
   raise_descriptor_limit();
-  widen_futex_table();
   ScratchDirectory::sweep(settings.directory);
 
   const Instance instance(settings);

@@ -84,7 +84,7 @@ paths:
     post:
       operationId: updateCompany
       tags: [Access]
-      summary: Change a company's fair share
+      summary: Change a company's fair share or storage quotas
       x-access: operator
       requestBody:
         required: true
@@ -203,18 +203,23 @@ paths:
     post:
       operationId: submitTask
       tags: [Tasks]
-      summary: Submit a task
+      summary: Submit a task, or an array of them
+      description: >-
+        An array is stored all or none, and a refusal begins with the place of the task, as in `[3]:`. The whole
+        array is held to the size limits of one task.
       x-access: member
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: '#/components/schemas/TaskRequest'}}}
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Submission'}
       responses:
         '200':
-          description: The task that already has this `idempotency_key`.
-          content: {application/json: {schema: {$ref: '#/components/schemas/Task'}}}
+          description: Nothing is new. This is the task, or the tasks, that already had the `idempotency_key`.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Submitted'}}}
         '201':
-          description: The new task.
-          content: {application/json: {schema: {$ref: '#/components/schemas/Task'}}}
+          description: The new task, or the array's tasks.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Submitted'}}}
         default: {$ref: '#/components/responses/Refusal'}
 
   /v1/companies/{company}/tasks/{id}:
@@ -233,6 +238,19 @@ paths:
         '200':
           description: The task.
           content: {application/json: {schema: {$ref: '#/components/schemas/Task'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      operationId: deleteTask
+      tags: [Tasks]
+      summary: Delete a task and its conversation
+      description: >-
+        Every turn goes, with its runs, logs, denials and files, and the uploads that no other task names. A
+        turn that has not ended is a conflict. A member can delete only what it submitted.
+      x-access: member
+      responses:
+        '200':
+          description: The room is free.
+          content: {application/json: {schema: {$ref: '#/components/schemas/DeletedTasks'}}}
         default: {$ref: '#/components/responses/Refusal'}
 
   /v1/companies/{company}/tasks/{id}/explain:
@@ -409,27 +427,109 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Limits'}}}
         default: {$ref: '#/components/responses/Refusal'}
 
+  /v1/companies/{company}/storage:
+    parameters:
+      - {$ref: '#/components/parameters/Company'}
+    get:
+      operationId: getStorage
+      tags: [Files]
+      summary: Show what a company stores
+      description: A member gets only itself among the holders, and only its own tasks.
+      x-access: member
+      responses:
+        '200':
+          description: The quota, and what uses most of it.
+          content: {application/json: {schema: {$ref: '#/components/schemas/StorageReport'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+
+  /v1/companies/{company}/uploads:
+    parameters:
+      - {$ref: '#/components/parameters/Company'}
+    get:
+      operationId: listUploads
+      tags: [Files]
+      summary: List uploads
+      description: A member gets its own, and an admin all of the company's.
+      x-access: member
+      parameters:
+        - {name: unused, in: query, description: Only those that no task names., schema: {type: boolean}}
+        - {$ref: '#/components/parameters/Cursor'}
+        - {$ref: '#/components/parameters/Limit'}
+      responses:
+        '200':
+          description: By SHA-256.
+          content: {application/json: {schema: {$ref: '#/components/schemas/UploadPage'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+
   /v1/companies/{company}/uploads/{sha256}:
     parameters:
       - {$ref: '#/components/parameters/Company'}
       - {$ref: '#/components/parameters/UploadHash'}
+    get:
+      operationId: downloadUpload
+      tags: [Files]
+      summary: Download a finished upload of the same token
+      x-access: member
+      parameters:
+        - {$ref: '#/components/parameters/Offset'}
+      responses:
+        '200':
+          description: The file.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: '#/components/responses/Refusal'}
     post:
       operationId: uploadPart
       tags: [Files]
       summary: Send a part of a workspace
       description: >-
-        The file is a tar, plain or under gzip or zstd. A part has at most 4 MiB and may be repeated. An empty
-        one just asks.
+        The file is a layer, or a tar that is plain or under gzip or zstd. A part has at most 4 MiB and may be
+        repeated. An empty one just asks, and reserves no room.
       x-access: member
       parameters:
         - {$ref: '#/components/parameters/FileSize'}
         - {$ref: '#/components/parameters/Offset'}
+        - name: project
+          in: query
+          description: Once the file is complete, it is this token's latest first layer for that project.
+          schema: {$ref: '#/components/schemas/ProjectKey'}
       requestBody:
         content: {application/octet-stream: {schema: {type: string, format: binary}}}
       responses:
         '200':
           description: How much is stored.
           content: {application/json: {schema: {$ref: '#/components/schemas/Progress'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+    delete:
+      operationId: removeUpload
+      tags: [Files]
+      summary: Remove an upload that no task names
+      description: >-
+        Each sender has a copy. A member removes its own, and an admin every unused one. It is a conflict if
+        tasks name them all.
+      x-access: member
+      responses:
+        '200':
+          description: The room is free.
+          content: {application/json: {schema: {$ref: '#/components/schemas/RemovedUploads'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+
+  /v1/companies/{company}/projects/{project}:
+    parameters:
+      - {$ref: '#/components/parameters/Company'}
+      - name: project
+        in: path
+        required: true
+        description: The key that the layer was uploaded with.
+        schema: {$ref: '#/components/schemas/ProjectKey'}
+    get:
+      operationId: getProject
+      tags: [Files]
+      summary: Find this token's latest first layer for a project
+      x-access: member
+      responses:
+        '200':
+          description: The upload.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ProjectLayer'}}}
         default: {$ref: '#/components/responses/Refusal'}
 
   /v1/companies/{company}/tasks/{id}/patch:
@@ -447,6 +547,31 @@ paths:
       responses:
         '200':
           description: The output of `git diff --binary`.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: '#/components/responses/Refusal'}
+
+  /v1/companies/{company}/tasks/{id}/changes:
+    parameters:
+      - {$ref: '#/components/parameters/Company'}
+      - {$ref: '#/components/parameters/TaskId'}
+    get:
+      operationId: downloadChanges
+      tags: [Files]
+      summary: Download a run's changes as a layer
+      description: >-
+        It holds whole files. So it is only for admins and the tokens that wrote or submitted the task, unless
+        the workspace is just a clone that took no secret.
+      x-access: viewer
+      parameters:
+        - {$ref: '#/components/parameters/Attempt'}
+        - name: inherited
+          in: query
+          description: In place of a run's, the changes that `workspace.from` gave the task.
+          schema: {type: boolean}
+        - {$ref: '#/components/parameters/Offset'}
+      responses:
+        '200':
+          description: What `trimus apply` reads.
           content: {application/octet-stream: {schema: {type: string, format: binary}}}
         default: {$ref: '#/components/responses/Refusal'}
 
@@ -1223,37 +1348,21 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/HelloReply'}}}
         default: {$ref: '#/components/responses/Refusal'}
 
-  /v1/worker/claim:
+  /v1/worker/sync:
     post:
-      operationId: claimTask
+      operationId: syncWorker
       tags: [Worker protocol]
-      summary: Wait for an offer
+      summary: Give outcomes, start tasks, renew leases and wait for news
+      description: The reports come before the starts. With nothing to say, the reply is held for `wait_seconds`.
       x-access: worker_certificate
       security: [{certificate: []}]
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: '#/components/schemas/ClaimRequest'}}}
+        content: {application/json: {schema: {$ref: '#/components/schemas/SyncRequest'}}}
       responses:
         '200':
-          description: The offer, if one came in time.
-          content: {application/json: {schema: {$ref: '#/components/schemas/ClaimReply'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-
-  /v1/worker/confirm:
-    post:
-      operationId: confirmOffer
-      tags: [Worker protocol]
-      summary: Turn an offer into a run
-      description: If the task was cancelled or taken, the reply is 409 `offer_gone`.
-      x-access: worker_certificate
-      security: [{certificate: []}]
-      requestBody:
-        required: true
-        content: {application/json: {schema: {$ref: '#/components/schemas/ConfirmRequest'}}}
-      responses:
-        '200':
-          description: The task and its secrets.
-          content: {application/json: {schema: {$ref: '#/components/schemas/ConfirmReply'}}}
+          description: What there is to say. An empty list is left out.
+          content: {application/json: {schema: {$ref: '#/components/schemas/SyncReply'}}}
         default: {$ref: '#/components/responses/Refusal'}
 
   /v1/worker/report:
@@ -1272,32 +1381,15 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/ReportReply'}}}
         default: {$ref: '#/components/responses/Refusal'}
 
-  /v1/worker/heartbeat:
-    post:
-      operationId: sendHeartbeat
-      tags: [Worker protocol]
-      summary: Renew leases
-      description: >-
-        The reply is held until a run must stop or an allowlist changes, for at most a third of a lease.
-      x-access: worker_certificate
-      security: [{certificate: []}]
-      requestBody:
-        required: true
-        content: {application/json: {schema: {$ref: '#/components/schemas/HeartbeatRequest'}}}
-      responses:
-        '200':
-          description: What has changed.
-          content: {application/json: {schema: {$ref: '#/components/schemas/HeartbeatReply'}}}
-        default: {$ref: '#/components/responses/Refusal'}
-
   /v1/worker/workspace:
     get:
       operationId: downloadWorkspace
       tags: [Worker protocol]
-      summary: Download the upload of a run that has not ended
+      summary: Download a file that the workspace of an unfinished run names
       x-access: worker_certificate
       security: [{certificate: []}]
       parameters:
+        - {name: sha256, in: query, required: true, description: Of the file., schema: {$ref: '#/components/schemas/Sha256'}}
         - {$ref: '#/components/parameters/RunCompany'}
         - {$ref: '#/components/parameters/Run'}
         - {$ref: '#/components/parameters/Offset'}
@@ -1307,11 +1399,30 @@ paths:
           content: {application/octet-stream: {schema: {type: string, format: binary}}}
         default: {$ref: '#/components/responses/Refusal'}
 
+  /v1/worker/task:
+    get:
+      operationId: recallTask
+      tags: [Worker protocol]
+      summary: Read a run's task again, to collect its work after a restart
+      description: >-
+        It is answered until the run's outcome is reported, even if the run was given up as lost. It changes
+        nothing, and holds the value of no secret.
+      x-access: worker_certificate
+      security: [{certificate: []}]
+      parameters:
+        - {$ref: '#/components/parameters/RunCompany'}
+        - {$ref: '#/components/parameters/Run'}
+      responses:
+        '200':
+          description: The task, and the key with which the worker sealed the secrets that the run was given.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Assignment'}}}
+        default: {$ref: '#/components/responses/Refusal'}
+
   /v1/worker/file:
     post:
       operationId: uploadRunFilePart
       tags: [Worker protocol]
-      summary: Send a part of a run's patch or artifacts
+      summary: Send a part of a run's patch, changes or artifacts
       description: As an upload, until the outcome is reported.
       x-access: worker_certificate
       security: [{certificate: []}]
@@ -1396,16 +1507,16 @@ components:
       description: |
         | Status | `code` |
         | --- | --- |
-        | 400 | `invalid_request`, `protocol_mismatch` |
+        | 400 | `invalid_request`, `missing_upload`, `protocol_mismatch` |
         | 401 | `unauthenticated`, `certificate_expired`, `certificate_lapsed`, `worker_revoked` |
         | 403 | `forbidden`, `cross_site` |
         | 404 | `not_found`, `unknown_run` |
         | 408 | `too_slow` |
-        | 409 | `conflict`, `hello_required`, `session_replaced`, `identity_in_use`, `offer_gone` |
-        | 413, 431 | `too_large` |
+        | 409 | `conflict`, `hello_required`, `session_replaced`, `identity_in_use` |
+        | 413, 431 | `too_large`, and `storage_full` for a run's file |
         | 421 | `wrong_host` |
         | 422 | `peer_unusable`, `archive_unusable` |
-        | 429 | `limit_reached` |
+        | 429 | `limit_reached`, `storage_full` |
         | 503 | `unavailable`, `identity_contested`. Try again. After `outcome_unknown`, the request may have taken effect |
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
 
@@ -1627,6 +1738,7 @@ components:
           type: string
           description: A stable word, such as `invalid_request` or `not_found`. Expect new ones.
         message: {type: string, description: 'The cause and the remedy, for people.'}
+        task: {type: string, description: 'In a conflict over an `idempotency_key`, the id of the task that has it.'}
 
     Empty:
       type: object
@@ -1695,12 +1807,85 @@ components:
 
     Company:
       type: object
-      required: [id, weight, max_running, created_at]
+      required: [id, weight, max_running, storage, created_at]
       properties:
         id: {$ref: '#/components/schemas/Name'}
         weight: {type: integer}
         max_running: {type: [integer, 'null'], description: Null for no cap.}
+        storage: {$ref: '#/components/schemas/Storage'}
         created_at: {type: string, format: date-time}
+
+    Storage:
+      description: What a company stores on the coordinator, in bytes.
+      type: object
+      required: [used, quota, quota_is_default, caller_quota]
+      properties:
+        used: {type: integer, format: int64}
+        quota: {type: [integer, 'null'], format: int64, description: Null for none.}
+        quota_is_default: {type: boolean, description: The operator has set none.}
+        caller_quota: {type: [integer, 'null'], format: int64, description: For each A2A caller and peer.}
+
+    StorageReport:
+      allOf:
+        - {$ref: '#/components/schemas/Storage'}
+        - type: object
+          required: [holders, largest_tasks]
+          properties:
+            holders: {type: array, items: {$ref: '#/components/schemas/StorageHolder'}, description: The 20 largest.}
+            largest_tasks: {type: array, items: {$ref: '#/components/schemas/StoredTask'}, description: At most 20.}
+
+    StorageHolder:
+      type: object
+      required: [id, name, role, used]
+      properties:
+        id: {type: string, description: 'Of a token or a peer, or `settings`, `audit` or `unknown`.'}
+        name: {type: string}
+        role: {type: string, description: 'The role of the token, or `peer`, or empty.'}
+        used: {type: integer, format: int64}
+
+    StoredTask:
+      type: object
+      required: [id, state, summary, created_at, used]
+      properties:
+        id: {$ref: '#/components/schemas/Id'}
+        state: {$ref: '#/components/schemas/State'}
+        summary: {type: string}
+        created_at: {type: string, format: date-time}
+        used: {type: integer, format: int64, description: 'With its logs and the files that it left, but no upload.'}
+
+    DeletedTasks:
+      type: object
+      required: [deleted]
+      properties:
+        deleted: {type: array, items: {$ref: '#/components/schemas/Id'}, description: 'Every turn, oldest first.'}
+
+    StoredUpload:
+      type: object
+      required: [sha256, sender, size, complete, tasks, used_at]
+      properties:
+        sha256: {$ref: '#/components/schemas/Sha256'}
+        sender: {type: [string, 'null'], description: The id of a token or a peer.}
+        size: {type: integer, format: int64}
+        complete: {type: boolean}
+        tasks: {type: integer, description: How many name it.}
+        used_at: {type: string, format: date-time, description: When it was last sent or asked about.}
+
+    UploadPage:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/StoredUpload'}}
+        next_cursor: {$ref: '#/components/schemas/NextCursor'}
+
+    RemovedUploads:
+      type: object
+      required: [removed]
+      properties:
+        removed: {type: array, items: {$ref: '#/components/schemas/StoredUpload'}}
+
+    Quota:
+      description: Bytes, text such as `50g`, or `default`. Null or `none` lifts the quota.
+      anyOf: [{type: integer, format: int64, minimum: 0}, {type: string}, {type: 'null'}]
 
     CompanyRequest:
       type: object
@@ -1716,6 +1901,8 @@ components:
       properties:
         weight: {type: integer, minimum: 1, maximum: 1000}
         max_running: {type: [integer, 'null'], minimum: 0, maximum: 1000000, description: Null lifts the cap.}
+        storage: {$ref: '#/components/schemas/Quota'}
+        caller_storage: {$ref: '#/components/schemas/Quota'}
 
     AuditRecord:
       type: object
@@ -1768,13 +1955,19 @@ components:
           items: {type: string}
           description: The program and its arguments. No shell is involved.
         setup: {type: array, items: {type: string}, description: 'Runs first, confined alike.'}
+        cache_setup:
+          type: [array, string]
+          items: {type: string}
+          maxItems: 64
+          description: Patterns of files in the workspace. `setup` then runs once for each content of those files.
+        check: {type: array, items: {type: string}, description: 'Runs last, confined alike, and decides the outcome.'}
         env: {type: object, additionalProperties: {type: string}}
         memory: {$ref: '#/components/schemas/Size', description: At least 6 MiB.}
         cpus: {type: number, minimum: 0.01, maximum: 4096}
         pids_limit: {type: integer, minimum: 1, maximum: 4000000}
         tmp_size: {$ref: '#/components/schemas/Size', description: At least 64 KiB. Not for `local`.}
         shm_size: {$ref: '#/components/schemas/Size', description: At least 64 KiB. Not for `local`.}
-        image: {type: string, description: For `docker`.}
+        image: {type: string, description: 'For `docker`, and for the sandbox adapters if `adapter` names one.'}
         network: {type: string, description: For `docker`. By default `none`.}
         writable: {type: boolean, description: 'For `docker`, and only for an admin or an agent.'}
         model: {type: string, description: For claude and codex.}
@@ -1790,6 +1983,12 @@ components:
         allowed_tools: {type: array, items: {type: string}, description: For claude and codex.}
         extra_args: {type: array, items: {type: string}, description: For claude and codex.}
         dangerously_skip_permissions: {type: boolean, description: For claude and codex.}
+        project_config:
+          type: boolean
+          description: For claude and codex in a sandbox. Loads the repository's skills, hooks, MCP servers and the like.
+        json_schema:
+          type: object
+          description: For claude and codex. The JSON Schema of an object, which arrives as `result.data`. Up to 64 KiB.
         peer:
           $ref: '#/components/schemas/Name'
           description: 'For `remote`: the one peer that may take the task.'
@@ -1826,6 +2025,8 @@ components:
           properties:
             command: {type: array, items: {type: string}}
             setup: {type: array, items: {type: string}}
+            cache_setup: {type: array, items: {type: string}}
+            check: {type: array, items: {type: string}}
             env:
               type: object
               additionalProperties: {type: [string, 'null']}
@@ -1842,6 +2043,8 @@ components:
             allowed_tools: {type: array, items: {type: string}}
             extra_args: {type: array, items: {type: string}}
             dangerously_skip_permissions: {type: boolean}
+            project_config: {type: boolean}
+            json_schema: {type: object}
             peer: {type: string}
             skill: {type: string}
             endpoint_url: {type: string, description: Only admins are shown its path and query.}
@@ -1855,24 +2058,51 @@ components:
             timeout_seconds: {type: integer}
 
     WorkspaceRequest:
-      description: It starts from an upload, from git, or empty.
+      description: It starts from layers, a tar upload, git or another task's files, or empty.
       type: object
       additionalProperties: false
       properties:
-        upload: {$ref: '#/components/schemas/Sha256', description: A finished upload of the same token.}
+        upload: {$ref: '#/components/schemas/Sha256', description: A tar file that the same token has uploaded.}
+        layers:
+          type: array
+          maxItems: 8
+          items: {$ref: '#/components/schemas/Sha256'}
+          description: 'Uploads of the same token: a whole tree, and then what differs from it.'
+        history:
+          type: array
+          maxItems: 8
+          items: {$ref: '#/components/schemas/Sha256'}
+          description: 'With `layers`: uploads that hold the commits beneath them.'
+        from:
+          $ref: '#/components/schemas/Id'
+          description: An ended task whose files to start with. Only `push` may stand beside it.
         git: {type: string, description: 'An HTTP or HTTPS URL, on a host that the allowlist covers.'}
         ref: {type: string, minLength: 1, maxLength: 256, description: 'With `git`: a branch, tag or commit.'}
         secret: {$ref: '#/components/schemas/SecretName', description: 'With `git`: the credential.'}
+        depth: {type: integer, minimum: 1, maximum: 1000000, description: 'With `git`: how many commits to bring.'}
+        push:
+          type: string
+          minLength: 1
+          maxLength: 256
+          description: "With `git`: the branch that gets the run's commits. The `secret` needs `allow_push`."
 
     Workspace:
       type: object
       properties:
         upload:
           anyOf: [{$ref: '#/components/schemas/Sha256'}, {type: 'null'}]
-          description: Null for all but admins and the token that wrote it.
+          description: Null for all but admins and the token that wrote it. So are the next three.
+        layers: {type: [array, 'null'], items: {$ref: '#/components/schemas/Sha256'}}
+        history: {type: [array, 'null'], items: {$ref: '#/components/schemas/Sha256'}}
+        changes:
+          anyOf: [{$ref: '#/components/schemas/Sha256'}, {type: 'null'}]
+          description: What the task in `from` left. It goes on top of that task's source, which the rest repeats.
+        from: {$ref: '#/components/schemas/Id'}
         git: {type: string}
         ref: {type: string}
         secret: {type: string}
+        depth: {type: integer}
+        push: {type: string}
 
     TaskRequest:
       description: It needs `adapter_config.command`, `adapter_config.image`, a `prompt` or an `agent`.
@@ -1888,6 +2118,7 @@ components:
           $ref: '#/components/schemas/Name'
           description: A preset that gives `adapter`, `adapter_config` and `secrets`.
         prompt: {type: string, description: Arrives on stdin.}
+        attachments: {$ref: '#/components/schemas/Attachments'}
         tags:
           type: array
           items: {$ref: '#/components/schemas/TagPattern'}
@@ -1937,10 +2168,22 @@ components:
       required: [prompt]
       properties:
         prompt: {type: string}
+        attachments: {$ref: '#/components/schemas/Attachments'}
         timeout_seconds: {$ref: '#/components/schemas/Duration'}
         idempotency_key: {type: string, minLength: 1, maxLength: 256}
         workspace: {$ref: '#/components/schemas/AddedFiles'}
       examples: [{prompt: Use the second one.}]
+
+    Attachments:
+      description: Pictures that claude or codex shows the model. They count towards the size of the prompt.
+      type: array
+      maxItems: 20
+      items:
+        type: object
+        additionalProperties: false
+        required: [data]
+        properties:
+          data: {type: string, description: 'A PNG, JPEG, GIF or WebP file in base64, of up to 5 MiB in that form.'}
 
     AddedFiles:
       description: An upload that goes on top of the conversation's files.
@@ -1951,7 +2194,7 @@ components:
         upload: {$ref: '#/components/schemas/Sha256'}
 
     TaskSpec:
-      description: What was submitted, less the prompt.
+      description: What was submitted, less the prompt and its attachments.
       type: object
       required: [adapter, adapter_config, tags, priority, timeout_seconds, max_attempts]
       properties:
@@ -2007,18 +2250,19 @@ components:
         cost_usd: {type: [number, 'null'], description: 'Null means unknown, not zero.'}
         denied_tools: {type: array, items: {type: string}}
         base_commit: {type: [string, 'null'], description: The commit that the patch applies to.}
+        pushed_commit: {type: string, description: Where `workspace.push` left its branch.}
         resumable: {type: boolean, description: Whether it can be replied to.}
         question: {type: string, description: What it needs to know before it can go on.}
         incomplete:
           type: array
-          description: What is missing from the log, the patch, the artifacts or this result.
+          description: What is missing from the log, the patch, the commits, the artifacts or this result.
           items: {$ref: '#/components/schemas/Omission'}
 
     Omission:
       type: object
       required: [part, reason, message]
       properties:
-        part: {type: string, enum: [log, patch, artifacts, result]}
+        part: {type: string, enum: [log, patch, artifacts, result, commits]}
         reason: {type: string, description: 'A stable word, such as `size_limit` or `secret`. Expect new ones.'}
         message: {type: string}
         path: {type: string, description: The file that it is about.}
@@ -2030,7 +2274,7 @@ components:
           required: [text]
           properties:
             text: {type: [string, 'null'], description: 'The outbox''s `text`, or the agent''s last message.'}
-            data: {description: The value in the outbox's `data.json`.}
+            data: {description: 'The value in the outbox''s `data.json`, or the agent''s answer to `json_schema`.'}
 
     TaskCore:
       description: What a task has both in a list and alone.
@@ -2118,7 +2362,7 @@ components:
 
     FileKind:
       type: string
-      enum: [patch, artifacts]
+      enum: [patch, changes, artifacts]
 
     RunFile:
       type: object
@@ -2284,6 +2528,18 @@ components:
         workspace_size: {type: integer, format: int64, description: In bytes.}
         artifacts_size: {type: integer, format: int64, description: In bytes.}
 
+    ProjectKey:
+      description: Chosen by the client.
+      type: string
+      pattern: '^[0-9a-f]{1,64}$'
+
+    ProjectLayer:
+      type: object
+      required: [sha256, size]
+      properties:
+        sha256: {$ref: '#/components/schemas/Sha256'}
+        size: {type: integer, format: int64}
+
     Progress:
       type: object
       required: [received, complete]
@@ -2294,11 +2550,12 @@ components:
     Secret:
       description: Never with its value.
       type: object
-      required: [name, any_task, allow_in_files, agents, created_at, updated_at]
+      required: [name, any_task, allow_in_files, allow_push, agents, created_at, updated_at]
       properties:
         name: {$ref: '#/components/schemas/SecretName'}
         any_task: {type: boolean}
         allow_in_files: {type: boolean}
+        allow_push: {type: boolean}
         agents: {type: array, items: {type: string}, description: Those that hold it.}
         created_at: {type: string, format: date-time}
         updated_at: {type: string, format: date-time}
@@ -2311,7 +2568,8 @@ components:
         name: {$ref: '#/components/schemas/SecretName'}
         value: {type: string, minLength: 1}
         any_task: {type: boolean, default: false, description: Whether a member's task may name it.}
-        allow_in_files: {type: boolean, default: false, description: Whether patches and artifacts may hold it.}
+        allow_in_files: {type: boolean, default: false, description: Whether patches and artifacts may hold it and an agent's model may read it.}
+        allow_push: {type: boolean, default: false, description: Whether a task that clones with it may have `workspace.push`.}
 
     SecretPage:
       type: object
@@ -2629,6 +2887,7 @@ components:
           properties:
             ceilings: {$ref: '#/components/schemas/Ceilings'}
             images: {type: array, items: {type: string}}
+            sandbox_images: {type: array, items: {type: string}, description: The patterns that its sandboxes accept.}
             networks: {type: array, items: {type: string}, description: Those that it offers to `docker`.}
             unavailable_networks:
               type: object
@@ -3050,6 +3309,30 @@ components:
         doctor: {type: array, items: {$ref: '#/components/schemas/Finding'}}
         paused: {type: string, description: The cause.}
         draining: {type: boolean}
+        memory: {type: integer, format: int64, description: 'What its runs may ask for together, in bytes.'}
+        sandbox_images:
+          type: object
+          additionalProperties: {type: array, items: {type: string}}
+          description: For each pattern of images, the companies whose sandboxes may use it.
+        no_sandbox_images: {type: string, description: 'The cause, if no sandbox can run on an image.'}
+        agent_policy: {$ref: '#/components/schemas/AgentPolicy'}
+
+    AgentPolicy:
+      description: What a host lets tasks pass to the agent CLIs.
+      type: object
+      properties:
+        clis:
+          type: object
+          additionalProperties: {$ref: '#/components/schemas/CliAllowlists'}
+          description: By CLI. Unknown ones are ignored.
+        forbids_bypass: {type: boolean, description: '`TRIMUS_FORBID_DANGEROUS_CLAUDE_PERMISSIONS` holds on it.'}
+
+    CliAllowlists:
+      type: object
+      required: [allowed_args, allowed_env]
+      properties:
+        allowed_args: {type: array, items: {type: string}}
+        allowed_env: {type: array, items: {type: string}}
 
     HelloRequest:
       type: object
@@ -3078,6 +3361,30 @@ components:
           additionalProperties: true
           description: Those that are set on the coordinator, by the names of their variables.
 
+    Submission:
+      anyOf:
+        - {$ref: '#/components/schemas/TaskRequest'}
+        - {type: array, minItems: 1, maxItems: 1000, items: {$ref: '#/components/schemas/TaskRequest'}}
+
+    Submitted:
+      anyOf:
+        - {$ref: '#/components/schemas/Task'}
+        - {$ref: '#/components/schemas/SubmittedTasks'}
+
+    SubmittedTasks:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/SubmittedTask'}, description: In the array's order.}
+
+    SubmittedTask:
+      type: object
+      required: [id, state, is_new]
+      properties:
+        id: {$ref: '#/components/schemas/Id'}
+        state: {$ref: '#/components/schemas/State'}
+        is_new: {type: boolean, description: False if a task already had its `idempotency_key`.}
+
     Offer:
       description: It lapses in 10 s, at no cost to the task.
       type: object
@@ -3087,29 +3394,7 @@ components:
         task: {$ref: '#/components/schemas/Id'}
         attempt: {type: integer, minimum: 1, maximum: 1000000}
 
-    ClaimRequest:
-      type: object
-      required: [session, wait_seconds]
-      properties:
-        session: {$ref: '#/components/schemas/Id'}
-        wait_seconds: {type: integer, minimum: 0, maximum: 60}
-
-    ClaimReply:
-      type: object
-      required: [offer]
-      properties:
-        offer: {anyOf: [{$ref: '#/components/schemas/Offer'}, {type: 'null'}]}
-
-    ConfirmRequest:
-      type: object
-      required: [session, run, offer, policy_version]
-      properties:
-        session: {$ref: '#/components/schemas/Id'}
-        run: {$ref: '#/components/schemas/Id', description: The worker chooses it.}
-        offer: {$ref: '#/components/schemas/Offer'}
-        policy_version: {type: integer, format: int64, minimum: 0}
-
-    ConfirmReply:
+    Assignment:
       type: object
       required: [spec, policy, run_secrets, worker_secrets, secrets_allowed_in_files, prices, max_log_size]
       properties:
@@ -3130,6 +3415,9 @@ components:
           type: string
           description: For claude or codex, the tables of prices as JSON text, of which an earlier one wins. Else empty.
         max_log_size: {type: [integer, 'null'], format: int64, description: What the coordinator keeps of a log.}
+        submitter: {type: string, description: Stands for whoever chose the files. A cache of one serves no other.}
+        run: {$ref: '#/components/schemas/Id', description: 'Among `starts`, the free run that it took.'}
+        task: {$ref: '#/components/schemas/Id', description: 'Among `starts`, its task.'}
 
     Outcome:
       type: object
@@ -3154,12 +3442,6 @@ components:
         outcome:
           anyOf: [{$ref: '#/components/schemas/Outcome'}, {type: 'null'}]
           description: It comes with the last chunk, or after it.
-        claim:
-          type: [object, 'null']
-          required: [session]
-          properties:
-            session: {$ref: '#/components/schemas/Id'}
-          description: Also claims a task, once the report is stored. It never waits, and never fails the report.
 
     ReportReply:
       type: object
@@ -3169,13 +3451,31 @@ components:
           type: integer
           format: int64
           description: If the chunks began past it, neither they nor the outcome were taken.
-        offer: {$ref: '#/components/schemas/Offer', description: If the request had a claim and a task was there for it.}
 
-    HeartbeatRequest:
+    Room:
+      description: How many more tasks the worker would take. The highest `number` in the session stands.
       type: object
-      required: [session, runs, stopping, executing]
+      required: [slots, number]
       properties:
-        session: {$ref: '#/components/schemas/Id'}
+        slots: {type: integer, minimum: 0, maximum: 64}
+        number: {type: integer, format: int64, minimum: 0}
+
+    FreeRun:
+      description: An id in the worker's journal, under which a task of that company may start.
+      type: object
+      required: [company, run]
+      properties:
+        company: {$ref: '#/components/schemas/Name'}
+        run: {$ref: '#/components/schemas/Id'}
+        offer:
+          anyOf: [{$ref: '#/components/schemas/Offer'}, {type: 'null'}]
+          description: Then no other task may.
+
+    Heartbeat:
+      description: It renews leases. The reply is held for at most a third of a lease.
+      type: object
+      required: [runs, stopping, executing]
+      properties:
         runs: {type: array, items: {$ref: '#/components/schemas/Id'}, description: Every run in its journal.}
         stopping:
           type: array
@@ -3184,16 +3484,37 @@ components:
         executing:
           type: array
           items: {$ref: '#/components/schemas/Id'}
-          description: Those that were confirmed.
+          description: Those that have started.
+
+    SyncRequest:
+      type: object
+      required: [session]
+      properties:
+        session: {$ref: '#/components/schemas/Id'}
         policies:
           type: object
           additionalProperties: {type: integer, format: int64, minimum: 0}
           description: The version that it holds, by company.
+        reports: {type: array, maxItems: 64, items: {$ref: '#/components/schemas/ReportRequest'}}
+        room: {$ref: '#/components/schemas/Room'}
+        free_runs: {type: array, maxItems: 64, items: {$ref: '#/components/schemas/FreeRun'}}
+        claims: {type: boolean, description: 'It waits for offers, in place of any earlier call that did.'}
+        heartbeat: {$ref: '#/components/schemas/Heartbeat'}
+        wait_seconds: {type: integer, minimum: 0, maximum: 60}
 
-    HeartbeatReply:
+    SyncReply:
       type: object
-      required: [stop, policies]
       properties:
+        log_sizes:
+          type: array
+          items: {type: [integer, 'null'], format: int64}
+          description: For each report, how much of its log is stored. One that was refused has null.
+        starts: {type: array, items: {$ref: '#/components/schemas/Assignment'}}
+        spent:
+          type: array
+          items: {$ref: '#/components/schemas/Id'}
+          description: Free runs under which no task runs, and none will.
+        offers: {type: array, items: {$ref: '#/components/schemas/Offer'}}
         stop: {type: array, items: {$ref: '#/components/schemas/Stop'}}
         policies:
           type: array
@@ -3205,7 +3526,7 @@ components:
       required: [run, reason]
       properties:
         run: {$ref: '#/components/schemas/Id'}
-        reason: {type: string, description: '`cancelled` or `superseded`.'}
+        reason: {type: string, description: '`cancelled`, `superseded`, or `conversation_deleted` until `stopping` lists the run.'}
 
     Skills:
       type: object

@@ -30,18 +30,20 @@ packages_of() {
   case $1 in
     build)
       echo ca-certificates g++ cmake ninja-build ccache pkg-config bubblewrap git dpkg-dev file \
-        libarchive-dev libasio-dev libc-ares-dev libcli11-dev libfmt-dev libidn2-dev libldns-dev libmnl-dev libnftables-dev libpq-dev \
-        libpsl-dev libseccomp-dev libsodium-dev libspdlog-dev libsqlite3-dev libsqlitecpp-dev libssl-dev \
+        libarchive-dev libzstd-dev zlib1g-dev libasio-dev libc-ares-dev libcli11-dev libfmt-dev libidn2-dev libldns-dev libmnl-dev libnftables-dev libpq-dev \
+        liblzma-dev libpsl-dev libseccomp-dev libsodium-dev libspdlog-dev libsqlite3-dev libsqlitecpp-dev libssl-dev \
         libtomlplusplus-dev liburiparser-dev libutf8proc-dev nlohmann-json3-dev
       ;;
     demo) echo curl python3 ;;
     test)
-      echo libgtest-dev libgmock-dev libfaketime busybox-static conntrack curl git iproute2 musl-tools nftables openssl procps \
-        python3 python3-pip python3-venv postgresql util-linux fish systemd zsh fonts-liberation
+      echo libgtest-dev libgmock-dev libfaketime busybox-static conntrack curl git git-lfs iproute2 musl-tools nftables openssl procps \
+        python3 python3-pip python3-venv postgresql util-linux fish systemd zsh fonts-liberation \
+        docker-registry pgbouncer skopeo tinyproxy-bin \
+        default-jdk-headless jq make man-db maven nodejs python3-pytest-xdist sqlite3 tmux
       is_ubuntu || echo chromium
       ;;
     fuzz) echo clang-22 libclang-rt-22-dev llvm-22 ;;
-    bench) echo busybox-static libgtest-dev libgmock-dev postgresql python3 redis-tools socat ;;
+    bench) echo busybox-static docker-registry libgtest-dev libgmock-dev postgresql python3 redis-tools rsync skopeo socat zstd ;;
     # From 22 on, clang-tidy skips system headers, which makes it several times quicker.
     lint) echo clang-format-22 clang-tidy-22 git node-typescript python3 python3-venv shellcheck ;;
     *) return 1 ;;

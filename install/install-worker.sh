@@ -19,9 +19,9 @@ worker is restarted, after its running tasks, only if something has changed.
 
   --name NAME       what to call the worker when it enrols (default: the host's name)
   --tag TAG         a tag, in place of those in worker.toml; may be repeated
-  --config FILE     install this as /etc/trimus/worker.toml
+  --config FILE     install this as /etc/trimus/worker.toml (default: the present one, else one sized to this host)
   --env NAME=VALUE  a variable for the service; may be repeated. NAME alone takes the value from here, and
-                    NAME= removes it. HTTPS_PROXY and NO_PROXY are taken from here if they are set
+                    NAME= removes it. HTTPS_PROXY, HTTP_PROXY and NO_PROXY are taken from here
   --user USER       run as this existing user, with their home and CLI logins (default: trimus-worker)
   --containers      grant the docker group and CAP_NET_ADMIN, which container runs need
   --no-containers   take them back
@@ -101,7 +101,7 @@ take_option() {
 
 parse_arguments() {
   local key
-  for key in HTTPS_PROXY https_proxy NO_PROXY no_proxy; do
+  for key in HTTPS_PROXY https_proxy HTTP_PROXY http_proxy NO_PROXY no_proxy; do
     if [[ -n ${!key:-} ]]; then take_variable "$key"; fi
   done
   while (($# > 0)); do
@@ -275,6 +275,21 @@ set_variables() {
   done
 }
 
+# Before the enrolment, which would otherwise write a file of its own in the state directory.
+install_config() {
+  local file sized
+  if [[ -n $config ]]; then
+    put 0644 "$config_file" <"$config"
+    return
+  fi
+  for file in "$config_file" "$state/worker.toml"; do
+    if [[ -e $file || -L $file ]]; then return; fi
+  done
+  step "Writing $config_file, with limits sized to this machine"
+  sized=$("$program" sized-config) || fail "$program cannot size a worker.toml; give one with --config"
+  put 0644 "$config_file" <<<"$sized"
+}
+
 # as_service WORD...: runs trimus-worker in a copy of the service, drop-ins and all, with our stdin.
 as_service() {
   local word command=trimus-worker status=0
@@ -400,7 +415,7 @@ set_up() {
   choose_user
   choose_containers
   set_variables
-  if [[ -n $config ]]; then put 0644 "$config_file" <"$config"; fi
+  install_config
   systemctl daemon-reload
   enrol
   examine

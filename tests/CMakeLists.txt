@@ -24,7 +24,8 @@ trimus_library(trimus_test_instance
   SOURCES
     support/background_process.cpp support/instance.cpp support/mock_internet.cpp support/network_namespace.cpp
     support/mock_model.cpp support/small_disk.cpp support/stepped_clock.cpp
-    support/egress_subnet.cpp support/postgres.cpp support/test_image.cpp support/worker_host.cpp
+    support/egress_subnet.cpp support/postgres.cpp support/test_image.cpp support/test_registry.cpp
+    support/worker_host.cpp
   PUBLIC trimus_test_support certs)
 
 trimus_program(throw-away-postgres SOURCES support/postgres_main.cpp PRIVATE trimus_test_instance)

@@ -19,7 +19,10 @@ from xml.etree import ElementTree
 
 SHOWN_OUTPUT_BYTES = 32 * 1024
 # These test the store and what rests on it, so their cases run on SQLite and again on PostgreSQL.
-STORE_PROGRAMS = "(api|coordinator|monitoring|offhost|operations|property|scheduler|serving|sign-in)-tests"
+STORE_PROGRAMS = (
+    "(api|coordinator|monitoring|offhost|operations|property|scheduler|serving|"
+    "sign-in|storage-e2e|task-files)-tests"
+)
 POSTGRES_VARIABLE = "TRIMUS_TEST_POSTGRES"
 
 
@@ -193,11 +196,13 @@ def summarise(results, no_skips):
 
 
 def main():
+    sys.stdout.reconfigure(line_buffering=True)  # A failure shows at once, also in a file.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build directory, such as build/release")
     parser.add_argument("filter", nargs="?", default="", help="text in PROGRAM/Suite.Case; * is a wildcard")
     parser.add_argument("--no-skips", action="store_true", help="count a skipped case as failed")
-    parser.add_argument("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 8))
+    # Cases spend about a third of their time waiting.
+    parser.add_argument("--jobs", type=int, default=min(len(os.sched_getaffinity(0)) * 3 // 2, 8))
     parser.add_argument("--time-limit", type=int, default=300, help="seconds for each case")
     parser.add_argument("--postgres", default=STORE_PROGRAMS, help="a regex of the programs to repeat there")
     arguments = parser.parse_args()

@@ -8,6 +8,7 @@
 #include "certs/trust.h"
 #include "shared/log/log.h"
 #include "shared/log/log_subject.h"
+#include "shared/os/files.h"
 #include "shared/os/io.h"
 #include "shared/program/command_line.h"
 #include "shared/text/strings.h"
@@ -16,6 +17,7 @@
 #include "worker/doctor/doctor_command.h"
 #include "worker/host/enrolment.h"
 #include "worker/isolation/processes.h"
+#include "worker/settings/sized_config.h"
 
 namespace trimus::worker {
 namespace {
@@ -50,6 +52,13 @@ JoinLine join_line_of(const JoinFlags& flags) {
           std::string(trim(flags.secret))};
 }
 
+void write_config_unless_present(const Environment& environment) {
+  if (find_config_file({}, environment)) return;
+  const fs::path file = trimus_home(environment) / "worker.toml";
+  replace_file(file, sized_config(Machine::measure()), 0644);
+  std::cout << "Wrote " << printable(file.native()) << ", with limits sized to this machine\n";
+}
+
 void join_coordinator(const JoinFlags& flags) {
   JoinLine line = join_line_of(flags);
   if (!flags.name.empty()) line.name = flags.name;
@@ -59,8 +68,9 @@ void join_coordinator(const JoinFlags& flags) {
   companies.reserve(identity.companies.size());
   for (const CompanyId& company : identity.companies) companies.push_back(company.str());
   std::cout << (is_new ? "joined " : "already joined ") << identity.urls.str() << " as "
-            << printable(identity.name) << ", serving " << join(companies, ", ")
-            << "\nStart it with: trimus-worker run\n";
+            << printable(identity.name) << ", serving " << join(companies, ", ") << '\n';
+  write_config_unless_present(current_environment());
+  std::cout << "Start it with: trimus-worker run\n";
 }
 
 void add_join_command(CLI::App& app, JoinFlags& flags) {
@@ -81,6 +91,14 @@ void add_join_command(CLI::App& app, JoinFlags& flags) {
       ->type_name("NAME");
   command->add_flag("--force", flags.force, "Replace this host's present enrolment");
   command->callback([&flags] { join_coordinator(flags); });
+}
+
+void add_sized_config_command(CLI::App& app) {
+  CLI::App* command = app.add_subcommand("sized-config", "Print a worker.toml that is sized to this machine");
+  command->footer(
+      "`join` and the installer write it for a host that has none.\n\n"
+      "Example:\n  trimus-worker sized-config > worker.toml");
+  command->callback([] { write_all(STDOUT_FILENO, sized_config(Machine::measure())); });
 }
 
 void run_while_enrolled(const Flags& flags) {
@@ -104,6 +122,8 @@ void add_doctor_command(CLI::App& app, DoctorFlags& flags) {
   std::vector<SettingInfo> settings = describe_settings();
   std::erase_if(settings, [](const SettingInfo& setting) { return setting.names.flag != "--config"; });
   add_flags(*command, settings, flags.settings);
+  command->add_option("--image", flags.image, "Fetch this one of sandbox.images, and prove a sandbox on it")
+      ->type_name("IMAGE");
   command->add_flag("--json", flags.json, "Print the rows as JSON");
   command->callback([&flags] {
     if (!run_doctor(flags, current_environment())) throw ExitWith{1};
@@ -137,6 +157,7 @@ int main(int argc, char** argv) {
         worker::add_join_command(app, join_flags);
         worker::add_run_command(app, flags);
         worker::add_doctor_command(app, doctor_flags);
+        worker::add_sized_config_command(app);
       },
       worker::describe_settings());
 }

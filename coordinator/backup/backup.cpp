@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <grp.h>
+#include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "coordinator/backup/blob_copying.h"
 #include "coordinator/backup/scratch_directory.h"
 #include "coordinator/store/copying.h"
 #include "coordinator/store/migrations.h"
@@ -57,6 +59,25 @@ class ActingAsOwner {
   const gid_t group_ = ::getegid();
 };
 
+// The same for this thread alone, and only in opening files. So a signal can still remove a draft that is
+// root's.
+class OpeningAsOwner {
+ public:
+  explicit OpeningAsOwner(const fs::path& file) {
+    struct stat status{};
+    checked(::stat(file.c_str(), &status), "examine", file.native());
+    if (::geteuid() != 0) return;
+    ::setfsgid(status.st_gid);
+    ::setfsuid(status.st_uid);
+  }
+  OpeningAsOwner(const OpeningAsOwner&) = delete;
+  OpeningAsOwner& operator=(const OpeningAsOwner&) = delete;
+  ~OpeningAsOwner() {
+    ::setfsuid(::geteuid());
+    ::setfsgid(::getegid());
+  }
+};
+
 // The copy must not fill the disk under a running store.
 void require_room(const fs::path& store) {
   std::error_code absent;
@@ -68,17 +89,17 @@ void require_room(const fs::path& store) {
       needed / kMiB + 1, store.parent_path().string()));
 }
 
-void copy_postgres(const std::string& url, const FoundKey& found, const fs::path& copy) {
-  const auto from = database_at(url)(Connection::Mode::read);
-  from->begin();
-  Snapshot db(*from);
+// `from` is left in the transaction, which also sees the blobs as they were.
+void copy_postgres(Connection& from, const FoundKey& found, const fs::path& copy) {
+  from.begin();
+  Snapshot db(from);
   if (!has_schema(db))
     throw InvalidInput(
         fmt::format("the database holds no instance; set {} as it is set for `serve`", kDatabaseVariable));
   if (known_schema_version(db) < newest_schema_version())
     throw InvalidInput(
         "the database is of an older Trimus; back it up with that version, or upgrade a coordinator");
-  require_sealed_with(*from, found, "the database");
+  require_sealed_with(from, found, "the database");
   const auto to = open_sqlite(copy, Connection::Mode::write);
   migrate(*to);
   to->begin();
@@ -86,22 +107,31 @@ void copy_postgres(const std::string& url, const FoundKey& found, const fs::path
   to->run("COMMIT", {});
 }
 
+struct StoreCopy {
+  UniqueFd file;
+  std::vector<ListedBlob> in_blobs;  // The complete ones. The sender of any other starts again.
+};
+
 // The copy is in the clear, so it has no name by the time that this returns.
-UniqueFd copy_store(const std::function<void(const fs::path&)>& make_copy, const fs::path& parent,
-                    BackupManifest& manifest) {
+StoreCopy copy_store(const std::function<void(const fs::path&)>& make_copy, const fs::path& parent,
+                     BackupManifest& manifest) {
   const ScratchDirectory scratch(parent);
   const fs::path copy = scratch.path() / kStoreFile;
   make_copy(copy);
   // Closing a store folds its WAL into it, unless that fails.
   if (fs::exists(copy.native() + "-wal"))
     throw StoreError("cannot finish the copy of the store; is the disk full?");
+  std::vector<ListedBlob> in_blobs;
   {
     const auto connection = open_sqlite(copy, Connection::Mode::read);
     Snapshot db(*connection);
-    manifest.schema = schema_version(db);
+    manifest.schema = known_schema_version(db);
+    if (manifest.schema >= first_schema_version_with_blobs()) in_blobs = list_blobs(db);
   }
+  std::erase_if(in_blobs, [](const ListedBlob& blob) { return !blob.file.complete; });
+  manifest.blob_bytes = backed_up_size(in_blobs);
   manifest.store_bytes = fs::file_size(copy);
-  return open_file(copy, O_RDONLY);
+  return {open_file(copy, O_RDONLY), std::move(in_blobs)};
 }
 
 }  // namespace
@@ -132,13 +162,20 @@ MadeBackup back_up(const InstanceLocation& instance, const fs::path& target,
   // A backup under another key would restore a store that nothing can open.
   const FoundKey found = require_key(directory, instance.given_key);
   if (is_sqlite) require_sealed_with(*open_sqlite(store, Connection::Mode::read), found, store.string());
+  std::optional<BlobHold> hold;
+  std::unique_ptr<Connection> database;
   const auto make_copy = [&](const fs::path& copy) {
-    return is_sqlite ? copy_sqlite(store, copy) : copy_postgres(instance.database_url.value(), found, copy);
+    if (is_sqlite) {
+      hold.emplace(blob_directory_of(store));
+      return copy_sqlite(store, copy);
+    }
+    database = database_at(instance.database_url.value())(Connection::Mode::read);
+    copy_postgres(*database, found, copy);
   };
 
   BackupManifest manifest{.created_at = wall_now(), .version = std::string(version())};
   const fs::path file = choose_file(target, manifest.created_at);
-  const UniqueFd copy = [&] {
+  const StoreCopy copy = [&] {
     if (scratch_parent) return copy_store(make_copy, *scratch_parent, manifest);
     const ActingAsOwner owner(is_sqlite ? store : directory);
     ScratchDirectory::sweep(directory);
@@ -148,7 +185,14 @@ MadeBackup back_up(const InstanceLocation& instance, const fs::path& target,
 
   ScratchDirectory scratch(file.parent_path());
   const fs::path draft = scratch.path() / "backup";
-  write_backup(draft, manifest, copy, found.key);
+  write_backup(draft, manifest, copy.file, found.key, [&](SealedWriter& sealed) {
+    std::optional<OpeningAsOwner> owner;
+    if (is_sqlite) owner.emplace(store);
+    const auto blobs = is_sqlite ? blobs_in_directory(blob_directory_of(store)) : blobs_of(*database);
+    for (const ListedBlob& stored : copy.in_blobs) back_up_blob(*blobs, stored, sealed);
+  });
+  hold.reset();
+  database.reset();
   BackupReader(draft).verify(found.key);
 
   scratch.ignore_signals();

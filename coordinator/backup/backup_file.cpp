@@ -4,13 +4,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "coordinator/backup/blob_copying.h"
 #include "coordinator/store/migrations.h"
 #include "shared/base/invalid_input.h"
 #include "shared/json/field.h"
-#include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
@@ -22,33 +21,7 @@ namespace {
 constexpr std::string_view kMark = "trimus-backup ";
 constexpr std::int64_t kFormat = 1;
 constexpr std::size_t kLongestLine = 4096;
-constexpr std::uint64_t kPieceBytes = kMiB;
 constexpr std::string_view kKeyCheckPurpose = "backup key check";
-
-std::string purpose_of_piece(const std::string& heading_hash, std::uint64_t offset) {
-  return fmt::format("backup {} piece {}", heading_hash, offset / kPieceBytes);
-}
-
-// Fewer only at the end of the file.
-std::string read_bytes(const UniqueFd& file, std::size_t count) {
-  std::string bytes(count, '\0');
-  std::size_t filled = 0;
-  while (filled < count) {
-    const std::size_t more = read_some(file.get(), std::span(bytes).subspan(filled)).value_or(0);
-    if (more == 0) break;
-    filled += more;
-  }
-  bytes.resize(filled);
-  return bytes;
-}
-
-void write_to(const UniqueFd& file, std::string_view bytes, std::string_view what) {
-  try {
-    write_all(file.get(), bytes);
-  } catch (const std::system_error& error) {
-    throw std::system_error(error.code(), fmt::format("cannot write {}", what));
-  }
-}
 
 }  // namespace
 
@@ -56,19 +29,22 @@ Json BackupManifest::to_json() const {
   return {{"created_at", format_timestamp(created_at)},
           {"version", version},
           {"schema", schema},
-          {"store_bytes", store_bytes}};
+          {"store_bytes", store_bytes},
+          {"blob_bytes", blob_bytes}};
 }
 
 void write_backup(const fs::path& file, const BackupManifest& manifest, const UniqueFd& store,
-                  const EncryptionKey& key) {
+                  const EncryptionKey& key, const std::function<void(SealedWriter&)>& write_blobs) {
   Json fields = manifest.to_json();
   fields["key_check"] = to_hex(key.seal("", kKeyCheckPurpose));
   const std::string heading = fmt::format("{}{}\n{}\n", kMark, kFormat, to_text(fields));
   const std::string hash = sha256_hex(heading);
   const UniqueFd out = open_file(file, O_WRONLY | O_CREAT | O_EXCL, 0600);
   write_to(out, heading + hash + "\n", "the backup");
-  for (std::uint64_t offset = 0; offset < manifest.store_bytes; offset += kPieceBytes)
-    write_to(out, key.seal(read_bytes(store, kPieceBytes), purpose_of_piece(hash, offset)), "the backup");
+  SealedWriter sealed(out, key, hash);
+  for (std::string piece; !(piece = read_bytes(store, kMiB)).empty();) sealed.write(piece);
+  if (write_blobs) write_blobs(sealed);
+  sealed.flush();
   checked(::fsync(out.get()), "sync", file.native());
 }
 
@@ -105,11 +81,22 @@ bool BackupReader::opens_with(const EncryptionKey& key) const {
   return key.unseal(key_check_, kKeyCheckPurpose).has_value();
 }
 
-void BackupReader::verify(const EncryptionKey& key) { read_pieces(key, nullptr); }
+void BackupReader::verify(const EncryptionKey& key) {
+  read_pieces(key, [](SealedReader& sealed) {
+    while (!sealed.is_at_end()) sealed.read(kMiB);
+  });
+}
 
 void BackupReader::extract(const EncryptionKey& key, const fs::path& store) {
   const UniqueFd out = open_file(store, O_WRONLY | O_CREAT | O_EXCL, 0600);
-  read_pieces(key, &out);
+  read_pieces(key, [&](SealedReader& sealed) {
+    for (std::uint64_t left = manifest_.store_bytes; left > 0;) {
+      const std::string_view piece = sealed.read(left);
+      write_to(out, piece, "the restored store");
+      left -= piece.size();
+    }
+    restore_blobs(sealed, *blobs_in_directory(blob_directory_of(store)));
+  });
   checked(::fsync(out.get()), "sync", store.native());
 }
 
@@ -132,6 +119,7 @@ void BackupReader::read_manifest(const std::string& text) {
                  .version = fields.at("version").text(),
                  .schema = fields.at("schema").count(),
                  .store_bytes = fields.at("store_bytes").count()};
+    if (const auto blob_bytes = fields.find("blob_bytes")) manifest_.blob_bytes = blob_bytes->count();
     key_check_ = from_hex(fields.at("key_check").text());
   } catch (const InvalidInput& error) {
     refuse_damage(std::string("its manifest: ") + error.what());
@@ -140,16 +128,10 @@ void BackupReader::read_manifest(const std::string& text) {
   if (manifest_.store_bytes == 0) refuse_damage("it holds no store");
 }
 
-void BackupReader::read_pieces(const EncryptionKey& key, const UniqueFd* out) {
-  const std::size_t overhead = key.seal("", "").size();
-  for (std::uint64_t offset = 0; offset < manifest_.store_bytes; offset += kPieceBytes) {
-    const std::size_t size = std::min(kPieceBytes, manifest_.store_bytes - offset) + overhead;
-    const std::string sealed = read_bytes(file_, size);
-    if (sealed.size() < size) refuse_damage("it is cut short");
-    const auto piece = key.unseal(sealed, purpose_of_piece(heading_hash_, offset));
-    if (!piece) refuse_damage(fmt::format("its piece {} was changed", offset / kPieceBytes + 1));
-    if (out != nullptr) write_to(*out, *piece, "the restored store");
-  }
+void BackupReader::read_pieces(const EncryptionKey& key, const std::function<void(SealedReader&)>& read) {
+  SealedReader sealed(file_, key, heading_hash_, manifest_.size(),
+                      [this](std::string_view fault) { refuse_damage(fault); });
+  read(sealed);
   if (!read_bytes(file_, 1).empty()) refuse_damage("something follows its end");
 }
 

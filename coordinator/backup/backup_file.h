@@ -3,19 +3,19 @@
 #include <cstdint>
 #include <string>
 
-#include "coordinator/store/encryption_key.h"
+#include "coordinator/backup/sealed_stream.h"
 #include "shared/json/json.h"
 #include "shared/os/files.h"
 #include "shared/time/clock.h"
 
-// A backup is three lines of text, and then a copy of the store in sealed pieces:
+// A backup is three lines of text, and then a copy of the store and its blobs, in sealed pieces:
 //
 //   trimus-backup 1       the format
 //   {...}                 the manifest, with `key_check`, which only the right key unseals
 //   HEX                   the SHA-256 of those two lines, which tells damage from a wrong key
 //
-// Each piece but the last holds 1 MiB, and is sealed to that hash and to its own number. So without the key
-// nothing can be read, changed, moved or left out.
+// That hash is the label of the pieces. A program that knows nothing of blobs refuses a backup with some by
+// its schema.
 namespace trimus::coordinator {
 
 struct BackupManifest {
@@ -23,13 +23,16 @@ struct BackupManifest {
   std::string version;   // Of the program that made it.
   std::uint64_t schema = 0;
   std::uint64_t store_bytes = 0;
+  std::uint64_t blob_bytes = 0;
 
+  std::uint64_t size() const { return store_bytes + blob_bytes; }
   Json to_json() const;
 };
 
-// `store` must have the size that the manifest gives. The new file is 0600, and on disk when this returns.
+// `store`, and what `write_blobs` writes, must have the sizes that the manifest gives. The new file is 0600,
+// and on disk when this returns.
 void write_backup(const fs::path& file, const BackupManifest& manifest, const UniqueFd& store,
-                  const EncryptionKey& key);
+                  const EncryptionKey& key, const std::function<void(SealedWriter&)>& write_blobs = {});
 
 // By its first word alone.
 bool looks_like_backup(const fs::path& file);
@@ -43,14 +46,16 @@ class BackupReader {
   const BackupManifest& manifest() const { return manifest_; }
   bool opens_with(const EncryptionKey& key) const;
 
-  // Call one of these, once. Both check every byte; `extract` also writes the store to a new file.
+  // Call one of these, once. Both check every byte; `extract` also writes the store to a new file, with its
+  // blobs beside it.
   void verify(const EncryptionKey& key);
   void extract(const EncryptionKey& key, const fs::path& store);
 
  private:
   std::string read_line();
   void read_manifest(const std::string& text);
-  void read_pieces(const EncryptionKey& key, const UniqueFd* out);
+  // `read` must take all of them.
+  void read_pieces(const EncryptionKey& key, const std::function<void(SealedReader&)>& read);
   [[noreturn]] void refuse_damage(std::string_view fault) const;
 
   fs::path path_;

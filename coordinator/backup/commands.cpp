@@ -109,7 +109,7 @@ void run_backup(const BackupFlags& flags) {
   view["file"] = backup.file.string();
   print(flags.json ? to_text(view) : backup.file.string());
   say(fmt::format("backed up {}. Only the key in {} opens it, so keep a copy of that, apart from the backups",
-                  format_size(backup.manifest.store_bytes), backup.key_source));
+                  format_size(backup.manifest.size()), backup.key_source));
 }
 
 void run_restore(const BackupFlags& flags) {
@@ -119,7 +119,7 @@ void run_restore(const BackupFlags& flags) {
   if (flags.check) {
     const BackupManifest manifest = check_backup(request);
     if (flags.json) return print(to_text(manifest.to_json()));
-    return print(fmt::format("intact: {}, made at {} by Trimus {}", format_size(manifest.store_bytes),
+    return print(fmt::format("intact: {}, made at {} by Trimus {}", format_size(manifest.size()),
                              format_timestamp(manifest.created_at), printable(manifest.version)));
   }
   const Restored restored = restore(request);
@@ -147,7 +147,8 @@ void run_migrate(const BackupFlags& flags) {
       fmt::format("start `serve` with the same DATABASE_URL. Each further coordinator needs that, and the "
                   "key in {} as {}",
                   migrated.key_source, kKeyVariable));
-  say("the old store is " + migrated.old_store.string() + "; delete it once all is well");
+  say("the old store is " + migrated.old_store.string() +
+      "; once all is well, delete it and whatever else begins with that name");
 }
 
 // CLI11's own reading of an optional would take an empty value for none.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/backup/blob_copying.h"
 #include "coordinator/backup/restore.h"
 #include "coordinator/store/copying.h"
 #include "coordinator/store/migrations.h"
@@ -32,6 +33,7 @@ void copy_instance(const fs::path& file, const Connect& database, const Actor& a
   Transaction db(*to);
   require_no_instance(db, sqlite, file);
   migrated.rows = copy_tables(sqlite, *to);
+  for (const ListedBlob& stored : list_blobs(sqlite)) copy_blob(*blobs_of(*from), stored, *blobs_of(*to));
   migrated.inventory = record_new_store(db, actor, "instance.migrate", "from SQLite to PostgreSQL");
   // Beside a SQLite file the note means nothing, so it may come first.
   directory.note_store_is_in_postgres(db);
@@ -63,6 +65,9 @@ Migrated migrate_to_postgres(const InstanceLocation& instance) {
   if (const fs::path wal = file.native() + "-wal"; fs::exists(wal))
     fs::rename(wal, migrated.old_store.native() + "-wal");
   fs::rename(file, migrated.old_store);
+  fs::remove(DiskReserve(file).file());
+  if (fs::exists(blob_directory_of(file)))
+    fs::rename(blob_directory_of(file), blob_directory_of(migrated.old_store));
   sync_directory(directory);
   return migrated;
 }

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "coordinator/backup/scratch_directory.h"
+#include "coordinator/store/blobs.h"
+#include "coordinator/store/files.h"
 #include "shared/base/invalid_input.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
@@ -38,6 +40,7 @@ void prepare_store(const fs::path& file, const RestoreRequest& request, const Ac
     return consult_other_stores(backup, request.instance.directory, request.instance.database_url, known);
   });
   restored.recovery = store.write([&](Transaction& db) {
+    discard_unfinished_blobs(db);  // A backup lacks their bytes.
     return recover(db, known, restored.other_stores.current, request.unfinished, actor);
   });
 }
@@ -50,6 +53,22 @@ bool holds_key(const fs::path& file, const EncryptionKey& key) {
   }
 }
 
+// Hard links, which take the place of any blobs with the same ids.
+void link_blobs(const fs::path& from_store, const fs::path& to_store) {
+  const fs::path from = blob_directory_of(from_store);
+  const fs::path to = blob_directory_of(to_store);
+  if (!fs::exists(from)) return;
+  make_private_directory(to);
+  for (const std::string& id : blobs_in_directory(from)->list()) {
+    // The old store is still in place, so its blob must not be absent for a moment.
+    fs::remove(to / ".link");
+    fs::create_hard_link(from / id, to / ".link");
+    fs::rename(to / ".link", to / id);
+  }
+  sync_directory(to);
+  sync_directory(to.parent_path());
+}
+
 // By links, so that the directory is never without a store: a start would take it for a new instance.
 fs::path set_aside(const fs::path& directory) {
   fs::path aside = directory / ("replaced-" + compact_timestamp(wall_now()));
@@ -58,6 +77,7 @@ fs::path set_aside(const fs::path& directory) {
   for (const std::string& name : {store, store + "-wal", std::string(kKeyFile)}) {
     if (fs::exists(directory / name)) fs::create_hard_link(directory / name, aside / name);
   }
+  link_blobs(directory / store, aside / store);
   sync_directory(aside);
   sync_directory(directory);
   // SQLite would play the old store's WAL into the new one.
@@ -111,7 +131,10 @@ Restored restore(const RestoreRequest& request) {
 
   scratch.ignore_signals();
   const bool has_other_key = fs::exists(key_file) && !holds_key(key_file, found.key);
-  if (has_store || has_other_key) restored.set_aside = set_aside(directory);
+  if (has_store || has_other_key || fs::exists(blob_directory_of(store)))
+    restored.set_aside = set_aside(directory);
+  // Blobs that only the old store knows are stray, and go at the next start.
+  link_blobs(draft, store);
   fs::rename(draft, store);
   // Whoever keeps the key in the environment has chosen not to have it on this disk.
   if (found.source != kKeyVariable) {

@@ -20,16 +20,30 @@ void update_company(Context& context) {
   if (const auto weight = context.find("--weight")) request["weight"] = *weight;
   if (const auto cap = context.find("--max-running"))
     request["max_running"] = to_lower(trim(*cap)) == "none" ? Json() : Json(*cap);
-  if (request.empty()) throw InvalidInput("give --weight, --max-running or both");
+  if (const auto quota = context.find("--storage")) request["storage"] = *quota;
+  if (const auto quota = context.find("--caller-storage")) request["caller_storage"] = *quota;
+  if (request.empty()) throw InvalidInput("give --weight, --max-running, --storage or --caller-storage");
   const Json company = context.post("/v1/companies/" + CompanyId::parse(context.text("NAME")).str(), request);
   const std::string cap = text_at(company, "max_running");
-  context.print_row(company, {text_at(company, "id"), "weight " + text_at(company, "weight"),
-                              cap.empty() ? "no cap" : "at most " + cap + " running"});
+  Row row{text_at(company, "id"), "weight " + text_at(company, "weight"),
+          cap.empty() ? "no cap" : "at most " + cap + " running"};
+  if (context.has("--storage") || context.has("--caller-storage")) {
+    row.push_back("storage " + describe_quota(company.at("storage")));
+    row.push_back("each caller " + describe_quota(company.at("storage"), "caller_quota"));
+  }
+  context.print_row(company, row);
 }
 
 void list_companies(Context& context) {
-  context.print_table(context.list("/v1/companies"),
-                      {{"COMPANY", "id"}, "weight", "max_running", "created_at"}, "no companies");
+  Json companies = context.list("/v1/companies");
+  if (context.wants_json()) return print_json(companies);
+  for (Json& company : companies) {
+    company["stored"] = format_size(company.at("storage").at("used").get<std::uint64_t>());
+    company["quota"] = describe_quota(company.at("storage"));
+  }
+  context.print_table(companies,
+                      {{"COMPANY", "id"}, "weight", "max_running", "stored", "quota", "created_at"},
+                      "no companies");
 }
 
 void create_token(Context& context) {
@@ -97,12 +111,15 @@ Subcommands access_commands() {
   const Subcommands companies{
       command("create", "Make a company, unless it exists", "trimus company create research", create_company,
               {{"NAME", "Lowercase letters, digits, - and _"}, kJson}),
-      command("update", "Set a company's share of the workers",
-              "trimus company update research --weight 3 --max-running 20", update_company,
-              {{"NAME", "The company"},
-               {"--weight N", "Its share against the others', from 1 (the default) to 1000"},
-               {"--max-running N", "The most tasks that it may run at once, or none"},
-               kJson}),
+      command(
+          "update", "Set a company's share of the workers, and its storage quota",
+          "trimus company update research --weight 3 --max-running 20", update_company,
+          {{"NAME", "The company"},
+           {"--weight N", "Its share against the others', from 1 (the default) to 1000"},
+           {"--max-running N", "The most tasks that it may run at once, or none"},
+           {"--storage SIZE", "The most that it may store on the coordinator, or none, or default"},
+           {"--caller-storage SIZE", "The same for each of its A2A callers and peers (default: a quarter)"},
+           kJson}),
       command("list", "List the companies that you can see", "trimus company list --json", list_companies,
               {kJson})};
   const Subcommands tokens{

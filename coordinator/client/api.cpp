@@ -61,17 +61,23 @@ Json Api::poll(std::string_view path, http::Query query) {
 }
 
 Json Api::list(std::string_view path, http::Query query, std::size_t limit) {
-  constexpr std::size_t kLargestPage = 1000;
   Json items = Json::array();
-  while (items.size() < limit) {
-    query["limit"] = std::to_string(std::min(limit - items.size(), kLargestPage));
+  for_each(path, std::move(query), limit, [&](Json item) { items.push_back(std::move(item)); });
+  return items;
+}
+
+void Api::for_each(std::string_view path, http::Query query, std::size_t limit,
+                   const std::function<void(Json)>& take) {
+  constexpr std::size_t kLargestPage = 1000;
+  while (limit > 0) {
+    query["limit"] = std::to_string(std::min(limit, kLargestPage));
     Json page = client_.get(path, query);
-    for (Json& item : page.at("items")) items.push_back(std::move(item));
+    limit -= std::min(limit, page.at("items").size());
+    for (Json& item : page.at("items")) take(std::move(item));
     const std::optional<Field> cursor = Field(page).find("next_cursor");
     if (!cursor) break;
     query["cursor"] = cursor->scalar_text();
   }
-  return items;
 }
 
 std::string parse_short_id(std::string_view text) {

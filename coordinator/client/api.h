@@ -36,6 +36,9 @@ class Api {
 
   // An array of the first `limit` items, from as many pages as that takes.
   Json list(std::string_view path, http::Query query = {}, std::size_t limit = kAll);
+  // The same, an item at a time.
+  void for_each(std::string_view path, http::Query query, std::size_t limit,
+                const std::function<void(Json)>& take);
 
  private:
   Profile profile_;

@@ -28,6 +28,7 @@ void audit(Context& context) {
   if (const auto since = context.parsed("--since", parse_moment)) query["since"] = *since;
   if (const auto until = context.parsed("--until", parse_moment)) query["until"] = *until;
 
+  if (wants_all && context.wants_json()) return context.print_list("/v1/audit", query);
   Json records = context.list("/v1/audit", query, wants_all ? Api::kAll : limit + 1);
   const bool has_more = !wants_all && records.size() > limit;
   if (has_more) records.erase(limit);

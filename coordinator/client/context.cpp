@@ -28,6 +28,13 @@ Json Context::list(std::string_view path, http::Query query, std::size_t limit) 
   return api().list(resolve(path), std::move(query), limit);
 }
 
+void Context::print_list(std::string_view path, http::Query query, std::size_t limit) {
+  if (path.starts_with('/') && has("--company")) query["company"] = api().company().str();
+  JsonArrayPrinter printer;
+  api().for_each(resolve(path), std::move(query), limit, [&](const Json& item) { printer.add(item); });
+  printer.finish();
+}
+
 Json Context::remove_if_present(std::string_view list, std::string_view name, const http::Query& query) {
   const std::string path = resolve(list);
   try {

@@ -19,6 +19,8 @@ class Context : public Arguments {
   Json post(std::string_view path, const Json& body);
   // A list that is not the company's spans all that the token can see, unless --company narrows it.
   Json list(std::string_view path, http::Query query = {}, std::size_t limit = Api::kAll);
+  // The same for --json, which it prints as it comes.
+  void print_list(std::string_view path, http::Query query = {}, std::size_t limit = Api::kAll);
   // Removes a member of a list, or with no name the one that `query` picks, and returns it. If it is not
   // there, says so and returns null, so that a removal can be repeated.
   Json remove_if_present(std::string_view list, std::string_view name, const http::Query& query = {});

@@ -1,10 +1,7 @@
-#include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <nlohmann/json.hpp>
-#include <thread>
 
 #include "certs/certificate.h"
 #include "coordinator/client/commands.h"
@@ -14,42 +11,18 @@
 #include "shared/model/finding.h"
 #include "shared/os/signals.h"
 #include "shared/text/strings.h"
-#include "shared/text/units.h"
 
 namespace trimus::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-// The worker.toml that `trimus dev` uses when it is given none: any image, roomy defaults, and the machine as
-// the ceiling. It leaves `memory` and `cpus` to the worker: once stated, even as ceilings, they need a
-// cgroup, which an ordinary user may not have.
-std::string worker_config_for_this_machine() {
-  // Agents mostly wait, so even a small machine can hold a few.
-  const unsigned slots = std::clamp(std::thread::hardware_concurrency(), 4U, 64U);
-  const std::uint64_t memory =
-      static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)) / kMiB;
-  // /tmp and /dev/shm live in memory. With every slot's full, half of it is still free.
-  const std::uint64_t scratch = std::clamp<std::uint64_t>(memory / 4 / slots, 1, 1024);
-  return fmt::format(
-      R"(# `trimus dev` writes this file at each start. To change it, pass a copy with --worker-config.
-slots = {0}
-
-[defaults]
-pids_limit = 1024
-tmp_size = "{1}m"
-shm_size = "{1}m"
-
-[ceilings]
-pids_limit = 16384
-tmp_size = "{2}m"
-shm_size = "{2}m"
-
+// The worker.toml that `trimus dev` uses when it is given none. The worker chooses the sizes.
+constexpr const char* kDevWorkerConfig =
+    R"(# `trimus dev` writes this file at each start. To change it, pass a copy with --worker-config.
 [docker]
 images = ["*"]
-)",
-      slots, scratch, memory / 2);
-}
+)";
 
 UniqueFd lock_directory(const fs::path& directory) {
   make_private_directory(directory);
@@ -68,9 +41,9 @@ void name_missing_limits(const Json& worker) {
     }
   }
   if (missing.empty()) return;
-  say("sandboxes work, but with no limit on " + join(missing, " or ") +
+  say("sandboxes work, but a task can have no limit on " + join(missing, " or ") +
       ", because the worker has no cgroup of its own here. A task that asks for such a limit will wait. "
-      "The limits on processes, /tmp and /dev/shm hold");
+      "The limits on processes, /tmp and /dev/shm hold, and no run can keep most of the memory");
 }
 
 // A coordinator and a worker in one directory. However it is left, both are stopped.
@@ -112,11 +85,12 @@ class DevCluster {
     if (!await(*coordinator_, "listening on ")) return;
 
     Api api(read_profile(directory_ / "coordinator/client.toml"));
-    enrol_once(api);
-    std::vector<std::string> work{"trimus-worker", "run",   "--config",
-                                  worker_config,   "--url", api.profile().urls.str()};
+    enrol_once(api, worker_config);
+    std::vector<std::string> work{
+        "trimus-worker",         "run", "--config", worker_config, "--sizes=machine", "--url",
+        api.profile().urls.str()};
     for (const std::string& tool : arguments.all("--tool")) work.push_back("--tool=" + tool);
-    worker_.emplace(work, worker_environment(), directory_ / "worker.log");
+    worker_.emplace(work, worker_environment(worker_config), directory_ / "worker.log");
     const std::optional<std::string> name = await(*worker_, "online as ");
     if (!name) return;
 
@@ -151,12 +125,13 @@ class DevCluster {
       throw InvalidInput("--worker-config: " + printable(*named) + " does not exist");
     if (named) return fs::absolute(*named);
     fs::path generated = directory_ / "worker.generated.toml";
-    replace_file(generated, worker_config_for_this_machine());
+    replace_file(generated, kDevWorkerConfig);
     return generated;
   }
 
-  Environment worker_environment() const {
+  Environment worker_environment(const fs::path& config) const {
     Environment environment = environment_;
+    environment["TRIMUS_WORKER_CONFIG"] = config;  // With it, `join` writes no file of its own.
     environment["TRIMUS_HOME"] = directory_;
     for (const char* secret : {"TRIMUS_TOKEN", "TRIMUS_ENCRYPTION_KEY", "DATABASE_URL"})
       environment.erase(secret);
@@ -164,7 +139,7 @@ class DevCluster {
   }
 
   // The note holds the authority's fingerprint, so a coordinator that was wiped gets its worker back.
-  void enrol_once(Api& api) const {
+  void enrol_once(Api& api, const fs::path& worker_config) const {
     const fs::path note = directory_ / "enrolled";
     const std::string fingerprint = "sha256:" + certs::fingerprint(api.authority_pem());
     if (fs::exists(directory_ / "worker") && fs::exists(note) && read_file(note) == fingerprint) return;
@@ -173,7 +148,7 @@ class DevCluster {
         api.http().post("/v1/invitations", {{"companies", Json::array({CompanyId::initial().str()})}});
     Daemon join({"trimus-worker", "join", api.profile().urls.str(), "--fingerprint", fingerprint, "--secret",
                  text_at(invitation, "secret"), "--name", "dev", "--force"},
-                worker_environment(), directory_ / "worker.log");
+                worker_environment(worker_config), directory_ / "worker.log");
     if (join.process().wait_until(Clock::now() + 1min) != 0) join.fail("could not join");
     replace_file(note, fingerprint);
   }
@@ -265,7 +240,7 @@ Subcommand dev_command() {
       {{"--dir DIR", "Where to keep everything (default: TRIMUS_HOME/dev)"},
        {"--listen ADDR", "Default 127.0.0.1:7443. Port 0 picks a free one"},
        {"--console-listen ADDR", "The console's address, on loopback (default: a free port)"},
-       {"--worker-config FILE", "A worker.toml (default: sized to the machine)"},
+       {"--worker-config FILE", "A worker.toml. The sizes that it leaves out follow the machine"},
        {"--tool PROGRAM...", "Puts that program's installation in the sandbox, read-only; may be repeated"},
        {"--allow-private TARGET...",
         "A private host or range that endpoints and peers may have; may be repeated"},

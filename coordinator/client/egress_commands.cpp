@@ -74,6 +74,7 @@ void denials(Context& context) {
   http::Query query;
   if (const auto task = context.parsed("--task", parse_short_id)) query["task"] = *task;
   if (const auto since = context.parsed("--since", parse_moment)) query["since"] = *since;
+  if (context.wants_json()) return context.print_list("egress/denials", query);
   context.print_table(context.list("egress/denials", query),
                       {"name", "count", "reasons", "ports", "first_at", "last_at", "tasks"}, "no denials");
 }

@@ -9,6 +9,7 @@
 #include "coordinator/client/commands.h"
 #include "coordinator/client/missing_parts.h"
 #include "coordinator/client/table.h"
+#include "coordinator/client/task_results.h"
 #include "coordinator/client/terminal.h"
 #include "coordinator/client/transfers.h"
 #include "shared/archive/archive.h"
@@ -20,15 +21,7 @@
 namespace trimus::cli {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr const char* kPatchName = "changes.patch";
-// How far artifacts may expand beyond the most that the coordinator stores of them.
-constexpr std::uint64_t kLargestExpansion = 8;
-
-Json fetch_task(Api& api, std::string_view id) {
-  return persist([&] { return api.http().get(api.task_path(id)); }, 5s);
-}
 
 struct Download {
   UniqueFd file;
@@ -67,9 +60,7 @@ void patch(Context& context) {
   if (offset == 0) say("the patch is empty: the task changed no file");
 }
 
-archive::Limits artifact_limits(Api& api) {
-  return {.bytes = kLargestExpansion * fetch_limit(api, "artifacts_size")};
-}
+archive::Limits artifact_limits(Api& api) { return {.bytes = fetch_expansion_limit(api)}; }
 
 // Reads the whole archive, so that a bad one is refused before any of it is extracted.
 std::vector<archive::Entry> list_entries(int fd, const archive::Limits& limits) {
@@ -162,7 +153,29 @@ void save_files(Api& api, const Json& task, const fs::path& out) {
     say((out / kPatchName).string() + " is not this task's patch: it left none");
 }
 
+// One that works from the current directory.
+std::string command_to_apply(Api& api, const Json& task, const std::optional<fs::path>& sent) {
+  const std::string named = words_naming(api, task);
+  if (find_file(task, FileKind::changes) == nullptr) return patch_command(named, sent);
+  const bool is_found = !sent || apply::Records(current_environment()).origin_of(text_at(task, "id"));
+  return "trimus apply " + named + (is_found ? "" : " --dir " + shell_word(sent->native()));
+}
+
 }  // namespace
+
+std::optional<fs::path> directory_to_send(const Json& request) {
+  const std::string path = text_at(request, "workspace.path");
+  std::error_code error;  // The upload says what is wrong with it.
+  const fs::path directory = fs::canonical(path, error);
+  return path.empty() || error ? std::nullopt : std::optional(directory);
+}
+
+void remember_directory(const Json& task, const std::optional<fs::path>& sent) {
+  const apply::Records records(current_environment());
+  const std::string from = text_at(task, "spec.workspace.from");
+  if (sent) records.note_sent(text_at(task, "id"), *sent);
+  if (!from.empty()) records.note_inherited(text_at(task, "id"), from);
+}
 
 std::optional<std::string> prepare_output(const Arguments& arguments) {
   std::optional<std::string> out = arguments.find("--out");
@@ -173,37 +186,30 @@ std::optional<std::string> prepare_output(const Arguments& arguments) {
 }
 
 void bring_files_home(Api& api, const std::string& id, const std::optional<std::string>& out,
-                      std::string_view apply_command) {
+                      const std::optional<fs::path>& sent) {
   const Json task = fetch_task(api, id);
-  const Json* changes = find_file(task, FileKind::patch);
-  const bool has_artifacts = find_file(task, FileKind::artifacts) != nullptr;
-  const std::string company =
-      api.company() == CompanyId::initial() ? "" : " --company " + api.company().str();
-  const std::string named = text_at(task, "id").substr(0, 8) + company;
-
   if (out) save_files(api, task, *out);
-  if (has_artifacts && !out) say("to fetch the artifacts: trimus artifacts " + named + " --out DIR");
-  if (changes == nullptr) return;
-  const std::uint64_t count = Field(*changes).at("files_changed").count();
-  const std::string changed = describe_changes(count, !MissingParts(task).any_of({Omission::Part::patch}));
-  if (const std::string earlier = text_at(task, "reply_to"); count > 0 && !earlier.empty()) {
-    say(fmt::format("if you applied the last turn's patch, undo it first: trimus patch {}{} | git apply -R",
-                    earlier.substr(0, 8), company));
-  }
-  if (out) {
-    say(changed + "; the patch is " + (fs::path(*out) / kPatchName).string());
-  } else {
-    say(count == 0 ? changed : fmt::format("{}: trimus patch {} | {}", changed, named, apply_command));
-  }
+  if (find_file(task, FileKind::artifacts) != nullptr && !out)
+    say("to fetch the artifacts: trimus artifacts " + words_naming(api, task) + " --out DIR");
+  const Json* stored = find_file(task, FileKind::patch);
+  if (stored == nullptr) return;
+  const std::uint64_t count = Field(*stored).at("files_changed").count();
+  std::string changed = describe_changes(count, !MissingParts(task).any_of({Omission::Part::patch}));
+  if (out) changed += "; the patch is " + (fs::path(*out) / kPatchName).string();
+  // A later turn that is back where the first began still has the earlier ones to take out.
+  const bool goes_on = !text_at(task, "reply_to").empty() || !text_at(task, "spec.workspace.from").empty();
+  if (count == 0 && (!goes_on || find_file(task, FileKind::changes) == nullptr)) return say(changed);
+  if (count == 0) changed += "; to take out an earlier turn that you applied";
+  if (!text_at(task, "spec.workspace.git").empty()) changed += "; in a checkout of the repository";
+  say(changed + ": " + command_to_apply(api, task, sent));
 }
 
 Subcommands file_commands() {
-  const Option attempt{"--attempt N", "That of this attempt (default: the latest)"};
-  return {command("patch", "Print what a task changed in its workspace", "trimus patch 3f9a | git apply",
-                  patch, {kTaskId, attempt, kCompany}),
+  return {command("patch", "Print what a task changed in its workspace", "trimus patch 3f9a | less", patch,
+                  {kTaskId, kAttempt, kCompany}),
           command("artifacts", "List or fetch the files that a task returned",
                   "trimus artifacts 3f9a --out results", artifacts,
-                  {kTaskId, attempt, kCompany, {"--out DIR", "Extract them into this directory"}, kJson})};
+                  {kTaskId, kAttempt, kCompany, {"--out DIR", "Extract them into this directory"}, kJson})};
 }
 
 }  // namespace trimus::cli

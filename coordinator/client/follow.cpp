@@ -34,7 +34,8 @@ bool is_fault_of_trimus(std::string_view why) {
                                 reason::kWorkerLost,          reason::kSuperseded,
                                 reason::kProviderAuth,        reason::kRateLimited,
                                 reason::kProviderUnavailable, reason::kConversationUnavailable,
-                                reason::kTurnLimit,           reason::kBudget};
+                                reason::kTurnLimit,           reason::kBudget,
+                                reason::kQuotaExhausted};
   return std::find(kReasons.begin(), kReasons.end(), why) != kReasons.end();
 }
 

@@ -26,19 +26,23 @@ MissingParts::MissingParts(const Json& task, std::optional<std::int64_t> attempt
   for (const Field& item : list->items()) omissions_.push_back(Omission::read(item));
 }
 
-bool MissingParts::any_of(const Parts& parts) const {
-  return std::ranges::any_of(omissions_,
-                             [&](const Omission& omission) { return parts.contains(omission.part); });
+std::vector<Omission> MissingParts::in(const Parts& parts) const {
+  std::vector<Omission> found = omissions_;
+  std::erase_if(found, [&](const Omission& omission) { return !parts.contains(omission.part); });
+  return found;
+}
+
+bool MissingParts::any_of(const Parts& parts) const { return !in(parts).empty(); }
+
+bool MissingParts::say_those_in(const Parts& parts) const {
+  std::ranges::for_each(in(parts), say_missing);
+  return any_of(parts);
 }
 
 void MissingParts::say_all() const { std::ranges::for_each(omissions_, say_missing); }
 
 void MissingParts::fail_if_in(Omission::Part part) const {
-  if (!any_of({part})) return;
-  for (const Omission& omission : omissions_) {
-    if (omission.part == part) say_missing(omission);
-  }
-  throw ExitWith{1};
+  if (say_those_in({part})) throw ExitWith{1};
 }
 
 }  // namespace trimus::cli

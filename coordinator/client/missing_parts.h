@@ -19,6 +19,9 @@ class MissingParts {
   explicit MissingParts(const Json& task, std::optional<std::int64_t> attempt = {});
 
   bool any_of(const Parts& parts) const;
+  std::vector<Omission> in(const Parts& parts) const;
+  // Names on stderr what these parts lack, and returns whether that is anything.
+  bool say_those_in(const Parts& parts) const;
   // Names on stderr all that is missing.
   void say_all() const;
   // For a command that delivers one part: names what that lacks, if anything, and then ends the command

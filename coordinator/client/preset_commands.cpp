@@ -38,9 +38,11 @@ void set_secret(Context& context) {
   const std::string value = read_secret_value(name);
   Json request{{"name", name}, {"value", value}, {"any_task", context.has("--any-task")}};
   if (context.has("--allow-in-files")) request["allow_in_files"] = true;
+  if (context.has("--allow-push")) request["allow_push"] = true;
   const Json secret = context.post(path, request);
   if (context.has("--allow-in-files"))
-    say("patches and artifacts may hold it, and everyone in the company can read those");
+    say("patches and artifacts may hold it, and everyone in the company can read those; an agent's model may "
+        "see it too");
   if (trim(value).size() < kShortestRedacted) say("the value is too short to be redacted from logs");
   context.print_row(secret, {name + (context.has("--any-task")
                                          ? " is set; every member can use it, and so read it"
@@ -48,9 +50,10 @@ void set_secret(Context& context) {
 }
 
 void list_secrets(Context& context) {
-  context.print_table(context.list("secrets"),
-                      {"name", "any_task", {"IN FILES", "allow_in_files"}, "updated_at", "agents"},
-                      "no secrets that you can name. An admin makes one with: trimus secret set NAME");
+  context.print_table(
+      context.list("secrets"),
+      {"name", "any_task", {"IN FILES", "allow_in_files"}, {"PUSH", "allow_push"}, "updated_at", "agents"},
+      "no secrets that you can name. An admin makes one with: trimus secret set NAME");
 }
 
 void remove_secret(Context& context) {
@@ -179,16 +182,23 @@ Subcommands agent_commands() {
 }  // namespace
 
 Options preset_options() {
-  return {{"--adapter NAME", "One of " + join(adapter_names(), ", ")},
-          {"--model NAME", "The model that an agent CLI uses"},
-          {"--image IMAGE", "Run in a container of this image, with the docker adapter"},
-          {"--tag TAG...",
-           "Run only on a worker with this tag: NAME, KEY=VALUE or KEY=*; with ! in front, only without it"},
-          {"--gpus N", "Give it this many GPUs of its own"},
-          {"--volume NAME...", "Give it this volume, on a worker that has it"},
-          {"--env NAME[=VALUE]...", "Set a variable; without a value, pass on your own"},
-          {"--secret NAME...", "Give it this secret of the company, as a variable"},
-          {"--set FIELD=VALUE...", "Set any field, as in adapter_config.memory=2g"}};
+  return {
+      {"--adapter NAME", "One of " + join(adapter_names(), ", ")},
+      {"--model NAME", "The model that an agent CLI uses"},
+      {"--project-config",
+       "Let a sandboxed agent CLI load the repository's skills, hooks, MCP servers and the like"},
+      {"--json-schema FILE|JSON", "Have an agent CLI answer in this shape, as the result's data"},
+      {"--image IMAGE", "Run on this image: in a container, or in the sandbox that --adapter names"},
+      {"--tag TAG...",
+       "Run only on a worker with this tag: NAME, KEY=VALUE or KEY=*; with ! in front, only without it"},
+      {"--gpus N", "Give it this many GPUs of its own"},
+      {"--volume NAME...", "Give it this volume, on a worker that has it"},
+      {"--env NAME[=VALUE]...", "Set a variable; without a value, pass on your own"},
+      {"--secret NAME...", "Give it this secret of the company, as a variable"},
+      {"--setup COMMAND", "Run this shell command first, as in 'npm ci'"},
+      {"--cache-setup GLOB...", "Run the setup once for each content of these files, and keep what it left"},
+      {"--check COMMAND", "Run this shell command last; the task fails unless it succeeds"},
+      {"--set FIELD=VALUE...", "Set any field, as in adapter_config.memory=2g"}};
 }
 
 Subcommands preset_commands() {
@@ -200,7 +210,9 @@ Subcommands preset_commands() {
                kJson,
                {"EXTRA...", "Refused: the value is never an argument"},
                {"--any-task", "Let every member use it, and so read it"},
-               {"--allow-in-files", "Let patches and artifacts carry it out of a run"}}),
+               {"--allow-in-files",
+                "Let patches and artifacts carry it out of a run, and an agent's model read it"},
+               {"--allow-push", "Let a task that clones with it use --push"}}),
       command("list", "List secrets, never their values", "trimus secret list --json", list_secrets,
               {kCompany, kJson}),
       command("remove", "Remove a secret", "trimus secret remove NPM_TOKEN", remove_secret,

@@ -5,37 +5,23 @@
 #include "coordinator/client/follow.h"
 #include "coordinator/client/interrupts.h"
 #include "coordinator/client/missing_parts.h"
+#include "coordinator/client/submission.h"
 #include "coordinator/client/table.h"
 #include "coordinator/client/task_request.h"
 #include "coordinator/client/terminal.h"
-#include "coordinator/client/transfers.h"
 #include "shared/json/field.h"
-#include "shared/text/encoding.h"
 
 namespace trimus::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Every submission carries a key, so one whose reply was lost can be repeated without running twice.
-Json submit_task(Api& api, const std::string& path, Json request) {
-  if (!Field(request).find("idempotency_key")) request["idempotency_key"] = "cli-" + to_hex(random_bytes(16));
-  try {
-    return persist([&] { return api.http().post(path, request); }, 5s);
-  } catch (const http::Untrusted&) {
-    throw;
-  } catch (const http::Unreachable& error) {
-    throw http::Unreachable(std::string(error.what()) +
-                            ". To repeat this with no risk of running it twice, add " + "--idempotency-key " +
-                            shell_word(text_at(request, "idempotency_key")));
-  }
-}
-
 void submit(Context& context) {
   Api& api = context.api();
   Json request = build_task(context, current_environment());
-  upload_workspace(api, request);
-  const Json task = submit_task(api, api.company_path("/tasks"), std::move(request));
+  const std::optional<fs::path> sent = directory_to_send(request);
+  const Json task = Submission(api, std::move(request)).submit();
+  remember_directory(task, sent);
   context.print_row(task, {text_at(task, "id")});
 }
 
@@ -72,15 +58,15 @@ Json stream_log(Context& context, const std::string& id, LogPrinter& printer) {
   return read_log({.attempt = 1, .follow = true, .later_attempts = true}, ends);
 }
 
-void submit_and_follow(Context& context, const std::string& path, Json request,
-                       std::string_view apply_command) {
+void submit_and_follow(Context& context, Submission& submission, const std::optional<fs::path>& sent = {}) {
   const std::optional<std::string> out = prepare_output(context);
-  const bool has_prompt = request.contains("prompt");
+  const bool has_prompt = submission.request().contains("prompt");
   // Only now: until the prompt has been read and the workspace sent, a signal should simply end the process.
   Interrupts interrupts(context.api());
-  const Json submitted = submit_task(context.api(), path, std::move(request));
+  const Json submitted = submission.submit();
   const std::string id = text_at(submitted, "id");
   interrupts.attach(id);
+  remember_directory(submitted, sent);
   say("task " + id);
   if (!has_prompt && has_unread_input())
     say("stdin is not passed to the task; to pass it, add --prompt-file -");
@@ -101,7 +87,7 @@ void submit_and_follow(Context& context, const std::string& path, Json request,
   if (const Field spec = Field(submitted).section("spec");
       out || spec.find("workspace") || spec.find("interactive")) {
     printer.end_line();
-    bring_files_home(context.api(), id, out, apply_command);
+    bring_files_home(context.api(), id, out, sent);
   }
   for (const std::string& line : describe_question(task)) printer.remark(line);
   const std::optional<int> signal = interrupts.cause();
@@ -113,8 +99,9 @@ void submit_and_follow(Context& context, const std::string& path, Json request,
 void run(Context& context) {
   Api& api = context.api();
   Json request = build_task(context, current_environment());
-  const std::string apply_command = upload_workspace(api, request);
-  submit_and_follow(context, api.company_path("/tasks"), std::move(request), apply_command);
+  const std::optional<fs::path> sent = directory_to_send(request);
+  Submission submission(api, std::move(request));
+  submit_and_follow(context, submission, sent);
 }
 
 void reply(Context& context) {
@@ -127,10 +114,9 @@ void reply(Context& context) {
   if (context.wants_json() && !detaches)
     throw InvalidInput("--json prints the new task, so it needs --detach");
   const std::string path = context.task_path("/reply");
-  Json request = apply_flags(context, {}, Json::object());
-  // Only the first turn knew whether the workspace was a subdirectory, whose files git would skip in silence.
-  if (!detaches) return submit_and_follow(context, path, std::move(request), "git apply --verbose");
-  const Json task = submit_task(context.api(), path, std::move(request));
+  Submission submission(context.api(), apply_flags(context, {}, Json::object()), path);
+  if (!detaches) return submit_and_follow(context, submission);
+  const Json task = submission.submit();
   context.print_row(task, {text_at(task, "id")});
 }
 
@@ -161,6 +147,7 @@ void wait(Context& context) {
 
 Subcommands run_commands() {
   const Option prompt_file{"--prompt-file FILE", "The same from a file, or - for stdin"};
+  const Option attach{"--attach FILE...", "Show the model this picture: PNG, JPEG, GIF or WebP"};
   const Option key{"--idempotency-key KEY", "The same key gives the same task"};
   const Option out{"--out DIR", "Save the patch and the artifacts here"};
   const auto task = concat<Options>(
@@ -171,10 +158,15 @@ Subcommands run_commands() {
        preset_options(),
        {{"--prompt TEXT", "What an agent should do, or a command reads on stdin"},
         prompt_file,
+        attach,
         {"--workspace DIR", "Upload this directory, less what .gitignore lists and credentials"},
         {"--include FILE...", "Upload this file of it, though it is ignored or may hold credentials"},
+        {"--history N|all", "Bring that many of its latest commits, or all"},
+        {"--from ID", "Start from the files that this task left"},
         {"--git URL", "Clone this repository on the worker as the workspace"},
         {"--ref REF", "Its branch, tag or commit"},
+        {"--depth N", "Clone only that many commits"},
+        {"--push BRANCH", "Push the run's commits to this branch of it"},
         {"--git-secret NAME", "The secret that holds its credential"},
         {"--artifact GLOB...", "Return these files of the workspace"},
         {"--timeout DURATION", "Seconds, or as in 10m (default 1h)"},
@@ -193,6 +185,7 @@ Subcommands run_commands() {
                   {{"ID", "The conversation's latest task"},
                    {"--prompt TEXT", "The answer, or what the agent should do next"},
                    prompt_file,
+                   attach,
                    {"--timeout DURATION", "As in 10m (default: the earlier task's)"},
                    key,
                    {"--detach", "Print the new task's id, and do not wait"},

@@ -115,6 +115,8 @@ std::vector<Row> worker_facts(const Json& worker, Timestamp now) {
   facts.add("adapters", text_at(worker, "adapters"));
   for (const auto& [adapter, cause] : value_at(worker, "unavailable").items())
     facts.add("not offered", adapter + ": " + text_of(cause));
+  if (!value_at(worker, "sandbox_images").empty())
+    facts.add("sandbox images", text_at(worker, "sandbox_images"));
   if (!value_at(worker, "images").empty()) {
     for (const char* key : {"images", "networks"}) facts.add(key, text_at(worker, key));
     for (const auto& [network, cause] : value_at(worker, "unavailable_networks").items())
@@ -178,6 +180,7 @@ std::vector<Row> task_facts(const Json& task, Timestamp now) {
   facts.add("secrets", text_at(task, "spec.secrets"));
   facts.add("setup", command_line(value_at(task, "spec.adapter_config.setup")));
   facts.add("command", command_line(value_at(task, "spec.adapter_config.command")));
+  facts.add("check", command_line(value_at(task, "spec.adapter_config.check")));
   facts.add("tags", text_at(task, "tags"));
   facts.add("gpus", text_at(task, "spec.gpus"));
   facts.add("volumes", text_at(task, "spec.volumes"));

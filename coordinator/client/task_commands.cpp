@@ -25,6 +25,7 @@ void list(Context& context) {
   const bool abridged = !asked && !context.wants_json();
   const std::size_t limit = abridged ? kTableRows + 1 : static_cast<std::size_t>(asked.value_or(kNoBound));
 
+  if (context.wants_json()) return context.print_list("tasks", query, limit);
   Json tasks = context.list("tasks", query, limit);
   const bool more = abridged && tasks.size() > kTableRows;
   if (more) tasks.erase(kTableRows);
@@ -61,10 +62,10 @@ void logs(Context& context) {
     return page;
   };
   LogPrinter printer(context.has("--raw"));
-  Json chunks = Json::array();
+  JsonArrayPrinter chunks;
   const auto on_chunk = [&](const LogChunk& chunk) {
     if (!json && !printer.write(chunk)) throw ExitWith{128 + SIGPIPE};
-    if (json && printer.shows(chunk.stream)) chunks.push_back(chunk.to_json());
+    if (json && printer.shows(chunk.stream)) chunks.add(chunk.to_json());
   };
   const Json task =
       read_log(request, {fetch, on_chunk, [&](const std::string& line) { printer.remark(line); },
@@ -76,7 +77,7 @@ void logs(Context& context) {
     throw InvalidInput("there is no attempt " + context.text("--attempt") + ": the task has had " +
                        std::to_string(started));
   }
-  if (json) print_json(chunks);
+  if (json) chunks.finish();
   if (started == 0)
     return say("there is no log: the task is " + text_at(task, "state") + " and has not started");
   // A log's pages carry the result of an ended task's last attempt, and no other.

@@ -4,6 +4,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "coordinator/client/api.h"
 #include "coordinator/client/terminal.h"
 #include "shared/json/document.h"
 #include "shared/json/field.h"
@@ -28,7 +29,7 @@ std::string utf8(std::string text) {
 void quote_written_numbers(Json& task) {
   for (const char* path : {"/issue", "/idempotency_key", "/adapter_config/env", "/adapter_config/command",
                            "/adapter_config/setup", "/adapter_config/extra_args", "/adapter_config/headers",
-                           "/adapter_config/instructions"}) {
+                           "/adapter_config/instructions", "/adapter_config/check"}) {
     const Json::json_pointer pointer(path);
     if (!task.contains(pointer)) continue;
     for (Json& value : task.at(pointer)) {
@@ -66,6 +67,16 @@ Json& place(Json& task, const std::vector<std::string>& path) {
 // Byte for byte, since it may be a program's input.
 std::string read_prompt(const std::string& name) { return utf8(read_input(name)); }
 
+Json read_schema(const std::string& value) {
+  if (trim(value).starts_with('{')) return parse_json(value);
+  try {
+    return parse_document(read_input(value), value);
+  } catch (const std::system_error& error) {
+    throw InvalidInput(printable(value) + ": " + error.code().message() +
+                       ". Name a file, or write the JSON object itself");
+  }
+}
+
 void add_variable(Json& task, const std::string& assignment, const Environment& environment) {
   const std::size_t equals = assignment.find('=');
   const std::string name = utf8(assignment.substr(0, equals));
@@ -80,7 +91,7 @@ void add_variable(Json& task, const std::string& assignment, const Environment& 
 // Numbers and booleans stay text, which every field accepts, so that a version such as 1.10 keeps its zero.
 Json setting_value(const std::string& text) {
   const bool structured = text.starts_with('[') || text.starts_with('{') || text.starts_with('"');
-  return structured && Json::accept(text) ? parse_json(text) : Json(text);
+  return structured && !place_of_fault(text) ? parse_json(text) : Json(text);
 }
 
 void apply_setting(Json& task, const std::string& setting) {
@@ -122,15 +133,45 @@ Json& as_list(Json& field) {
 
 void add_workspace(Json& task, const Arguments& flags) {
   flags.refuse_both("--workspace", "--git");
+  flags.refuse_both("--workspace", "--from");
+  flags.refuse_both("--git", "--from");
   settle_workspace_path(task, std::filesystem::path(flags.text("--file")).parent_path());
   if (const auto path = flags.find("--workspace")) task["workspace"] = {{"path", *path}};
   if (const auto url = flags.find("--git")) task["workspace"] = {{"git", *url}};
-  if ((flags.has("--ref") || flags.has("--git-secret")) && !Field(task).section("workspace").find("git"))
+  if (const auto id = flags.parsed("--from", parse_short_id)) task["workspace"] = {{"from", *id}};
+  const bool is_cloned = Field(task).section("workspace").find("git").has_value();
+  if ((flags.has("--ref") || flags.has("--git-secret")) && !is_cloned)
     throw InvalidInput("--ref and --git-secret need --git, the repository's URL");
+  if (flags.has("--depth") && !is_cloned)
+    throw InvalidInput("--depth needs --git, the repository's URL. With --workspace, use --history");
+  if (flags.has("--push") && !is_cloned)
+    throw InvalidInput(
+        "--push needs --git, the repository's URL. With --workspace, use `trimus apply --branch`");
+  if (const auto depth = flags.parsed("--depth", parse_integer, 1, 1'000'000))
+    task["workspace"]["depth"] = *depth;
+  if (const auto branch = flags.parsed("--push", utf8)) task["workspace"]["push"] = *branch;
   if (const auto ref = flags.parsed("--ref", utf8)) task["workspace"]["ref"] = *ref;
   if (const auto secret = flags.find("--git-secret")) task["workspace"]["secret"] = *secret;
   for (const std::string& pattern : flags.all("--artifact"))
     as_list(task["artifacts"]).push_back(blame("--artifact", [&] { return utf8(pattern); }));
+}
+
+// These come after `--set`, which may name the directory.
+void add_directory_options(Json& task, const Arguments& flags) {
+  settle_workspace_path(task, {});
+  const bool has_directory = Field(task).section("workspace").find("path").has_value();
+  if (flags.has("--include") && !has_directory)
+    throw InvalidInput("--include needs --workspace, the directory that the file is in");
+  if (flags.has("--history") && !has_directory)
+    throw InvalidInput("--history needs --workspace, the repository's directory. With --git, use --depth");
+  for (const std::string& path : flags.all("--include"))
+    as_list(task["workspace"]["include"]).push_back(path);
+  if (const auto commits = flags.parsed("--history", utf8)) task["workspace"]["history"] = *commits;
+}
+
+Json shell_command(const std::string& line) {
+  if (trim(line).empty()) throw InvalidInput("is empty; give a shell command, as in 'make test'");
+  return Json::array({"sh", "-c", utf8(line)});
 }
 
 void add_names(Json& task, const char* field, const std::vector<std::string>& names) {
@@ -187,6 +228,11 @@ Json apply_flags(const Arguments& flags, const Environment& environment, Json ba
   add_agent_or_peer(task, flags);
   take("--prompt", "prompt", utf8);
   take("--prompt-file", "prompt", read_prompt);
+  for (const std::string& name : flags.all("--attach")) {
+    as_list(place(task, {"attachments"})).push_back(blame("--attach " + printable(name), [&] {
+      return Picture::of(read_input(name)).to_json();
+    }));
+  }
   take("--timeout", "timeout_seconds", whole_seconds);
   take("--queue-timeout", "queue_timeout_seconds", whole_seconds);
   take("--gpus", "gpus", [](const std::string& text) { return parse_integer(text, 0, kMaxGpus); });
@@ -195,7 +241,16 @@ Json apply_flags(const Arguments& flags, const Environment& environment, Json ba
   take("--idempotency-key", "idempotency_key", utf8);
   take("--image", "adapter_config.image", utf8);
   add_workspace(task, flags);
+  take("--setup", "adapter_config.setup", shell_command);
+  for (const std::string& pattern : flags.all("--cache-setup")) {
+    as_list(place(task, {"adapter_config", "cache_setup"})).push_back(blame("--cache-setup", [&] {
+      return utf8(pattern);
+    }));
+  }
+  take("--check", "adapter_config.check", shell_command);
   take("--model", "adapter_config.model", utf8);
+  take("--json-schema", "adapter_config.json_schema", read_schema);
+  if (flags.has("--project-config")) place(task, {"adapter_config", "project_config"}) = true;
   add_names(task, "secrets", flags.parsed_words("--secret", parse_secret_name));
   add_tags(task, flags);
   add_names(task, "volumes", flags.parsed_words("--volume", parse_volume_name));
@@ -208,11 +263,7 @@ Json apply_flags(const Arguments& flags, const Environment& environment, Json ba
   }
   for (const std::string& setting : flags.all("--set"))
     blame("--set", [&] { apply_setting(task, utf8(setting)); });
-  settle_workspace_path(task, {});
-  if (flags.has("--include") && !Field(task).section("workspace").find("path"))
-    throw InvalidInput("--include needs --workspace, the directory that the file is in");
-  for (const std::string& path : flags.all("--include"))
-    as_list(task["workspace"]["include"]).push_back(path);
+  add_directory_options(task, flags);
   return task;
 }
 

@@ -81,6 +81,16 @@ void print(std::string_view text) {
 
 void print_json(const Json& json) { print(with_controls_escaped(trim(to_pretty_text(json))) + "\n"); }
 
+void JsonArrayPrinter::add(const Json& item) {
+  constexpr std::size_t kBytesAtOnce = 65'536;
+  // For its indent. It is "[\n", the item, and "\n]".
+  const std::string text = with_controls_escaped(trim(to_pretty_text(Json::array({item}))));
+  unprinted_.append(std::exchange(has_items_, true) ? "," : "[").append(text, 1, text.size() - 3);
+  if (unprinted_.size() >= kBytesAtOnce) print(std::exchange(unprinted_, {}));
+}
+
+void JsonArrayPrinter::finish() { print(unprinted_ + (has_items_ ? "\n]\n" : "[]\n")); }
+
 void say(std::string_view message) {
   try {
     write_all(STDERR_FILENO, "trimus: " + printable(message) + "\n");

@@ -17,6 +17,17 @@ bool write_unless_closed(int fd, std::string_view bytes);
 void print(std::string_view text);
 void print_json(const Json& json);
 
+// Prints an array as print_json would, an item at a time. One that is not finished is not valid JSON.
+class JsonArrayPrinter {
+ public:
+  void add(const Json& item);
+  void finish();
+
+ private:
+  bool has_items_ = false;
+  std::string unprinted_;
+};
+
 // One line on stderr, made printable and prefixed `trimus: `. Any thread may call it.
 void say(std::string_view message);
 

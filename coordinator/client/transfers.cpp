@@ -1,22 +1,19 @@
 #include "coordinator/client/transfers.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <future>
 #include <nlohmann/json.hpp>
 
-#include "coordinator/client/credential_filter.h"
 #include "coordinator/client/follow.h"
 #include "coordinator/client/progress_bar.h"
 #include "coordinator/client/table.h"
-#include "coordinator/client/terminal.h"
-#include "coordinator/client/working_tree.h"
-#include "shared/archive/archive.h"
+#include "shared/base/storage_codes.h"
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
-#include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "shared/tree/nameless_file.h"
 
 namespace trimus::cli {
 namespace {
@@ -26,115 +23,96 @@ using namespace std::chrono_literals;
 // For each outage in the middle of a transfer.
 constexpr auto kPatience = 2min;
 
-// Its name goes at once, so that an interrupted command leaves nothing behind.
-UniqueFd nameless_file() {
-  const TemporaryDirectory directory;
-  return open_file(directory.path() / "transfer", O_RDWR | O_CREAT | O_EXCL);
-}
-
-[[noreturn]] void refuse_size(const WorkingTree& tree, std::string_view cause) {
-  throw InvalidInput(fmt::format(
-      "the workspace {} is too large: {}. The largest entries are {}. List what the task does not need in "
-      ".gitignore (and `git rm --cached` it if it is tracked), or clone on the worker with --git",
-      printable(tree.directory.native()), cause, tree.largest_entries()));
-}
-
-std::string over_limit(std::uint64_t limit) {
-  return fmt::format("over the limit of {} (the coordinator's limits.workspace_size)", format_size(limit));
-}
-
-// The files to send, having said which others are left out.
-WorkingTree choose_files(const Field& workspace, const Profile& profile, std::uint64_t limit) {
-  const Environment environment = current_environment();
-  const std::string directory = workspace.at("path").c_string();
-  WorkingTree tree = blame("workspace", [&] { return WorkingTree::scan(directory, environment); });
-  if (const std::optional<Field> included = workspace.find("include")) {
-    for (const Field& path : included->json().is_array() ? included->items() : std::vector{*included}) {
-      const std::string text = path.c_string();
-      blame("--include", [&] { tree.include(text); });
+protocol::PartReply send_part(Api& api, const protocol::FileIdentity& identity, http::Query query,
+                              const std::string& part, ProgressBar& bar) {
+  query["size"] = std::to_string(identity.size);
+  const std::string target = http::with_query(api.company_path("/uploads/" + identity.sha256), query);
+  const auto attempt = [&] {
+    try {
+      return api.http().send("POST", target, part, protocol::kPartContentType);
+    } catch (const std::exception&) {
+      bar.wipe();
+      throw;
     }
-  }
-  CredentialFilter filter(profile, environment);
-  filter.remove_state(tree);
-  if (tree.size() > limit) refuse_size(tree, format_size(tree.size()) + " is " + over_limit(limit));
-  filter.remove_credentials(tree);
-  for (const std::string& line : filter.report()) say(line);
-  return tree;
-}
-
-UniqueFd pack(const WorkingTree& tree, std::uint64_t limit) {
-  std::vector<std::string> paths;
-  paths.reserve(tree.files.size());
-  for (const WorkingTree::File& file : tree.files) paths.push_back(file.path);
-  UniqueFd out = nameless_file();
-  ProgressBar bar("packing", tree.size());
-  archive::Packed packed;
-  try {
-    packed = archive::pack(tree.directory, std::move(paths), out.get(),
-                           {.limits = {.bytes = limit},
-                            .compression = archive::Compression::zstd,
-                            .progress = [&](std::uint64_t bytes) { bar.show(bytes); }});
-  } catch (const archive::TooLarge& error) {
-    refuse_size(tree, error.what());
-  }
-  bar.wipe();
-  if (static_cast<std::uint64_t>(::lseek(out.get(), 0, SEEK_END)) > limit)
-    refuse_size(tree, "its archive is " + over_limit(limit));
-  if (const std::size_t count = packed.skipped.size(); count > 0) {
-    say(fmt::format("left out of the workspace, as unreadable or not a file: {}{}",
-                    quote(packed.skipped.front()), count > 1 ? fmt::format(" and {} more", count - 1) : ""));
-  }
-  return out;
-}
-
-std::string upload(Api& api, int fd) {
-  const auto identity = protocol::FileIdentity::of(fd);
-  const std::string path = api.company_path("/uploads/" + identity.sha256);
-  ProgressBar bar("uploading", identity.size);
-  const auto send = [&](std::uint64_t offset, const std::string& part) {
-    const std::string target =
-        http::with_query(path, {{"size", std::to_string(identity.size)}, {"offset", std::to_string(offset)}});
-    const auto attempt = [&] {
-      try {
-        return api.http().send("POST", target, part, protocol::kPartContentType);
-      } catch (const std::exception&) {
-        bar.wipe();
-        throw;
-      }
-    };
-    const Json reply = persist(attempt, kPatience);
-    return protocol::PartReply::read(Field(reply));
   };
-  for (protocol::PartReply reply = send(0, {}); !reply.complete;) {
-    const std::uint64_t offset = reply.received;
-    bar.show(offset);
-    reply = send(offset, protocol::read_part(fd, offset));
-    if (!reply.complete && reply.received == offset)
-      throw std::runtime_error("the coordinator takes no more of the workspace; try again");
-  }
-  return identity.sha256;
+  const Json reply = persist(attempt, kPatience);
+  return protocol::PartReply::read(Field(reply));
+}
+
+UniqueFd download_copy(Api& api, const Json& task, FileKind kind, const http::Query& query,
+                       const protocol::FileIdentity& expected) {
+  const std::string path = api.task_path(text_at(task, "id"), "/" + std::string(to_string(kind)));
+  UniqueFd file = nameless_file();
+  download(api, path, query, 0, [&](std::string_view piece) { write_all(file.get(), piece); }, expected.size);
+  if (!expected.sha256.empty() && protocol::FileIdentity::of(file.get()).sha256 != expected.sha256)
+    throw std::runtime_error(fmt::format("the {} arrived damaged; try again", to_string(kind)));
+  checked(::lseek(file.get(), 0, SEEK_SET), "rewind a download");
+  return file;
 }
 
 }  // namespace
 
+bool has_upload(Api& api, const protocol::FileIdentity& identity) {
+  ProgressBar unused("uploading", 0);
+  try {
+    return send_part(api, identity, {{"offset", "0"}}, {}, unused).complete;
+  } catch (const http::Error& error) {
+    if (error.code() != kStorageFull) throw;
+    return false;  // It would not fit again, but what is sent in its place may.
+  }
+}
+
+protocol::FileIdentity upload(Api& api, const PackedLayer& layer, http::Query query) {
+  const int fd = layer.file.get();
+  const protocol::FileIdentity& identity = layer.identity;
+  ProgressBar bar("uploading", identity.size);
+  const auto send = [&](std::uint64_t offset, const std::string& part) {
+    query["offset"] = std::to_string(offset);
+    return send_part(api, identity, query, part, bar);
+  };
+  // Asking first whether the coordinator has it is worth a round trip only for a large one.
+  const std::string first = identity.size <= 64 * kKiB ? protocol::read_part(fd, 0) : std::string();
+  std::future<std::string> next;  // It is read while the coordinator stores the one before.
+  std::uint64_t next_offset = 0;
+  for (protocol::PartReply reply = send(0, first); !reply.complete;) {
+    const std::uint64_t offset = reply.received;
+    bar.show(offset);
+    const std::string part =
+        next.valid() && next_offset == offset ? next.get() : protocol::read_part(fd, offset);
+    next_offset = offset + part.size();
+    next = std::async(std::launch::async, protocol::read_part, fd, next_offset);
+    reply = send(offset, part);
+    if (!reply.complete && reply.received == offset)
+      throw std::runtime_error("the coordinator takes no more of the workspace; try again");
+  }
+  return identity;
+}
+
+void download(Api& api, std::string_view path, http::Query query, std::uint64_t offset,
+              const std::function<void(std::string_view)>& take, std::uint64_t shown_size) {
+  ProgressBar bar("downloading", shown_size);
+  // True at the end, and false if it broke off having got somewhere, which earns fresh patience.
+  const auto fetch_rest = [&]() -> Json {
+    const std::uint64_t start = offset;
+    query["offset"] = std::to_string(offset);
+    try {
+      api.http().download(http::with_query(path, query), [&](std::string_view piece) {
+        take(piece);
+        bar.show(offset += piece.size());
+      });
+      return true;
+    } catch (const http::Unreachable&) {
+      bar.wipe();
+      if (offset == start) throw;
+      return false;
+    }
+  };
+  for (bool done = false; !done;) done = persist(fetch_rest, kPatience).get<bool>();
+}
+
 std::uint64_t fetch_limit(Api& api, std::string_view name) {
   const Json limits = persist([&] { return api.http().get("/v1/limits"); }, 5s);
   return Field(limits).at(name).count();
-}
-
-std::string upload_workspace(Api& api, Json& task) {
-  const auto workspace = task.find("workspace");
-  if (workspace == task.end() || !workspace->contains("path")) return "git apply";
-  if (workspace->size() > 1 + workspace->count("include")) {
-    throw InvalidInput(
-        "workspace: a directory to upload takes `include`, and no other key, such as `git`, `ref` or "
-        "`secret`");
-  }
-  const std::uint64_t limit = fetch_limit(api, "workspace_size");
-  const WorkingTree tree = choose_files(Field(*workspace, "workspace"), api.profile(), limit);
-  const UniqueFd archive = pack(tree, limit);
-  *workspace = {{"upload", upload(api, archive.get())}};
-  return tree.apply_command();
 }
 
 const Json* find_file(const Json& owner, FileKind kind) {
@@ -149,34 +127,16 @@ UniqueFd download_file(Api& api, const Json& task, FileKind kind, std::optional<
       attempt.value_or(std::max<std::int64_t>(task.at("attempts").get<std::int64_t>(), 1));
   const Json* run = find_run(task, number);
   const Json* listed = run != nullptr ? find_file(*run, kind) : nullptr;
-  const std::string path = api.task_path(text_at(task, "id"), "/" + std::string(to_string(kind)));
-  UniqueFd file = nameless_file();
-  ProgressBar bar("downloading", listed != nullptr ? Field(*listed).at("size").count() : 0);
-  std::uint64_t offset = 0;
-  // True at the end, and false if it broke off having got somewhere, which earns fresh patience.
-  const auto fetch_rest = [&]() -> Json {
-    const std::uint64_t start = offset;
-    try {
-      api.http().download(
-          http::with_query(path, {{"attempt", std::to_string(number)}, {"offset", std::to_string(offset)}}),
-          [&](std::string_view piece) {
-            write_all(file.get(), piece);
-            bar.show(offset += piece.size());
-          });
-      return true;
-    } catch (const http::Unreachable&) {
-      bar.wipe();
-      if (offset == start) throw;
-      return false;
-    }
-  };
-  for (bool done = false; !done;) done = persist(fetch_rest, kPatience).get<bool>();
-
+  const http::Query query{{"attempt", std::to_string(number)}};
   // It may have been stored since the task was read, and then there is nothing to compare with.
-  if (listed != nullptr && protocol::FileIdentity::of(file.get()).sha256 != text_at(*listed, "sha256"))
-    throw std::runtime_error(fmt::format("the {} arrived damaged; try again", to_string(kind)));
-  checked(::lseek(file.get(), 0, SEEK_SET), "rewind a download");
-  return file;
+  if (listed == nullptr) return download_copy(api, task, kind, query, {});
+  return download_copy(api, task, kind, query,
+                       {text_at(*listed, "sha256"), Field(*listed).at("size").count()});
+}
+
+UniqueFd download_inherited_changes(Api& api, const Json& task) {
+  return download_copy(api, task, FileKind::changes, {{"inherited", "true"}},
+                       {text_at(task, "spec.workspace.changes"), 0});
 }
 
 }  // namespace trimus::cli

@@ -77,8 +77,8 @@ void unprotect_tag(Context& context) {
 }
 
 void list_workers(Context& context) {
+  if (context.wants_json()) return context.print_list("/v1/workers");
   Json workers = context.list("/v1/workers");
-  if (context.wants_json()) return print_json(workers);
   for (Json& worker : workers) {
     worker["state"] = worker_state(worker);
     const std::size_t gpus = worker.at("gpus").size();

@@ -7,8 +7,8 @@
 namespace trimus::coordinator {
 
 // Records that the call's token made this change, and logs it once that is on disk. Call it in the write
-// that makes the change, and only if something did change.
-void audit(Transaction& db, const Call& call, const Change& change);
+// that makes the change, and only if something did change. Returns the record's time.
+Timestamp audit(Transaction& db, const Call& call, const Change& change);
 // The same for what a host does to itself, such as joining.
 void audit(Transaction& db, const Call& call, const WorkerIdentity& actor, const Change& change);
 // Records what the other side does to a peering.

@@ -141,7 +141,7 @@ Json Call::read_json(std::size_t max_bytes) { return parse(request.read_body(max
 
 Field Call::body(std::size_t max_bytes) { return keep_as_body(read_json(max_bytes)); }
 
-Field Call::body_within(std::size_t content_bytes, const std::string& complaint) {
+Field Call::body_within(std::size_t content_bytes, const std::string& complaint, Shape shape) {
   constexpr std::size_t kLongestEscape = 6;  // As in \u0001.
   std::string text;
   try {
@@ -152,12 +152,13 @@ Field Call::body_within(std::size_t content_bytes, const std::string& complaint)
   }
   if (text.size() > content_bytes && Outline::of_json(text).content_bytes > content_bytes)
     throw http::Error(413, "too_large", complaint);
-  return keep_as_body(parse(text));
+  return keep_as_body(parse(text), shape);
 }
 
-Field Call::keep_as_body(Json json) {
+Field Call::keep_as_body(Json json, Shape shape) {
   body_ = std::make_unique<Json>(std::move(json));
-  if (!body_->is_object()) throw InvalidInput("the request body must be a JSON object");
+  if (!body_->is_object() && !(body_->is_array() && shape == Shape::object_or_array))
+    throw InvalidInput("the request body must be a JSON object");
   return Field(*body_);
 }
 
@@ -201,10 +202,6 @@ std::uint64_t Call::offset() const {
 Deadline Call::wait_deadline() const {
   const auto wait = query().find("wait");
   return Clock::now() + std::chrono::seconds(wait ? wait->integer(0, 60) : 0);
-}
-
-LongPoll Call::long_poll(Clock::duration longest) const {
-  return {Clock::now() + longest, [this] { return request.client_is_gone(); }};
 }
 
 std::string parse_id_prefix(std::string_view field, std::string_view text) {

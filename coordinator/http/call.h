@@ -71,7 +71,8 @@ class Call {
   Field body(std::size_t max_bytes = 64 * kKiB);
   // For a body that settings bound. Past `content_bytes`, not counting JSON's escapes and spaces, it is a 413
   // with that complaint, and nothing is parsed.
-  Field body_within(std::size_t content_bytes, const std::string& complaint);
+  enum class Shape { object, object_or_array };
+  Field body_within(std::size_t content_bytes, const std::string& complaint, Shape shape = Shape::object);
   // In place of `body`: any JSON value.
   Json read_json(std::size_t max_bytes);
 
@@ -90,14 +91,13 @@ class Call {
   std::uint64_t offset() const;
   // The query's `wait`, from now.
   Deadline wait_deadline() const;
-  LongPoll long_poll(Clock::duration longest) const;
 
   const Services& services;
   http::Request& request;
 
  private:
   Json parse(std::string_view text) const;
-  Field keep_as_body(Json json);
+  Field keep_as_body(Json json, Shape shape = Shape::object);
 
   std::optional<Token> token_;
   std::optional<Timestamp> session_end_;

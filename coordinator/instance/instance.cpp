@@ -56,6 +56,12 @@ bool attempt(const std::function<void()>& chore) {
   return false;
 }
 
+http::OutboundOptions outbound_options(const Settings& settings) {
+  return {.consent = settings.outbound,
+          .extra_trusted_pem = settings.outbound_ca_pem,
+          .proxy_variables = settings.proxy_variables};
+}
+
 }  // namespace
 
 Instance::Instance(const Settings& settings)
@@ -67,9 +73,8 @@ Instance::Instance(const Settings& settings)
       scheduler_(settings.terms),
       lifecycle_(store_, scheduler_, key_, settings.limits, Clock::now(), settings.guardrails),
       membership_(store_, settings.terms, Clock::now()),
-      dispatchers_(
-          store_, scheduler_, lifecycle_, settings.limits, settings.directory,
-          lambda_executor({.consent = settings.outbound, .extra_trusted_pem = settings.outbound_ca_pem})),
+      dispatchers_(store_, scheduler_, lifecycle_, settings.limits, settings.directory,
+                   lambda_executor(outbound_options(settings))),
       housekeeping_(store_, scheduler_, lifecycle_, settings.retention, Clock::now()),
       services_{store_,
                 scheduler_,
@@ -83,9 +88,7 @@ Instance::Instance(const Settings& settings)
                 {public_endpoint(settings)},
                 settings.certificates,
                 store_.read(load_trust_bundle)},
-      peering_(
-          services_,
-          {store_, key_, {.consent = settings.outbound, .extra_trusted_pem = settings.outbound_ca_pem}}) {
+      peering_(services_, {store_, key_, outbound_options(settings)}) {
   const std::vector<std::string> names = server_names(store_, settings);
   certs::ServerIssuer issuer(authority_, names, settings.certificates);
   server_.emplace(

@@ -8,6 +8,7 @@
 #include "coordinator/api/common/parameters.h"
 #include "coordinator/instance/state_directory.h"
 #include "shared/http/loopback.h"
+#include "shared/http/proxying.h"
 #include "shared/json/document.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
@@ -230,6 +231,7 @@ Settings load_settings(const Flags& flags, const Environment& environment) {
   }
   read_overrides(kSettingsTable, flags, environment, draft);
   draft.guardrails = Guardrails::of(environment);
+  draft.proxy_variables = http::proxy_variables(environment);
   draft.public_listener = draft.public_parts.whole();
   return static_cast<Settings&&>(draft);
 }

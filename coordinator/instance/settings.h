@@ -44,6 +44,7 @@ struct Settings {
   http::UnauthenticatedLimits unauthenticated_limits;
   OutboundConsent outbound;
   std::string outbound_ca_pem;  // Trusted for endpoints and third-party peers, beside the system's.
+  Environment proxy_variables;
   std::optional<std::string> encryption_key;  // TRIMUS_ENCRYPTION_KEY, as it was written.
   std::optional<std::string> database_url;    // DATABASE_URL.
   ConsoleSettings console;

@@ -4,6 +4,7 @@
 
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/audit.h"
+#include "coordinator/store/blobs.h"
 #include "coordinator/store/trust.h"
 #include "shared/json/document.h"
 #include "shared/json/field.h"
@@ -98,6 +99,13 @@ Connect StateDirectory::locate_store(const std::optional<std::string>& database_
     throw InvalidInput(
         fmt::format("the instance in {} is on PostgreSQL; set {}, or delete {} to start a new one",
                     path_.string(), kDatabaseVariable, (path_ / kPostgresNote).string()));
+  }
+  // A new store would take them for stray, and delete them.
+  if (const fs::path blobs = blob_directory_of(store_file()); !has_file && fs::exists(blobs)) {
+    throw InvalidInput(fmt::format(
+        "{} holds the files of a store that is not here; put {} back, restore a backup, or delete that "
+        "directory to start a new instance",
+        blobs.string(), kStoreFile));
   }
   return [file = store_file()](Connection::Mode mode) { return open_sqlite(file, mode); };
 }

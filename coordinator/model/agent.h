@@ -34,6 +34,7 @@ struct Secret {
   Timestamp created_at;
   Timestamp updated_at;
   bool allow_in_files = false;  // A patch or an artifact may carry it out of a run.
+  bool allow_push = false;      // A task may name it for `workspace.push`.
 };
 
 }  // namespace trimus::coordinator

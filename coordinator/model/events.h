@@ -15,7 +15,8 @@ namespace trimus::coordinator::events {
 struct TaskSubmitted {
   static constexpr std::string_view kName = "task_submitted";
   Task task;
-  auto parts() const { return std::tie(task); }
+  std::string source;  // The same for tasks that could share a worker's ready files. Empty if it has none.
+  auto parts() const { return std::tie(task, source); }
 };
 struct TaskEndedInQueue {
   static constexpr std::string_view kName = "task_ended_in_queue";
@@ -26,7 +27,8 @@ struct RunStarted {
   static constexpr std::string_view kName = "run_started";
   Task task;
   Run run;
-  auto parts() const { return std::tie(task, run); }
+  std::string source;
+  auto parts() const { return std::tie(task, run, source); }
 };
 struct RunEnded {
   static constexpr std::string_view kName = "run_ended";
@@ -100,6 +102,14 @@ struct Renewed {
   std::set<RunId> runs;
   auto parts() const { return std::tie(host, session, runs); }
 };
+struct RoomStated {
+  static constexpr std::string_view kName = "room_stated";
+  WorkerId host;
+  SessionId session;
+  int slots;
+  std::uint64_t number;
+  auto parts() const { return std::tie(host, session, slots, number); }
+};
 struct Offered {
   static constexpr std::string_view kName = "offered";
   WorkerId host;
@@ -132,8 +142,8 @@ struct PeersChanged {
 
 using Event = std::variant<TaskSubmitted, TaskEndedInQueue, RunStarted, RunEnded, CancelRequested,
                            FencedRunReported, LogChanged, HostEnrolled, HostRevoked, HostRemoved,
-                           TagsProtected, ShareChanged, PolicyChanged, SessionOpened, Renewed, Offered,
-                           WentOffline, Prompted, CopyRefused, PeersChanged>;
+                           TagsProtected, ShareChanged, PolicyChanged, SessionOpened, Renewed, RoomStated,
+                           Offered, WentOffline, Prompted, CopyRefused, PeersChanged>;
 
 // Of a task, a run or a host, a line has only what the scheduler looks at.
 std::string to_line(const Event& event);

@@ -1,5 +1,6 @@
 #include "coordinator/model/failure_reasons.h"
 
+#include "shared/base/storage_codes.h"
 #include "shared/model/outcome.h"
 
 namespace trimus::coordinator {
@@ -16,6 +17,8 @@ const std::map<std::string_view, std::string_view>& failure_reasons() {
   static const std::map<std::string_view, std::string_view> messages{
       {kExitCode, kUnexplainedFailure},
       {kSetupFailed, "the agent's setup command failed"},
+      {kCheckFailed, "the agent's check failed"},
+      {kPushFailed, "the agent's commits could not be pushed"},
       {kOutOfMemory, "the run passed its memory limit"},
       {kPidsLimit, "the run passed its limit on processes"},
       {kTmpSize, "the run filled its temporary directory"},
@@ -24,6 +27,7 @@ const std::map<std::string_view, std::string_view>& failure_reasons() {
       {kQueueTimeout, "no host took the task in time; try again later"},
       {kCancelled, "the task was cancelled"},
       {kRateLimited, "the model's provider is limiting requests; try again later"},
+      {kQuotaExhausted, "the agent's account with the model's provider has no quota left; tell its admin"},
       {kProviderUnavailable, "the model's provider is unavailable; try again later"},
       {kTurnLimit, "the agent used all of its turns; give it a smaller task"},
       {kBudget, "the agent used all of its budget; give it a smaller task"},
@@ -34,6 +38,7 @@ const std::map<std::string_view, std::string_view>& failure_reasons() {
       {kConversationUnavailable, "the conversation is not kept; begin a new one"},
       {kDelegationLoop, "the task came back to an instance that had delegated it"},
       {kRefusedByHost, "the agent's host refused the task; tell its admin"},
+      {kStorageFull, "the agent had no room for the task's output; tell its admin"},
       {kCommandNotFound, kNotSetUp},
       {kImageUnavailable, kNotSetUp},
       {kCliMissing, kNotSetUp},

@@ -5,7 +5,7 @@
 #include "shared/model/adapter.h"
 #include "shared/model/ids.h"
 #include "shared/model/outcome.h"
-#include "shared/model/tags.h"
+#include "shared/model/task_spec.h"
 #include "shared/time/clock.h"
 
 // Tasks and their runs.
@@ -74,8 +74,13 @@ struct QueuedTask {
 
 // The large parts, kept apart from the row that changes.
 struct TaskContent {
-  std::string spec;  // TaskSpec as JSON, less the prompt.
-  std::string prompt;
+  std::string spec;    // TaskSpec as JSON, less its two large parts, which few readers need:
+  std::string prompt;  // its prompt, then each attachment in base64, after a byte that UTF-8 never has.
+
+  // Moves those parts out of `spec`.
+  static TaskContent taking_prompt_of(TaskSpec& spec);
+  // Moves them into a task's JSON.
+  void move_prompt_to(Json& task);
 };
 
 struct LogExtent {

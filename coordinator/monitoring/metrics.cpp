@@ -8,6 +8,7 @@
 
 #include "coordinator/monitoring/exposition.h"
 #include "coordinator/monitoring/routes.h"
+#include "coordinator/store/quotas.h"
 #include "coordinator/store/store_meters.h"
 #include "coordinator/tasks/task_meters.h"
 #include "shared/base/version.h"
@@ -32,6 +33,8 @@ constexpr Metric kRunFailures{"trimus_run_failures_total",
 constexpr Metric kRunTime{"trimus_run_duration_seconds", "How long each attempt took."};
 constexpr Metric kDenials{"trimus_egress_denials_total",
                           "Lookups and connections that were refused to runs."};
+constexpr Metric kStored{"trimus_storage_used_bytes", "What the company stores on the coordinator."};
+constexpr Metric kQuota{"trimus_storage_quota_bytes", "Its storage quota, if it has one."};
 constexpr Metric kWorkers{"trimus_workers", "Enrolled workers that serve the company."};
 constexpr Metric kSlots{"trimus_worker_slots", "Slots, busy or free, of the workers that are taking tasks."};
 
@@ -94,6 +97,14 @@ void expose_queue(Exposition& page, const Services& services, const CompanyId& c
   page.gauge(kLongestWait, labels, in_seconds(now - std::min(earliest.value_or(now), now)));
 }
 
+void expose_storage(Exposition& page, const Services& services, const CompanyId& company) {
+  const CompanyStorage storage =
+      services.store.read([&](Snapshot& db) { return company_storage(db, company); });
+  const Exposition::Labels labels{{"company", company.str()}};
+  page.gauge(kStored, labels, static_cast<double>(storage.used));
+  if (storage.quota != kNoQuota) page.gauge(kQuota, labels, static_cast<double>(storage.quota));
+}
+
 void expose_history(Exposition& page, const CompanyId& company, const TaskMeters::Reading& reading) {
   const auto expose_counts = [&](const Metric& metric, std::string_view label,
                                  const TaskMeters::Counts& counts) {
@@ -149,6 +160,7 @@ http::Response get_metrics(Call& call) {
     if (only && *only != company.id) continue;
     expose_fleet(page, company.id, fleets[company.id]);
     expose_queue(page, services, company.id);
+    expose_storage(page, services, company.id);
     expose_history(page, company.id, services.event_bus.meters().read(company.id));
   }
   // It shows how busy all companies are, so it is not for any one of them.

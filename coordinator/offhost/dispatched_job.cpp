@@ -3,14 +3,15 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <limits>
 
 #include "coordinator/offhost/patience.h"
+#include "shared/base/storage_codes.h"
 #include "shared/http/error.h"
 #include "shared/model/omission_list.h"
 #include "shared/os/system_error.h"
 #include "shared/text/printable_lines.h"
+#include "shared/tree/nameless_file.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -25,6 +26,8 @@ Outcome ending_for(StopCause cause, const TaskSpec& spec) {
             .failure = Failure{reason::kTimeout,
                                fmt::format("it ran past its timeout_seconds of {}", spec.timeout.count())}};
   }
+  if (cause == StopCause::revoked)
+    return {.state = State::lost, .failure = Failure{reason::kPeerRevoked, "the peer was revoked"}};
   if (cause == StopCause::superseded)
     return {.state = State::cancelled, .failure = Failure{reason::kSuperseded, "it was given up for lost"}};
   return {.state = State::cancelled, .failure = Failure{reason::kCancelled, "cancelled while running"}};
@@ -179,24 +182,17 @@ void DispatchedJob::save_state(std::string state) {
   entry_ = std::move(next);
 }
 
-UniqueFd DispatchedJob::fetch_workspace() {
+UniqueFd DispatchedJob::fetch_workspace(const std::string& sha256) {
   UniqueFd file = patiently(stop_token(), [&] {
     UniqueFd copy = scratch_file();
-    around_.source.fetch_workspace(facts_.company, facts_.run, copy.get());
+    around_.source.fetch_workspace(facts_.company, facts_.run, sha256, copy.get());
     return copy;
   });
   if (::lseek(file.get(), 0, SEEK_SET) < 0) throw_errno("rewind the workspace");
   return file;
 }
 
-// Not O_TMPFILE, which some file systems lack.
-UniqueFd DispatchedJob::scratch_file() {
-  std::string name = around_.scratch_directory / "dispatch-XXXXXX";
-  UniqueFd file(::mkostemp(name.data(), O_CLOEXEC));
-  if (!file) throw_errno("make a scratch file");
-  ::unlink(name.c_str());
-  return file;
-}
+UniqueFd DispatchedJob::scratch_file() { return nameless_file(around_.scratch_directory); }
 
 void DispatchedJob::store_file(FileKind kind, int fd) {
   const auto identity = protocol::FileIdentity::of(fd);
@@ -217,9 +213,10 @@ void DispatchedJob::store_file(FileKind kind, int fd) {
   } catch (const http::Error& refusal) {
     if (refusal.status() == 413) {
       log(Stream::notice, fmt::format("dropped the {}: {}", to_string(kind), refusal.what()));
-      omit({part_of(kind), Omission::kSizeLimit,
-            fmt::format("left out the {}: {} is over the coordinator's limit", to_string(kind),
-                        format_size(identity.size))});
+      const bool lacks_room = refusal.code() == kStorageFull;
+      omit({part_of(kind), lacks_room ? kStorageFull : Omission::kSizeLimit,
+            fmt::format("left out the {}: {} is over the coordinator's {}", to_string(kind),
+                        format_size(identity.size), lacks_room ? "storage quota" : "limit")});
     } else if (refusal.status() != 409) {
       throw;
     }

@@ -70,7 +70,7 @@ class DispatchedJob final : public Job {
   void omit(Omission omission) override;
   const std::string& state() const override { return entry_.state; }
   void save_state(std::string state) override;
-  UniqueFd fetch_workspace() override;
+  UniqueFd fetch_workspace(const std::string& sha256) override;
   UniqueFd scratch_file() override;
   void store_file(FileKind kind, int fd) override;
 

@@ -16,7 +16,7 @@
 namespace trimus::coordinator {
 namespace {
 
-constexpr std::chrono::seconds kClaimWait{30};
+constexpr std::chrono::seconds kLongestWait{40};
 // So that another instance which holds no poll open cannot make this one spin.
 constexpr std::chrono::milliseconds kShortestEmptyPoll{250};
 
@@ -49,6 +49,12 @@ class Dispatcher::Loops {
     source_->interrupt();
   }
 
+  void stop_runs(StopCause cause, Deadline deadline) {
+    std::unique_lock lock(mutex_);
+    for (auto& [id, slot] : slots_) slot.stop.request(cause);
+    changed_.wait_until(lock, detached_.get_token(), deadline, [&] { return slots_.empty(); });
+  }
+
  private:
   struct Slot {
     StopSwitch stop;
@@ -63,12 +69,14 @@ class Dispatcher::Loops {
     keep("claim", [&] {
       if (!wait_for([&] { return std::ssize(slots_) < options_.slots; })) return;
       const Deadline asked_at = Clock::now();
-      const auto reply = in_session([&] { return source_->claim({session_, kClaimWait}); });
-      if (!reply.offer) {
+      const protocol::Sync claim{
+          .session = session_, .room = {{.slots = 1}}, .claims = true, .wait = kLongestWait};
+      const auto reply = in_session([&] { return source_->sync(claim); });
+      if (reply.offers.empty()) {
         sleep_until(detached_.get_token(), asked_at + kShortestEmptyPoll);
         return;
       }
-      start({{options_.company, options_.id, RunId::generate()}, *reply.offer, wall_now()}, false);
+      start({{options_.company, options_.id, RunId::generate()}, reply.offers.front(), wall_now()}, false);
     });
   }
 
@@ -86,7 +94,9 @@ class Dispatcher::Loops {
     keep("renew its leases", [&] {
       try {
         const Deadline asked_at = Clock::now();
-        const auto reply = in_session([&] { return source_->heartbeat(heartbeat()); });
+        const auto reply = in_session([&] {
+          return source_->sync({.session = session_, .heartbeat = heartbeat(), .wait = kLongestWait});
+        });
         if (reply.stop.empty()) sleep_until(detached_.get_token(), asked_at + kShortestEmptyPoll);
         for (const protocol::Stop& stop : reply.stop) {
           const std::lock_guard lock(mutex_);
@@ -105,7 +115,7 @@ class Dispatcher::Loops {
   }
 
   protocol::Heartbeat heartbeat() {
-    protocol::Heartbeat heartbeat{.session = session_};
+    protocol::Heartbeat heartbeat;
     const std::lock_guard lock(mutex_);
     for (const auto& [id, slot] : slots_) {
       heartbeat.runs.insert(id);
@@ -157,9 +167,7 @@ class Dispatcher::Loops {
       if (!confirm_and_run(slot, entry, resumed)) return;
     } catch (const std::exception& error) {
       if (detached_.stop_requested()) return;
-      const auto* refusal = dynamic_cast<const http::Error*>(&error);
-      if (refusal == nullptr || refusal->code() != protocol::code::kOfferGone)
-        log::warn("{} gave up run {}: {}", options_.name, entry.key.run.str(), printable(error.what()));
+      log::warn("{} gave up run {}: {}", options_.name, entry.key.run.str(), printable(error.what()));
     }
     try {
       write([&](Transaction& db) { close_journal_entry(db, entry.key, wall_now()); });
@@ -171,9 +179,12 @@ class Dispatcher::Loops {
   // Whether the run has ended.
   bool confirm_and_run(Slot& slot, JournalEntry entry, bool resumed) {
     if (!resumed) write([&](Transaction& db) { save_journal_entry(db, entry); });
-    const protocol::Confirm confirm{.session = session_, .run = entry.key.run, .offer = entry.offer};
-    protocol::ConfirmReply reply = patiently(
-        detached_.get_token(), [&] { return in_session([&] { return source_->confirm(confirm); }); });
+    const protocol::Sync confirm{.session = session_,
+                                 .free_runs = {{entry.offer.company, entry.key.run, entry.offer}}};
+    protocol::SyncReply answer =
+        patiently(detached_.get_token(), [&] { return in_session([&] { return source_->sync(confirm); }); });
+    if (answer.starts.empty()) return true;  // The task was cancelled, or another run has taken it.
+    protocol::Assignment& reply = answer.starts.front().assignment;
 
     JobFacts facts{.company = entry.offer.company,
                    .task = entry.offer.task,
@@ -290,5 +301,7 @@ Dispatcher::Dispatcher(Store& store, Options options, std::unique_ptr<WorkSource
 Dispatcher::~Dispatcher() = default;
 
 void Dispatcher::detach() { loops_->detach(); }
+
+void Dispatcher::stop_runs(StopCause cause, Deadline deadline) { loops_->stop_runs(cause, deadline); }
 
 }  // namespace trimus::coordinator

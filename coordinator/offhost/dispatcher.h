@@ -31,6 +31,8 @@ class Dispatcher {
 
   // Begins what the destructor does, without waiting.
   void detach();
+  // Stops the runs that it has, and waits for them to end, until `deadline` at most. Not in a store's job.
+  void stop_runs(StopCause cause, Deadline deadline);
 
  private:
   class Loops;

@@ -105,10 +105,12 @@ void Dispatchers::remove_peer(const WorkerId& id) {
   auto removed = served_.extract(id);
   if (!removed) return;
   Served& served = removed.mapped();
-  if (served.dispatcher) served.dispatcher->detach();
   scheduler_.worker_removed(id, Clock::now());
   lock.unlock();
 
+  // Short, since the admin waits for it, and so may the thread that renews this coordinator's lease.
+  constexpr std::chrono::seconds kTimeToCancel{5};
+  if (served.dispatcher) served.dispatcher->stop_runs(StopCause::revoked, Clock::now() + kTimeToCancel);
   served.dispatcher.reset();
   store_.write([&](Transaction& db) {
     lifecycle_.give_up_runs(db, id, Clock::now());

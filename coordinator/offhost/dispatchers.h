@@ -36,7 +36,8 @@ class Dispatchers {
   // Starts its dispatcher, or takes a change of its tags or health. The first executor stays, so it should
   // look up the peer's address and credential for each run.
   void put_peer(const PeerHost& peer, Executor executor);
-  // Detaches its runs, and ends them as `peer_revoked`. It may be put again. An unknown one is ignored.
+  // Gives its runs a few seconds to cancel their tasks there, and ends them as `peer_revoked`. It may be put
+  // again. An unknown one is ignored.
   void remove_peer(const WorkerId& id);
   std::set<WorkerId> peers();
 

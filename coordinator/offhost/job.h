@@ -16,11 +16,12 @@
 
 namespace trimus::coordinator {
 
-// Why an executor should return. For the first three, it first ends what it began on the other side.
+// Why an executor should return. For all but the last, it first ends what it began on the other side.
 enum class StopCause {
   cancelled,
   timed_out,   // By the task's timeout_seconds, counted across restarts.
   superseded,  // The run was given up for lost.
+  revoked,     // Its peer was revoked or removed.
   detached     // The dispatcher is going away. Leave the other side alone: the run may be resumed.
 };
 
@@ -40,8 +41,10 @@ struct JobFacts {
   std::string previous_state;
 };
 
+// The patch holds all that the changes do, but for the commits.
 inline Omission::Part part_of(FileKind kind) {
-  return kind == FileKind::patch ? Omission::Part::patch : Omission::Part::artifacts;
+  if (kind == FileKind::changes) return Omission::Part::commits;
+  return kind == FileKind::artifacts ? Omission::Part::artifacts : Omission::Part::patch;
 }
 
 // One off-host run, as its executor sees it. For the executor's thread alone, but for the stop and its cause.
@@ -78,12 +81,12 @@ class Job {
   // Durable on return.
   virtual void save_state(std::string state) = 0;
 
-  // The archive that spec.workspace->upload names, in a nameless file on disk, positioned at its start.
-  virtual UniqueFd fetch_workspace() = 0;
+  // One of spec.workspace->stored_files(), in a nameless file on disk, positioned at its start.
+  virtual UniqueFd fetch_workspace(const std::string& sha256) = 0;
   // A nameless, empty file on disk.
   virtual UniqueFd scratch_file() = 0;
-  // Stores the whole of a file: a patch, or an archive of shared/archive. A second one of a kind, as from a
-  // resumed run, is dropped.
+  // Stores the whole of a file: a patch, a layer, or an archive of shared/archive. A second one of a kind, as
+  // from a resumed run, is dropped.
   virtual void store_file(FileKind kind, int fd) = 0;
 };
 

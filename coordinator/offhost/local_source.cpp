@@ -7,10 +7,6 @@
 namespace trimus::coordinator {
 namespace {
 
-LongPoll poll_for(Clock::duration wait) {
-  return {Clock::now() + wait, [] { return false; }};
-}
-
 class LocalSource final : public WorkSource {
  public:
   LocalSource(Store& store, Scheduler& scheduler, Lifecycle& lifecycle, const Limits& limits,
@@ -27,33 +23,23 @@ class LocalSource final : public WorkSource {
     return {.lease = scheduler_.terms().lease};
   }
 
-  protocol::ClaimReply claim(const protocol::Claim& claim) override {
-    return {lifecycle_.claim(host_.id, session_, poll_for(claim.wait), Clock::now())};
-  }
-
-  protocol::ConfirmReply confirm(const protocol::Confirm& confirm) override {
-    protocol::Confirm ours = confirm;
+  protocol::SyncReply sync(const protocol::Sync& call) override {
+    protocol::Sync ours = call;
     ours.session = session_;
-    return lifecycle_.confirm(host_, ours, Clock::now());
+    return lifecycle_.sync(host_, std::move(ours), Clock::now());
   }
 
   protocol::ReportReply report(const protocol::Report& report) override {
     return lifecycle_.report(host_, report, Clock::now());
   }
 
-  protocol::HeartbeatReply heartbeat(const protocol::Heartbeat& heartbeat) override {
-    protocol::Heartbeat ours = heartbeat;
-    ours.session = session_;
-    return lifecycle_.heartbeat(host_, ours, poll_for(Clock::duration(scheduler_.terms().lease) / 3),
-                                Clock::now());
-  }
-
-  void fetch_workspace(const CompanyId& company, const RunId& run, int fd) override {
+  void fetch_workspace(const CompanyId& company, const RunId& run, const std::string& sha256,
+                       int fd) override {
     const auto upload = store_.read([&](Snapshot& db) {
       const auto found = find_run(db, company, run);
-      return found ? find_task_upload(db, company, found->task) : std::nullopt;
+      return found ? find_task_file(db, company, found->task, sha256) : std::nullopt;
     });
-    if (!upload) throw not_found("the task names no upload");
+    if (!upload) throw not_found("the task names no such file");
     for (std::uint64_t offset = 0; offset < upload->identity.size;) {
       const std::string piece = next_piece(store_, *upload, offset);
       if (piece.empty()) throw not_found("the task's upload has been deleted");

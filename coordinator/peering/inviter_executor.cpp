@@ -44,6 +44,10 @@ class InProcessLink final : public TrimusLink {
     return as_if_remote([&] { return operations_.cancel(task_id); });
   }
 
+  bool has_upload(const std::string& sha256, const std::stop_token& /*stop*/) override {
+    return as_if_remote(
+        [&] { return renew_upload(services_.store, caller_.company, caller_.id, sha256).complete; });
+  }
   protocol::PartReply upload(const protocol::FileIdentity& file, std::uint64_t offset, std::string bytes,
                              const std::stop_token& /*stop*/) override {
     require_size_within(file.size, services_.limits.workspace_size, "limits.workspace_size");
@@ -53,8 +57,13 @@ class InProcessLink final : public TrimusLink {
 
   TurnLog read_log(const TaskId& turn, std::uint64_t offset, std::chrono::seconds wait,
                    const std::stop_token& /*stop*/) override {
-    const Deadline deadline = Clock::now() + std::min(wait, kLongestWait);
-    return as_if_remote([&] { return read_turn_log(services_, caller_, turn, offset, deadline); });
+    return as_if_remote([&] {
+      Watchers::Watch watch(services_.event_bus.logs(), turn, Clock::now() + std::min(wait, kLongestWait));
+      TurnLog log = read_turn_log(services_, caller_, turn, offset);
+      while (log.chunks.empty() && !log.complete && watch.wait())
+        log = read_turn_log(services_, caller_, turn, offset);
+      return log;
+    });
   }
 
   void read_file(const TaskId& turn, FileKind kind, std::uint64_t offset, const ByteSink& sink,

@@ -25,21 +25,14 @@ class InviterSource final : public WorkSource {
   protocol::HelloReply hello(const protocol::Hello& hello) override {
     return ask<protocol::HelloReply>(hello);
   }
-  protocol::ClaimReply claim(const protocol::Claim& claim) override {
-    return ask<protocol::ClaimReply>(claim);
-  }
-  protocol::ConfirmReply confirm(const protocol::Confirm& confirm) override {
-    return ask<protocol::ConfirmReply>(confirm);
-  }
+  protocol::SyncReply sync(const protocol::Sync& call) override { return ask<protocol::SyncReply>(call); }
   protocol::ReportReply report(const protocol::Report& report) override {
     return ask<protocol::ReportReply>(report);
   }
-  protocol::HeartbeatReply heartbeat(const protocol::Heartbeat& heartbeat) override {
-    return ask<protocol::HeartbeatReply>(heartbeat);
-  }
 
-  void fetch_workspace(const CompanyId& company, const RunId& run, int fd) override {
-    const http::Query query{{"company", company.str()}, {"run", run.str()}};
+  void fetch_workspace(const CompanyId& company, const RunId& run, const std::string& sha256,
+                       int fd) override {
+    const http::Query query{{"company", company.str()}, {"run", run.str()}, {"sha256", sha256}};
     try {
       call({.url = {.target = http::with_query(protocol::kWorkspacePath, query)},
             .timeout = kTransferTimeout,

@@ -88,9 +88,19 @@ PeerAccess PeerDialler::access_to(const WorkerId& id) const {
 
 std::string PeerDialler::fetch_authority(const Peer& inviter, std::string_view fingerprint) const {
   const Endpoint server = http::Url::parse(inviter.url).endpoint;
+  const OutboundConsent consent = consent_for(inviter);
+  try {
+    if (const auto proxy = http::consented_proxy(
+            {.consent = consent, .proxy_variables = operators_.proxy_variables}, {server}))
+      return certs::fetch_authority({server}, fingerprint, proxy);
+  } catch (const http::Unreachable& error) {
+    if (error.kind() == http::Unreachable::Kind::not_allowed)
+      throw InvalidInput(std::string("url: ") + error.what());
+    throw;
+  }
   const std::vector<IpAddress> addresses = addresses_of(server);
   for (const IpAddress& address : addresses) {
-    if (const auto refusal = outbound_refusal(consent_for(inviter), server, address, /*uses_tls=*/true))
+    if (const auto refusal = outbound_refusal(consent, server, address, /*uses_tls=*/true))
       throw InvalidInput(fmt::format("url: {} may not be called: {}", inviter.url, *refusal));
   }
   std::string cause = server.host + " has no address";

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "coordinator/scheduler/scheduler.h"
 
@@ -20,9 +21,9 @@ std::string agent_of(const QueuedTask& task) { return parse_json(task.requiremen
 void Scheduler::worker_enrolled(const Worker& worker, Deadline now) {
   const std::lock_guard lock(mutex_);
   const WorkerIdentity& identity = worker.identity;
-  Host& host =
-      hosts_.try_emplace(identity.id, Host{.identity = identity, .last_seen_at = worker.last_seen_at})
-          .first->second;
+  hosts_.try_emplace(identity.id, Host{.identity = identity, .last_seen_at = worker.last_seen_at});
+  Host& host = known_host(identity.id);
+  host.make.reset();
   host.identity = identity;
   // Once a hello has come, memory is ahead of what the caller read.
   if (!host.profile) {
@@ -43,15 +44,19 @@ void Scheduler::worker_enrolled(const Worker& worker, Deadline now) {
 // The Host stays, since a held request may still refer to it. Serving nobody, it appears nowhere.
 void Scheduler::worker_removed(const WorkerId& worker, Deadline now) {
   const std::lock_guard lock(mutex_);
-  Host& host = hosts_.at(worker);
+  Host& host = known_host(worker);
   host.identity.companies.clear();
+  host.make.reset();
   reconsider(host, now);
 }
 
 void Scheduler::tags_protected(const ProtectedTags& names, Deadline now) {
   const std::lock_guard lock(mutex_);
   protected_tags_ = names;
-  for (auto& [id, host] : hosts_) reconsider(host, now);
+  for (const auto& [description, known] : makes_) {
+    if (const auto make = known.lock()) make->sieve = {};
+  }
+  for (auto& [id, host] : hosts_) reconsider(changing(host), now);
 }
 
 void Scheduler::share_changed(const CompanyId& company, const Share& share, Deadline now) {
@@ -138,14 +143,25 @@ std::vector<Obstacle> Scheduler::passing_obstacles(const Host& host, const Queue
   if (host.is_full() || is_agent_at_limit(host, task))
     found.push_back({"slot", host.kind() == HostKind::lambda ? "has no free slot (limits.lambda_calls)"
                                                              : "has no free slot"});
-  if (needs.gpus > free_gpus(host)) {
-    std::string phrase = needs.gpus == 1 ? "has no free GPU" : "has too few free GPUs";
-    const GpuHold* hold = hold_on(host);
-    if (hold != nullptr && hold->head.task.id == task.id)
-      phrase += ", and is keeping each that comes free for this task";
-    found.push_back({"gpu_busy", std::move(phrase)});
-  } else if (is_held_back(host, task, needs)) {
-    found.push_back({"gpu_held", "is keeping its free GPUs for a task that needs several"});
+  const Allotment wanted = Allotment::of(needs);
+  if (wanted.is_empty()) return found;
+  const Allotment free = free_on(host);
+  const Allotment open = open_to(host, task);
+  const Hold* hold = hold_on(host);
+  const bool is_held_for_it = hold != nullptr && hold->head.task.id == task.id;
+  if (!wanted.has_gpus_in(free)) {
+    found.push_back(
+        {"gpu_busy", std::string(needs.gpus == 1 ? "has no free GPU" : "has too few free GPUs") +
+                         (is_held_for_it ? ", and is keeping each that comes free for this task" : "")});
+  } else if (!wanted.has_gpus_in(open)) {
+    found.push_back({"gpu_held", "is keeping its free GPUs for a larger task"});
+  }
+  if (!wanted.has_memory_in(free)) {
+    found.push_back(
+        {"memory_busy", std::string("has promised too much of its memory to other runs") +
+                            (is_held_for_it ? ", and is keeping what comes free for this task" : "")});
+  } else if (!wanted.has_memory_in(open)) {
+    found.push_back({"memory_held", "is keeping its free memory for a larger task"});
   }
   return found;
 }
@@ -171,7 +187,8 @@ WorkerVerdict Scheduler::verdict_on(const Host& host, const QueuedTask& task, co
   return verdict;
 }
 
-Explanation Scheduler::explanation_of(const QueuedTask& task, const Requirements& needs, Deadline now) const {
+Explanation Scheduler::explanation_of(const QueuedTask& task, const Requirements& needs,
+                                      std::size_t from_each_group, Deadline now) {
   Explanation explanation{.company = task.company, .tied_to = needs.worker};
   if (shares_.is_at_cap(task.company)) explanation.reached_cap = shares_.cap(task.company);
   if (const auto open = offers_.find(task.id); open != offers_.end()) {
@@ -182,11 +199,25 @@ Explanation Scheduler::explanation_of(const QueuedTask& task, const Requirements
   if (needs.adapter == Adapter::lambda) explanation.only_host = "the company's lambda dispatcher";
   explanation.needs_peer = needs.needs_peer;
   const HostProfile unheard;
-  for (const auto& [id, host] : hosts_) {
-    if (host.identity.companies.contains(task.company) &&
-        concerns(host.profile ? *host.profile : unheard, needs))
-      explanation.workers.push_back(verdict_on(host, task, needs, now));
+  const auto bears_on_it = [&](const Host& host) {
+    return host.identity.companies.contains(task.company) &&
+           concerns(host.profile ? *host.profile : unheard, needs);
+  };
+  for (const auto& [standing, group] : groups(now)) {
+    if (!bears_on_it(group.any())) continue;
+    std::size_t left = group.by_name.size();
+    for (const auto& [name, host] :
+         std::views::take(group.by_name, static_cast<std::ptrdiff_t>(std::min(left, from_each_group)))) {
+      if (host->identity.id != needs.worker)
+        explanation.workers.push_back(verdict_on(*host, task, needs, now));
+      --left;
+    }
+    // The summary of a reply speaks only of the host that it waits for.
+    if (!needs.worker) explanation.workers.back().more_alike = left;
   }
+  if (const auto holder = needs.worker ? hosts_.find(*needs.worker) : hosts_.end();
+      holder != hosts_.end() && bears_on_it(holder->second))
+    explanation.workers.push_back(verdict_on(holder->second, task, needs, now));
   sort_nearest_first(explanation.workers);
   return explanation;
 }
@@ -195,23 +226,18 @@ Explanation Scheduler::explain(const Task& task, Deadline now) {
   const QueuedTask queued = QueuedTask::of(task);
   const Requirements needs = parse_requirements(task.requirements);
   const std::lock_guard lock(mutex_);
-  Explanation explanation = explanation_of(queued, needs, now);
+  Explanation explanation = explanation_of(queued, needs, SIZE_MAX, now);
   explanation.ahead = queues_.count_ahead(queued, kMostCountedAhead);
   return explanation;
 }
 
 std::optional<std::string> Scheduler::waiting_reason(const Task& task, Deadline now) {
   const QueuedTask queued = QueuedTask::of(task);
-  const Requirements needs = parse_requirements(task.requirements);
   const std::lock_guard lock(mutex_);
-  // Every submission asks, and one host that is ready settles it without a verdict on the whole fleet.
-  const auto is_ready = [&](const auto& entry) {
-    const Host& host = entry.second;
-    return !host.is_full() && is_suited(host, task.company, needs) &&
-           verdict_on(host, queued, needs, now).is_ready();
-  };
-  if (offers_.contains(task.id) || std::ranges::any_of(hosts_, is_ready)) return std::nullopt;
-  return summarise(explanation_of(queued, needs, now));
+  if (offers_.contains(task.id)) return std::nullopt;
+  const Requirements* known = queues_.needs_of(queued);
+  const Requirements needs = known != nullptr ? *known : parse_requirements(task.requirements);
+  return summarise(explanation_of(queued, needs, kNamedInSummary, now));
 }
 
 }  // namespace trimus::coordinator

@@ -11,7 +11,7 @@ namespace trimus::coordinator {
 void Scheduler::take_identity(const WorkerId& worker, const protocol::Hello& hello,
                               const std::string& address, Deadline now) {
   const std::lock_guard lock(mutex_);
-  Host& host = hosts_.at(worker);
+  Host& host = known_host(worker);
   if (host.session == hello.session) return;
   if (std::ranges::count(host.replaced_sessions, hello.session) > 0) throw session_replaced();
 
@@ -53,16 +53,17 @@ std::optional<std::string> Scheduler::note_caller(const WorkerId& worker, const 
 
 void Scheduler::shut_out(const WorkerId& worker, Deadline now) {
   const std::lock_guard lock(mutex_);
-  Host& host = hosts_.at(worker);
+  Host& host = known_host(worker);
   host.revoked = true;
+  host.make.reset();
   if (host.session) host.replaced_sessions.push_back(*std::exchange(host.session, std::nullopt));
   host.identity_holder = {};
   host.ousted.reset();
   host.conflict.reset();
   host.online_until = Deadline::min();
   release_heartbeat(host);
-  unpark_claim(host);
-  release_holds([&](const GpuHold& hold) { return hold.host == &host; });
+  release_claim(host);
+  release_holds([&](const Hold& hold) { return hold.host == &host; });
   withdraw_offers([&](const OpenOffer& open) { return open.host == &host; }, now);
 }
 

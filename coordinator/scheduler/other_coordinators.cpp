@@ -8,7 +8,7 @@ namespace trimus::coordinator {
 void Scheduler::apply(const events::SessionOpened& event, Deadline now) {
   const auto& [worker, session, boot_id, profile] = event;
   const std::lock_guard lock(mutex_);
-  Host& host = hosts_.at(worker);
+  Host& host = known_host(worker);
   if (host.session && host.session != session && host.identity_holder.boot_id() != boot_id)
     host.ousted = OustedSession{*host.session, host.identity_holder.boot_id()};
   host.identity_holder.grant(boot_id, now);
@@ -28,9 +28,18 @@ void Scheduler::apply(const events::Renewed& event, Deadline now) {
   release_heartbeat(*host);
 }
 
+void Scheduler::apply(const events::RoomStated& event, Deadline now) {
+  const std::lock_guard lock(mutex_);
+  Host* host = find_host(event.host);
+  if (host == nullptr || host->session != event.session || !set_room(*host, {event.slots, event.number}))
+    return;
+  match(*host, now);
+  settle(now);
+}
+
 void Scheduler::apply(const events::Offered& event, Deadline now) {
   const auto& [worker, task] = event;
-  const int gpus = parse_requirements(task.requirements).gpus;
+  const Allotment allotment = Allotment::of(parse_requirements(task.requirements));
   const std::lock_guard lock(mutex_);
   Host* host = find_host(worker);
   // An earlier write of the same commit may have taken it from the queue.
@@ -38,7 +47,7 @@ void Scheduler::apply(const events::Offered& event, Deadline now) {
   const bool is_queued =
       open != offers_.end() ? open->second.task.attempt == task.attempt : queues_.contains(task);
   if (host == nullptr || !is_queued) return;
-  open_offer(*host, task, gpus, now).is_firm = true;
+  open_offer(*host, task, allotment, now).is_firm = true;
   withdraw_excess(*host, task, now);
   reconsider(*host, now);
 }
@@ -50,7 +59,7 @@ void Scheduler::apply(const events::WentOffline& event, Deadline /*now*/) {
 
 void Scheduler::apply(const events::CopyRefused& event, Deadline /*now*/) {
   const std::lock_guard lock(mutex_);
-  Host& host = hosts_.at(event.host);
+  Host& host = known_host(event.host);
   host.identity_holder.note_loser(event.boot_id);
   host.conflict = IdentityConflict{wall_now(), event.address};
 }
@@ -58,7 +67,7 @@ void Scheduler::apply(const events::CopyRefused& event, Deadline /*now*/) {
 void Scheduler::apply(const events::Prompted& event, Deadline /*now*/) {
   const std::lock_guard lock(mutex_);
   for (auto& [id, host] : hosts_) {
-    if (event.host.value_or(id) == id) release_heartbeat(host);
+    if (event.host.value_or(id) == id) release_heartbeat(changing(host));
   }
 }
 
@@ -66,12 +75,14 @@ void Scheduler::apply(const events::Prompted& event, Deadline /*now*/) {
 void Scheduler::forget() {
   const std::lock_guard lock(mutex_);
   for (auto& [id, host] : hosts_) {
-    unpark_claim(host);
+    changing(host).make.reset();
+    release_claim(host);
     release_heartbeat(host);
     host.runs.clear();
-    host.fenced_gpus.clear();
+    host.fenced_allotments.clear();
     if (host.kind() != HostKind::worker) continue;
     host.session.reset();
+    host.room = {};
     host.profile.reset();
   }
   unreachable_.clear();

@@ -16,32 +16,39 @@ constexpr std::chrono::hours kConflictMemory{24};
 }  // namespace
 
 bool Scheduler::Host::is_online(Deadline now) const {
-  return heartbeat != nullptr ? !heartbeat->poll.client_is_gone() : now < online_until;
+  return heartbeat != nullptr ? !heartbeat->poll_->client_is_gone() : now < online_until;
+}
+
+void Scheduler::Host::wake_heartbeat() const {
+  if (heartbeat != nullptr) heartbeat->poll_->wake();
 }
 
 void Scheduler::policy_changed(const CompanyId& company, std::uint64_t version) {
   const std::lock_guard lock(mutex_);
   policy_versions_[company] = version;
   for (const auto& [id, host] : hosts_) {
-    if (host.heartbeat != nullptr && host.identity.companies.contains(company))
-      host.heartbeat->woken.notify_one();
+    if (host.identity.companies.contains(company)) host.wake_heartbeat();
   }
 }
 
-void Scheduler::run_started(const Task& task, const Run& run, Deadline now) {
+void Scheduler::run_started(const Task& task, const Run& run, Deadline now, const std::string& source) {
   const std::lock_guard lock(mutex_);
+  if (!source.empty()) warm_hosts_.note(source, run.worker);
   const auto open = offers_.find(task.id);
-  const int gpus = open != offers_.end() ? open->second.gpus : parse_requirements(task.requirements).gpus;
-  // In one step with the end of its offer, so that no claim finds its place or its GPUs uncounted.
+  const Allotment allotment =
+      open != offers_.end() ? open->second.allotment : Allotment::of(parse_requirements(task.requirements));
+  // In one step with the end of its offer, so that no claim finds its place or its allotment uncounted.
   deadlines_.remove(task.id);
   unqueue(QueuedTask::of(task));
   // At a start, a dispatcher's host is enrolled only after its runs have been loaded.
-  Host& host = hosts_.try_emplace(run.worker, Host{.identity = {run.worker, run.worker_name}}).first->second;
+  if (!hosts_.contains(run.worker))
+    hosts_.emplace(run.worker, Host{.identity = {run.worker, run.worker_name}});
+  Host& host = known_host(run.worker);
   host.runs.try_emplace(run.id, ActiveRun{.company = task.company,
                                           .task = task.id,
                                           .lease = {now, task.may_run_again()},
                                           .cancel_requested = task.cancel_requested,
-                                          .gpus = gpus,
+                                          .allotment = allotment,
                                           .agent = task.agent});
   shares_.take(task.company);
   release_capped_holds();
@@ -51,47 +58,47 @@ void Scheduler::run_started(const Task& task, const Run& run, Deadline now) {
 
 void Scheduler::cancel_requested(const Run& run) {
   const std::lock_guard lock(mutex_);
-  Host& host = hosts_.at(run.worker);
+  Host& host = known_host(run.worker);
   ActiveRun& active = host.runs.at(run.id);
   active.cancel_requested = true;
   active.lease.replaceable = false;
-  if (host.heartbeat != nullptr) host.heartbeat->woken.notify_one();
+  host.wake_heartbeat();
 }
 
 void Scheduler::run_ended(const Run& run, Deadline now) {
   const std::lock_guard lock(mutex_);
-  Host& host = hosts_.at(run.worker);
-  const int gpus = host.runs.at(run.id).gpus;
+  Host& host = known_host(run.worker);
+  const Allotment allotment = host.runs.at(run.id).allotment;
   host.runs.erase(run.id);
   unreachable_.erase(run.task);
   if (run.is_fenced()) {
     host.fenced.insert(run.id);
-    if (gpus > 0) host.fenced_gpus.emplace(run.id, gpus);
-    if (host.heartbeat != nullptr) host.heartbeat->woken.notify_one();
+    if (!allotment.is_empty()) host.fenced_allotments.emplace(run.id, allotment);
+    host.wake_heartbeat();
   }
   if (shares_.is_at_cap(run.company)) unsettled_ = true;
   shares_.give_back(run.company);
-  if (gpus > 0 || host.kind() == HostKind::lambda) match(host, now);
+  if (!allotment.is_empty() || host.kind() == HostKind::lambda) match(host, now);
   settle(now);
 }
 
 void Scheduler::fenced_run_found(const Task& task, const Run& run) {
-  const int gpus = parse_requirements(task.requirements).gpus;
+  const Allotment allotment = Allotment::of(parse_requirements(task.requirements));
   const std::lock_guard lock(mutex_);
-  const auto host = hosts_.find(run.worker);
-  if (host != hosts_.end() && gpus > 0) host->second.fenced_gpus.emplace(run.id, gpus);
+  if (Host* host = find_host(run.worker); host != nullptr && !allotment.is_empty())
+    host->fenced_allotments.emplace(run.id, allotment);
 }
 
 void Scheduler::fenced_run_reported(const Run& run, Deadline now) {
   const std::lock_guard lock(mutex_);
   Host* host = find_host(run.worker);
-  if (host != nullptr && host->fenced_gpus.erase(run.id) > 0) reconsider(*host, now);
+  if (host != nullptr && host->fenced_allotments.erase(run.id) > 0) reconsider(*host, now);
 }
 
 void Scheduler::open_session(const WorkerId& worker, const SessionId& session, const HostProfile& profile,
                              Deadline now) {
   const std::lock_guard lock(mutex_);
-  Host& host = hosts_.at(worker);
+  Host& host = known_host(worker);
   if (std::ranges::count(host.replaced_sessions, session) > 0) throw session_replaced();
   if (host.kind() == HostKind::worker && host.session != session)
     log::info("worker {} is connected", host.identity.name);
@@ -105,15 +112,17 @@ void Scheduler::begin_session(Host& host, const SessionId& session, const HostPr
   } else {
     host.profile->slots = profile.slots;
   }
+  host.make.reset();
   mark_seen(host, now);
   if (host.session == session) return reconsider(host, now);
 
   if (host.session) host.replaced_sessions.push_back(*host.session);
   if (host.replaced_sessions.size() > kRememberedSessions) host.replaced_sessions.pop_front();
   host.session = session;
+  host.room = {};
   release_heartbeat(host);
-  unpark_claim(host);
-  release_holds([&](const GpuHold& hold) { return hold.host == &host; });
+  release_claim(host);
+  release_holds([&](const Hold& hold) { return hold.host == &host; });
   withdraw_offers([&](const OpenOffer& open) { return open.host == &host; }, now);
 }
 
@@ -122,10 +131,10 @@ void Scheduler::require_session(const WorkerId& worker, const SessionId& session
   host_in_session(worker, session);
 }
 
-std::vector<RunId> Scheduler::renew(const WorkerId& worker, const protocol::Heartbeat& heartbeat,
-                                    Deadline now) {
+std::vector<RunId> Scheduler::renew(const WorkerId& worker, const SessionId& session,
+                                    const protocol::Heartbeat& heartbeat, Deadline now) {
   const std::lock_guard lock(mutex_);
-  Host& host = host_in_session(worker, heartbeat.session);
+  Host& host = host_in_session(worker, session);
   renew_leases(host, heartbeat.runs, now);
   std::vector<RunId> without_lease;
   for (const RunId& run : heartbeat.runs) {
@@ -136,9 +145,10 @@ std::vector<RunId> Scheduler::renew(const WorkerId& worker, const protocol::Hear
 
 std::set<RunId> Scheduler::known_among(const WorkerId& worker, std::set<RunId> runs) {
   const std::lock_guard lock(mutex_);
-  const Host& host = hosts_.at(worker);
-  std::erase_if(
-      runs, [&](const RunId& run) { return !host.runs.contains(run) && !host.fenced_gpus.contains(run); });
+  const Host& host = known_host(worker);
+  std::erase_if(runs, [&](const RunId& run) {
+    return !host.runs.contains(run) && !host.fenced_allotments.contains(run);
+  });
   return runs;
 }
 
@@ -150,54 +160,7 @@ void Scheduler::renew_leases(Host& host, const std::set<RunId>& runs, Deadline n
     unreachable_.erase(run.task);
   }
   const auto is_gone = [&](const auto& fenced) { return !runs.contains(fenced.first); };
-  if (std::erase_if(host.fenced_gpus, is_gone) > 0) reconsider(host, now);
-}
-
-Scheduler::Instructions Scheduler::await_instructions(const WorkerId& worker,
-                                                      const protocol::Heartbeat& heartbeat,
-                                                      const LongPoll& poll) {
-  std::unique_lock lock(mutex_);
-  Host& host = host_in_session(worker, heartbeat.session);
-  Waiter waiter{poll};
-  if (Waiter* earlier = std::exchange(host.heartbeat, &waiter)) earlier->woken.notify_one();
-
-  Instructions instructions;
-  waiter.woken.wait_until(lock, poll.until, [&] {
-    if (closed_ || host.heartbeat != &waiter) return true;
-    instructions = instructions_for(host, heartbeat);
-    return !instructions.stop.empty() || !instructions.stale_policies.empty();
-  });
-  if (host.heartbeat == &waiter) {
-    host.heartbeat = nullptr;
-    instructions.host_has_left = poll.client_is_gone();
-    if (instructions.host_has_left) host.online_until = Deadline::min();
-  }
-  host_in_session(worker, heartbeat.session);
-  return instructions;
-}
-
-Scheduler::Instructions Scheduler::instructions_for(Host& host, const protocol::Heartbeat& heartbeat) {
-  Instructions instructions;
-  for (auto& [id, run] : host.runs) {
-    if (!run.cancel_requested || heartbeat.stopping.contains(id)) continue;
-    // A run that the heartbeat omits may be newer than it, or one that the worker has no record of. Telling
-    // it once serves the first, and spares the second a loop of instant replies.
-    if (std::exchange(run.stop_announced, true) && !heartbeat.runs.contains(id)) continue;
-    instructions.stop.push_back({id, reason::kCancelled});
-  }
-  for (const RunId& id : std::exchange(host.fenced, {})) {
-    if (heartbeat.runs.contains(id) && !heartbeat.stopping.contains(id)) {
-      instructions.stop.push_back({id, reason::kSuperseded});
-    }
-  }
-  if (host.kind() != HostKind::worker) return instructions;
-  for (const CompanyId& company : host.identity.companies) {
-    const auto held = heartbeat.policies.find(company);
-    if (held == heartbeat.policies.end() || held->second < policy_versions_[company]) {
-      instructions.stale_policies.push_back(company);
-    }
-  }
-  return instructions;
+  if (std::erase_if(host.fenced_allotments, is_gone) > 0) reconsider(host, now);
 }
 
 std::vector<Scheduler::ExpiredRun> Scheduler::review_leases(Deadline listening_since, Deadline now) {
@@ -254,7 +217,7 @@ Scheduler::Presence Scheduler::presence(const WorkerId& worker, Deadline now) {
     presence.conflict = conflict;
   for (const auto& [id, run] : host->second.runs) {
     ++presence.running[run.company];
-    presence.gpus_in_use[run.company] += run.gpus;
+    presence.gpus_in_use[run.company] += run.allotment.gpus;
   }
   presence.ignored_tags = ignored_tags(host->second);
   return presence;
@@ -264,8 +227,8 @@ void Scheduler::close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
   for (auto& [id, host] : hosts_) {
-    unpark_claim(host);
-    if (host.heartbeat != nullptr) host.heartbeat->woken.notify_one();
+    release_claim(host);
+    host.wake_heartbeat();
   }
 }
 
@@ -283,11 +246,14 @@ Scheduler::Host& Scheduler::host_in_session(const WorkerId& worker, const Sessio
 
 Scheduler::Host* Scheduler::find_host(const WorkerId& worker) {
   const auto found = hosts_.find(worker);
-  return found == hosts_.end() ? nullptr : &found->second;
+  return found == hosts_.end() ? nullptr : &changing(found->second);
 }
 
+Scheduler::Host& Scheduler::known_host(const WorkerId& worker) { return changing(hosts_.at(worker)); }
+
 void Scheduler::release_heartbeat(Host& host) {
-  if (host.heartbeat != nullptr) std::exchange(host.heartbeat, nullptr)->woken.notify_one();
+  host.wake_heartbeat();
+  host.heartbeat = nullptr;
 }
 
 void Scheduler::mark_seen(Host& host, Deadline now) const {

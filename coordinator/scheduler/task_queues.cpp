@@ -33,50 +33,16 @@ struct Entry {
 struct TaskQueues::Queue {
   Requirements requirements;
   std::string_view json;  // Its key in `by_requirements`.
-  std::string shelf;
+  std::uint64_t number = 0;
   std::set<Entry> entries;  // Never empty.
 };
 
-// Each queue is also on one shelf, named for a tag or a tag's name without which no host can run its tasks.
-// The shelf "" has those that need none.
 struct TaskQueues::CompanyQueues {
   std::map<std::string, Queue> by_requirements;
-  std::map<std::string, std::set<const Queue*>, std::less<>> shelves;
+  // Each is also in one of these two.
+  std::map<std::uint64_t, const Queue*> by_number;
+  std::multimap<WorkerId, const Queue*> by_host;
   std::size_t size = 0;
-
-  // The emptiest, so that a tag which most tasks ask for does not gather every queue.
-  std::string shelf_for(const Requirements& needs) const {
-    if (needs.adapter == Adapter::lambda) return {};  // Its host is not picked by tags.
-    std::string_view best;
-    std::size_t fewest = SIZE_MAX;
-    for (const std::string_view wanted : needs.tags) {
-      if (wanted.starts_with('!')) continue;
-      const std::string_view name = wanted.ends_with("=*") ? tag_name(wanted) : wanted;
-      const auto shelf = shelves.find(name);
-      const std::size_t count = shelf == shelves.end() ? 0 : shelf->second.size();
-      if (count < fewest) std::tie(best, fewest) = std::pair(name, count);
-    }
-    return std::string(best);
-  }
-
-  std::vector<const Queue*> within_reach(const HostTags& tags) const {
-    std::vector<const std::set<const Queue*>*> reached;
-    std::vector<const Queue*> queues;
-    const auto reach = [&](std::string_view name) {
-      const auto shelf = shelves.find(name);
-      if (shelf == shelves.end() || std::ranges::count(reached, &shelf->second) > 0) return;
-      reached.push_back(&shelf->second);
-      queues.insert(queues.end(), shelf->second.begin(), shelf->second.end());
-    };
-    reach("");
-    for (const TagSet* some : tags) {
-      for (const std::string& tag : *some) {
-        reach(tag);
-        reach(tag_name(tag));
-      }
-    }
-    return queues;
-  }
 };
 
 Requirements parse_requirements(std::string_view json) {
@@ -103,8 +69,9 @@ std::optional<Requirements> TaskQueues::add(const QueuedTask& task) {
         *company->by_requirements.emplace(task.requirements, Queue{parse_requirements(task.requirements)})
              .first;
     made.json = json;
-    made.shelf = company->shelf_for(made.requirements);
-    company->shelves[made.shelf].insert(&made);
+    made.number = ++queues_made_;
+    if (const auto& host = made.requirements.worker) company->by_host.emplace(*host, &made);
+    if (!made.requirements.worker) company->by_number.emplace(made.number, &made);
     queue = &made;
   }
   const auto [entry, is_new] = queue->entries.insert(Entry::of(task));
@@ -119,9 +86,11 @@ void TaskQueues::remove(const QueuedTask& task) {
   CompanyQueues& company = *companies_.at(task.company);
   company.size -= queue->entries.erase(Entry::of(task));
   if (!queue->entries.empty()) return;
-  const auto shelf = company.shelves.find(queue->shelf);
-  shelf->second.erase(queue);
-  if (shelf->second.empty()) company.shelves.erase(shelf);
+  company.by_number.erase(queue->number);
+  if (const auto& host = queue->requirements.worker) {
+    const auto [first, last] = company.by_host.equal_range(*host);
+    company.by_host.erase(std::find_if(first, last, [&](const auto& tied) { return tied.second == queue; }));
+  }
   company.by_requirements.erase(task.requirements);
 }
 
@@ -134,12 +103,41 @@ bool TaskQueues::contains(const QueuedTask& task) const {
   return entry != queue->entries.end() && entry->attempt == task.attempt;
 }
 
-std::optional<TaskQueues::Head> TaskQueues::first(const CompanyId& company, const HostTags& tags,
+const Requirements* TaskQueues::needs_of(const QueuedTask& task) const {
+  const Queue* queue = queue_for(task);
+  return queue == nullptr ? nullptr : &queue->requirements;
+}
+
+std::vector<WorkerId> TaskQueues::awaited_hosts() const {
+  std::vector<WorkerId> hosts;
+  for (const auto& [id, company] : companies_) {
+    for (const auto& [host, queue] : company->by_host) hosts.push_back(host);
+  }
+  return hosts;
+}
+
+std::optional<TaskQueues::Head> TaskQueues::first(const CompanyId& company, const WorkerId& host,
+                                                  Sieve& sieve, const Suits& suits,
                                                   const Accept& accept) const {
   const auto found = companies_.find(company);
   if (found == companies_.end()) return std::nullopt;
+  const CompanyQueues& queues = *found->second;
+  auto& [judged_to, passed] = sieve.companies_[company];
+  for (auto next = queues.by_number.upper_bound(judged_to); next != queues.by_number.end(); ++next) {
+    if (suits(next->second->requirements)) passed.push_back(next->first);
+  }
+  judged_to = queues_made_;
+
   // A heap, since the first head is usually taken and the rest need no order.
-  std::vector<const Queue*> heap = found->second->within_reach(tags);
+  std::vector<const Queue*> heap;
+  std::erase_if(passed, [&](std::uint64_t number) {
+    const auto queue = queues.by_number.find(number);
+    if (queue != queues.by_number.end()) heap.push_back(queue->second);
+    return queue == queues.by_number.end();
+  });
+  for (auto [tied, end] = queues.by_host.equal_range(host); tied != end; ++tied) {
+    if (suits(tied->second->requirements)) heap.push_back(tied->second);
+  }
   const auto goes_later = [](const Queue* a, const Queue* b) {
     return *b->entries.begin() < *a->entries.begin();
   };

@@ -13,8 +13,8 @@ namespace trimus::coordinator {
 Requirements parse_requirements(std::string_view json);
 
 // The tasks that wait, in one queue for each company and set of requirements. Finding work for a host looks
-// at the head of each queue that the host's tags do not rule out, however many tasks are behind it. Not
-// synchronised.
+// at the head of each queue that suits it, however many tasks are behind that, and however many queues do
+// not. Not synchronised.
 class TaskQueues {
  public:
   struct Head {
@@ -22,7 +22,16 @@ class TaskQueues {
     Requirements needs;
   };
   using Accept = std::function<bool(const QueuedTask&, const Requirements&)>;
-  using HostTags = std::vector<const TagSet*>;
+  using Suits = std::function<bool(const Requirements&)>;
+  // Which queues suit hosts of one make. Each queue is judged once, so start anew if the answers may change.
+  class Sieve {
+    friend class TaskQueues;
+    struct OfCompany {
+      std::uint64_t judged_to = 0;
+      std::vector<std::uint64_t> passed;
+    };
+    std::map<CompanyId, OfCompany> companies_;
+  };
 
   TaskQueues();
   ~TaskQueues();
@@ -35,8 +44,13 @@ class TaskQueues {
   // For that attempt.
   bool contains(const QueuedTask& task) const;
   // Shows `accept` the company's heads, by priority and then age, until it takes one. That one stays queued.
-  // It may pass over those that need a tag which is not among `tags`.
-  std::optional<Head> first(const CompanyId& company, const HostTags& tags, const Accept& accept) const;
+  // It shows only those that `suits` has passed. A queue that is tied to one host is judged for that alone.
+  std::optional<Head> first(const CompanyId& company, const WorkerId& host, Sieve& sieve, const Suits& suits,
+                            const Accept& accept) const;
+  // Those for which some task has to wait.
+  std::vector<WorkerId> awaited_hosts() const;
+  // Those of the task's queue, which spares parsing them. Null if there is none.
+  const Requirements* needs_of(const QueuedTask& task) const;
   std::size_t size(const CompanyId& company) const;
   // How many tasks are before it in its own queue, counting no further than `most`.
   std::size_t count_ahead(const QueuedTask& task, std::size_t most) const;
@@ -48,6 +62,7 @@ class TaskQueues {
   Queue* queue_for(const QueuedTask& task) const;
 
   std::map<CompanyId, std::unique_ptr<CompanyQueues>> companies_;
+  std::uint64_t queues_made_ = 0;
 };
 
 }  // namespace trimus::coordinator

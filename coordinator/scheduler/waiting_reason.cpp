@@ -24,10 +24,13 @@ bool all_are(const Verdicts& workers, std::string_view kind) {
 
 template <class Describe>
 std::string first_few(const Verdicts& workers, std::string_view separator, Describe describe) {
-  constexpr std::size_t kShown = 3;
   std::vector<std::string> items;
-  for (std::size_t i = 0; i < std::min(workers.size(), kShown); ++i) items.push_back(describe(*workers[i]));
-  if (workers.size() > kShown) items.push_back(fmt::format("and {} more", workers.size() - kShown));
+  std::size_t count = 0;
+  for (const WorkerVerdict* worker : workers) {
+    if (items.size() < kNamedInSummary) items.push_back(describe(*worker));
+    count += 1 + worker->more_alike;
+  }
+  if (count > items.size()) items.push_back(fmt::format("and {} more", count - items.size()));
   return join(items, separator);
 }
 

@@ -17,6 +17,7 @@ struct WorkerVerdict {
   std::vector<Obstacle> lasting;   // It will never run the task as it is set up.
   std::vector<Obstacle> closures;  // It takes no task at all for now.
   std::vector<Obstacle> busy;      // These pass as runs end.
+  std::size_t more_alike = 0;      // How many later names it stands for too.
 
   bool is_ready() const { return lasting.empty() && closures.empty() && busy.empty(); }
 };
@@ -34,6 +35,8 @@ struct Explanation {
 };
 
 void sort_nearest_first(std::vector<WorkerVerdict>& workers);
+
+inline constexpr std::size_t kNamedInSummary = 3;
 
 // One line. Nothing if a worker is free to take the task.
 std::optional<std::string> summarise(const Explanation& explanation);

@@ -1,5 +1,7 @@
 #include "coordinator/store/agents.h"
 
+#include "coordinator/store/storage_use.h"
+
 #include <fmt/core.h>
 
 #include "coordinator/model/refusals.h"
@@ -27,6 +29,7 @@ void save_agent(Transaction& db, const CompanyId& company, const Agent& agent) {
       "INSERT INTO agents (company, name, definition, created_at, updated_at) VALUES ($1, $2, $3, $4, $5) "
       "ON CONFLICT (company, name) DO UPDATE SET definition = $3, updated_at = $5",
       company, agent.name, agent.definition, agent.created_at, agent.updated_at);
+  recount_settings(db, company);
 }
 
 void save_publication(Transaction& db, const CompanyId& company, const Agent& agent) {
@@ -63,6 +66,7 @@ std::size_t count_agents(Snapshot& db, const CompanyId& company) {
 
 void delete_agent(Transaction& db, const CompanyId& company, std::string_view name) {
   db.execute("DELETE FROM agents WHERE company = $1 AND name = $2", company, name);
+  recount_settings(db, company);
 }
 
 }  // namespace trimus::coordinator

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "coordinator/store/storage_use.h"
 #include "shared/os/environment.h"
 #include "shared/text/strings.h"
 
@@ -72,6 +73,7 @@ void insert_audit_record(Transaction& db, const Actor& actor, const Change& chan
         db.number("SELECT COALESCE(MAX(seq), 0) + 1 FROM audit_companies WHERE company = $1", company);
     db.execute("INSERT INTO audit_companies (company, seq, record) VALUES ($1, $2, $3)", company, seq,
                record);
+    count_storage(db, company, kAuditHolder, kAuditRecordSize);
   }
 }
 
@@ -109,10 +111,13 @@ std::vector<AuditRecord> load_whole_audit(Snapshot& db) {
 }
 
 bool delete_old_audit_records(Transaction& db, Timestamp cutoff) {
-  return db.change(
-             "DELETE FROM audit_records WHERE seq IN "
-             "(SELECT seq FROM audit_records WHERE recorded_at < $1 LIMIT 1000)",
-             cutoff) > 0;
+  const std::string old =
+      "(SELECT seq FROM audit_records WHERE recorded_at < $1 ORDER BY recorded_at, seq LIMIT 1000)";
+  for (const auto& [company, records] : db.list<CompanyId, std::int64_t>(
+           "SELECT company, COUNT(*) FROM audit_companies WHERE record IN " + old + " GROUP BY company",
+           cutoff))
+    count_storage(db, company, kAuditHolder, -records * std::int64_t{kAuditRecordSize});
+  return db.change("DELETE FROM audit_records WHERE seq IN " + old, cutoff) > 0;
 }
 
 }  // namespace trimus::coordinator

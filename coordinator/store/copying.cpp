@@ -21,13 +21,14 @@ struct Table {
   std::vector<std::string> key;
 };
 
-// In the order in which they were made, so each comes after those that it refers to. The four that are left
-// out describe the database and its processes, not the instance.
+// In the order in which they were made, so each comes after those that it refers to. Four that are left out
+// describe the database and its processes, not the instance. Blobs are rows in only one of the engines.
 std::vector<Table> tables_of(Snapshot& sqlite) {
   std::vector<Table> tables;
   for (const std::string& name : sqlite.list<std::string>(
            "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name "
-           "NOT IN ('schema_migrations', 'readiness_probe', 'news_log', 'coordinators') ORDER BY rowid")) {
+           "NOT IN ('schema_migrations', 'readiness_probe', 'news_log', 'coordinators', 'blob_pieces') "
+           "ORDER BY rowid")) {
     Table& table = tables.emplace_back(Table{name});
     for (const auto& [column, type, is_key] : sqlite.list<std::string, std::string, bool>(
              "SELECT name, type, pk FROM pragma_table_info($1) ORDER BY pk = 0, pk", name)) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/store/storage_use.h"
+
 namespace trimus::coordinator {
 namespace {
 
@@ -23,6 +25,8 @@ void insert_tally(Transaction& db, const Run& run, const DenialTally& tally) {
       "first_at, last_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
       run.company, seq, run.task, run.id, tally.denial.name, tally.denial.port, tally.denial.reason,
       tally.count, tally.first_at, tally.last_at);
+  // Four indexes hold the name too.
+  count_for_task(db, run.company, run.task, kDenialOverhead + 5 * tally.denial.name.size());
 }
 
 std::string from_events(const CompanyId& company, const DenialFilter& filter, Parameters& parameters) {
@@ -44,6 +48,12 @@ void add_details(Snapshot& db, const CompanyId& company, DenialFilter filter, De
   filter.name = group.name;
   Parameters parameters;
   const std::string from = from_events(company, filter, parameters);
+  Row totals =
+      db.query("SELECT CAST(SUM(count) AS BIGINT), COUNT(DISTINCT task_id), MIN(first_at)" + from, parameters)
+          .at(0);
+  group.count = totals.take<std::uint64_t>();
+  group.task_count = totals.take<std::uint64_t>();
+  group.first_at = totals.take<Timestamp>();
   for (Row& row : db.query("SELECT reason, port, CAST(SUM(count) AS BIGINT), MAX(last_at)" + from +
                                " GROUP BY reason, port ORDER BY 4 DESC, 1, 2",
                            parameters)) {
@@ -123,19 +133,20 @@ std::vector<DeniedName> list_denied_names(Snapshot& db, const CompanyId& company
                                           const std::optional<std::pair<Timestamp, std::string>>& after,
                                           std::size_t limit) {
   Parameters parameters;
-  std::string sql =
-      "SELECT name, CAST(SUM(count) AS BIGINT), COUNT(DISTINCT task_id), MIN(first_at), MAX(last_at)" +
-      from_events(company, filter, parameters) + " GROUP BY name";
+  const std::string from = from_events(company, filter, parameters);
+  // A name stands where its latest denial does. One task's few are found by the task, and then sorted.
+  std::string sql = fmt::format(
+      "SELECT DISTINCT denied, at FROM (SELECT name AS denied, last_at{} AS at{}) AS seen "
+      "WHERE NOT EXISTS (SELECT 1{} AND name = denied AND last_at > at)",
+      filter.task ? " + 0" : "", from, from);
   if (after) {
     const std::string time = parameters.add(after->first);
-    sql += fmt::format(" HAVING MAX(last_at) < {0} OR (MAX(last_at) = {0} AND name > {1})", time,
-                       parameters.add(after->second));
+    sql += fmt::format(" AND at <= {0} AND (at < {0} OR denied > {1})", time, parameters.add(after->second));
   }
-  sql += " ORDER BY MAX(last_at) DESC, name LIMIT " + parameters.add(limit);
+  sql += " ORDER BY at DESC, denied LIMIT " + parameters.add(limit);
   std::vector<DeniedName> groups;
   for (Row& row : db.query(sql, parameters)) {
-    groups.push_back({row.text(), row.take<std::uint64_t>(), row.take<std::uint64_t>(), row.take<Timestamp>(),
-                      row.take<Timestamp>()});
+    groups.push_back({.name = row.text(), .last_at = row.take<Timestamp>()});
     add_details(db, company, filter, groups.back());
   }
   return groups;

@@ -10,7 +10,7 @@
 namespace trimus::coordinator {
 namespace {
 
-constexpr std::size_t kLastSchemaWithoutInFiles = 13;
+constexpr std::size_t kLastSchemaWithOneGrant = 13;
 
 LaterHistory::Name take_scoped_name(Row& row) { return {row.text(), row.text()}; }
 
@@ -28,20 +28,28 @@ void learn_workers(LaterHistory& known, Snapshot& other) {
 }
 
 // Each row has a company, a name, a time and a value.
-void keep_newest(std::map<LaterHistory::Name, LaterHistory::DatedText>& newest, Rows rows) {
+void keep_newest(std::map<LaterHistory::Name, LaterHistory::DatedTexts>& newest, Rows rows) {
   for (Row& row : rows) {
-    LaterHistory::DatedText& kept = newest[take_scoped_name(row)];
-    if (const auto time = row.take<Timestamp>(); time > kept.updated_at) kept = {time, row.text()};
+    LaterHistory::DatedTexts& kept = newest[take_scoped_name(row)];
+    const auto time = row.take<Timestamp>();
+    if (time > kept.updated_at) kept = {time, {}};
+    if (time == kept.updated_at) kept.texts.push_back(row.text());
   }
 }
 
 void learn_secrets(LaterHistory& known, Snapshot& other) {
-  const std::string in_files = schema_version(other) > kLastSchemaWithoutInFiles ? "in_files" : "0";
-  for (Row& row : other.query("SELECT company, name, updated_at, sealed_value, any_task, " + in_files +
-                              " FROM secrets")) {
+  const std::string grants = schema_version(other) > kLastSchemaWithOneGrant ? "in_files, may_push" : "0, 0";
+  for (Row& row :
+       other.query("SELECT company, name, updated_at, sealed_value, any_task, " + grants + " FROM secrets")) {
     LaterHistory::SecretRow& kept = known.secrets[take_scoped_name(row)];
-    if (const auto time = row.take<Timestamp>(); time > kept.updated_at)
-      kept = {time, row.text(), row.take<bool>(), row.take<bool>()};
+    const LaterHistory::SecretRow theirs{row.take<Timestamp>(), row.text(), row.take<bool>(),
+                                         row.take<bool>(), row.take<bool>()};
+    if (theirs.updated_at > kept.updated_at) kept = theirs;
+    if (theirs.updated_at != kept.updated_at) continue;
+    // Rows of one time are copies of one, which a restore may have narrowed to what its backup granted.
+    kept.any_task |= theirs.any_task;
+    kept.in_files |= theirs.in_files;
+    kept.may_push |= theirs.may_push;
   }
 }
 

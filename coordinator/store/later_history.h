@@ -30,10 +30,11 @@ struct LaterHistory {
     std::string sealed_value;
     bool any_task = false;
     bool in_files = false;
+    bool may_push = false;
   };
-  struct DatedText {
+  struct DatedTexts {
     Timestamp updated_at;
-    std::string text;
+    std::vector<std::string> texts;  // From each store that has a row of that time.
   };
   struct TaskRow {
     State state = State::queued;
@@ -48,8 +49,8 @@ struct LaterHistory {
   std::map<std::string, Timestamp> revoked;            // Tokens and peers, by id.
   std::map<WorkerId, std::vector<WorkerRow>> workers;  // From each store.
   std::map<Name, SecretRow> secrets;                   // The newest of each.
-  std::map<Name, DatedText> agents;                    // Their definitions.
-  std::map<Name, DatedText> descriptions;              // Of published agents.
+  std::map<Name, DatedTexts> agents;                   // Their definitions.
+  std::map<Name, DatedTexts> descriptions;             // Of published agents.
   std::map<Name, Timestamp> protected_tags;  // With the last time at which a store had the protection.
   std::map<std::pair<CompanyId, TaskId>, std::vector<TaskRow>>
       tasks;                         // The backup's unfinished ones, from each store.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/store/quotas.h"
 #include "shared/model/log_limiter.h"
 #include "shared/model/omission_list.h"
 
@@ -78,8 +79,19 @@ bool append_log(Transaction& db, Run& run, const std::vector<LogChunk>& chunks, 
   return true;
 }
 
-void note_cut_log(const Run& run, Outcome& outcome) {
+void drop_log_for_lack_of_room(Transaction& db, Run& run, const std::vector<LogChunk>& chunks) {
+  if (chunks.empty() || chunks.front().offset > run.log.received) return;
+  run.log.received = std::max(run.log.received, chunks.back().end());
+  if (!run.log.cut) cut_log(db, run, format_size(run.log.size) + ", for lack of room on the coordinator");
+}
+
+void note_cut_log(const Run& run, Outcome& outcome, std::uint64_t max_bytes) {
   if (!run.log.cut) return;
+  if (run.log.size < max_bytes && run.log.chunks < kMaxChunks) {
+    return add_omission(outcome.result, {Omission::Part::log, kStorageFull,
+                                         "the log lacks its end: the coordinator had no room for it; see "
+                                         "`trimus storage`"});
+  }
   add_omission(outcome.result,
                {Omission::Part::log, Omission::kSizeLimit,
                 "the log lacks its end: more was sent than the coordinator stores (limits.log_size)"});

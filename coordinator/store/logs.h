@@ -11,8 +11,11 @@ namespace trimus::coordinator {
 // notices are still stored, within a bound, and the rest is counted as received but dropped.
 bool append_log(Transaction& db, Run& run, const std::vector<LogChunk>& chunks, std::uint64_t max_bytes);
 
+// Counts the chunks as received, unless they would leave a gap, and cuts the log where it is.
+void drop_log_for_lack_of_room(Transaction& db, Run& run, const std::vector<LogChunk>& chunks);
+
 // Adds to the run's outcome that its log was cut, if it was.
-void note_cut_log(const Run& run, Outcome& outcome);
+void note_cut_log(const Run& run, Outcome& outcome, std::uint64_t max_bytes);
 // A run that was given up has not reported, so its log may stop short. This adds that to its result for a
 // reader. It is not stored, since the run may yet report.
 std::optional<RunResult> with_unreported_end(std::optional<RunResult> result, const Status& status);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "coordinator/store/event_log.h"
@@ -411,11 +412,91 @@ CREATE TABLE model_prices (
   prices TEXT NOT NULL)
 )sql";
 
+// A file's bytes are in `file_chunks` unless it is `in_blob`. Only PostgreSQL fills `blob_pieces`. It keeps
+// them uncompressed, so that it can read a part of one.
+constexpr std::string_view kBlobs = R"sql(
+ALTER TABLE files ADD COLUMN in_blob BIGINT NOT NULL DEFAULT 0;
+
+CREATE TABLE blob_pieces (
+  blob_id TEXT NOT NULL,
+  start_offset BIGINT NOT NULL,
+  data BYTEA NOT NULL,
+  PRIMARY KEY (blob_id, start_offset));
+ALTER TABLE blob_pieces ALTER COLUMN data SET STORAGE EXTERNAL -- PostgreSQL only
+)sql";
+
+// store/storage_use.h says what is counted, and the figures here are its own. A null quota is the default.
+constexpr std::string_view kStorageQuotas = R"sql(
+ALTER TABLE companies ADD COLUMN storage_quota BIGINT;
+ALTER TABLE companies ADD COLUMN caller_storage_quota BIGINT;
+
+ALTER TABLE tasks ADD COLUMN stored_bytes BIGINT NOT NULL DEFAULT 0;
+UPDATE tasks SET stored_bytes = 2048 +
+  COALESCE((SELECT LENGTH(spec) + LENGTH(prompt) FROM task_contents c
+    WHERE c.company = tasks.company AND c.task_id = tasks.id), 0) +
+  COALESCE((SELECT SUM(log_size + 128 * log_chunks + COALESCE(LENGTH(run_results.result), 0))
+    FROM runs LEFT JOIN run_results ON run_results.run_id = runs.id
+    WHERE runs.company = tasks.company AND runs.task_id = tasks.id), 0);
+
+ALTER TABLE files ADD COLUMN payer TEXT NOT NULL DEFAULT 'unknown';
+UPDATE files SET payer = COALESCE(NULLIF(sender, ''), (
+  SELECT tasks.submitted_by FROM runs JOIN tasks ON tasks.company = runs.company AND tasks.id = runs.task_id
+  WHERE runs.id = files.run_id), 'unknown');
+CREATE INDEX files_being_received ON files (state) WHERE state = 'receiving';
+
+CREATE TABLE storage_use (
+  company TEXT NOT NULL REFERENCES companies,
+  holder TEXT NOT NULL,
+  bytes BIGINT NOT NULL,
+  PRIMARY KEY (company, holder));
+INSERT INTO storage_use SELECT company, holder, SUM(bytes) FROM (
+  SELECT company, submitted_by AS holder, stored_bytes AS bytes FROM tasks
+  UNION ALL SELECT company, payer, size + 16384 FROM files
+  UNION ALL SELECT company, 'settings', LENGTH(definition) FROM agents
+  UNION ALL SELECT company, 'settings', LENGTH(sealed_value) FROM secrets
+  UNION ALL SELECT company, 'audit', 1024 FROM audit_companies) AS held GROUP BY company, holder;
+INSERT INTO storage_use SELECT company, '', SUM(bytes) FROM storage_use GROUP BY company;
+
+CREATE TABLE deleted_conversations (
+  worker_id TEXT NOT NULL,
+  run_id TEXT NOT NULL,
+  deleted_at BIGINT NOT NULL,
+  PRIMARY KEY (worker_id, run_id))
+)sql";
+
+// A task names any number of files, which may be another task's result. `project` is set on a sender's latest
+// first layer for it.
+constexpr std::string_view kLayers = R"sql(
+DROP INDEX task_uploads_by_file;
+ALTER TABLE task_uploads RENAME TO single_uploads;
+CREATE TABLE task_uploads (
+  company TEXT NOT NULL,
+  task_id TEXT NOT NULL,
+  file_id TEXT NOT NULL REFERENCES files,
+  PRIMARY KEY (company, task_id, file_id),
+  FOREIGN KEY (company, task_id) REFERENCES tasks ON DELETE CASCADE);
+INSERT INTO task_uploads SELECT company, task_id, file_id FROM single_uploads;
+DROP TABLE single_uploads;
+CREATE INDEX task_uploads_by_file ON task_uploads (file_id);
+
+ALTER TABLE files ADD COLUMN project TEXT;
+CREATE INDEX uploads_by_project ON files (company, sender, project) WHERE project IS NOT NULL;
+
+ALTER TABLE secrets ADD COLUMN may_push BIGINT NOT NULL DEFAULT 0
+)sql";
+
+// Coordinators also tell each other of a worker's room from here on.
+constexpr std::string_view kDenialsByTime = R"sql(
+CREATE INDEX events_by_time ON egress_anomaly_events (company, last_at DESC, name);
+CREATE INDEX events_by_name_and_time ON egress_anomaly_events (company, name, last_at)
+)sql";
+
 // A migration's number is its place here, from 1. Append new ones; never edit one that has been released.
 constexpr std::array kMigrations{
-    kFirstSchema,         kAgentsAndSecrets, kFiles,      kIdentity,        kRouting,   kAudit,
-    kServingA2a,          kDispatchJournal,  kPeers,      kConsoleSessions, kReadiness, kHistory,
-    kSeveralCoordinators, kOwners,           kModelPrices};
+    kFirstSchema,         kAgentsAndSecrets, kFiles,       kIdentity,        kRouting,       kAudit,
+    kServingA2a,          kDispatchJournal,  kPeers,       kConsoleSessions, kReadiness,     kHistory,
+    kSeveralCoordinators, kOwners,           kModelPrices, kBlobs,           kStorageQuotas, kLayers,
+    kDenialsByTime};
 
 std::string in_words_of(const Engine& engine, std::string statement) {
   constexpr std::string_view kText = " TEXT";
@@ -434,6 +515,10 @@ std::size_t schema_version(Snapshot& db) {
 
 std::size_t newest_schema_version() { return kMigrations.size(); }
 
+std::size_t first_schema_version_with_blobs() {
+  return static_cast<std::size_t>(std::ranges::find(kMigrations, kBlobs) - kMigrations.begin()) + 1;
+}
+
 std::size_t known_schema_version(Snapshot& db) {
   const std::size_t version = schema_version(db);
   if (version <= kMigrations.size()) return version;
@@ -451,8 +536,10 @@ void migrate(Connection& connection) {
       "NULL)");
   const std::size_t found = known_schema_version(db);
   for (std::size_t version = found; version < kMigrations.size(); ++version) {
-    for (const std::string& statement : split(kMigrations.at(version), ';'))
-      db.execute(in_words_of(db.engine(), statement));
+    for (const std::string& statement : split(kMigrations.at(version), ';')) {
+      if (db.engine().is_shared || !trim(statement).ends_with("-- PostgreSQL only"))
+        db.execute(in_words_of(db.engine(), statement));
+    }
     db.execute("INSERT INTO schema_migrations VALUES ($1, $2)", version + 1, wall_now());
   }
   // An older coordinator that is still running then finds that it cannot go on.

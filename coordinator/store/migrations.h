@@ -11,7 +11,8 @@ bool has_schema(Snapshot& db);
 // How many migrations a database has had, and how many this program knows.
 std::size_t schema_version(Snapshot& db);
 std::size_t newest_schema_version();
-// The first of those. Throws StoreError if it is the greater.
+std::size_t first_schema_version_with_blobs();
+// The same as schema_version. Throws StoreError if it is greater than the newest.
 std::size_t known_schema_version(Snapshot& db);
 
 }  // namespace trimus::coordinator

@@ -30,7 +30,8 @@ struct Inventory {
 
 // The first step of `recover`. It takes away whatever has been taken away since the backup: credentials,
 // granted tags, rules, secrets and their values, agents, and an agent's replaced settings, what it holds and
-// who may call it. It protects the tags that have been protected since, and repeats no grant.
+// who may call it. It deletes the tasks that were deleted, protects the tags that have been protected since,
+// and sets the latest storage quotas. It repeats no grant.
 std::vector<std::string> repeat_revocations(Transaction& db, const LaterHistory& known);
 
 struct Recovery {

@@ -8,8 +8,10 @@
 #include "certs/certificate.h"
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/agents.h"
+#include "coordinator/store/deletion.h"
 #include "coordinator/store/egress.h"
 #include "coordinator/store/peers.h"
+#include "coordinator/store/quotas.h"
 #include "coordinator/store/recovery.h"
 #include "coordinator/store/secrets.h"
 #include "coordinator/store/workers.h"
@@ -87,6 +89,18 @@ Json without_later_grants(Json newer, const Agent& older_agent) {
   return newer;
 }
 
+// The stores' rows of one time are copies of one, which a restore may have narrowed to what its backup
+// granted. So the one that keeps the most is nearest to what the admin gave.
+Json widest_without_later_grants(const std::vector<std::string>& copies, const Agent& older_agent) {
+  Json widest;
+  for (const std::string& text : copies) {
+    Json copy = without_later_grants(parse_json(text), older_agent);
+    if (widest.is_null() || without_later_grants(widest, {.definition = to_text(copy)}) == widest)
+      widest = std::move(copy);
+  }
+  return widest;
+}
+
 // A record names the fields that changed, and not their values. So a grant is withdrawn whole. False for a
 // change to any other field: its old value must not come back, and leaving it out may lift a limit.
 bool withdraw_changed_grants(Json& definition, const AuditRecord& record) {
@@ -136,7 +150,9 @@ class Revoker {
       for (StoredRule& stored : list_rules(db_, company.id)) rule(company.id, stored);
       for (const Secret& stored : list_secrets(db_, company.id)) secret(company.id, stored);
       for (Agent& stored : list_agents(db_, company.id)) agent(company.id, stored);
+      quotas(company.id);
     }
+    deleted_tasks();
     protected_tags();
     return std::move(changes_);
   }
@@ -157,7 +173,7 @@ class Revoker {
   Records known_by_audit_alone(Records changes, const Stored* newer, Timestamp ours) const {
     const Timestamp from = newer != nullptr ? newer->updated_at : ours;
     std::erase_if(changes, [&](const AuditRecord* record) { return record->at < from; });
-    // A record's time is taken after its row's, so the first that writes is the newer row's own. It is the
+    // A record's time is never before its row's, so the first that writes is the newer row's own. It is the
     // backup's row's own if an older store has kept it for longer than the backup did.
     const auto own = std::ranges::find_if(
         changes, [](const AuditRecord* record) { return !record->change.action.ends_with(".remove"); });
@@ -270,21 +286,30 @@ class Revoker {
 
     bool any_task = stored.any_task;
     bool in_files = stored.allow_in_files;
+    bool may_push = stored.allow_push;
+    Timestamp updated_at = stored.updated_at;
     if (newer != nullptr) {
-      db_.execute("UPDATE secrets SET sealed_value = $3, updated_at = $4 WHERE company = $1 AND name = $2",
-                  company, stored.name, Bytes{newer->sealed_value}, newer->updated_at);
+      db_.execute("UPDATE secrets SET sealed_value = $3 WHERE company = $1 AND name = $2", company,
+                  stored.name, Bytes{newer->sealed_value});
+      updated_at = newer->updated_at;
       note("secret", stored.name, company, "has the value that was set last");
       any_task &= newer->any_task;
       in_files &= newer->in_files;
+      may_push &= newer->may_push;
     }
     if (!records.empty()) {
       any_task &= detail_has(*records.back(), "for any task");
       in_files &= detail_has(*records.back(), "allowed in files");
+      may_push &= detail_has(*records.back(), "may push");
+      updated_at = records.back()->at;  // The row must tell of it once the record has expired.
     }
-    db_.execute("UPDATE secrets SET any_task = $3, in_files = $4 WHERE company = $1 AND name = $2", company,
-                stored.name, any_task, in_files);
+    db_.execute(
+        "UPDATE secrets SET any_task = $3, in_files = $4, may_push = $5, updated_at = $6 "
+        "WHERE company = $1 AND name = $2",
+        company, stored.name, any_task, in_files, may_push, updated_at);
     if (any_task != stored.any_task) note("secret", stored.name, company, "--any-task withdrawn");
     if (in_files != stored.allow_in_files) note("secret", stored.name, company, "--allow-in-files withdrawn");
+    if (may_push != stored.allow_push) note("secret", stored.name, company, "--allow-push withdrawn");
   }
 
   void agent(const CompanyId& company, Agent& stored) {
@@ -302,15 +327,17 @@ class Revoker {
     });
     const Json before = parse_json(stored.definition);
     const auto* newer = newer_row(known_.agents, {company.str(), stored.name}, stored.updated_at);
-    Json definition = newer != nullptr ? without_later_grants(parse_json(newer->text), stored) : before;
-    for (const AuditRecord* change : known_by_audit_alone(records, newer, stored.updated_at)) {
+    Json definition = newer != nullptr ? widest_without_later_grants(newer->texts, stored) : before;
+    records = known_by_audit_alone(records, newer, stored.updated_at);
+    for (const AuditRecord* change : records) {
       if (withdraw_changed_grants(definition, *change)) continue;
       delete_agent(db_, company, stored.name);
       return note("agent", stored.name, company,
                   "removed, since it was changed and no store has the new settings");
     }
-    // So that the next restore can take this row for that one.
+    // So that the next restore can take this row for the last change, also once its record has expired.
     if (newer != nullptr) stored.updated_at = newer->updated_at;
+    if (!records.empty()) stored.updated_at = records.back()->at;
     stored.definition = to_text(definition);
     save_agent(db_, company, stored);
     if (definition != before)
@@ -323,9 +350,9 @@ class Revoker {
     if (!stored.publication || publishing == nullptr || publishing->change.detail.empty() ||
         publishing->at < known_.audit_start)
       return;
-    const LaterHistory::DatedText newest = rows_of(known_.descriptions, {company.str(), stored.name});
+    const LaterHistory::DatedTexts newest = rows_of(known_.descriptions, {company.str(), stored.name});
     const bool is_known = newest.updated_at >= publishing->at;
-    const std::string text = is_known ? newest.text : "";
+    const std::string text = is_known ? newest.texts.at(0) : "";
     if (std::exchange(stored.publication->description, text) == text) return;
     save_publication(db_, company, stored);
     note("agent", stored.name, company,
@@ -344,6 +371,31 @@ class Revoker {
     }
     save_publication(db_, company, stored);
     note("agent", stored.name, company, stored.publication ? "taken off the public card" : "unpublished");
+  }
+
+  // Also one that was raised, or the company might come back over its quota and unable to work.
+  void quotas(const CompanyId& company) {
+    const AuditRecord* latest =
+        last_of(history("company", company.str(), company, known_.backup_time), {"company.quota"});
+    if (latest == nullptr) return;
+    const QuotaSettings settings = parse_quota_settings(latest->change.detail);
+    if (settings == load_quota_settings(db_, company)) return;
+    save_quota_settings(db_, company, settings);
+    changes_.push_back(fmt::format("company {}: has the storage quotas that were set last", company.str()));
+  }
+
+  void deleted_tasks() {
+    for (const AuditRecord& record : known_.records) {
+      if (record.change.action != "task.delete") continue;
+      for (const CompanyId& company : record.change.companies) {
+        const auto task = find_task(db_, company, TaskId::parse(record.change.target));
+        if (!task) continue;
+        const std::vector<Task> turns = find_conversation(db_, *task);
+        for (std::size_t done = 0; done < turns.size();)
+          done += delete_some_tasks(db_, std::span(turns).subspan(done));
+        note("task", task->id.str(), company, "deleted");
+      }
+    }
   }
 
   void protected_tags() {

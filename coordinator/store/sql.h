@@ -15,6 +15,7 @@
 #include <variant>
 #include <vector>
 
+#include "coordinator/store/disk.h"
 #include "shared/json/field.h"
 #include "shared/text/strings.h"
 #include "shared/time/clock.h"
@@ -150,7 +151,8 @@ struct Engine {
 // One thread at a time. Every failure is a StoreError.
 class Connection {
  public:
-  enum class Mode { read, write, listen };  // The last reads too.
+  // `listen` reads too. With `autocommit`, each statement is a transaction, which waits for no writer.
+  enum class Mode { read, write, listen, autocommit };
   struct Result {
     Rows rows;
     std::int64_t changed = 0;
@@ -170,6 +172,12 @@ class Connection {
   // Gives a bounded part of the unused space back to the file system, and says whether to call again. Call
   // it between transactions. An engine that does this by itself has nothing to add.
   virtual bool release_space() { return false; }
+  // Nothing for a disk that cannot be seen from here.
+  virtual std::optional<DiskSpace> disk_space() const { return std::nullopt; }
+  // Comes before a write that must work on a full disk. An engine that keeps no reserve has nothing to add.
+  virtual void use_reserve() {}
+  // Where its store's blobs are, unless they are rows.
+  virtual std::optional<std::filesystem::path> blob_directory() const { return std::nullopt; }
 };
 
 using Connect = std::function<std::unique_ptr<Connection>(Connection::Mode)>;
@@ -237,6 +245,8 @@ class Snapshot {
   }
   std::int64_t number(std::string_view sql, const auto&... args) { return get<std::int64_t>(sql, args...); }
   const Engine& engine() const { return connection_.engine(); }
+  std::optional<DiskSpace> disk_space() const { return connection_.disk_space(); }
+  Connection& connection() { return connection_; }
 
  protected:
   Connection& connection_;
@@ -258,6 +268,9 @@ class Transaction : public Snapshot {
   std::int64_t change(std::string_view sql, const auto&... args) {
     return connection_.run(sql, {to_value(args)...}).changed;
   }
+
+  // As Connection::use_reserve.
+  void use_reserve() { connection_.use_reserve(); }
 
   // The way to keep memory in step with the store. Hooks run on the writer's thread once the writes are on
   // disk, in the order of the writes and before their callers resume. They must not throw or use the store.

@@ -6,9 +6,10 @@
 #include <algorithm>
 #include <map>
 
-#include "coordinator/store/sql.h"
+#include "coordinator/store/blobs.h"
 #include "shared/log/log.h"
 #include "shared/os/files.h"
+#include "shared/text/units.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -24,10 +25,17 @@ constexpr int kIncrementalVacuum = 2;  // As `PRAGMA auto_vacuum` gives it.
 
 // Writes wait behind a step of shrinking, so it is bounded both in time and in what it adds to the WAL.
 constexpr std::chrono::milliseconds kShrinkingTime{50};
-constexpr int kShrinkingRounds = 32;
+constexpr std::uint64_t kShrinkingRounds = 32;
 constexpr const char* kShrinkingRound = "PRAGMA incremental_vacuum(64)";
 // New rows would soon take so few again.
 constexpr std::int64_t kFreePagesToKeep = 64;
+constexpr std::uint64_t kRoomForShrinkingRound = 512 * kKiB;
+
+constexpr std::uint64_t kPageSize = 4 * kKiB;
+// Every write waits for a checkpoint, and a longer WAL has more versions of a page for one copy.
+constexpr std::uint64_t kMostPagesInWal = 4000;
+// More than one write deletes.
+constexpr std::uint64_t kRoomForOverwriting = 256 * kMiB;
 
 [[noreturn]] void throw_store_error(const SQLite::Exception& error, const std::string& context = {}) {
   if (error.getErrorCode() == SQLITE_FULL) throw StoreFull(context + error.what());
@@ -79,17 +87,31 @@ Row current_row(const SQLite::Statement& statement) {
 class SqliteConnection final : public Connection {
  public:
   SqliteConnection(const fs::path& file, Mode mode)
-      : database_(file.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX, kBusyTimeoutMs), mode_(mode) {
+      : database_(file.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX, kBusyTimeoutMs),
+        mode_(mode),
+        reserve_(file) {
     if (mode == Mode::write) make_shrinkable(database_);
     // The size limit lets the WAL shrink again after a burst of logs.
     database_.exec(mode != Mode::write ? "PRAGMA query_only = ON"
                                        : "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
                                          "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY; "
                                          "PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864");
+    // A checkpoint needs as much room again as the WAL, and the reserve has to cover that.
+    if (const auto disk = mode == Mode::write ? space() : std::nullopt) {
+      const std::uint64_t pages =
+          std::clamp<std::uint64_t>(disk->reserve_size() / 4 / kPageSize, 1, kMostPagesInWal);
+      database_.exec("PRAGMA wal_autocheckpoint = " + std::to_string(pages));
+    }
   }
 
   const Engine& engine() const override { return kSqlite; }
-  void begin() override { run(mode_ == Mode::write ? "BEGIN IMMEDIATE" : "BEGIN", {}); }
+  std::optional<fs::path> blob_directory() const override {
+    return blob_directory_of(fs::absolute(database_.getFilename()));
+  }
+  void begin() override {
+    space_.reset();
+    run(mode_ == Mode::write ? "BEGIN IMMEDIATE" : "BEGIN", {});
+  }
 
   Result run(std::string_view sql, const std::vector<Value>& parameters) override {
     SQLite::Statement* statement = nullptr;
@@ -110,11 +132,19 @@ class SqliteConnection final : public Connection {
 
   bool release_space() override {
     try {
+      if (free_pages() > kFreePagesToKeep) reserve_.spend();
       // Behind a long reader, such as a backup, moving pages would only grow the WAL.
-      if (!empty_wal() || free_pages() <= kFreePagesToKeep) return false;
+      if (!empty_wal() || free_pages() <= kFreePagesToKeep) {
+        reserve_.refill();
+        return false;
+      }
+      const auto disk = space();
+      const std::uint64_t rounds =
+          disk ? std::clamp<std::uint64_t>(disk->free / kRoomForShrinkingRound, 1, kShrinkingRounds)
+               : kShrinkingRounds;
       const Deadline deadline = Clock::now() + kShrinkingTime;
       begin();
-      for (int round = 0; round < kShrinkingRounds && free_pages() > 0; ++round) {
+      for (std::uint64_t round = 0; round < rounds && free_pages() > 0; ++round) {
         database_.exec(kShrinkingRound);
         if (Clock::now() >= deadline) break;
       }
@@ -125,7 +155,27 @@ class SqliteConnection final : public Connection {
     }
   }
 
+  // A transaction takes room only at its end, so it needs one look.
+  std::optional<DiskSpace> disk_space() const override {
+    if (!space_ || ::sqlite3_get_autocommit(database_.getHandle()) != 0) space_ = space();
+    return space_;
+  }
+
+  void use_reserve() override {
+    reserve_.spend();
+    space_.reset();
+    // Overwriting what is deleted puts as many bytes in the WAL. Shrinking soon cuts them off instead.
+    const auto disk = space();
+    const bool is_short = disk && disk->free < kRoomForOverwriting;
+    database_.tryExec(is_short ? "PRAGMA secure_delete = FAST" : "PRAGMA secure_delete = ON");
+  }
+
  private:
+  std::optional<DiskSpace> space() const {
+    const DiskSpace disk = reserve_.space();
+    return disk.total > 0 ? std::optional(disk) : std::nullopt;
+  }
+
   std::int64_t free_pages() { return Snapshot(*this).number("PRAGMA freelist_count"); }
 
   // Only this cuts either file short. False if a reader stood in the way.
@@ -148,6 +198,8 @@ class SqliteConnection final : public Connection {
 
   SQLite::Database database_;
   Mode mode_;
+  DiskReserve reserve_;
+  mutable std::optional<DiskSpace> space_;
   std::map<std::string, SQLite::Statement, std::less<>> statements_;
 };
 
@@ -156,6 +208,8 @@ class SqliteConnection final : public Connection {
 std::unique_ptr<Connection> open_sqlite(const fs::path& file, Connection::Mode mode) {
   // Counting memory takes one lock, for all connections, at each allocation. Too late a call does nothing.
   [[maybe_unused]] static const int configured = ::sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+  // A start makes the WAL, its index and some files beside the store.
+  if (mode == Connection::Mode::write) DiskReserve(file).spend();
   if (mode == Connection::Mode::write && !fs::exists(file)) {
     // SQLite would make it readable by all. Its other files take this one's mode.
     open_file(file, O_WRONLY | O_CREAT, 0600);

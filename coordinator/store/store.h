@@ -12,6 +12,8 @@
 
 namespace trimus::coordinator {
 
+class Blobs;
+class RunningDigests;
 struct StoreMeters;
 class Writer;
 
@@ -19,7 +21,8 @@ class Writer;
 // this directory hold the statements, as functions of a Snapshot or a Transaction.
 class Store {
  public:
-  // Brings the schema up to date. Throws StoreError, also if the schema is newer than this program.
+  // Brings the schema up to date. Throws StoreError, also if the schema is newer than this program. It keeps
+  // a copy of `connect`.
   explicit Store(const Connect& connect);
   explicit Store(const std::filesystem::path& sqlite_file);
   ~Store();
@@ -38,6 +41,9 @@ class Store {
     return returning<Transaction>(job, [this](const auto& call) { run_write(call); });
   }
 
+  // The same for several jobs, which share one commit, in their order. It gives what each threw, if anything.
+  std::vector<std::exception_ptr> write_each(const std::vector<std::function<void(Transaction&)>>& jobs);
+
   // A write that is only for the sake of other coordinators. It is left out if there can be no others.
   template <class Job>
   void share(Job&& job) {
@@ -46,6 +52,9 @@ class Store {
 
   // Loads the follower now, and keeps it in step with other coordinators until an empty one replaces it.
   void follow(Follower follower);
+
+  Blobs& blobs() { return *blobs_; }
+  RunningDigests& digests() { return *digests_; }
 
   // One step of Connection::release_space, in its turn among the writes.
   bool release_space();
@@ -73,12 +82,17 @@ class Store {
 
   // Catches up as soon as another coordinator has committed, and again after a lost connection.
   void listen(Connection& connection);
+  std::unique_ptr<Connection> take_reader();
   void run_read(const std::function<void(Snapshot&)>& job);
   void run_write(const std::function<void(Transaction&)>& job);
 
+  const Connect connect_;
+  int readers_;  // Under their mutex.
   std::atomic<std::uint64_t> failures_ = 0;
   const std::unique_ptr<StoreMeters> meters_;
   std::unique_ptr<Writer> writer_;
+  std::unique_ptr<Blobs> blobs_;
+  const std::unique_ptr<RunningDigests> digests_;
 
   std::mutex readers_mutex_;
   std::condition_variable reader_returned_;

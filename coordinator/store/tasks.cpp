@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/model/refusals.h"
+#include "coordinator/store/storage_use.h"
 #include "shared/text/strings.h"
 
 namespace trimus::coordinator {
@@ -98,16 +99,18 @@ Run Row::take() {
 
 void insert_task(Transaction& db, Task& task, const TaskContent& content) {
   task.seq = db.number("SELECT COALESCE(MAX(seq), 0) + 1 FROM tasks WHERE company = $1", task.company);
+  const auto size = static_cast<std::int64_t>(stored_size(task, content));
   db.execute(
       "INSERT INTO tasks (company, id, seq, state, adapter, tags, priority, summary, requirements, attempts, "
       "max_attempts, cancel_requested, retry_of, submitted_by, author, idempotency_key, content_hash, "
-      "created_at, agent, agent_tags, runs_agent_cli, reply_to, queue_timeout_seconds) "
+      "created_at, agent, agent_tags, runs_agent_cli, reply_to, queue_timeout_seconds, stored_bytes) "
       "VALUES ($1, $2, $3, 'queued', $4, $5, $6, $7, $8, 0, $9, 0, $10, "
-      "$11, $12, $13, $14, $15, $16, $17, $18, $19, $20)",
+      "$11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)",
       task.company, task.id, task.seq, task.adapter, delimited(task.tags), task.priority, task.summary,
       task.requirements, task.max_attempts, task.retry_of, task.submitted_by, task.author,
       task.idempotency_key, task.content_hash, task.created_at, task.agent, delimited(task.agent_tags),
-      task.runs_agent_cli, task.reply_to, task.queue_timeout);
+      task.runs_agent_cli, task.reply_to, task.queue_timeout, size);
+  count_storage(db, task.company, task.submitted_by.str(), size);
   db.execute("INSERT INTO task_contents (company, task_id, spec, prompt) VALUES ($1, $2, $3, $4)",
              task.company, task.id, content.spec, Bytes{content.prompt});
 }
@@ -149,6 +152,10 @@ std::optional<Task> find_task_by_key(Snapshot& db, const CompanyId& company, std
 std::optional<Task> find_latest_reply(Snapshot& db, const CompanyId& company, const TaskId& earlier) {
   return db.find<Task>(kSelectTasks + "WHERE company = $1 AND reply_to = $2 ORDER BY seq DESC LIMIT 1",
                        company, earlier);
+}
+
+std::vector<Task> list_replies(Snapshot& db, const CompanyId& company, const TaskId& earlier) {
+  return db.list<Task>(kSelectTasks + "WHERE company = $1 AND reply_to = $2 ORDER BY seq", company, earlier);
 }
 
 std::vector<Task> list_tasks(Snapshot& db, const CompanyId& company, const TaskFilter& filter) {
@@ -221,25 +228,10 @@ ContentSize content_size(Snapshot& db, const Task& task) {
   return {rows.front().take<std::size_t>(), rows.front().take<std::size_t>()};
 }
 
-bool delete_ended_tasks(Transaction& db, Timestamp cutoff) {
-  // Other writes wait behind this one, so a long log goes in several calls before its task does.
-  constexpr int kTasks = 100;
-  std::int64_t chunk_budget = 500;
+std::vector<Task> list_ended_tasks(Snapshot& db, Timestamp cutoff, std::size_t limit) {
   // The index of ends starts with the company.
-  const std::vector<Task> tasks =
-      db.list<Task>(kSelectTasks + "WHERE company IN (SELECT id FROM companies) AND ended_at < $1 LIMIT $2",
-                    cutoff, kTasks);
-  for (const Task& task : tasks) {
-    for (const Run& run : list_runs(db, task)) {
-      chunk_budget -= db.change(
-          "DELETE FROM log_chunks WHERE run_id = $1 AND end_offset IN "
-          "(SELECT end_offset FROM log_chunks WHERE run_id = $1 ORDER BY end_offset DESC LIMIT $2)",
-          run.id, chunk_budget);
-      if (chunk_budget == 0) return true;
-    }
-    db.execute("DELETE FROM tasks WHERE company = $1 AND id = $2", task.company, task.id);
-  }
-  return !tasks.empty();
+  return db.list<Task>(
+      kSelectTasks + "WHERE company IN (SELECT id FROM companies) AND ended_at < $1 LIMIT $2", cutoff, limit);
 }
 
 bool insert_run(Transaction& db, const Run& run) {

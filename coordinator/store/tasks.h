@@ -31,6 +31,7 @@ std::optional<Task> find_task(Snapshot& db, const CompanyId& company, const Task
 Task existing_task(Snapshot& db, const CompanyId& company, const TaskId& id);
 std::optional<Task> find_task_by_key(Snapshot& db, const CompanyId& company, std::string_view key);
 std::optional<Task> find_latest_reply(Snapshot& db, const CompanyId& company, const TaskId& earlier);
+std::vector<Task> list_replies(Snapshot& db, const CompanyId& company, const TaskId& earlier);
 // Newest first.
 std::vector<Task> list_tasks(Snapshot& db, const CompanyId& company, const TaskFilter& filter);
 // The queued and running tasks that a token or a peer submitted.
@@ -51,9 +52,8 @@ struct ContentSize {
 // Zero if the task has been deleted.
 ContentSize content_size(Snapshot& db, const Task& task);
 
-// Deletes a bounded part of the tasks that ended before `cutoff`, in every company, with all that they own.
-// Returns whether it found any.
-bool delete_ended_tasks(Transaction& db, Timestamp cutoff);
+// Of every company.
+std::vector<Task> list_ended_tasks(Snapshot& db, Timestamp cutoff, std::size_t limit);
 
 // False if the id is taken.
 bool insert_run(Transaction& db, const Run& run);

@@ -1,5 +1,7 @@
 #include "coordinator/store/turns.h"
 
+#include "coordinator/store/storage_use.h"
+
 namespace trimus::coordinator {
 namespace {
 
@@ -58,6 +60,7 @@ void insert_turn(Transaction& db, const Turn& turn, std::string_view message_key
       "for_trimus, message_key, message) VALUES ($1, $2, $3, $4, $5, 1, $6, $7, $8, $9, $10)",
       company, caller, turn.task, turn.a2a_task, turn.number, turn.context, turn.skill, turn.for_trimus,
       message_key, message);
+  count_for_task(db, company, turn.task, kRunOverhead + 2 * turn.context.size() + message.size());
 }
 
 void withdraw_question(Transaction& db, const Turn& turn, Timestamp now) {

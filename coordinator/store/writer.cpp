@@ -86,6 +86,8 @@ std::shared_future<void> Writer::probe(Deadline now) {
 }
 
 void Writer::write_probe(Transaction& db) {
+  if (const auto disk = db.disk_space(); disk && disk->above_floor() == 0)
+    throw StoreFull("its disk is full, but for the room that is kept for revoking, cancelling and deleting");
   const std::uint64_t failures = failures_;
   const std::string padding(failures == failures_at_last_probe_ ? 0 : kRecoveryProbeBytes, '\0');
   db.execute("DELETE FROM readiness_probe");
@@ -94,18 +96,24 @@ void Writer::write_probe(Transaction& db) {
 }
 
 void Writer::write(const Job& job) {
+  if (const std::exception_ptr failure = write_each({&job, 1}).front()) std::rethrow_exception(failure);
+}
+
+std::vector<std::exception_ptr> Writer::write_each(std::span<const Job> jobs) {
   const Deadline start = Clock::now();
-  std::exception_ptr failure;
-  PendingWrite write{.job = &job, .failure = &failure};
-  std::future<void> done = write.done.get_future();
+  std::vector<std::exception_ptr> failures(jobs.size());
+  if (jobs.empty()) return failures;
+  std::future<void> done;
   {
     const std::lock_guard lock(writes_mutex_);
-    writes_.push_back(std::move(write));
+    for (std::size_t i = 0; i < jobs.size(); ++i)
+      writes_.push_back({.job = &jobs[i], .failure = &failures[i]});
+    done = writes_.back().done.get_future();
   }
   write_queued_.notify_one();
   done.wait();
   meters_.writes.add(Clock::now() - start);
-  if (failure) std::rethrow_exception(failure);
+  return failures;
 }
 
 // A batch is whatever arrived during the last commit, so a lone write waits for nothing.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include <atomic>
 #include <condition_variable>
 #include <exception>
@@ -23,6 +25,7 @@ class Writer {
   ~Writer();
 
   void write(const Job& job);
+  std::vector<std::exception_ptr> write_each(std::span<const Job> jobs);
   bool release_space();
   // Lends the log, while no job or hook runs.
   void with_event_log(const std::function<void(EventLog&)>& use);

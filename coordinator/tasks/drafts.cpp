@@ -8,6 +8,7 @@
 #include "coordinator/model/refusals.h"
 #include "coordinator/store/agents.h"
 #include "coordinator/tasks/grants.h"
+#include "coordinator/tasks/workspace_files.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -16,6 +17,8 @@ namespace {
 
 constexpr std::array kFixedByAgent{"adapter", "adapter_config", "secrets"};
 constexpr std::array kDefaultedByAgent{"gpus", "volumes"};
+// Unless its agent has a max_timeout_seconds.
+constexpr std::chrono::seconds kLongestTimeoutOfCaller = std::chrono::days(1);
 
 void require_agent_of_token(const Token& token, const std::optional<std::string>& agent) {
   if (token.agents.empty() || (agent && token.agents.contains(*agent))) return;
@@ -26,7 +29,7 @@ void require_agent_of_token(const Token& token, const std::optional<std::string>
 // For an agent that does not accept workspaces. An admin who retries a member's task lends it nothing.
 void refuse_members_files(Store& store, const Draft& draft) {
   const TaskSpec& spec = draft.spec;
-  const bool has_source = spec.workspace && (spec.workspace->upload || spec.workspace->git);
+  const bool has_source = spec.workspace && spec.workspace->has_source();
   if (!has_source && spec.artifacts.empty()) return;
   if (store.read(
           [&](Snapshot& db) { return is_admin(db, draft.submitted_by) && is_admin(db, draft.author); }))
@@ -114,6 +117,8 @@ Draft draft_from(Store& store, const CompanyId& company, const Token& submitter,
     if (!accepts_workspaces(definition)) refuse_members_files(store, draft);
     if (!submitter.agents.empty()) require_devices_of_agent(draft.spec, definition);
     cap_timeout(draft.spec, definition, chose_timeout && !is_caller);
+    if (is_caller && !Field(definition).find("max_timeout_seconds"))
+      draft.spec.timeout = std::min(draft.spec.timeout, kLongestTimeoutOfCaller);
   }
   AdapterConfig& config = draft.spec.config;
   if (config.container && config.container->writable && !name && submitter.role < Role::admin) {
@@ -123,12 +128,28 @@ Draft draft_from(Store& store, const CompanyId& company, const Token& submitter,
   return draft;
 }
 
+// Puts the source of the task that `from` names into the request's workspace.
+std::vector<StoredFile> resolve_from(Store& store, const CompanyId& company, const Token& submitter,
+                                     Json& request) {
+  const Field workspace = Field(request).section("workspace");
+  const auto from = workspace.find("from");
+  if (!from) return {};
+  for (const auto& [key, value] : workspace.entries()) {
+    if (key != "from" && key != "push" && !value.json().is_null())
+      value.fail("workspace.from takes this from the task that it names; leave one of the two out");
+  }
+  InheritedWorkspace inherited = store.read(
+      [&](Snapshot& db) { return inherit_workspace(db, company, submitter, from->parsed(TaskId::parse)); });
+  request["workspace"].update(inherited.spec.to_json());
+  return std::move(inherited.files);
+}
+
 // A stored task as it could be asked for again.
 Json request_of(Store& store, const Task& task) {
   TaskContent content =
       store.read([&](Snapshot& db) { return load_content(db, existing_task(db, task.company, task.id)); });
   Json request = parse_json(content.spec);
-  request["prompt"] = std::move(content.prompt);
+  content.move_prompt_to(request);
   request.erase("idempotency_key");
   // Having had none is a choice too, which its agent's defaults must not replace.
   request.emplace("gpus", 0);
@@ -181,6 +202,8 @@ void check_added_files(const Field& workspace, const Field& earlier) {
   if (!workspace.find("upload")) workspace.fail("name the `upload` that holds the files to add");
   if (!earlier.find("workspace") && !earlier.find("interactive"))
     workspace.fail("this conversation began without a workspace, so it can take no files; start a new task");
+  if (earlier.section("workspace").find("push"))
+    workspace.fail("this conversation pushes its commits, so it can take no files; start a new task");
 }
 
 // Makes the draft the next turn after `earlier`, or another try at that task's own turn.
@@ -199,6 +222,7 @@ void fit_to_conversation(Store& store, Draft& draft, const Task& earlier) {
                     draft.spec.agent.value_or(""), earlier.id.str()));
   }
   draft.spec.config.setup.clear();
+  draft.spec.config.cache_setup.clear();
   // A failed attempt may still have moved the conversation on, which a second could not follow.
   draft.spec.max_attempts = 1;
 }
@@ -223,8 +247,11 @@ std::size_t least_size(const Json& json) {
 }  // namespace
 
 void refuse_oversized_fields(const Json& request, const Limits& limits) {
-  const auto prompt = request.find("prompt");
-  const std::size_t prompt_size = prompt != request.end() && prompt->is_string() ? least_size(*prompt) : 0;
+  std::size_t prompt_size = 0;
+  if (const auto prompt = request.find("prompt"); prompt != request.end() && prompt->is_string())
+    prompt_size += least_size(*prompt);
+  if (const auto pictures = request.find("attachments"); pictures != request.end())
+    prompt_size += least_size(*pictures);
   if (least_size(request) - prompt_size <= limits.task.task_bytes) return;
   throw InvalidInput(fmt::format(
       "adapter_config, issue and the other fields but prompt are over the limit of {} (the coordinator's "
@@ -237,6 +264,8 @@ Draft draft_request(Store& store, const CompanyId& company, const Token& submitt
     field->fail("the coordinator sets this; to continue a conversation, use `trimus reply`");
   if (const auto field = request.find("via"))
     field->fail("the coordinator sets this on a task that another instance has delegated; leave it out");
+  if (const auto field = request.section("workspace").find("changes"))
+    field->fail("the coordinator sets this; to start from another task's files, use workspace.from");
   for (const char* key : kFixedByAgent) {
     const auto field = request.find(key);
     if (field && !field->json().empty() && request.find("agent")) {
@@ -245,8 +274,12 @@ Draft draft_request(Store& store, const CompanyId& company, const Token& submitt
           "`trimus agent update`");
     }
   }
-  return draft_from(store, company, submitter, submitter.id, request.json(),
-                    request.find("timeout_seconds").has_value());
+  Json task = request.json();
+  std::vector<StoredFile> inherited = resolve_from(store, company, submitter, task);
+  Draft draft = draft_from(store, company, submitter, submitter.id, std::move(task),
+                           request.find("timeout_seconds").has_value());
+  draft.inherited_files = std::move(inherited);
+  return draft;
 }
 
 Draft draft_retry(Store& store, const Task& old, const Token& submitter) {
@@ -262,7 +295,7 @@ Draft draft_retry(Store& store, const Task& old, const Token& submitter) {
 
 Draft draft_reply(Store& store, const Task& earlier, const Token& submitter, const Field& request) {
   require_own_conversation(earlier, submitter);
-  request.allow_only({"prompt", "timeout_seconds", "idempotency_key", "workspace"});
+  request.allow_only({"prompt", "timeout_seconds", "idempotency_key", "workspace", "attachments"});
   const bool adds_files = request.find("workspace").has_value();
   if (trim(request.at("prompt").text()).empty() && !adds_files)
     request.at("prompt").fail("give the answer, or say what the agent should do next");
@@ -270,6 +303,7 @@ Draft draft_reply(Store& store, const Task& earlier, const Token& submitter, con
   require_resumable(earlier);
 
   Json task = request_of(store, earlier);
+  task.erase("attachments");  // The conversation has them.
   if (adds_files) check_added_files(request.at("workspace"), Field(task));
   for (const auto& [key, value] : request.entries()) task[key] = value.json();
   Draft draft = draft_from(store, earlier.company, submitter, earlier.author, std::move(task),

@@ -2,8 +2,10 @@
 
 #include "coordinator/model/limits.h"
 #include "coordinator/store/accounts.h"
+#include "coordinator/store/files.h"
 #include "coordinator/store/store.h"
 #include "coordinator/store/tasks.h"
+#include "shared/http/error_about_task.h"
 
 // The three ways in which a task comes to be: a request, a retry and a reply. Each takes the task's agent as
 // it is now. Refusals are http::Error or InvalidInput.
@@ -18,7 +20,25 @@ struct Draft {
   std::optional<TaskId> retry_of;
   std::optional<TaskId> reply_to;
   std::vector<std::string> agent_defaults;  // The fields that it left to its agent.
+  std::vector<StoredFile> inherited_files;  // What `workspace.from` gives it.
 };
+
+// Gives what `handle` does, but a refusal says which task of an array it is for.
+template <class Handle>
+auto for_item(std::size_t index, const Handle& handle) {
+  const auto placed = [&](const std::exception& error) {
+    return "[" + std::to_string(index) + "]: " + error.what();
+  };
+  try {
+    return handle();
+  } catch (const http::ErrorAboutTask& error) {
+    throw http::ErrorAboutTask({error.status(), error.code(), placed(error)}, error.task());
+  } catch (const http::Error& error) {
+    throw http::Error(error.status(), error.code(), placed(error));
+  } catch (const InvalidInput& error) {
+    throw InvalidInput(placed(error));
+  }
+}
 
 // Comes before a request's fields are read, which takes many times their size. It lets through all that
 // TaskSpec::check_size would.

@@ -11,7 +11,7 @@ struct EventBus::Applier {
   Scheduler& scheduler = event_bus.scheduler_;
 
   void operator()(const events::TaskSubmitted& event) const {
-    scheduler.task_queued(event.task, now);
+    scheduler.task_queued(event.task, now, {}, event.source);
     event_bus.note_adapter(event.task);
   }
   void operator()(const events::TaskEndedInQueue& event) const {
@@ -20,7 +20,7 @@ struct EventBus::Applier {
     event_bus.logs_.notify(event.task.id);
   }
   void operator()(const events::RunStarted& event) const {
-    scheduler.run_started(event.task, event.run, now);
+    scheduler.run_started(event.task, event.run, now, event.source);
     event_bus.logs_.notify(event.task.id);
   }
   void operator()(const events::RunEnded& event) const {

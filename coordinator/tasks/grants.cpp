@@ -9,8 +9,8 @@
 #include "coordinator/store/accounts.h"
 #include "coordinator/store/agents.h"
 #include "coordinator/store/egress.h"
-#include "coordinator/store/files.h"
 #include "coordinator/store/secrets.h"
+#include "coordinator/tasks/assignments.h"
 #include "shared/http/url.h"
 #include "shared/model/history_key.h"
 #include "shared/net/egress_advice.h"
@@ -44,6 +44,11 @@ class Grants {
   bool cover_for_git(const std::string& name) const {
     const auto secret = find_secret(db_, company_, name);
     return secret && (secret->any_task || to_all_);
+  }
+  // Even an admin's task needs this, since a run decides what is pushed.
+  bool cover_for_push(const std::string& name) const {
+    const auto secret = find_secret(db_, company_, name);
+    return secret && secret->allow_push;
   }
   bool agent_holds(const std::string& name) const { return held_by_agent_.contains(name); }
 
@@ -130,16 +135,6 @@ void require_allowed(Snapshot& db, const CompanyId& company, const GitSource& gi
       git.host.str(), git.port, allow_command(rule, company == CompanyId::initial() ? "" : company.str())));
 }
 
-// The right to retry or continue a task has been checked, and covers that task's upload.
-std::optional<StoredFile> usable_upload(Transaction& db, const Task& task, const std::string& sha256) {
-  if (const auto& earlier = task.retry_of ? task.retry_of : task.reply_to) {
-    auto upload = find_task_upload(db, task.company, *earlier);
-    if (upload && upload->identity.sha256 == sha256) return upload;
-  }
-  auto upload = find_upload(db, task.company, task.submitted_by, sha256);
-  return upload ? upload : adopt_upload(db, task.company, task.submitted_by, sha256);
-}
-
 }  // namespace
 
 bool runs_agent_cli(const TaskSpec& spec) {
@@ -156,7 +151,8 @@ bool is_summarised_by_prompt(const TaskSpec& spec) {
 }
 
 bool has_hidden_values(const TaskSpec& spec) {
-  return (!spec.agent && !spec.config.env.empty()) || (spec.workspace && spec.workspace->upload) ||
+  return (!spec.agent && !spec.config.env.empty()) || !spec.attachments.empty() ||
+         (spec.workspace && !spec.workspace->stored_files().empty()) ||
          trim(spec.prompt).size() > (is_summarised_by_prompt(spec) ? kSummaryBytes : 0);
 }
 
@@ -186,22 +182,19 @@ void require_grants(Snapshot& db, const Task& task, const TaskSpec& spec) {
     if (!grants.cover_listed(name)) refuse_listed(db, task, grants, name);
   }
   if (for_git && !grants.cover_for_git(*for_git)) refuse_for_git(db, task, *for_git);
+  if (for_git && spec.workspace->git->push && !grants.cover_for_push(*for_git)) {
+    const Secret secret = find_secret(db, task.company, *for_git).value();
+    throw forbidden(fmt::format(
+        "workspace.push: the secret {0} may not push; leave --push out, or ask an admin for "
+        "`trimus secret set {0} --allow-push{1}{2}`",
+        secret.name, secret.any_task ? " --any-task" : "", secret.allow_in_files ? " --allow-in-files" : ""));
+  }
 }
 
-void admit_workspace_source(Transaction& db, const Task& task, const TaskSpec& spec) {
-  if (!spec.workspace) return;
-  const WorkspaceSpec& workspace = *spec.workspace;
+void require_allowed_clone(Snapshot& db, const Task& task, const TaskSpec& spec) {
+  if (!spec.workspace || !spec.workspace->git) return;
   // A reply goes on in the files that are there, and clones nothing.
-  if (workspace.git && !spec.continues) require_allowed(db, task.company, *workspace.git);
-  if (!workspace.upload) return;
-  const auto upload = usable_upload(db, task, *workspace.upload);
-  if (!upload || !upload->complete) {
-    throw InvalidInput(
-        fmt::format("workspace.upload: you have no finished upload {}; send it first with the same token, as "
-                    "`--workspace DIR` does",
-                    *workspace.upload));
-  }
-  link_upload(db, task, *upload);
+  if (!spec.continues || spec.workspace->git->push) require_allowed(db, task.company, *spec.workspace->git);
 }
 
 RunSecrets granted_secrets(Snapshot& db, const EncryptionKey& key, const Task& task,
@@ -226,7 +219,9 @@ RunSecrets granted_secrets(Snapshot& db, const EncryptionKey& key, const Task& t
     if (name == for_git || !grants.cover_listed(name)) continue;
     add(is_provider_secret(name, clis) ? secrets.for_worker : secrets.for_run, name);
   }
-  if (for_git && grants.cover_for_git(*for_git)) add(secrets.for_worker, *for_git);
+  const bool pushes = Field(spec).section("workspace").find("push").has_value();
+  if (for_git && grants.cover_for_git(*for_git) && (!pushes || grants.cover_for_push(*for_git)))
+    add(secrets.for_worker, *for_git);
   for (const AgentCli cli : clis) {
     const std::vector<std::string>& names = provider_of(cli).secret_names;
     if (std::ranges::any_of(names, [&](const auto& name) { return listed.contains(name); })) continue;
@@ -239,14 +234,7 @@ RunSecrets granted_secrets(Snapshot& db, const EncryptionKey& key, const Task& t
 void add_history_key(RunSecrets& secrets, const EncryptionKey& key, const Task& task,
                      std::string_view stored_spec, const RunId& run) {
   if (secrets.for_run.empty() && secrets.for_worker.empty() && !task.reply_to) return;
-  // A conversation is known by its first run. Workers choose the ids of runs, so the company counts too.
-  std::string conversation = run.str();
-  if (task.reply_to) {
-    const Json spec = parse_json(stored_spec);
-    conversation = Field(spec).at("continues").at("conversation").text();
-  }
-  secrets.for_worker[kHistoryKeyName] =
-      key.derive(fmt::format("secret history/{}/{}", task.company.str(), conversation));
+  secrets.for_worker[kHistoryKeyName] = history_key(key, task, stored_spec, run);
 }
 
 std::string explain_unknown_secret(Snapshot& db, const CompanyId& company, const std::string& name) {

@@ -5,9 +5,9 @@
 #include "shared/model/secrets.h"
 #include "shared/model/task_spec.h"
 
-// Which secrets and files a task may have. Its secrets are those that its agent holds, those that are for any
-// task, and all of them if admins both wrote and submitted it. An agent's are not for cloning with. That is
-// decided at submission, and again when each run starts.
+// Which secrets a task may have. Its secrets are those that its agent holds, those that are for any
+// task, and all of them if admins both wrote and submitted it. An agent's are not for cloning with, and only
+// one that an admin has marked may push. That is decided at submission, and again when each run starts.
 namespace trimus::coordinator {
 
 // Whether its program is an agent CLI, not a command.
@@ -19,7 +19,7 @@ bool is_admin(Snapshot& db, const TokenId& id);
 // A task's summary, which the whole company reads, is so much of its prompt or else of its command.
 inline constexpr std::size_t kSummaryBytes = 120;
 bool is_summarised_by_prompt(const TaskSpec& spec);
-// Whether other members cannot see all of it: it has `env` of its own, an upload, or more prompt than its
+// Whether other members cannot see all of it: it has `env` of its own, stored files, or more prompt than its
 // summary shows.
 bool has_hidden_values(const TaskSpec& spec);
 // Whether a member's task may bring files to the agent of this stored definition, or take files from it.
@@ -27,9 +27,8 @@ bool accepts_workspaces(const Json& definition);
 
 // Throws unless the task may have each secret that it names. Only an admin learns whether one exists.
 void require_grants(Snapshot& db, const Task& task, const TaskSpec& spec);
-// For a task that has just been inserted: ties it to the upload that it names, or checks its git URL against
-// the company's allowlist. Throws InvalidInput or http::Error if it cannot have that workspace.
-void admit_workspace_source(Transaction& db, const Task& task, const TaskSpec& spec);
+// Throws unless the company's allowlist covers the repository that it clones, or pushes to.
+void require_allowed_clone(Snapshot& db, const Task& task, const TaskSpec& spec);
 
 // The values that a run may have now, with its provider's credential if it names none. The worker fails a run
 // that misses one.

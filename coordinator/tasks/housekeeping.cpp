@@ -1,5 +1,8 @@
 #include "coordinator/tasks/housekeeping.h"
 
+#include "coordinator/store/blobs.h"
+#include "shared/log/log.h"
+
 namespace trimus::coordinator {
 namespace {
 
@@ -25,10 +28,24 @@ Clock::duration Housekeeping::interval() const {
 
 void Housekeeping::tick(Deadline now, Timestamp wall_time) {
   scheduler_.lapse_offers(now);
-  lifecycle_.expire_leases(continuity_.observe(now, store_.failures()), now);
+  watch_disk();
+  lifecycle_.expire_leases(continuity_.observe(now, store_.failures() + full_ticks_), now);
   lifecycle_.expire_queued_tasks(now);
   retention_.tick(now, wall_time);
   if (now >= next_presence_) save_presence(now);
+}
+
+// Work is refused at the disk's floor, before any write fails. So the store's failures do not show it.
+void Housekeeping::watch_disk() {
+  if (!store_.blobs().available_bytes()) return;
+  const auto disk = store_.read([](Snapshot& db) { return db.disk_space(); });
+  const bool is_full = disk && disk->above_floor() == 0;
+  if (is_full || is_disk_full_) ++full_ticks_;
+  if (is_full && !is_disk_full_)
+    log::error(
+        "the disk is full, so new tasks, files and logs are refused; make room, or use `trimus delete`");
+  if (!is_full && is_disk_full_) log::info("the disk has room again");
+  is_disk_full_ = is_full;
 }
 
 void Housekeeping::save_presence(Deadline now) {

@@ -20,12 +20,16 @@ class Housekeeping {
   void save_presence(Deadline now);
 
  private:
+  void watch_disk();
+
   Store& store_;
   Scheduler& scheduler_;
   Lifecycle& lifecycle_;
   Retention retention_;
   Continuity continuity_;
   Deadline next_presence_;
+  bool is_disk_full_ = false;
+  std::uint64_t full_ticks_ = 0;  // Those before which the disk was full at some time.
 };
 
 }  // namespace trimus::coordinator

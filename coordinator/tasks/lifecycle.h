@@ -25,6 +25,9 @@ class Lifecycle {
   // If the task is new, `also` joins the write that adds it, and may throw to undo that.
   Submission submit(const CompanyId& company, Draft draft, Deadline now,
                     const std::function<void(Transaction&, const Task&)>& also = {});
+  // The same for several, which are stored all or none. A refusal says which one it is for.
+  std::vector<Submission> submit_all(const CompanyId& company, std::vector<Draft> drafts, Deadline now,
+                                     const std::function<void(Transaction&)>& also);
   // A task that has ended, or is being cancelled, is left as it is. Otherwise `also` joins the write.
   Task cancel(const CompanyId& company, const TaskId& id, const std::function<void(Transaction&)>& also = {});
 
@@ -47,13 +50,15 @@ class Lifecycle {
                              const std::string& address = {});
   // Comes before a poll, and notices a session that was taken for dead.
   void note_caller(const WorkerId& worker, const SessionId& session, const std::string& address);
-  std::optional<protocol::Offer> claim(const WorkerId& worker, const SessionId& session, const LongPoll& poll,
-                                       Deadline now);
-  protocol::ConfirmReply confirm(const WorkerIdentity& worker, const protocol::Confirm& confirm,
-                                 Deadline now);
+  // Does the call's writes. What it gives then has the reply, or nothing until the poll is next woken.
+  struct HeldSync {
+    std::shared_ptr<LongPoll> poll;
+    std::function<std::optional<protocol::SyncReply>()> look;
+  };
+  HeldSync begin_sync(const WorkerIdentity& worker, protocol::Sync call, Deadline now);
+  // The same, but it waits on this thread.
+  protocol::SyncReply sync(const WorkerIdentity& worker, protocol::Sync call, Deadline now);
   protocol::ReportReply report(const WorkerIdentity& worker, protocol::Report report, Deadline now);
-  protocol::HeartbeatReply heartbeat(const WorkerIdentity& worker, const protocol::Heartbeat& heartbeat,
-                                     const LongPoll& poll, Deadline now);
   // Makes the hosts of other coordinators renew now, so that this one learns who is online.
   void call_the_roll();
   // Gives up the runs whose workers have been silent for too long since `listening_since`.
@@ -64,11 +69,32 @@ class Lifecycle {
   EventBus& event_bus() { return event_bus_; }
 
  private:
+  struct NewTask;
+  NewTask prepare(const CompanyId& company, Draft draft) const;
+  // `earlier` is how many the same write has added.
+  Submission add(Transaction& db, NewTask& added, std::size_t earlier, Deadline now);
   void tell_others(const events::Event& event);
   void request_cancel(Transaction& db, Task& task, const std::string& why_if_queued);
   void end_in_queue(Transaction& db, Task& task, State state, const Failure& cause, Deadline now);
-  void start_run(Transaction& db, const WorkerIdentity& worker, const protocol::Confirm& confirm, Task& task,
+  // A run that a write has begun. Its spec is made afterwards, so that it holds up no other write.
+  struct Begun {
+    protocol::Start start;
+    TaskContent content;
+    Guardrails guardrails;
+  };
+  void write_for(const WorkerIdentity& worker, protocol::Sync& call, protocol::SyncReply& reply,
                  Deadline now);
+  std::vector<Begun> start_runs(Transaction& db, const WorkerIdentity& worker, const protocol::Sync& call,
+                                protocol::SyncReply& reply, Deadline now);
+  std::optional<Begun> start_run(Transaction& db, const WorkerIdentity& worker, const protocol::Sync& call,
+                                 const protocol::Offer& offer, const RunId& id, Deadline now);
+  Begun assign(Snapshot& db, const WorkerIdentity& worker, const protocol::Sync& call, const Task& task,
+               const RunId& run, TaskContent content);
+  std::uint64_t store_report(Transaction& db, const WorkerIdentity& worker, protocol::Report& report,
+                             Deadline now);
+  std::vector<protocol::Stop> renew(const WorkerIdentity& worker, const protocol::Sync& call, Deadline now);
+  void deliver(const WorkerId& worker, const SessionId& session, Scheduler::HeldCall::News news,
+               protocol::SyncReply& reply, Deadline now);
   bool is_removed(Snapshot& db, const WorkerId& holder) const;
   void end_stranded_reply(Transaction& db, Task& reply, Deadline now);
   void require_unrevoked(Snapshot& db, const WorkerId& worker);

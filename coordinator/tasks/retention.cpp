@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "coordinator/store/audit.h"
+#include "coordinator/store/deletion.h"
 #include "coordinator/store/dispatch_journal.h"
-#include "coordinator/store/files.h"
 #include "coordinator/store/store.h"
-#include "coordinator/store/tasks.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -28,20 +27,10 @@ bool repeat(Step step) {
   return true;
 }
 
-bool delete_unwanted_files(Store& store, Timestamp cutoff) {
-  const auto ids = store.read([&](Snapshot& db) { return find_unwanted_files(db, cutoff); });
-  auto id = ids.begin();
-  if (ids.empty()) return false;
-  return repeat([&] {
-    if (!store.write([&](Transaction& db) { return delete_unwanted_file(db, *id, cutoff); })) ++id;
-    return id != ids.end();
-  });
-}
-
 }  // namespace
 
 Retention::Retention(Store& store, const RetentionPeriods& periods, Deadline start)
-    : store_(store), periods_(periods), next_round_(start) {}
+    : store_(store), periods_(periods), next_round_(start), stray_blobs_(store), mover_(store) {}
 
 void Retention::tick(Deadline now, Timestamp wall_time) {
   if (now < next_round_) return;
@@ -52,10 +41,18 @@ void Retention::tick(Deadline now, Timestamp wall_time) {
   };
   // In this order, since each leaves work for those after it.
   bool has_more = delete_older(delete_ended_tasks, periods_.tasks);
-  has_more |= delete_unwanted_files(store_, wall_time - kUnusedFileLife);
+  has_more |= repeat([&] { return delete_unwanted_files(store_, wall_time - kUnusedFileLife); });
+  has_more |= repeat([&] { return stray_blobs_.remove_some(now); });
   has_more |= delete_older(delete_old_audit_records, periods_.audit);
   has_more |= delete_older(delete_closed_journal_entries, periods_.tasks);
+  has_more |= delete_older(forget_old_deleted_conversations, periods_.tasks);
   has_more |= repeat([&] { return store_.release_space(); });
+  // Last, so that its failure holds up nothing else. The next tick releases the rows that it has emptied.
+  repeat([&] {
+    const bool has_moved = mover_.move_some();
+    has_more |= has_moved;
+    return has_moved;
+  });
   if (has_more) next_round_ = now;
 }
 

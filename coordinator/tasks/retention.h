@@ -2,11 +2,10 @@
 
 #include <chrono>
 
+#include "coordinator/tasks/file_upkeep.h"
 #include "shared/time/clock.h"
 
 namespace trimus::coordinator {
-
-class Store;
 
 struct RetentionPeriods {
   std::chrono::seconds tasks = std::chrono::days(30);  // From a task's end.
@@ -26,6 +25,8 @@ class Retention {
   Store& store_;
   const RetentionPeriods periods_;
   Deadline next_round_;
+  StrayBlobs stray_blobs_;
+  LargeFileMover mover_;
 };
 
 }  // namespace trimus::coordinator

@@ -32,8 +32,12 @@ void Lifecycle::give_up_runs(Transaction& db, const WorkerId& host, Deadline now
   const bool is_peer = scheduler_.kind_of(host) == HostKind::peer;
   for (const auto& [company, id] : list_runs_in_progress(db, host)) {
     Run run = find_run(db, company, id).value();
-    const Failure cause{is_peer ? reason::kPeerRevoked : reason::kWorkerRevoked,
-                        fmt::format("{} {} was revoked", is_peer ? "the peer" : "worker", run.worker_name)};
+    const Failure cause =
+        is_peer ? Failure{reason::kPeerRevoked,
+                          fmt::format("the peer {} was revoked, and has not confirmed a cancel, so the task "
+                                      "may still be running there",
+                                      run.worker_name)}
+                : Failure{reason::kWorkerRevoked, fmt::format("worker {} was revoked", run.worker_name)};
     end_run(db, run, {.state = State::lost, .failure = cause}, now);
     update_run(db, run);
   }

@@ -17,7 +17,7 @@ constexpr auto kDenialReasons = std::to_array<std::string_view>(
     {denial_reason::kNotAllowed, denial_reason::kPortNotAllowed, denial_reason::kInvalidName,
      denial_reason::kRawAddress, denial_reason::kHostMismatch, denial_reason::kUnreadableRequest,
      denial_reason::kPrivateAddress, denial_reason::kForbiddenAddress, denial_reason::kRuleRemoved,
-     denial_reason::kRateLimited, denial_reason::kOverflow});
+     denial_reason::kRateLimited, denial_reason::kOverflow, denial_reason::kModelProvider});
 
 std::string_view denial_label(std::string_view word) {
   const auto* found = std::ranges::find(kDenialReasons, word);

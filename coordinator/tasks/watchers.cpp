@@ -4,44 +4,42 @@
 
 namespace trimus::coordinator {
 
-Watchers::Watch::Watch(Watchers& watchers, const TaskId& task) : watchers_(watchers) {
+Watchers::Watch::Watch(Watchers& watchers, const TaskId& task, Deadline until)
+    : watchers_(watchers), poll_(std::make_shared<LongPoll>(until)) {
   const std::lock_guard lock(watchers_.mutex_);
-  entry_ = watchers_.watches_.emplace(task, this);
+  entry_ = watchers_.polls_.emplace(task, poll_.get());
 }
 
 Watchers::Watch::~Watch() {
   const std::lock_guard lock(watchers_.mutex_);
-  watchers_.watches_.erase(entry_);
+  watchers_.polls_.erase(entry_);
 }
 
-bool Watchers::Watch::wait_until(Deadline deadline) {
-  if (Clock::now() >= deadline) return false;
-  std::unique_lock lock(watchers_.mutex_);
-  woken_.wait_until(lock, deadline, [this] { return changed_ || watchers_.closed_; });
+void Watchers::Watch::require_open() const {
   if (watchers_.closed_) throw stopping();
-  return std::exchange(changed_, false);
+}
+
+bool Watchers::Watch::wait() {
+  if (poll_->is_over()) return false;
+  require_open();
+  const bool has_changed = poll_->wait();
+  require_open();
+  return has_changed;
 }
 
 void Watchers::notify(const TaskId& task) {
   const std::lock_guard lock(mutex_);
-  for (auto [entry, end] = watches_.equal_range(task); entry != end; ++entry) {
-    entry->second->changed_ = true;
-    entry->second->woken_.notify_one();
-  }
+  for (auto [entry, end] = polls_.equal_range(task); entry != end; ++entry) entry->second->wake();
 }
 
 void Watchers::notify_all() {
   const std::lock_guard lock(mutex_);
-  for (const auto& [task, watch] : watches_) {
-    watch->changed_ = true;
-    watch->woken_.notify_one();
-  }
+  for (const auto& [task, poll] : polls_) poll->wake();
 }
 
 void Watchers::close() {
-  const std::lock_guard lock(mutex_);
   closed_ = true;
-  for (const auto& [task, watch] : watches_) watch->woken_.notify_one();
+  notify_all();
 }
 
 }  // namespace trimus::coordinator

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <condition_variable>
 #include <map>
+#include <memory>
 #include <mutex>
 
+#include "shared/loop/long_poll.h"
 #include "shared/model/ids.h"
-#include "shared/time/clock.h"
 
 namespace trimus::coordinator {
 
@@ -15,20 +15,21 @@ class Watchers {
   // Make it before reading the task, so that no change falls between the read and the wait.
   class Watch {
    public:
-    Watch(Watchers& watchers, const TaskId& task);
+    Watch(Watchers& watchers, const TaskId& task, Deadline until);
     Watch(const Watch&) = delete;
     Watch& operator=(const Watch&) = delete;
     ~Watch();
 
-    // Whether the task has changed since the last call. Throws a 503 once the watchers are closed.
-    bool wait_until(Deadline deadline);
+    const std::shared_ptr<LongPoll>& poll() const { return poll_; }
+    // Throws a 503 once the watchers are closed.
+    void require_open() const;
+    // On this thread. It says whether the task has changed since the last call, and throws in the same way.
+    bool wait();
 
    private:
-    friend class Watchers;
     Watchers& watchers_;
-    std::multimap<TaskId, Watch*>::iterator entry_;
-    std::condition_variable woken_;
-    bool changed_ = false;
+    const std::shared_ptr<LongPoll> poll_;
+    std::multimap<TaskId, LongPoll*>::iterator entry_;
   };
 
   void notify(const TaskId& task);
@@ -37,8 +38,8 @@ class Watchers {
 
  private:
   std::mutex mutex_;
-  std::multimap<TaskId, Watch*> watches_;
-  bool closed_ = false;
+  std::multimap<TaskId, LongPoll*> polls_;
+  std::atomic<bool> closed_ = false;
 };
 
 }  // namespace trimus::coordinator

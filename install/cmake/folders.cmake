@@ -1,12 +1,13 @@
 # Each folder of the product is one target, named for its path: coordinator/store is coordinator_store.
 
-# trimus_folder(PATH [COLD] [USES folder...] [LINKS PUBLIC|PRIVATE library...] [PROGRAM name])
+# trimus_folder(PATH [HOT|COLD] [USES folder...] [LINKS PUBLIC|PRIVATE library...] [PROGRAM name])
 #
 # A folder can use only folders that were declared before it, and include only those that it uses, directly or
 # through another. So no two folders can come to include each other. With PROGRAM, its main.cpp makes that program.
-# COLD is for a folder whose code mostly waits, or runs seldom. It is optimised less, and so compiles a fifth sooner.
+# HOT is for a folder that works on each byte or file, and is optimised most. The others compile a quarter sooner,
+# and those that are COLD, whose code mostly waits or runs seldom, a third.
 function(trimus_folder path)
-  cmake_parse_arguments(ARG "COLD" "PROGRAM" "USES;LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "HOT;COLD" "PROGRAM" "USES;LINKS" ${ARGN})
   file(REAL_PATH "${path}" directory)
   file(REAL_PATH "${PROJECT_SOURCE_DIR}" root)
   file(RELATIVE_PATH folder "${root}" "${directory}")
@@ -28,14 +29,17 @@ function(trimus_folder path)
     trimus_check_includes("${file}" "${within_reach}")
   endforeach()
 
+  set(all_files ${files})
   list(FILTER files INCLUDE REGEX "\\.cpp$")
   list(FILTER files EXCLUDE REGEX "(^|/)main\\.cpp$")
   if(files)
     trimus_library(${target} SOURCES ${files} PUBLIC ${used_targets})
     target_link_libraries(${target} ${ARG_LINKS})
-    target_compile_options(${target} PRIVATE $<$<AND:$<BOOL:${ARG_COLD}>,$<CONFIG:Release>>:-O1>)
+    if(NOT ARG_HOT)
+      target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:$<IF:$<BOOL:${ARG_COLD}>,-Og,-O1>>)
+    endif()
     if("shared/json" IN_LIST within_reach)
-      trimus_use_precompiled_headers(${target})
+      trimus_use_precompiled_headers(${target} ${all_files})
     endif()
   else()
     add_library(${target} INTERFACE)
@@ -44,8 +48,8 @@ function(trimus_folder path)
   set_target_properties(${target} PROPERTIES TRIMUS_WITHIN_REACH "${within_reach}")
   if(ARG_PROGRAM)
     trimus_program(${ARG_PROGRAM} SOURCES "${path}/main.cpp" PRIVATE ${target})
-    trimus_use_precompiled_headers(${ARG_PROGRAM})
-    target_compile_options(${ARG_PROGRAM} PRIVATE $<$<CONFIG:Release>:-O1>)
+    trimus_use_precompiled_headers(${ARG_PROGRAM} "${path}/main.cpp")
+    target_compile_options(${ARG_PROGRAM} PRIVATE $<$<CONFIG:Release>:-Og>)
   endif()
 endfunction()
 

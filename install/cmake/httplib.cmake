@@ -60,11 +60,6 @@ function(httplib_split header)
   string(SUBSTRING "${text}" ${first} ${length} definitions)
   string(SUBSTRING "${text}" ${last} -1 after)
   string(REPLACE "inline " "" definitions "${definitions}")
-  # Its random generators, for WebSockets and multipart bodies, which we do not use, would cost every thread 15 KiB.
-  string(REGEX REPLACE "thread_local (std::mt19937 rng|auto engine)" "\\1" definitions "${definitions}")
-  # Each connection's thread would build its own copy of these constants.
-  string(REPLACE "thread_local const " "static const " definitions "${definitions}")
-  string(REPLACE "thread_local case_ignore::" "static const case_ignore::" definitions "${definitions}")
   file(WRITE "${HTTPLIB_DIR}/next/httplib.h" "${before}${after}")
   file(WRITE "${HTTPLIB_DIR}/next/httplib.cc" "#include <httplib.h>\nnamespace httplib {\n${definitions}}\n")
   foreach(file httplib.h httplib.cc)
@@ -81,6 +76,5 @@ target_compile_definitions(httplib PUBLIC
   CPPHTTPLIB_OPENSSL_SUPPORT
   # Saves a round trip on every body over 1 KiB.
   CPPHTTPLIB_EXPECT_100_THRESHOLD=0)
-# The buffer is on the stack, and each connection's thread keeps every page that it has reached.
-target_compile_definitions(httplib PRIVATE CPPHTTPLIB_RECV_BUFSIZ=size_t{4096})
+target_compile_options(httplib PRIVATE -ffunction-sections $<$<CONFIG:Release>:-O1>)
 target_link_libraries(httplib PUBLIC OpenSSL::SSL Threads::Threads PRIVATE trimus_sanitizers)

@@ -73,7 +73,7 @@ file(GLOB CPACK_DEBIAN_COORDINATOR_PACKAGE_CONTROL_EXTRA "${sources}/debian/coor
 
 set(CPACK_DEBIAN_WORKER_DESCRIPTION "The worker, which claims tasks and runs each in a sandbox or container.")
 set(CPACK_DEBIAN_WORKER_PACKAGE_DEPENDS "bubblewrap (>= 0.8), ca-certificates, git, ${libarchive}")
-set(CPACK_DEBIAN_WORKER_PACKAGE_SUGGESTS "docker.io | docker-ce")
+set(CPACK_DEBIAN_WORKER_PACKAGE_SUGGESTS "docker.io | docker-ce, skopeo")
 file(GLOB CPACK_DEBIAN_WORKER_PACKAGE_CONTROL_EXTRA "${sources}/debian/worker/p*")
 
 include(CPack)

@@ -1,15 +1,37 @@
 # Parsing the standard library, nlohmann/json and the headers of shared/ is a quarter of the product's build, so
-# GCC does it once. The builds with clang or without unity, and clang-tidy, still show a missing include.
+# GCC does it once. It also compiles the members of the commonest classes once, and not in each folder. Merely
+# to have nlohmann/json costs each file most of a second, so there is a set without it. The builds with clang or
+# without unity, and clang-tidy, still show a missing include.
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   file(GLOB headers CONFIGURE_DEPENDS shared/json/*.h shared/log/*.h shared/model/*.h shared/os/*.h shared/protocol/*.h)
-  file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
-  trimus_library(trimus_precompiled SOURCES "${PROJECT_BINARY_DIR}/precompiled.cpp" PUBLIC fmt::fmt)
-  target_precompile_headers(trimus_precompiled PRIVATE <condition_variable> <thread> <variant> ${headers})
+  list(FILTER headers EXCLUDE REGEX "/json_of\\.h$")
+  set(plain "template class std::basic_string<char>;\ntemplate class std::vector<std::string>;\n")
+  set(json "template class nlohmann::basic_json<>;\n")
+  list(PREPEND headers <condition_variable> <thread> <variant>)
+  foreach(kind plain json)
+    string(REPLACE "template" "extern template" declared "${${kind}}")
+    file(CONFIGURE OUTPUT precompiled_${kind}.h CONTENT "@declared@")
+    file(CONFIGURE OUTPUT precompiled_${kind}.cpp CONTENT "${${kind}}")
+    trimus_library(trimus_precompiled_${kind} SOURCES "${PROJECT_BINARY_DIR}/precompiled_${kind}.cpp" PUBLIC fmt::fmt)
+    list(APPEND headers "${PROJECT_BINARY_DIR}/precompiled_${kind}.h")
+    target_precompile_headers(trimus_precompiled_${kind} PRIVATE ${headers})
+    list(APPEND headers "${PROJECT_SOURCE_DIR}/shared/json/json_of.h")
+  endforeach()
+  target_link_libraries(trimus_precompiled_json PUBLIC trimus_precompiled_plain)
 endif()
 
 function(trimus_use_precompiled_headers target)
-  if(TARGET trimus_precompiled)
-    target_precompile_headers(${target} REUSE_FROM trimus_precompiled)
-    target_compile_options(${target} PRIVATE -fpch-preprocess) # For ccache.
+  if(NOT TARGET trimus_precompiled_plain)
+    return()
   endif()
+  set(kind plain)
+  foreach(file IN LISTS ARGN)
+    file(STRINGS "${file}" lines REGEX "^#include .(nlohmann/json\\.hpp|shared/json/json_of\\.h)")
+    if(lines)
+      set(kind json)
+    endif()
+  endforeach()
+  target_precompile_headers(${target} REUSE_FROM trimus_precompiled_${kind})
+  target_link_libraries(${target} PRIVATE trimus_precompiled_${kind})
+  target_compile_options(${target} PRIVATE -fpch-preprocess) # For ccache.
 endfunction()

@@ -33,6 +33,9 @@ target_compile_options(trimus_settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:--para
 target_compile_options(trimus_settings INTERFACE "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
 target_compile_definitions(trimus_settings INTERFACE _GLIBCXX_ASSERTIONS)
 target_link_options(trimus_settings INTERFACE LINKER:--as-needed LINKER:-z,relro,-z,now)
+# Code that is never called would still share pages with code that is, and so take memory.
+target_compile_options(trimus_settings INTERFACE -ffunction-sections)
+target_link_options(trimus_settings INTERFACE LINKER:--gc-sections)
 
 add_library(trimus_sanitizers INTERFACE)
 if(TRIMUS_SANITIZE)
@@ -76,9 +79,10 @@ function(trimus_embedded_program name)
   cmake_parse_arguments(ARG "" "INTO;BY" "SOURCES" ${ARGN})
   add_executable(${name})
   trimus_sources(${name} ${ARG_SOURCES})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(${name} PRIVATE trimus_settings)
   target_compile_options(${name} PRIVATE -Os)
-  target_link_options(${name} PRIVATE -static-pie -s LINKER:--gc-sections)
+  target_link_options(${name} PRIVATE -static-pie -s)
   set_target_properties(${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}" POSITION_INDEPENDENT_CODE ON)
   set_source_files_properties(${ARG_BY} PROPERTIES

@@ -15,8 +15,8 @@ using PieceSink = std::function<void(std::size_t depth, std::string_view bytes)>
 // Whether a file that starts so is an archive or is compressed.
 bool is_packed(std::string_view start);
 
-// Reads `file` from its start. Returns false if some of it could not be expanded: a 7z or RAR archive, more
-// than kDepths, or far more bytes than real data expands to. What is damaged or encrypted is passed over.
+// Reads `file` from its start. Returns false if some of it could not be expanded: it is damaged, encrypted or
+// of a kind such as 7z, has more than kDepths, or takes far more bytes or memory than real data does.
 bool read_expanded(int file, const PieceSink& take);
 
 }  // namespace trimus::archive

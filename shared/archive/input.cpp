@@ -3,21 +3,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "shared/archive/marks.h"
 #include "shared/os/io.h"
 #include "shared/text/units.h"
 
 namespace trimus::archive {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr std::size_t kPieceBytes = 64 * kKiB;
 constexpr std::size_t kLongestMark = 6;
-constexpr std::pair<std::string_view, int> kMarks[] = {
-    {"\x1F\x8B\x08", ARCHIVE_FILTER_GZIP},     {"\x28\xB5\x2F\xFD", ARCHIVE_FILTER_ZSTD},
-    {"\x50\x2A\x4D\x18", ARCHIVE_FILTER_ZSTD},  // The skippable frame with which pzstd starts.
-    {"\xFD\x37zXZ\0"sv, ARCHIVE_FILTER_XZ},    {"BZh", ARCHIVE_FILTER_BZIP2},
-    {"\x04\x22\x4D\x18", ARCHIVE_FILTER_LZ4}};
+
+}  // namespace
 
 Source in_pieces(std::function<std::optional<std::size_t>(std::span<char>)> read) {
   return [read = std::move(read)] {
@@ -30,16 +26,7 @@ Source in_pieces(std::function<std::optional<std::size_t>(std::span<char>)> read
   };
 }
 
-}  // namespace
-
 Source source_of(int file) { return in_pieces(std::bind_front(read_some, file)); }
-
-int compression_of(std::string_view start) {
-  for (const auto& [mark, compression] : kMarks) {
-    if (start.starts_with(mark)) return compression;
-  }
-  return ARCHIVE_FILTER_NONE;
-}
 
 Input::Input(const std::vector<int (*)(struct archive*)>& formats, std::vector<int> compressions)
     : compressions_(std::move(compressions)) {
@@ -58,17 +45,20 @@ void Input::require_support(int result) const {
 la_ssize_t Input::pull(struct archive* /*reader*/, void* self, const void** bytes) {
   Input& input = *static_cast<Input*>(self);
   try {
+    if (!input.piece_.empty()) input.previous_piece_.swap(input.piece_);
     input.piece_ = input.source_();
   } catch (...) {
     input.source_failure_ = std::current_exception();
     return -1;
   }
+  input.pulled_ += input.piece_.size();
   *bytes = input.piece_.data();
   return static_cast<la_ssize_t>(input.piece_.size());
 }
 
-bool Input::succeeded(bool result) const {
+bool Input::succeeded(bool result) {
   if (source_failure_) std::rethrow_exception(source_failure_);
+  is_damaged_ = is_damaged_ || !result;
   return result;
 }
 
@@ -82,15 +72,18 @@ bool Input::open(Source source) {
   source_ = [start = std::move(start), rest = std::move(source)]() mutable {
     return start.empty() ? rest() : std::exchange(start, {});
   };
-  return succeeded(library().read_open(reader_.get(), this, nullptr, pull, nullptr) == ARCHIVE_OK);
+  const int result = library().read_open(reader_.get(), this, nullptr, pull, nullptr);
+  // The library takes a stream that fails before its first byte for an empty one.
+  return succeeded(result == ARCHIVE_OK && damage().empty());
 }
 
 std::optional<archive_entry*> Input::next() {
   archive_entry* entry = nullptr;
   const int result = library().read_next_header(reader_.get(), &entry);
   // It warns of a name that the locale cannot spell, and gives its bytes.
-  if (succeeded(result == ARCHIVE_OK || result == ARCHIVE_WARN)) return entry;
-  return result == ARCHIVE_EOF ? std::optional<archive_entry*>(nullptr) : std::nullopt;
+  if (!succeeded(result == ARCHIVE_OK || result == ARCHIVE_WARN || result == ARCHIVE_EOF))
+    return std::nullopt;
+  return result == ARCHIVE_EOF ? nullptr : entry;
 }
 
 std::optional<std::size_t> Input::read(std::span<char> buffer) {
@@ -99,6 +92,16 @@ std::optional<std::size_t> Input::read(std::span<char> buffer) {
 }
 
 Source Input::content() { return in_pieces(std::bind_front(&Input::read, this)); }
+
+bool Input::skip() { return succeeded(library().read_data_skip(reader_.get()) == ARCHIVE_OK); }
+
+std::string_view Input::format() const { return library().format_name(reader_.get()); }
+
+std::string Input::unread() const {
+  const std::uint64_t count = pulled_ - static_cast<std::uint64_t>(library().filter_bytes(reader_.get(), -1));
+  const std::string recent = previous_piece_ + piece_;
+  return recent.substr(recent.size() - std::min<std::uint64_t>(count, recent.size()));
+}
 
 std::uint64_t Input::expanded_bytes() const {
   return static_cast<std::uint64_t>(library().filter_bytes(reader_.get(), 0));

@@ -17,9 +17,7 @@ namespace trimus::archive {
 using Source = std::function<std::string()>;
 // Its pieces are of one size but for the last, so the first shows the file's format.
 Source source_of(int file);
-
-// The library's ARCHIVE_FILTER_ code for a stream that starts so.
-int compression_of(std::string_view start);
+Source in_pieces(std::function<std::optional<std::size_t>(std::span<char>)> read);
 
 // libarchive's reader. A method gives false or nothing for damage, and passes on what the source throws.
 class Input {
@@ -37,18 +35,29 @@ class Input {
   std::optional<std::size_t> read(std::span<char> buffer);
   // The same in pieces like those of source_of(). Damage ends it.
   Source content();
+  // Passes over the rest of it.
+  bool skip();
 
+  // The library's words for the current entry's format, such as "ZIP 2.0 (deflation)".
+  std::string_view format() const;
+  // What the source's last two pieces hold beyond the place that the library has reached.
+  std::string unread() const;
+  // Whether any method has met damage.
+  bool is_damaged() const { return is_damaged_; }
   std::uint64_t expanded_bytes() const;
   std::string damage() const;
 
  private:
   static la_ssize_t pull(struct archive* reader, void* self, const void** bytes);
-  bool succeeded(bool result) const;
+  bool succeeded(bool result);
   void require_support(int result) const;
 
   const std::vector<int> compressions_;
   Source source_;
+  std::string previous_piece_;
   std::string piece_;
+  std::uint64_t pulled_ = 0;
+  bool is_damaged_ = false;
   std::exception_ptr source_failure_;
   std::unique_ptr<struct archive, int (*)(struct archive*)> reader_{library().read_new(),
                                                                     library().read_free};

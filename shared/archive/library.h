@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <lzma.h>
 
 namespace trimus::archive {
 
@@ -27,6 +28,7 @@ class Library {
   TRIMUS_ARCHIVE_FUNCTION(entry_hardlink);
   TRIMUS_ARCHIVE_FUNCTION(entry_mtime);
   TRIMUS_ARCHIVE_FUNCTION(entry_new);
+  TRIMUS_ARCHIVE_FUNCTION(entry_nlink);
   TRIMUS_ARCHIVE_FUNCTION(entry_pathname);
   TRIMUS_ARCHIVE_FUNCTION(entry_perm);
   TRIMUS_ARCHIVE_FUNCTION(entry_set_mode);
@@ -37,13 +39,17 @@ class Library {
   TRIMUS_ARCHIVE_FUNCTION(entry_symlink);
   TRIMUS_ARCHIVE_FUNCTION(error_string);
   TRIMUS_ARCHIVE_FUNCTION(filter_bytes);
+  TRIMUS_ARCHIVE_FUNCTION(format_name);
   TRIMUS_ARCHIVE_FUNCTION(read_append_filter);
   TRIMUS_ARCHIVE_FUNCTION(read_data);
+  TRIMUS_ARCHIVE_FUNCTION(read_data_skip);
   TRIMUS_ARCHIVE_FUNCTION(read_free);
   TRIMUS_ARCHIVE_FUNCTION(read_new);
   TRIMUS_ARCHIVE_FUNCTION(read_next_header);
   TRIMUS_ARCHIVE_FUNCTION(read_open);
   TRIMUS_ARCHIVE_FUNCTION(read_support_format_ar);
+  TRIMUS_ARCHIVE_FUNCTION(read_support_format_cpio);
+  TRIMUS_ARCHIVE_FUNCTION(read_support_format_empty);
   TRIMUS_ARCHIVE_FUNCTION(read_support_format_raw);
   TRIMUS_ARCHIVE_FUNCTION(read_support_format_tar);
   TRIMUS_ARCHIVE_FUNCTION(read_support_format_zip_streamable);
@@ -64,6 +70,11 @@ class Library {
   TRIMUS_ARCHIVE_FUNCTION(write_set_options);
 #undef TRIMUS_ARCHIVE_FUNCTION
   const decltype(&::archive_errno) error_number = find<decltype(&::archive_errno)>("archive_errno");
+  // From liblzma, which it brings along too.
+  const decltype(&::lzma_auto_decoder) lzma_auto_decoder =
+      find<decltype(&::lzma_auto_decoder)>("lzma_auto_decoder");
+  const decltype(&::lzma_code) lzma_code = find<decltype(&::lzma_code)>("lzma_code");
+  const decltype(&::lzma_end) lzma_end = find<decltype(&::lzma_end)>("lzma_end");
 };
 
 // Throws std::runtime_error if it is not installed.

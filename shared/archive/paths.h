@@ -15,6 +15,9 @@ using Components = std::vector<std::string>;
 // Why no archive may hold this path, if that is so.
 std::optional<std::string_view> objection_to(std::string_view path);
 
+// The part of that which also holds for an image's layer.
+std::optional<std::string_view> objection_to_names(std::string_view path);
+
 // Without `.` and empty ones, so the root has none.
 Components components_of(std::string_view path);
 

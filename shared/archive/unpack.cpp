@@ -8,7 +8,6 @@
 
 #include "shared/archive/reader.h"
 #include "shared/os/files.h"
-#include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "shared/text/strings.h"
 
@@ -102,28 +101,17 @@ class Extractor {
       const UniqueFd file(checked(
           ::openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, header.executable ? 0755 : 0644),
           "create", shown_));
-      copy_content(file.get(), header);
+      reader_.copy_content(header, file.get(), [this](std::size_t count) {
+        written_ += count;
+        if (options_.progress) options_.progress(written_);
+      });
     }
     set_mtime(parent, name, header.mtime);
-  }
-
-  void copy_content(int file, const Reader::Header& header) {
-    std::uint64_t left = header.size;
-    while (const std::size_t count = reader_.read(buffer_)) {
-      if (count > left) refuse_entry(header.path, "is larger than it says");
-      write_all(file, {buffer_.data(), count});
-      left -= count;
-      written_ += count;
-      if (options_.progress) options_.progress(written_);
-    }
-    // A sparse file may end in a hole.
-    if (left > 0) checked(::ftruncate(file, static_cast<off_t>(header.size)), "extend", shown_);
   }
 
   const UniqueFd root_;
   const UnpackOptions& options_;
   Reader reader_;
-  std::vector<char> buffer_ = std::vector<char>(std::size_t{256} << 10U);
   std::uint64_t written_ = 0;
   std::string shown_;  // The current entry, for messages.
   Components parent_names_;

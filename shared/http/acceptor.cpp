@@ -54,134 +54,194 @@ std::size_t descriptors_for_unauthenticated() {
   return std::max<std::size_t>(limit.rlim_cur / 8, 1);
 }
 
-}  // namespace
-
-Acceptor::Acceptor(const Endpoint& address, Limits limits) : listener_(listen_on(address)), limits_(limits) {}
-
-std::uint16_t Acceptor::port() const {
+std::uint16_t port_of(int socket) {
   sockaddr_in6 address{};  // The port lies at the same place in both families.
   socklen_t length = sizeof address;
-  checked(::getsockname(listener_.get(), reinterpret_cast<sockaddr*>(&address), &length), "read the port");
+  checked(::getsockname(socket, reinterpret_cast<sockaddr*>(&address), &length), "read the port");
   return ntohs(address.sin6_port);
 }
 
-void Acceptor::start(Serve serve) {
-  serve_ = std::move(serve);
-  thread_ = std::thread([this] { accept_until_stopped(); });
+}  // namespace
+
+struct Acceptor::Connection {
+  Connection(EventLoop& loop, UniqueFd accepted)
+      : fd(accepted.get()), socket(std::move(accepted)), timer(loop) {}
+
+  const int fd;
+  // The loop has the socket only during a rest, or each request on it would wake that thread too.
+  UniqueFd socket;
+  AsyncFd resting;
+  Timer timer;
+  std::shared_ptr<LongPoll> poll;
+  Step step;
+  std::atomic<bool> is_admitted = false;
+  Connections* home = nullptr;
+  Connections::iterator place;
+};
+
+Acceptor::Acceptor(const Endpoint& address, Limits limits)
+    : socket_(listen_on(address)), port_(port_of(socket_.get())), limits_(limits) {}
+
+Acceptor::~Acceptor() { stop(); }
+
+void Acceptor::start(const Serve& serve) {
+  start_in_steps([serve](int socket, const Callback& admit) -> Step {
+    serve(socket, admit);
+    return [] { return std::nullopt; };
+  });
+}
+
+void Acceptor::start_in_steps(Open open) {
+  open_ = std::move(open);
+  loop_.emplace("http");
+  loop_->call([this] {
+    threads_.emplace([this] {
+      loop_->post([this] {
+        if (!drop_oldest_unauthenticated() && may_warn())
+          log::warn("requests wait for want of a thread; check the limit on processes");
+      });
+    });
+    retry_.emplace(*loop_);
+    listener_ = AsyncFd(*loop_, std::move(socket_));
+    accept_all();
+  });
 }
 
 void Acceptor::stop() {
-  if (!thread_.joinable()) return;
-  stopping_.set();
-  thread_.join();
-  listener_.reset();
-  while (true) {
-    join_finished();
-    {
-      const std::lock_guard lock(mutex_);
-      if (unauthenticated_.empty() && others_.empty() && finished_.empty()) return;
-      // The sending half stays open for now, so that a handler can still deliver its reply.
-      for (const auto* list : {&unauthenticated_, &others_}) {
-        for (const Connection& connection : *list) ::shutdown(connection.socket.get(), SHUT_RD);
-      }
-    }
-    if (one_finished_.wait_until(Clock::now() + 1s)) continue;
-    const std::lock_guard lock(mutex_);
-    others_.splice(others_.end(), unauthenticated_);
-    for (Connection& connection : others_) {
-      connection.home = &others_;
-      ::shutdown(connection.socket.get(), SHUT_RDWR);
+  if (!loop_) return;
+  loop_->call([this] {
+    retry_.reset();
+    listener_ = {};
+  });
+  // The sending half stays open at first, so that a handler can still deliver its reply.
+  for (int how = SHUT_RD; shut_down_all(how); how = SHUT_RDWR) {
+    bool has_any = true;
+    while (has_any && one_closed_.wait_until(Clock::now() + 1s)) {
+      one_closed_.clear();
+      loop_->call([&] { has_any = !unauthenticated_.empty() || !others_.empty(); });
     }
   }
+  threads_.reset();
+  loop_.reset();
 }
 
-void Acceptor::accept_until_stopped() {
-  while (true) {
-    const auto ready = wait_readable({stopping_.fd(), one_finished_.fd(), listener_.get()});
-    if (ready == stopping_.fd()) return;
-    if (ready == one_finished_.fd()) join_finished();
+bool Acceptor::shut_down_all(int how) {
+  bool has_any = false;
+  loop_->call([&] {
+    for (const Connections* list : {&unauthenticated_, &others_}) {
+      for (const auto& connection : *list) ::shutdown(connection->fd, how);
+      has_any = has_any || !list->empty();
+    }
+  });
+  return has_any;
+}
+
+void Acceptor::accept_all() {
+  // A few at a time, so that a flood of them delays no resting connection.
+  constexpr int kMostAtOnce = 32;
+  retry_->set({}, [this] { accept_all(); });
+  for (int count = 0; count < kMostAtOnce; ++count) {
     UniqueFd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (socket) {
       add(std::move(socket));
+    } else if (errno == EAGAIN) {
+      retry_->cancel();
+      return listener_.when_readable([this] { accept_all(); });
     } else if (errno == EMFILE || errno == ENFILE) {
-      log::warn("out of descriptors, so new connections wait; raise the open-files limit");
-      wait_readable({stopping_.fd(), one_finished_.fd()}, Clock::now() + 1s);
+      if (may_warn()) log::warn("out of descriptors, so new connections wait; raise the open-files limit");
+      return retry_->set(50ms, [this] { accept_all(); });
     }
   }
 }
 
 void Acceptor::add(UniqueFd socket) {
-  std::unique_lock lock(mutex_);
-  const bool is_full = unauthenticated_.size() + others_.size() >= limits_.connections;
-  if (is_full && unauthenticated_.empty()) {
-    if (const Deadline now = Clock::now(); now >= may_warn_at_) {
-      may_warn_at_ = now + 1min;
-      log::warn("port {} has {} connections, the most allowed, so new ones are closed until some end", port(),
-                limits_.connections);
-    }
-    return;
-  }
-  if (is_full ||
-      unauthenticated_.size() >= std::min(limits_.unauthenticated, descriptors_for_unauthenticated()))
-    drop_oldest_unauthenticated();
-  while (!start_thread(socket)) {
-    if (unauthenticated_.empty()) {
-      log::warn("dropped a connection, for want of a thread; raise the limit on processes");
+  if (unauthenticated_.size() + others_.size() >= limits_.connections) {
+    if (!drop_oldest_unauthenticated()) {
+      if (may_warn())
+        log::warn("port {} has {} connections, the most allowed, so new ones are closed until some end",
+                  port_, limits_.connections);
       return;
     }
+  } else if (unauthenticated_.size() >=
+             std::min(limits_.unauthenticated, descriptors_for_unauthenticated())) {
     drop_oldest_unauthenticated();
-    lock.unlock();
-    if (wait_readable({stopping_.fd(), one_finished_.fd()}, Clock::now() + 1s) == stopping_.fd()) return;
-    join_finished();
-    lock.lock();
   }
+  const auto connection = std::make_shared<Connection>(*loop_, std::move(socket));
+  connection->home = &unauthenticated_;
+  connection->place = unauthenticated_.insert(unauthenticated_.end(), connection);
+  resume(connection);
 }
 
-bool Acceptor::start_thread(UniqueFd& socket) {
-  const auto connection = unauthenticated_.insert(unauthenticated_.end(),
-                                                  {.socket = std::move(socket), .home = &unauthenticated_});
-  try {
-    connection->thread = std::thread([this, connection] { run(connection); });
+bool Acceptor::may_warn() {
+  if (Clock::now() < may_warn_at_) return false;
+  may_warn_at_ = Clock::now() + 1min;
+  return true;
+}
+
+bool Acceptor::drop_oldest_unauthenticated() {
+  while (!unauthenticated_.empty()) {
+    Connection& oldest = *unauthenticated_.front();
+    move_to_others(oldest);
+    // Word of its admission may still be on its way.
+    if (oldest.is_admitted) continue;
+    ::shutdown(oldest.fd, SHUT_RDWR);
     return true;
-  } catch (const std::system_error&) {
-    socket = std::move(connection->socket);
-    unauthenticated_.erase(connection);
-    return false;
   }
+  return false;
 }
 
-void Acceptor::drop_oldest_unauthenticated() {
-  ::shutdown(unauthenticated_.front().socket.get(), SHUT_RDWR);
-  move_to(others_, unauthenticated_.begin());
+void Acceptor::move_to_others(Connection& connection) {
+  others_.splice(others_.end(), *std::exchange(connection.home, &others_), connection.place);
 }
 
-void Acceptor::run(Handle connection) {
+// What it posts is run in order, and the list keeps the connection until the last of that.
+void Acceptor::take_step(Connection& connection) {
+  std::optional<Rest> next;
   try {
-    serve_(connection->socket.get(), [&] {
-      const std::lock_guard lock(mutex_);
-      move_to(others_, connection);
-    });
+    if (!connection.step) {
+      connection.step = open_(connection.fd, [this, &connection] {
+        if (!connection.is_admitted.exchange(true))
+          loop_->post([this, &connection] { move_to_others(connection); });
+      });
+    }
+    next = connection.step();
   } catch (const std::exception& error) {
     log::error("a connection failed: {}", error.what());
   }
-  const std::lock_guard lock(mutex_);
-  move_to(finished_, connection);
-  one_finished_.set();
+  if (!next) connection.step = nullptr;
+  loop_->post([this, &connection, next] { next ? rest(*connection.place, *next) : close(connection); });
 }
 
-void Acceptor::move_to(std::list<Connection>& list, Handle connection) {
-  list.splice(list.end(), *connection->home, connection);
-  connection->home = &list;
-}
-
-void Acceptor::join_finished() {
-  std::list<Connection> finished;
-  {
-    const std::lock_guard lock(mutex_);
-    one_finished_.clear();
-    finished.swap(finished_);
+void Acceptor::rest(const std::shared_ptr<Connection>& connection, const Rest& terms) {
+  const auto wake = [this, weak = std::weak_ptr(connection)] {
+    if (const auto woken = weak.lock(); woken && woken->resting) resume(woken);
+  };
+  try {
+    connection->resting = AsyncFd(*loop_, std::move(connection->socket));
+  } catch (const std::system_error& error) {
+    log::error("a connection failed: {}", error.what());
+    return close(*connection);
   }
-  for (Connection& connection : finished) connection.thread.join();
+  connection->poll = terms.poll;
+  connection->timer.set(terms.until - Clock::now(), wake);
+  connection->resting.when_readable([wake, poll = terms.poll] {
+    if (poll) poll->note_client_gone();
+    wake();
+  });
+  if (terms.poll) terms.poll->when_woken([this, wake] { loop_->post(wake); });
+}
+
+void Acceptor::resume(const std::shared_ptr<Connection>& connection) {
+  if (connection->resting) connection->socket = connection->resting.release();
+  connection->timer.cancel();
+  if (const auto poll = std::exchange(connection->poll, nullptr)) poll->when_woken(nullptr);
+  // The job holds no share, so the connection is destroyed on this thread.
+  threads_->run([this, &held = *connection] { take_step(held); });
+}
+
+void Acceptor::close(Connection& connection) {
+  connection.home->erase(connection.place);
+  if (!listener_) one_closed_.set();
 }
 
 }  // namespace trimus::http

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "shared/http/error_about_task.h"
 #include "shared/http/socket.h"
 #include "shared/json/field.h"
 #include "shared/text/strings.h"
@@ -14,6 +15,8 @@ namespace {
 
 constexpr std::chrono::seconds kConnectTimeout{10};
 constexpr std::chrono::seconds kConnectTimeoutWithFallbacks{3};
+// The parser gives 4 KiB at a time, and whoever downloads a file makes a system call for each piece.
+constexpr std::size_t kDownloadPieceBytes = 128 * kKiB;
 constexpr std::uint64_t kMaxJsonReplyBytes = 100 * kMiB;
 
 [[noreturn]] void throw_refusal(const OutboundReply& reply) {
@@ -21,7 +24,10 @@ constexpr std::uint64_t kMaxJsonReplyBytes = 100 * kMiB;
   try {
     const Json body = parse_json(reply.body);
     const Field error = Field(body).at("error");
-    throw Error(status, error.at("code").text(), error.at("message").text());
+    const std::string code = error.at("code").text();
+    const std::string message = error.at("message").text();
+    if (const auto task = error.find("task")) throw ErrorAboutTask({status, code, message}, task->text());
+    throw Error(status, code, message);
   } catch (const InvalidInput&) {
     throw Error(status, "unexpected_reply",
                 fmt::format("the server answered {} with {}", status, quote(reply.body)));
@@ -129,14 +135,32 @@ void Client::download(std::string_view target, const std::function<void(std::str
   OutboundRequest request = request_for("GET", target);
   request.max_reply_bytes = kAnySize;
   bool has_begun = false;
-  const auto pass_on = [&](std::string_view piece) {
+  std::string gathered;
+  const auto pass_on = [&] {
+    if (!gathered.empty()) receive(gathered);
+    gathered.clear();
+  };
+  std::size_t piece_bytes = 0;
+  const auto on_head = [&](const ReplyHead& head) {
+    // A reply of unknown length is a stream, whose pieces must not wait.
+    piece_bytes = head.header("content-length").empty() ? 0 : kDownloadPieceBytes;
+    return true;
+  };
+  const auto gather = [&](std::string_view piece) {
     has_begun = true;
-    receive(piece);
+    if (gathered.append(piece).size() >= piece_bytes) pass_on();
     return true;
   };
   const auto call = [&] {
     std::optional<OutboundReply> refusal;
-    stream(request, keep_refusal(refusal, {.on_body = pass_on}));
+    try {
+      stream(request, keep_refusal(refusal, {on_head, gather}));
+    } catch (const Unreachable&) {
+      // Less than a piece, unless it was the receiver that threw. The caller can go on from after it.
+      if (gathered.size() < piece_bytes) pass_on();
+      throw;
+    }
+    pass_on();
     if (refusal) throw_refusal(*refusal);
   };
   fail_over(call, [&] { return !has_begun; });

@@ -8,13 +8,12 @@
 
 #include <algorithm>
 #include <array>
-#include <future>
 #include <system_error>
-#include <thread>
 
 #include "shared/base/invalid_input.h"
+#include "shared/http/host_lookup.h"
+#include "shared/http/proxying.h"
 #include "shared/os/io.h"
-#include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -92,9 +91,11 @@ ssize_t ClientCall::in_time(ssize_t result) const {
 
 void ClientCall::dial() {
   check_time();
-  connect(options_.proxy ? options_.proxy->endpoint : request_.url.endpoint);
-  handshake_deadline_ = after(options_.handshake_timeout);
-  if (options_.proxy) open_tunnel(*options_.proxy);
+  if (options_.proxy) {
+    reach_proxy(*options_.proxy);
+  } else {
+    connect(request_.url.endpoint);
+  }
   if (request_.url.uses_tls) start_tls();
   handshake_deadline_ = Deadline::max();
 }
@@ -102,16 +103,9 @@ void ClientCall::dial() {
 std::vector<IpAddress> ClientCall::resolve(const std::string& host) const {
   if (const auto address = IpAddress::try_parse(host)) return {*address};
   try {
-    // Nothing interrupts the system's resolver, so it has a thread that can be left behind.
-    const auto done = std::make_shared<EventFd>();
-    std::packaged_task<std::vector<IpAddress>(const std::string&)> task(resolve_host);
-    auto answer = task.get_future();
-    std::thread([task = std::move(task), host, done]() mutable {
-      task(host);
-      done->set();
-    }).detach();
-    while (wait_readable({done->fd(), options_.stop_fd}, deadline_) != done->fd()) check_time();
-    return answer.get();
+    const HostLookup lookup(host);
+    while (wait_readable({lookup.fd(), options_.stop_fd}, deadline_) != lookup.fd()) check_time();
+    return lookup.addresses();
   } catch (const InvalidInput& error) {
     fail(Kind::unreachable, fmt::format("has a name that does not resolve: {}", error.what()));
   } catch (const std::system_error& error) {
@@ -128,7 +122,9 @@ void ClientCall::connect(const Endpoint& server) {
       continue;
     }
     error = connect(SocketAddress{address, server.port});
-    if (error == 0) return;
+    if (error != 0) continue;
+    handshake_deadline_ = after(options_.handshake_timeout);
+    return;
   }
   if (error == 0 && refusal) fail(Kind::not_allowed, "may not be called: " + *refusal);
   const std::string cause =
@@ -153,16 +149,27 @@ int ClientCall::connect(const SocketAddress& address) {
   return ::getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &length) == 0 ? error : errno;
 }
 
+void ClientCall::reach_proxy(const Proxy& proxy) {
+  try {
+    connect(proxy.endpoint);
+    if (request_.url.uses_tls) open_tunnel(proxy);
+  } catch (const Unreachable& error) {
+    if (error.kind() == Kind::interrupted || error.kind() == Kind::timed_out) throw;
+    fail_at_proxy(proxy, error.details().cause);
+  }
+}
+
+void ClientCall::fail_at_proxy(const Proxy& proxy, const std::string& cause) {
+  sent_ = Sent::nothing;
+  fail(Kind::unreachable,
+       fmt::format("cannot be reached through the proxy {}: {}", proxy.endpoint.str(), cause), cause);
+}
+
 // The proxy gets its own credentials and none of the request's, which travel inside the tunnel.
 void ClientCall::open_tunnel(const Proxy& proxy) {
-  std::string head = fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n", request_.url.endpoint.str());
-  if (!proxy.login.empty()) head += "Proxy-Authorization: Basic " + to_base64(proxy.login) + "\r\n";
-  send(head + "\r\n");
-  const std::string status = printable(await_head());
-  if (!status.starts_with('2')) {
-    const char* advice = status == "407" ? "; check the user and password in HTTPS_PROXY" : "";
-    fail(Kind::unreachable, "answered " + status + advice);
-  }
+  send(tunnel_request(proxy, request_.url.endpoint));
+  if (const std::string_view status = await_head(); !status.starts_with('2'))
+    fail(Kind::unreachable, describe_proxy_refusal(status));
   input_.clear();
   position_ = 0;
   has_heard_ = false;

@@ -25,12 +25,15 @@ class ClientCall {
 
   // `what` follows the server's name. `cause` stands alone, and is by default "it" and `what`.
   [[noreturn]] void fail(Unreachable::Kind kind, const std::string& what, std::string cause = {}) const;
+  // For a request that the proxy has not passed on.
+  [[noreturn]] void fail_at_proxy(const Proxy& proxy, const std::string& cause);
 
  private:
   std::vector<IpAddress> resolve(const std::string& host) const;
   void connect(const Endpoint& server);
   // 0, or errno.
   int connect(const SocketAddress& address);
+  void reach_proxy(const Proxy& proxy);
   void open_tunnel(const Proxy& proxy);
   void start_tls();
   void fail_if_rejected();

@@ -10,6 +10,7 @@
 #include "shared/base/invalid_input.h"
 #include "shared/base/version.h"
 #include "shared/http/client_call.h"
+#include "shared/http/proxying.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -23,14 +24,16 @@ bool is_token(std::string_view text) {
 }
 
 // The library would decode and encode the query again, which spoils a signed URL.
-std::string write_head(const OutboundRequest& request, bool keeps_alive) {
+std::string write_head(const OutboundRequest& request, bool keeps_alive, const Proxy* forwarder) {
   if (!is_token(request.method) || request.method == "CONNECT")
     throw InvalidInput(quote(request.method) + " is not a method that can be sent");
   const std::string& target = request.url.target;
   if (!target.starts_with('/') || std::ranges::any_of(target, [](unsigned char c) { return c <= ' '; }))
     throw InvalidInput("the URL's path must start with a slash, and be percent-encoded");
   std::string head =
-      fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\n", request.method, target, request.url.authority());
+      fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\n", request.method,
+                  forwarder != nullptr ? request.url.origin() : "", target, request.url.authority());
+  if (forwarder != nullptr) head += authorization_line(*forwarder);
   if (!keeps_alive) head += "Connection: close\r\n";
   if (!request.body.empty() || request.method.starts_with('P'))  // POST, PUT and PATCH.
     head += fmt::format("Content-Length: {}\r\n", request.body.size());
@@ -71,9 +74,11 @@ class ReplyParser final : public httplib::ClientImpl {
 };
 
 // Whether the connection can carry another request.
-bool read_reply(ClientCall& call, const OutboundRequest& request, const ReplyReceiver& receiver) {
+bool read_reply(ClientCall& call, const OutboundRequest& request, const ReplyReceiver& receiver,
+                const Proxy* forwarder) {
   using enum Unreachable::Kind;
-  call.await_head();
+  if (const std::string_view status = call.await_head(); forwarder != nullptr && status == "407")
+    call.fail_at_proxy(*forwarder, "it " + describe_proxy_refusal(status));
 
   bool has_head = false;
   std::uint64_t body_bytes = 0;
@@ -83,7 +88,9 @@ bool read_reply(ClientCall& call, const OutboundRequest& request, const ReplyRec
     has_head = true;
     ReplyHead head{.status = response.status};
     for (const auto& [name, value] : response.headers) head.headers.emplace_back(to_lower(name), value);
-    return !receiver.on_head || receiver.on_head(head);
+    // An error may be the proxy's own page, which can quote the request with its login.
+    const bool may_hold_login = forwarder != nullptr && !forwarder->login.empty() && head.status >= 400;
+    return (!receiver.on_head || receiver.on_head(head)) && !may_hold_login;
   };
   reading.content_receiver = [&](const char* data, std::size_t size, auto /*offset*/, auto /*total*/) {
     body_bytes += size;
@@ -157,7 +164,9 @@ Connection::Connection(ConnectionOptions options, UniqueFd connected)
 Connection::~Connection() = default;
 
 void Connection::stream(const OutboundRequest& request, const ReplyReceiver& receiver) {
-  std::string head = write_head(request, options_.keeps_alive);
+  // Plain HTTP is handed to a proxy as it is, since most of them open tunnels only to port 443.
+  const Proxy* forwarder = options_.proxy && !request.url.uses_tls ? &*options_.proxy : nullptr;
+  std::string head = write_head(request, options_.keeps_alive, forwarder);
   // Between two replies, a server speaks only to close the connection.
   if (options_.keeps_alive && idle_ && (idle_->has_pending() || idle_->wait_for(POLLIN, Deadline::min())))
     idle_.reset();
@@ -165,7 +174,8 @@ void Connection::stream(const OutboundRequest& request, const ReplyReceiver& rec
   ClientCall call(request, options_, std::move(idle_));
   if (!is_connected) call.dial();
   const bool sent_all = call.send_request(std::move(head));
-  if (read_reply(call, request, receiver) && sent_all && options_.keeps_alive) idle_ = call.release();
+  if (read_reply(call, request, receiver, forwarder) && sent_all && options_.keeps_alive)
+    idle_ = call.release();
 }
 
 std::unique_ptr<Socket> dial(const Url& url, const ConnectionOptions& options) {

@@ -5,12 +5,15 @@
 
 #include <nlohmann/json.hpp>
 
+#include "shared/http/error_about_task.h"
 #include "shared/json/json.h"
 
 namespace trimus::http {
 
 std::string Error::body() const {
-  return to_text({{"error", {{"code", code_}, {"message", what()}}}}) + '\n';
+  Json error{{"code", code_}, {"message", what()}};
+  if (const auto* about = dynamic_cast<const ErrorAboutTask*>(this)) error["task"] = about->task();
+  return to_text({{"error", error}}) + '\n';
 }
 
 std::string Error::whole_reply() const {

@@ -1,13 +1,16 @@
 #include "shared/http/proxy.h"
 
+#include <fmt/core.h>
 #include <httplib.h>
 
 #include <algorithm>
 
 #include "shared/base/invalid_input.h"
 #include "shared/http/loopback.h"
+#include "shared/http/proxying.h"
 #include "shared/net/ip_address.h"
 #include "shared/net/url_parts.h"
+#include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 
@@ -57,10 +60,9 @@ Proxy parse_proxy(std::string_view rest) {
   return proxy;
 }
 
-}  // namespace
-
-std::optional<Proxy> proxy_for(const Endpoint& server, const Environment& environment) {
-  const auto setting = in_either_case(environment, "HTTPS_PROXY");
+std::optional<Proxy> proxy_named_by(std::string_view name, const Endpoint& server,
+                                    const Environment& environment) {
+  const auto setting = in_either_case(environment, name);
   if (!setting || is_loopback(server.host)) return std::nullopt;
   if (std::ranges::any_of(split_list(in_either_case(environment, "NO_PROXY").value_or("")),
                           [&](const std::string& entry) { return exempts(entry, server); })) {
@@ -69,8 +71,39 @@ std::optional<Proxy> proxy_for(const Endpoint& server, const Environment& enviro
   try {
     return parse_proxy(*setting);
   } catch (const InvalidInput&) {
-    throw InvalidInput("the worker's HTTPS_PROXY must look like http://[USER:PASSWORD@]HOST:PORT");
+    throw InvalidInput(fmt::format("{} must look like http://[USER:PASSWORD@]HOST:PORT", name));
   }
+}
+
+}  // namespace
+
+std::optional<Proxy> proxy_for(const Endpoint& server, const Environment& environment) {
+  return proxy_named_by("HTTPS_PROXY", server, environment);
+}
+
+std::optional<Proxy> plain_proxy_for(const Endpoint& server, const Environment& environment) {
+  return proxy_named_by("HTTP_PROXY", server, environment);
+}
+
+Environment proxy_variables(const Environment& environment) {
+  Environment found;
+  for (const char* name : {"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"}) {
+    if (const auto value = in_either_case(environment, name)) found[name] = *value;
+  }
+  return found;
+}
+
+std::string authorization_line(const Proxy& proxy) {
+  return proxy.login.empty() ? "" : "Proxy-Authorization: Basic " + to_base64(proxy.login) + "\r\n";
+}
+
+std::string tunnel_request(const Proxy& proxy, const Endpoint& server) {
+  return fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n", server.str(), authorization_line(proxy));
+}
+
+std::string describe_proxy_refusal(std::string_view status) {
+  const char* advice = status == "407" ? "; check the user and password in HTTPS_PROXY or HTTP_PROXY" : "";
+  return "answered " + printable(status) + advice;
 }
 
 }  // namespace trimus::http

@@ -22,6 +22,7 @@ class RequestStream : public httplib::Stream {
 
   // Reads, and the handshake, fail once it has passed.
   void set_deadline(Deadline deadline) { deadline_ = deadline; }
+  Deadline deadline() const { return deadline_; }
   bool is_overdue() const { return Clock::now() >= deadline_; }
   void close_gently() { socket_.close_gently(); }
 

@@ -1,5 +1,7 @@
 #include "shared/http/socket.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -68,7 +70,18 @@ ssize_t Socket::send_some(std::string_view bytes, Deadline deadline) {
     return session_ ? ::SSL_write(session(), bytes.data(), one_record_of(bytes.size()))
                     : ::send(fd_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
   };
-  return complete(write, POLLOUT, deadline);
+  if (session_ && bytes.size() > kTlsRecordBytes) set_corked(true);
+  const ssize_t sent = complete(write, POLLOUT, deadline);
+  if (sent <= 0 || static_cast<std::size_t>(sent) == bytes.size()) set_corked(false);
+  return sent;
+}
+
+void Socket::set_corked(bool corked) {
+  if (std::exchange(is_corked_, corked) == corked) return;
+  const int value = corked ? 1 : 0;
+  const int error = errno;  // The caller may want that of its write.
+  ::setsockopt(fd_, IPPROTO_TCP, TCP_CORK, &value, sizeof value);
+  errno = error;
 }
 
 bool Socket::send_all(std::string_view bytes, Deadline deadline) {

@@ -46,11 +46,14 @@ class Socket {
   // The result of a call to the system or to OpenSSL, repeated for as long as it would block.
   template <class Operation>
   ssize_t complete(Operation operation, short events, Deadline deadline);
+  // While more records of one write are to come, TCP sends only full segments, which are far fewer.
+  void set_corked(bool corked);
 
   int fd_;
   int stop_fd_;
   UniqueFd owned_;
   openssl::Owned<SSL> session_;
+  bool is_corked_ = false;
 };
 
 }  // namespace trimus::http

@@ -190,6 +190,21 @@ Json parse_json(std::string_view text) {
   return build(text, {});
 }
 
+Json parse_leniently(std::string_view text, bool has_comments) {
+  return Json::parse(text, nullptr, false, has_comments);
+}
+
+std::optional<std::size_t> place_of_fault(std::string_view text) {
+  try {
+    std::ignore = Json::parse(text);
+  } catch (const Json::parse_error& error) {
+    return error.byte;
+  } catch (const Json::out_of_range&) {
+    return 0;
+  }
+  return std::nullopt;
+}
+
 std::string to_text(const Json& json) {
   std::string text;
   append_text(json, text);

@@ -33,11 +33,11 @@ Json verbatim_json(std::string_view text) {
 std::string json_text_of(const Json& written) {
   if (const auto& bytes = written.get_binary(); bytes.has_subtype()) return {bytes.begin(), bytes.end()};
   const auto [spelling, usual] = halves_of(written);
-  return Json::accept(spelling) ? spelling : usual;
+  return !place_of_fault(spelling) ? spelling : usual;
 }
 
 Json plain_number(const Json& value) {
-  return is_written_number(value) ? Json::parse(halves_of(value).second) : value;
+  return is_written_number(value) ? parse_leniently(halves_of(value).second) : value;
 }
 
 }  // namespace trimus

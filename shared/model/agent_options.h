@@ -13,10 +13,10 @@ namespace trimus {
 
 // The keys of `adapter_config` that steer an agent CLI. docs/reference/topics/adapters.md describes each.
 struct AgentOptions {
-  static constexpr std::array<std::string_view, 9> kKeys{
-      "model",     "allowed_models", "effort",        "instructions",
-      "max_turns", "max_budget_usd", "allowed_tools", "dangerously_skip_permissions",
-      "extra_args"};
+  static constexpr std::array<std::string_view, 11> kKeys{
+      "model",      "allowed_models", "effort",        "instructions",
+      "max_turns",  "max_budget_usd", "allowed_tools", "dangerously_skip_permissions",
+      "extra_args", "project_config", "json_schema"};
 
   std::optional<std::string> model;
   std::vector<std::string> allowed_models;  // Further models that the run may ask. `*` matches any text.
@@ -27,6 +27,8 @@ struct AgentOptions {
   std::optional<std::vector<std::string>> allowed_tools;  // Set but empty, it allows none.
   std::optional<bool> dangerously_skip_permissions;
   std::vector<std::string> extra_args;
+  bool project_config = false;             // The CLI loads the repository's own settings, hooks and the like.
+  std::optional<std::string> json_schema;  // Of the answer. An object, as JSON text.
 
   // Reads these keys of an object and ignores the rest.
   static AgentOptions read(const Field& object);

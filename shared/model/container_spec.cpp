@@ -10,6 +10,7 @@ namespace trimus {
 namespace {
 
 constexpr std::size_t kLongestName = 512;
+constexpr std::string_view kImagePunctuation = "-_./:@";
 
 // Letters and digits, with single marks of `punctuation` between them; only - and _ may repeat.
 bool is_name(std::string_view text, std::string_view punctuation) {
@@ -27,18 +28,10 @@ std::string with_tag(std::string_view name) {
   return std::string(name) + (has_tag ? "" : ":latest");
 }
 
-// As Docker decides it. Empty for an image of its default registry.
-std::string_view registry_of(std::string_view name) {
-  const std::string_view first = name.substr(0, name.find('/'));
-  const bool is_host =
-      first.find_first_of(".:") != std::string_view::npos || first == "localhost" || to_lower(first) != first;
-  return is_host && first.size() < name.size() ? first : std::string_view();
-}
-
 }  // namespace
 
 std::string parse_image(std::string_view text) {
-  if (is_name(trim(text), "-_./:@")) return std::string(trim(text));
+  if (is_name(trim(text), kImagePunctuation)) return std::string(trim(text));
   throw InvalidInput(quote(text) + " is not an image; write [REGISTRY/]NAME[:TAG][@DIGEST], as in debian:12");
 }
 
@@ -48,9 +41,23 @@ std::string parse_network(std::string_view text) {
                      ", or one of the worker's docker.networks");
 }
 
+std::string parse_image_pattern(std::string_view text) {
+  std::string sample(trim(text));
+  std::ranges::replace(sample, '*', 'x');
+  if (is_name(sample, kImagePunctuation)) return std::string(trim(text));
+  throw InvalidInput(quote(text) + " is not an image or a pattern, such as registry.example/agents/*");
+}
+
+std::string_view image_registry(std::string_view name) {
+  const std::string_view first = name.substr(0, name.find('/'));
+  const bool is_host =
+      first.find_first_of(".:") != std::string_view::npos || first == "localhost" || to_lower(first) != first;
+  return is_host && first.size() < name.size() ? first : std::string_view();
+}
+
 bool image_matches(std::string_view pattern, std::string_view image) {
   // Otherwise team-* would let a task pull from team-x.example.
-  const bool same_registry = pattern == "*" || matches_glob(registry_of(pattern), registry_of(image));
+  const bool same_registry = pattern == "*" || matches_glob(image_registry(pattern), image_registry(image));
   return same_registry && matches_glob(with_tag(pattern), with_tag(image));
 }
 

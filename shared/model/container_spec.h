@@ -16,6 +16,12 @@ inline constexpr const char* kEgressNetwork = "trimus-egress-allowlist";
 std::string parse_image(std::string_view text);
 std::string parse_network(std::string_view text);
 
+// The same for a pattern of images.
+std::string parse_image_pattern(std::string_view text);
+
+// The registry that an image or a pattern names, as Docker decides it. Empty for the default one.
+std::string_view image_registry(std::string_view name);
+
 // `*` in the pattern stands for any text. On either side, a name with no tag means `:latest`.
 bool image_matches(std::string_view pattern, std::string_view image);
 

@@ -27,6 +27,10 @@ std::string allowing_command(const Denial& denial, bool allow_private = false) {
 std::string cause_and_remedy(const Denial& denial) {
   namespace why = denial_reason;
   const std::string& reason = denial.reason;
+  if (reason == why::kModelProvider || (is_mended_by_a_rule(reason) && is_model_host(denial.name))) {
+    return "models are reached through the worker's broker, which needs no rule and serves only the claude "
+           "and codex adapters, at the address that their CLI is given";
+  }
   if (reason == why::kNotAllowed)
     return "it is not on the allowlist; an admin can run " + allowing_command(denial);
   if (reason == why::kPortNotAllowed)
@@ -51,6 +55,11 @@ std::string cause_and_remedy(const Denial& denial) {
 }
 
 }  // namespace
+
+bool is_mended_by_a_rule(std::string_view reason) {
+  return reason == denial_reason::kNotAllowed || reason == denial_reason::kPortNotAllowed ||
+         reason == denial_reason::kPrivateAddress;
+}
 
 std::string Denial::explain() const {
   return printable(fmt::format("denied {}{}: {}", name, port == 0 ? "" : fmt::format(" port {}", port),

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "shared/json/field.h"
 #include "shared/time/clock.h"
@@ -20,9 +21,12 @@ inline constexpr const char* kPrivateAddress = "private_address";
 inline constexpr const char* kForbiddenAddress = "forbidden_address";  // Loopback, link-local or the host.
 inline constexpr const char* kRuleRemoved = "rule_removed";            // An open connection was cut.
 inline constexpr const char* kRateLimited = "rate_limited";
+inline constexpr const char* kModelProvider = "model_provider";  // No rule is advised for it.
 // Stands for all the denials past a run's cap on distinct names. Its name is "*".
 inline constexpr const char* kOverflow = "too_many_names";
 }  // namespace denial_reason
+
+bool is_mended_by_a_rule(std::string_view reason);
 
 // One refusal of a lookup or a connection.
 struct Denial {

@@ -102,6 +102,8 @@ void check_adapter(const HostProfile& host, const Requirements& task, Obstacles&
                      fmt::format("does not offer the {} adapter{}", to_string(*adapter), cause)});
     return;
   }
+  if (const auto why = task.cli.refusal_by(host.agent_policy, *adapter))
+    found.push_back({"cli_settings", "refuses it: " + *why});
   const AdapterSupport& support = entry->second;
   if (task.limits.memory && !support.limits_memory)
     found.push_back({"limit", "has no cgroup with which to limit `memory`"});
@@ -125,6 +127,19 @@ void check_container(const HostProfile& host, const ContainerSpec& container, Ob
   } else if (const auto& cause = network->second) {
     found.push_back(
         {doctor_or("network", host, *cause), "cannot use the network " + container.network + ": " + *cause});
+  }
+}
+
+// An image that is granted only to others looks like one that is not accepted at all.
+void check_sandbox_image(const HostProfile& host, const CompanyId& company, const std::string& image,
+                         Obstacles& found) {
+  const auto covers = [&](const auto& grant) {
+    return grant.second.contains(company) && image_matches(grant.first, image);
+  };
+  if (std::ranges::none_of(host.sandbox_images, covers)) {
+    found.push_back({"image", "does not accept the image " + quote(image) + " (sandbox.images)"});
+  } else if (const auto& cause = host.no_sandbox_images) {
+    found.push_back({doctor_or("image", host, *cause), "cannot run a sandbox on an image: " + *cause});
   }
 }
 
@@ -192,6 +207,7 @@ Obstacles check_all(const HostProfile& host, const CompanyId& company, const Req
   if (task.has_workspace && host.no_workspaces)
     found.push_back({"workspace", "cannot give it a workspace: " + *host.no_workspaces});
   if (task.container) check_container(host, *task.container, found);
+  if (task.image) check_sandbox_image(host, company, *task.image, found);
   check_volumes(host, company, task, hints, found);
   check_ceilings(host, task, found);
   check_gpus(host, task, found);

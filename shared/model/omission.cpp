@@ -7,11 +7,12 @@
 namespace trimus {
 namespace {
 
-constexpr EnumNames<Omission::Part, 4> kParts{"part",
+constexpr EnumNames<Omission::Part, 5> kParts{"part",
                                               {{{Omission::Part::log, "log"},
                                                 {Omission::Part::patch, "patch"},
                                                 {Omission::Part::artifacts, "artifacts"},
-                                                {Omission::Part::result, "result"}}}};
+                                                {Omission::Part::result, "result"},
+                                                {Omission::Part::commits, "commits"}}}};
 
 }  // namespace
 

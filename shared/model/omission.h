@@ -11,7 +11,7 @@ namespace trimus {
 // An entry of `result.incomplete`: something that a run made, and that its log, patch, artifacts or result
 // lack. Callers and peers see it, so it names no path of the host and no secret.
 struct Omission {
-  enum class Part { log, patch, artifacts, result };
+  enum class Part { log, patch, artifacts, result, commits };
 
   // The stable words of `reason`. They are strings so that an older reader can pass on a newer word.
   static constexpr const char* kSizeLimit = "size_limit";

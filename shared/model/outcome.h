@@ -20,6 +20,8 @@ constexpr bool has_ended(State state) { return state != State::queued && state !
 namespace reason {
 inline constexpr const char* kExitCode = "exit_code";
 inline constexpr const char* kSetupFailed = "setup_failed";
+inline constexpr const char* kCheckFailed = "check_failed";
+inline constexpr const char* kPushFailed = "push_failed";
 inline constexpr const char* kCommandNotFound = "command_not_found";  // Or not executable.
 inline constexpr const char* kOutOfMemory = "out_of_memory";
 inline constexpr const char* kPidsLimit = "pids_limit";
@@ -34,6 +36,7 @@ inline constexpr const char* kEngineError = "engine_error";  // Docker failed, n
 inline constexpr const char* kCliMissing = "cli_missing";
 inline constexpr const char* kProviderAuth = "provider_auth";  // No credential, or one that was refused.
 inline constexpr const char* kRateLimited = "rate_limited";
+inline constexpr const char* kQuotaExhausted = "quota_exhausted";
 inline constexpr const char* kProviderUnavailable = "provider_unavailable";  // Down, or it never answered.
 inline constexpr const char* kTurnLimit = "turn_limit";
 inline constexpr const char* kBudget = "budget";

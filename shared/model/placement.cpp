@@ -46,6 +46,13 @@ void read_fleet_fields(const Field& object, HostProfile& host) {
     for (const Field& company : volume.at("companies").items())
       grant.companies.insert(company.parsed(CompanyId::parse));
   }
+  if (const auto memory = object.find("memory")) host.memory = memory->integer(0, INT64_MAX);
+  for (const auto& [pattern, companies] : object.section("sandbox_images").entries()) {
+    for (const Field& company : companies.items())
+      host.sandbox_images[pattern].insert(company.parsed(CompanyId::parse));
+  }
+  host.no_sandbox_images = read_cause(object, "no_sandbox_images");
+  host.agent_policy = AgentPolicy::read(object.section("agent_policy"));
   host.paused = read_cause(object, "paused");
   if (const auto flag = object.find("draining")) host.draining = flag->boolean();
 }
@@ -58,6 +65,10 @@ void write_fleet_fields(const HostProfile& host, Json& json) {
   for (const auto& [name, grant] : host.volumes) {
     json["volumes"][name] = {{"writable", grant.writable}, {"companies", json_of(grant.companies)}};
   }
+  if (host.memory) json["memory"] = *host.memory;
+  if (!host.sandbox_images.empty()) json["sandbox_images"] = json_of(host.sandbox_images);
+  if (host.no_sandbox_images) json["no_sandbox_images"] = *host.no_sandbox_images;
+  if (host.agent_policy != AgentPolicy()) json["agent_policy"] = host.agent_policy.to_json();
   if (host.paused) json["paused"] = *host.paused;
   json["draining"] = host.draining;
 }
@@ -77,7 +88,8 @@ Requirements Requirements::of(const TaskSpec& spec) {
           spec.volumes,
           spec.config.peer,
           spec.is_for_peer(),
-          spec.adapter == Adapter::remote && !spec.field_for_workers()};
+          spec.adapter == Adapter::remote && !spec.field_for_workers(),
+          spec.config.image};
 }
 
 Requirements Requirements::read(const Field& object) {
@@ -94,6 +106,8 @@ Requirements Requirements::read(const Field& object) {
   if (const auto peer = object.find("peer")) task.peer = peer->parsed(parse_peer_name);
   if (const auto flag = object.find("needs_peer")) task.needs_peer = flag->boolean();
   if (const auto flag = object.find("suits_peer")) task.suits_peer = flag->boolean();
+  if (const auto image = object.find("image")) task.image = image->parsed(parse_image);
+  task.cli = AgentNeeds::read(object.section("cli"));
   return task;
 }
 
@@ -110,7 +124,9 @@ Json Requirements::to_json() const {
           {"volumes", volumes},
           {"peer", json_of(peer)},
           {"needs_peer", needs_peer},
-          {"suits_peer", suits_peer}};
+          {"suits_peer", suits_peer},
+          {"image", json_of(image)},
+          {"cli", cli.to_json()}};
 }
 
 HostProfile HostProfile::read(const Field& object) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "shared/json/field.h"
+#include "shared/model/agent_policy.h"
 #include "shared/model/finding.h"
 #include "shared/model/task_spec.h"
 
@@ -27,9 +28,11 @@ struct Requirements {
   std::optional<WorkerId> worker;  // A reply can run only where its conversation is.
   int gpus = 0;
   std::set<std::string> volumes;
-  std::optional<std::string> peer;  // The one that it names.
-  bool needs_peer = false;          // It names a peer or a skill.
-  bool suits_peer = false;          // It is `remote`, and has nothing that only a worker could honour.
+  std::optional<std::string> peer;   // The one that it names.
+  bool needs_peer = false;           // It names a peer or a skill.
+  bool suits_peer = false;           // It is `remote`, and has nothing that only a worker could honour.
+  std::optional<std::string> image;  // Of a sandbox.
+  AgentNeeds cli;  // of() leaves it empty, since a worker holds each run to the rules themselves.
 
   static Requirements of(const TaskSpec& spec);
   static Requirements read(const Field& object);
@@ -75,10 +78,15 @@ struct HostProfile {
   // For the docker adapter: patterns of images, and each network with the cause if it cannot be used now.
   std::vector<std::string> images;
   std::map<std::string, std::optional<std::string>> networks;
+  // For sandboxes: each pattern of images with the companies that may use it, and the cause if none can run.
+  std::map<std::string, std::set<CompanyId>> sandbox_images;
+  std::optional<std::string> no_sandbox_images;
+  AgentPolicy agent_policy;
   std::vector<Finding> doctor;  // What the worker found at its start. The fields above already allow for it.
   TagSet detected_tags;         // What it found by itself. A task matches these as it does `tags`.
   TagSet reserved_for;          // If there are any, it takes only tasks that ask for one of them.
   std::vector<GpuDevice> gpus;
+  std::optional<std::uint64_t> memory;  // What its runs may ask for together.
   std::map<std::string, VolumeGrant> volumes;
   std::optional<std::string> paused;  // The cause and the remedy, while it claims nothing.
   bool draining = false;              // It was told to stop, and is finishing its runs.

@@ -1,4 +1,5 @@
 #include "shared/model/secret_spellings.h"
+#include "shared/json/json.h"
 
 #include <algorithm>
 #include <array>
@@ -158,8 +159,7 @@ void add_forms(Spellings& spellings, std::string_view value, bool is_ordinary) {
   add_quoted(spellings, bare, is_ordinary);
   add_base64(spellings, value, is_ordinary);
   // As in a JSON document that is then put in base64.
-  const std::string in_json =
-      nlohmann::json(bare).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const std::string in_json = to_text(bare);
   if (in_json.size() > bare.size() + 2)
     add_base64(spellings, std::string_view(in_json).substr(1, in_json.size() - 2), is_ordinary);
 }

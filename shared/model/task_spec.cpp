@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "shared/json/json_of.h"
 #include "shared/model/secrets.h"
 #include "shared/text/strings.h"
 
@@ -70,9 +71,9 @@ Adapter read_adapter(const Field& task) {
 }
 
 AdapterConfig read_config(const Field& object, Adapter adapter) {
-  std::vector<std::string_view> keys{"command",    "setup",    "env",      "memory", "cpus",
-                                     "pids_limit", "tmp_size", "shm_size", "image",  "network",
-                                     "writable",   "peer",     "skill"};
+  std::vector<std::string_view> keys{"command",    "setup",    "env",      "memory",      "cpus",
+                                     "pids_limit", "tmp_size", "shm_size", "image",       "network",
+                                     "writable",   "peer",     "skill",    "cache_setup", "check"};
   keys.insert(keys.end(), EndpointSpec::kKeys.begin(), EndpointSpec::kKeys.end());
   keys.insert(keys.end(), AgentOptions::kKeys.begin(), AgentOptions::kKeys.end());
   object.allow_only(keys);
@@ -81,7 +82,14 @@ AdapterConfig read_config(const Field& object, Adapter adapter) {
                        .agent = AgentOptions::read(object)};
   if (const auto command = object.find("command")) config.command = read_argv(*command);
   if (const auto setup = object.find("setup")) config.setup = read_argv(*setup);
+  if (const auto patterns = object.find("cache_setup")) {
+    config.cache_setup = read_path_patterns(*patterns);
+    if (!config.cache_setup.empty() && config.setup.empty()) patterns->fail("needs a `setup` to cache");
+  }
+  if (const auto check = object.find("check")) config.check = read_argv(*check);
   if (adapter == Adapter::docker) config.container = ContainerSpec::read(object);
+  if (const auto image = object.find("image"); image && isolation_of(adapter) == Adapter::sandbox)
+    config.image = image->parsed(parse_image);
   if (adapter == Adapter::lambda) config.endpoint = EndpointSpec::read(object);
   if (const auto peer = object.find("peer")) config.peer = peer->parsed(parse_peer_name);
   if (const auto skill = object.find("skill")) config.skill = skill->parsed(parse_skill);
@@ -117,8 +125,14 @@ void check_fits_peer(const TaskSpec& spec) {
 // A setting that an adapter cannot honour is refused, never ignored.
 void check_fits_adapter(const TaskSpec& spec, const Field& config) {
   const bool has_command = !spec.config.command.empty();
+  if (!spec.attachments.empty() && !cli_of(spec.adapter) && (spec.adapter != Adapter::remote || has_command))
+    throw InvalidInput(
+        "attachments: only an agent CLI is shown pictures; give a command its files with --workspace");
   if (spec.adapter != Adapter::docker) {
-    refuse(config, std::array{"image", "network", "writable"}, "only the docker adapter has this setting");
+    refuse(config, std::array{"network", "writable"}, "only the docker adapter has this setting");
+    if (!spec.config.image)
+      refuse(config, std::array{"image"},
+             "only the docker adapter and the sandbox adapters have this setting");
   }
   if (spec.adapter != Adapter::remote)
     refuse(config, std::array{"peer", "skill"}, "only the remote adapter has this setting");
@@ -157,7 +171,7 @@ std::set<std::string> read_secrets(const Field& field, const Environment& env) {
 
 void read_inputs_and_outputs(const Field& object, TaskSpec& spec) {
   if (const auto secrets = object.find("secrets")) spec.secrets = read_secrets(*secrets, spec.config.env);
-  if (const auto artifacts = object.find("artifacts")) spec.artifacts = read_artifact_patterns(*artifacts);
+  if (const auto artifacts = object.find("artifacts")) spec.artifacts = read_path_patterns(*artifacts);
   if (object.find("workspace") || !spec.artifacts.empty())
     spec.workspace = WorkspaceSpec::read(object.section("workspace"));
   if (const auto earlier = object.find("continues")) {
@@ -212,11 +226,14 @@ Json without_prompt(const TaskSpec& spec) {
   Json config = spec.config.limits.to_json();
   config.update(spec.config.agent.to_json());
   if (spec.config.container) config.update(spec.config.container->to_json());
+  if (spec.config.image) config["image"] = *spec.config.image;
   if (spec.config.endpoint) config.update(spec.config.endpoint->to_json());
   if (spec.config.peer) config["peer"] = *spec.config.peer;
   if (spec.config.skill) config["skill"] = *spec.config.skill;
   if (!spec.config.command.empty()) config["command"] = spec.config.command;
   if (!spec.config.setup.empty()) config["setup"] = spec.config.setup;
+  if (!spec.config.cache_setup.empty()) config["cache_setup"] = spec.config.cache_setup;
+  if (!spec.config.check.empty()) config["check"] = spec.config.check;
   if (!spec.config.env.empty()) config["env"] = spec.config.env;
   Json json = {{"adapter", to_string(spec.adapter)},
                {"adapter_config", std::move(config)},
@@ -262,9 +279,11 @@ std::string parse_skill(std::string_view text) {
 std::optional<std::string> TaskSpec::field_for_workers() const {
   const std::pair<const char*, bool> fields[] = {{"adapter_config.command", !config.command.empty()},
                                                  {"adapter_config.setup", !config.setup.empty()},
+                                                 {"adapter_config.check", !config.check.empty()},
                                                  {"adapter_config.env", !config.env.empty()},
                                                  {"secrets", !secrets.empty()},
                                                  {"workspace.git", workspace && workspace->git},
+                                                 {"attachments", !attachments.empty()},
                                                  {"gpus", gpus > 0},
                                                  {"volumes", !volumes.empty()}};
   for (const auto& [name, is_set] : fields) {
@@ -277,8 +296,8 @@ std::optional<std::string> TaskSpec::field_for_workers() const {
 }
 
 TaskSpec TaskSpec::read(const Field& object) {
-  for (const char* key : {"command", "setup", "env", "memory", "cpus", "image", "network", "model", "peer",
-                          "skill", "endpoint_url"}) {
+  for (const char* key : {"command", "setup", "cache_setup", "check", "env", "memory", "cpus", "image",
+                          "network", "model", "peer", "skill", "endpoint_url"}) {
     if (const auto misplaced = object.find(key))
       misplaced->fail("unknown key here; it belongs in adapter_config");
   }
@@ -287,14 +306,32 @@ TaskSpec TaskSpec::read(const Field& object) {
       misplaced->fail(
           "unknown key here; it belongs at the top level, which in TOML is above every [section]");
   }
-  object.allow_only({"adapter", "adapter_config", "prompt", "tags", "priority", "timeout_seconds",
-                     "max_attempts", "idempotency_key", "issue", "agent", "secrets", "workspace", "artifacts",
-                     "continues", "gpus", "volumes", "queue_timeout_seconds", "via", "interactive"});
+  object.allow_only({"adapter",
+                     "adapter_config",
+                     "prompt",
+                     "tags",
+                     "priority",
+                     "timeout_seconds",
+                     "max_attempts",
+                     "idempotency_key",
+                     "issue",
+                     "agent",
+                     "secrets",
+                     "workspace",
+                     "artifacts",
+                     "continues",
+                     "gpus",
+                     "volumes",
+                     "queue_timeout_seconds",
+                     "via",
+                     "interactive",
+                     "attachments"});
   TaskSpec spec;
   spec.adapter = read_adapter(object);
   spec.config = read_config(object.section("adapter_config"), spec.adapter);
   spec.issue = read_issue(object.section("issue"));
   if (const auto prompt = object.find("prompt")) spec.prompt = prompt->text();
+  if (const auto pictures = object.find("attachments")) spec.attachments = Picture::read_list(*pictures);
   read_routing(object, spec);
   if (const auto priority = object.find("priority")) {
     spec.priority = static_cast<int>(priority->integer(-1'000'000, 1'000'000));
@@ -317,6 +354,7 @@ TaskSpec TaskSpec::read(const Field& object) {
 Json TaskSpec::to_json() const {
   Json json = without_prompt(*this);
   if (!prompt.empty()) json["prompt"] = prompt;
+  if (!attachments.empty()) json["attachments"] = json_of(attachments);
   return json;
 }
 
@@ -333,9 +371,12 @@ void TaskSpec::check_size(const TaskSizeLimits& limits) const {
     throw InvalidInput(fmt::format("{}: {} bytes is over the limit of {} (the coordinator's limits.{})",
                                    field, size, format_size(limit), setting));
   };
-  check("prompt", prompt.size(), limits.prompt_bytes, "prompt_size");
-  for (const auto& [name, argv] :
-       {std::pair("command", &config.command), std::pair("setup", &config.setup)}) {
+  std::size_t prompt_size = prompt.size();
+  for (const Picture& picture : attachments) prompt_size += picture.base64.size();
+  check(attachments.empty() ? "prompt" : "prompt and attachments", prompt_size, limits.prompt_bytes,
+        "prompt_size");
+  for (const auto& [name, argv] : {std::pair("command", &config.command), std::pair("setup", &config.setup),
+                                   std::pair("check", &config.check)}) {
     for (std::size_t i = 0; i < argv->size(); ++i) {
       check(fmt::format("adapter_config.{}[{}]", name, i), (*argv)[i].size(), limits.value_bytes);
     }

@@ -14,6 +14,7 @@
 #include "shared/model/container_spec.h"
 #include "shared/model/endpoint_spec.h"
 #include "shared/model/ids.h"
+#include "shared/model/picture.h"
 #include "shared/model/resource_limits.h"
 #include "shared/model/tags.h"
 #include "shared/model/workspace_spec.h"
@@ -24,7 +25,7 @@ namespace trimus {
 
 // How large a submitted task may be. The coordinator's settings can change each.
 struct TaskSizeLimits {
-  std::size_t prompt_bytes = 8 * kMiB;
+  std::size_t prompt_bytes = 8 * kMiB;  // With its attachments.
   std::size_t task_bytes = kMiB;        // All but the prompt, as JSON.
   std::size_t value_bytes = 64 * kKiB;  // One argument or variable.
 };
@@ -32,9 +33,13 @@ struct TaskSizeLimits {
 struct AdapterConfig {
   std::vector<std::string> command;
   std::vector<std::string> setup;  // Runs first, confined alike.
+  // If not empty, `setup` runs once for each content of the files that match.
+  std::vector<std::string> cache_setup;
+  std::vector<std::string> check;  // Runs last, confined alike, and decides the outcome.
   Environment env;
   ResourceLimits limits;
   std::optional<ContainerSpec> container;  // Set for the docker adapter, and no other.
+  std::optional<std::string> image;        // What a sandbox has in place of the host's programs.
   AgentOptions agent;
   std::optional<EndpointSpec> endpoint;  // Set for the lambda adapter, and no other.
   std::optional<std::string> peer;       // Only for `remote`: the one peer that may take it.
@@ -91,6 +96,7 @@ struct TaskSpec {
   // submitter.
   std::vector<std::string> via;
   bool interactive = false;  // Somebody stands ready to answer it, and to follow it up.
+  std::vector<Picture> attachments;
 
   // Whether it names a peer or a skill, so that no worker may take it.
   bool is_for_peer() const { return config.peer || config.skill; }

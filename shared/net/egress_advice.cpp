@@ -2,6 +2,10 @@
 
 namespace trimus {
 
+bool is_model_host(std::string_view name) {
+  return name == "broker.trimus.internal" || name == "api.anthropic.com" || name == "api.openai.com";
+}
+
 std::string allow_command(const EgressRule& rule, std::string_view company) {
   std::string command = "trimus egress allow ";
   if (!company.empty()) command.append("--company ").append(company).append(" ");

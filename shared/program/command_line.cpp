@@ -1,4 +1,5 @@
 #include "shared/program/command_line.h"
+#include "shared/json/json.h"
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -125,7 +126,7 @@ std::string describe_program(const CLI::App& app, const std::vector<SettingInfo>
   Json program = describe_command(app);
   for (const auto& [names, default_text, help] : settings)
     program["settings"].push_back({names.key, names.flag, names.variable, default_text, help});
-  return program.dump();
+  return to_text(program);
 }
 
 }  // namespace

@@ -13,8 +13,9 @@
 namespace trimus {
 namespace {
 
-constexpr EnumNames<FileKind, 2> kKinds{"kind of file",
-                                        {{{FileKind::patch, "patch"}, {FileKind::artifacts, "artifacts"}}}};
+constexpr EnumNames<FileKind, 3> kKinds{
+    "kind of file",
+    {{{FileKind::patch, "patch"}, {FileKind::artifacts, "artifacts"}, {FileKind::changes, "changes"}}}};
 
 }  // namespace
 
@@ -26,9 +27,13 @@ namespace protocol {
 FileIdentity FileIdentity::of(int fd) {
   Sha256 hash;
   std::uint64_t size = 0;
-  for (std::string part = read_part(fd, 0); !part.empty(); part = read_part(fd, size)) {
-    hash.add(part);
-    size += part.size();
+  // Small enough to stay in the processor's cache between reading and hashing.
+  std::string buffer(std::size_t{128} << 10U, '\0');
+  while (const auto count = static_cast<std::size_t>(
+             checked(TEMP_FAILURE_RETRY(::pread(fd, buffer.data(), buffer.size(), static_cast<off_t>(size))),
+                     "read a file to send"))) {
+    hash.add({buffer.data(), count});
+    size += count;
   }
   return {.sha256 = hash.finish_hex(), .size = size};
 }

@@ -12,8 +12,9 @@
 // and an empty one just asks.
 namespace trimus {
 
-// What a run leaves: the output of `git diff --binary`, and an archive.
-enum class FileKind { patch, artifacts };
+// What a run leaves: its changes in the form of `git diff --binary`, an archive, and its changes as a layer.
+enum class FileKind { patch, artifacts, changes };
+inline constexpr FileKind kFileKinds[] = {FileKind::patch, FileKind::artifacts, FileKind::changes};
 
 std::string_view to_string(FileKind kind);
 FileKind parse_file_kind(std::string_view text);

@@ -20,9 +20,10 @@ std::set<Name> read_names(const Field& array) {
 }
 
 template <class Item>
-std::vector<Item> read_list(const Field& object, std::string_view key) {
+std::vector<Item> read_list(const Field& object, std::string_view key, std::size_t most = SIZE_MAX) {
   std::vector<Item> items;
   if (const auto array = object.find(key)) {
+    if (array->json().size() > most) array->fail(fmt::format("has more than {} items", most));
     for (const Field& item : array->items()) items.push_back(Item::read(item));
   }
   return items;
@@ -32,6 +33,10 @@ template <class Item>
 std::optional<Item> read_optional(const Field& object, std::string_view key) {
   const auto field = object.find(key);
   return field ? std::optional(Item::read(*field)) : std::nullopt;
+}
+
+void add_unless_empty(Json& object, const char* key, const auto& items) {
+  if (!items.empty()) object[key] = json_of(items);
 }
 
 SessionId read_session(const Field& object) { return read_name<SessionId>(object.at("session")); }
@@ -145,12 +150,6 @@ Json HelloReply::to_json() const {
           {"time", json_of(time)},         {"guardrails", guardrails.to_json()}};
 }
 
-Claim Claim::read(const Field& object) {
-  return {read_session(object), std::chrono::seconds(object.at("wait_seconds").integer(0, 60))};
-}
-
-Json Claim::to_json() const { return {{"session", session.str()}, {"wait_seconds", wait.count()}}; }
-
 Offer Offer::read(const Field& object) {
   return {read_name<CompanyId>(object.at("company")), read_name<TaskId>(object.at("task")),
           read_small(object.at("attempt"))};
@@ -160,46 +159,32 @@ Json Offer::to_json() const {
   return {{"company", company.str()}, {"task", task.str()}, {"attempt", attempt}};
 }
 
-ClaimReply ClaimReply::read(const Field& object) { return {read_optional<Offer>(object, "offer")}; }
-
-Json ClaimReply::to_json() const { return {{"offer", json_of(offer)}}; }
-
-Confirm Confirm::read(const Field& object) {
-  return {read_session(object), read_name<RunId>(object.at("run")), Offer::read(object.at("offer")),
-          object.at("policy_version").count()};
-}
-
-Json Confirm::to_json() const {
-  return {{"session", session.str()},
-          {"run", run.str()},
-          {"offer", offer.to_json()},
-          {"policy_version", policy_version}};
-}
-
-ConfirmReply ConfirmReply::read(const Field& object) {
+Assignment Assignment::read(const Field& object) {
   const auto values = [&](std::string_view key) {
     Environment secrets;
     for (const auto& [name, value] : object.section(key).entries()) secrets.emplace(name, value.c_string());
     return secrets;
   };
-  ConfirmReply reply{object.at("spec").text(),
-                     read_optional<Policy>(object, "policy"),
-                     {values("run_secrets"), values("worker_secrets")}};
+  Assignment reply{object.at("spec").text(),
+                   read_optional<Policy>(object, "policy"),
+                   {values("run_secrets"), values("worker_secrets")}};
   if (const auto names = object.find("secrets_allowed_in_files")) {
     for (const Field& name : names->items()) reply.secrets.allowed_in_files.insert(name.text());
   }
   if (const auto prices = object.find("prices")) reply.prices = prices->text();
   if (const auto size = object.find("max_log_size")) reply.max_log_size = size->count();
+  if (const auto submitter = object.find("submitter")) reply.submitter = submitter->text();
   return reply;
 }
 
-Json ConfirmReply::to_json() const {
+Json Assignment::to_json() const {
   return {{"spec", spec},
           {"policy", json_of(policy)},
           {"run_secrets", secrets.for_run},
           {"worker_secrets", secrets.for_worker},
           {"secrets_allowed_in_files", secrets.allowed_in_files},
           {"prices", prices},
+          {"submitter", submitter},
           {"max_log_size", json_of(max_log_size)}};
 }
 
@@ -207,7 +192,6 @@ Report Report::read(const Field& object) {
   Report report{read_name<CompanyId>(object.at("company")), read_name<RunId>(object.at("run")),
                 read_list<LogChunk>(object, "chunks"), read_list<DenialTally>(object, "denials"),
                 read_optional<Outcome>(object, "outcome")};
-  if (const auto claim = object.find("claim")) report.claimant = read_session(*claim);
   for (std::size_t i = 1; i < report.chunks.size(); ++i) {
     if (report.chunks[i].offset != report.chunks[i - 1].end()) {
       object.at("chunks").fail("each chunk must start where the one before it ends");
@@ -217,56 +201,106 @@ Report Report::read(const Field& object) {
 }
 
 Json Report::to_json() const {
-  Json json = {{"company", company.str()},
-               {"run", run.str()},
-               {"chunks", json_of(chunks)},
-               {"denials", json_of(denials)},
-               {"outcome", json_of(outcome)}};
-  if (claimant) json["claim"]["session"] = claimant->str();
-  return json;
+  return {{"company", company.str()},
+          {"run", run.str()},
+          {"chunks", json_of(chunks)},
+          {"denials", json_of(denials)},
+          {"outcome", json_of(outcome)}};
 }
 
-ReportReply ReportReply::read(const Field& object) {
-  return {object.at("log_size").count(), read_optional<Offer>(object, "offer")};
-}
+ReportReply ReportReply::read(const Field& object) { return {object.at("log_size").count()}; }
 
-Json ReportReply::to_json() const {
-  Json json = {{"log_size", log_size}};
-  if (offer) json["offer"] = offer->to_json();
-  return json;
-}
+Json ReportReply::to_json() const { return {{"log_size", log_size}}; }
 
 Heartbeat Heartbeat::read(const Field& object) {
-  Heartbeat heartbeat{read_session(object), read_names<RunId>(object.at("runs")),
-                      read_names<RunId>(object.at("stopping"))};
-  for (const auto& entry : object.section("policies").entries()) {
-    heartbeat.policies.emplace(entry.second.blamed([&] { return CompanyId::parse(entry.first); }),
-                               entry.second.count());
-  }
-  heartbeat.executing = read_names<RunId>(object.at("executing"));
-  return heartbeat;
+  return {read_names<RunId>(object.at("runs")), read_names<RunId>(object.at("stopping")),
+          read_names<RunId>(object.at("executing"))};
 }
 
 Json Heartbeat::to_json() const {
-  return {{"session", session.str()},
-          {"runs", json_of(runs)},
-          {"stopping", json_of(stopping)},
-          {"executing", json_of(executing)},
-          {"policies", json_of(policies)}};
+  return {{"runs", json_of(runs)}, {"stopping", json_of(stopping)}, {"executing", json_of(executing)}};
 }
 
-HeartbeatReply HeartbeatReply::read(const Field& object) {
-  HeartbeatReply reply{.policies = read_list<Policy>(object, "policies")};
-  for (const Field& entry : object.at("stop").items()) {
-    reply.stop.push_back({read_name<RunId>(entry.at("run")), entry.at("reason").text()});
+Room Room::read(const Field& object) {
+  return {static_cast<int>(object.at("slots").integer(0, Sync::kMostItems)), object.at("number").count()};
+}
+
+Json Room::to_json() const { return {{"slots", slots}, {"number", number}}; }
+
+FreeRun FreeRun::read(const Field& object) {
+  return {read_name<CompanyId>(object.at("company")), read_name<RunId>(object.at("run")),
+          read_optional<Offer>(object, "offer")};
+}
+
+Json FreeRun::to_json() const {
+  return {{"company", company.str()}, {"run", run.str()}, {"offer", json_of(offer)}};
+}
+
+Sync Sync::read(const Field& object) {
+  Sync call{.session = read_session(object),
+            .reports = read_list<Report>(object, "reports", kMostItems),
+            .room = read_optional<Room>(object, "room"),
+            .free_runs = read_list<FreeRun>(object, "free_runs", kMostItems),
+            .heartbeat = read_optional<Heartbeat>(object, "heartbeat")};
+  for (const auto& entry : object.section("policies").entries()) {
+    call.policies.emplace(entry.second.blamed([&] { return CompanyId::parse(entry.first); }),
+                          entry.second.count());
+  }
+  if (const auto claims = object.find("claims")) call.claims = claims->boolean();
+  if (const auto wait = object.find("wait_seconds")) call.wait = std::chrono::seconds(wait->integer(0, 60));
+  return call;
+}
+
+Json Sync::to_json() const {
+  Json json{{"session", session.str()}, {"policies", json_of(policies)}};
+  add_unless_empty(json, "reports", reports);
+  add_unless_empty(json, "free_runs", free_runs);
+  if (room) json["room"] = room->to_json();
+  if (claims) json["claims"] = true;
+  if (heartbeat) json["heartbeat"] = heartbeat->to_json();
+  if (wait.count() > 0) json["wait_seconds"] = wait.count();
+  return json;
+}
+
+Start Start::read(const Field& object) {
+  return {read_name<RunId>(object.at("run")), read_name<TaskId>(object.at("task")), Assignment::read(object)};
+}
+
+Json Start::to_json() const {
+  Json json = assignment.to_json();
+  json["run"] = run.str();
+  json["task"] = task.str();
+  return json;
+}
+
+Stop Stop::read(const Field& object) {
+  return {read_name<RunId>(object.at("run")), object.at("reason").text()};
+}
+
+Json Stop::to_json() const { return {{"run", run.str()}, {"reason", reason}}; }
+
+SyncReply SyncReply::read(const Field& object) {
+  SyncReply reply{.starts = read_list<Start>(object, "starts"),
+                  .offers = read_list<Offer>(object, "offers"),
+                  .stop = read_list<Stop>(object, "stop"),
+                  .policies = read_list<Policy>(object, "policies")};
+  if (const auto spent = object.find("spent")) reply.spent = read_names<RunId>(*spent);
+  if (const auto sizes = object.find("log_sizes")) {
+    for (const Field& size : sizes->items())
+      reply.log_sizes.push_back(size.json().is_null() ? std::nullopt : std::optional(size.count()));
   }
   return reply;
 }
 
-Json HeartbeatReply::to_json() const {
-  Json entries = Json::array();
-  for (const Stop& entry : stop) entries.push_back({{"run", entry.run.str()}, {"reason", entry.reason}});
-  return {{"stop", std::move(entries)}, {"policies", json_of(policies)}};
+Json SyncReply::to_json() const {
+  Json json = Json::object();
+  add_unless_empty(json, "log_sizes", log_sizes);
+  add_unless_empty(json, "starts", starts);
+  add_unless_empty(json, "spent", spent);
+  add_unless_empty(json, "offers", offers);
+  add_unless_empty(json, "stop", stop);
+  add_unless_empty(json, "policies", policies);
+  return json;
 }
 
 }  // namespace trimus::protocol

@@ -22,7 +22,7 @@
 // JSON, and every call is safe to repeat. Readers ignore keys that they do not know.
 namespace trimus::protocol {
 
-inline constexpr int kVersion = 2;
+inline constexpr int kVersion = 3;
 
 // Error codes that a worker acts on.
 namespace code {
@@ -42,9 +42,7 @@ inline constexpr const char* kCertificateLapsed = "certificate_lapsed";
 inline constexpr const char* kWorkerRevoked = "worker_revoked";
 // 400: the two sides' protocol versions cannot work together.
 inline constexpr const char* kProtocolMismatch = "protocol_mismatch";
-// 409, to Confirm: the task was cancelled or taken. No run exists, and none will under this id.
-inline constexpr const char* kOfferGone = "offer_gone";
-// 404, to Report: no run with this id was confirmed for this worker.
+// 404, to Report: no run with this id was started for this worker.
 inline constexpr const char* kUnknownRun = "unknown_run";
 }  // namespace code
 
@@ -135,16 +133,6 @@ struct HelloReply {
   Json to_json() const;
 };
 
-// A long poll for one task, made only while a slot is free. A worker has one open at a time.
-struct Claim {
-  static constexpr const char* kPath = "/v1/worker/claim";
-  SessionId session;
-  std::chrono::seconds wait{0};  // At most 60.
-
-  static Claim read(const Field& object);
-  Json to_json() const;
-};
-
 // Lives in the coordinator's memory, and lapses in 10 s at no cost to the task.
 struct Offer {
   CompanyId company;
@@ -155,27 +143,8 @@ struct Offer {
   Json to_json() const;
 };
 
-struct ClaimReply {
-  std::optional<Offer> offer;
-
-  static ClaimReply read(const Field& object);
-  Json to_json() const;
-};
-
-// Turns an offer into a run by one durable compare-and-set. The worker journals `run` first, and starts
-// nothing until it has the reply. A repeat gets the same reply while the run is the task's current one.
-struct Confirm {
-  static constexpr const char* kPath = "/v1/worker/confirm";
-  SessionId session;
-  RunId run;
-  Offer offer;
-  std::uint64_t policy_version = 0;
-
-  static Confirm read(const Field& object);
-  Json to_json() const;
-};
-
-struct ConfirmReply {
+// All that a worker needs for one run.
+struct Assignment {
   // The TaskSpec as JSON text. The worker parses it itself, so that it can refuse one that it does not
   // understand as that run's outcome. The coordinator's guardrails that bear on the task are in it too, as
   // `guardrails`, so a worker either keeps them or refuses it.
@@ -184,8 +153,10 @@ struct ConfirmReply {
   RunSecrets secrets;            // One that has been removed since the submission is missing.
   std::string prices;            // The price list as JSON text, for a task that may run claude or codex.
   std::optional<std::uint64_t> max_log_size;  // How much of the run's output the coordinator will store.
+  // Stands for whoever chose the task's files. What a worker caches for one submitter serves no other.
+  std::string submitter;
 
-  static ConfirmReply read(const Field& object);
+  static Assignment read(const Field& object);
   Json to_json() const;
 };
 
@@ -199,10 +170,6 @@ struct Report {
   std::vector<LogChunk> chunks;  // Contiguous. Bytes that the store already has are skipped.
   std::vector<DenialTally> denials;
   std::optional<Outcome> outcome;  // Comes with, or after, the last chunk.
-  // Also claims a task for this session, once the report is on disk. That claim never waits, and never fails
-  // the report: without an offer the worker goes on to an ordinary Claim, which parks or says what is wrong.
-  // It counts as the worker's one open claim.
-  std::optional<SessionId> claimant;
 
   static Report read(const Field& object);
   Json to_json() const;
@@ -212,37 +179,98 @@ struct ReportReply {
   // How much of the log is stored. If the chunks began past it, none were taken and neither was the
   // outcome: send again from here.
   std::uint64_t log_size = 0;
-  std::optional<Offer> offer;  // For the claimant.
 
   static ReportReply read(const Field& object);
   Json to_json() const;
 };
 
-// A long poll that renews the leases of `runs` when it arrives. It returns as soon as there is a run to stop
-// or a newer policy, and within a third of a lease otherwise. A worker always has one open.
+// Renews the leases of `runs`.
 struct Heartbeat {
-  static constexpr const char* kPath = "/v1/worker/heartbeat";
-  SessionId session;
-  std::set<RunId> runs;      // Every run in the journal, ended ones included.
-  std::set<RunId> stopping;  // Runs for which it needs no further Stop.
-  PolicyVersions policies;
-  std::set<RunId> executing;  // Confirmed, so a coordinator that does not know one has been restored.
+  std::set<RunId> runs;       // Every run in the journal, ended ones included.
+  std::set<RunId> stopping;   // Runs for which it needs no further Stop.
+  std::set<RunId> executing;  // Started, so a coordinator that does not know one has been restored.
 
   static Heartbeat read(const Field& object);
+  Json to_json() const;
+};
+
+// How many more tasks a worker would take. Calls can overtake each other, so the statement with the highest
+// number in the session stands.
+struct Room {
+  int slots = 0;
+  std::uint64_t number = 0;
+
+  static Room read(const Field& object);
+  Json to_json() const;
+};
+
+// An id that is in the worker's journal, under which a task of that company may start. Once it has been sent,
+// the worker must go on sending it until a call is answered.
+struct FreeRun {
+  CompanyId company;
+  RunId run;
+  std::optional<Offer> offer;  // Then no other task may.
+
+  static FreeRun read(const Field& object);
+  Json to_json() const;
+};
+
+// The one call of a session. Its parts are all optional, and its reports come before its starts.
+struct Sync {
+  static constexpr const char* kPath = "/v1/worker/sync";
+  static constexpr std::size_t kMostItems = 64;  // Of each list, and of a Room.
+  SessionId session;
+  PolicyVersions policies;  // Those that the worker holds.
+  std::vector<Report> reports;
+  std::optional<Room> room;
+  // Tasks start under these, as far as `room` goes, and any others that it has space for are offered. A
+  // repeat gets the same starts, while those runs are their tasks' current ones.
+  std::vector<FreeRun> free_runs;
+  // It asks for offers, by the latest Room, in place of any earlier call that did.
+  bool claims = false;
+  // It is told of stops and new rules, in place of any earlier call that had one. A worker always has one
+  // open.
+  std::optional<Heartbeat> heartbeat;
+  // How long it may be held until there is something to say. At most 60 s, and with a heartbeat, a third of a
+  // lease.
+  std::chrono::seconds wait{0};
+
+  bool starts_runs() const { return !free_runs.empty() || (room && !claims); }
+  static Sync read(const Field& object);
+  Json to_json() const;
+};
+
+struct Start {
+  RunId run;
+  TaskId task;
+  Assignment assignment;
+
+  static Start read(const Field& object);
   Json to_json() const;
 };
 
 struct Stop {
   RunId run;
   std::string reason;  // reason::kCancelled or reason::kSuperseded.
+
+  static Stop read(const Field& object);
+  Json to_json() const;
 };
 
-struct HeartbeatReply {
-  // May name a run that was confirmed after the heartbeat was sent.
-  std::vector<Stop> stop;
+struct SyncReply {
+  // For each report, as in ReportReply. One that was refused has none, and sending it alone gives the cause.
+  std::vector<std::optional<std::uint64_t>> log_sizes;
+  std::vector<Start> starts;
+  std::set<RunId> spent;  // Free runs under which no task runs, and none will.
+  std::vector<Offer> offers;
+  std::vector<Stop> stop;  // May name a run that started after the heartbeat was sent.
   std::vector<Policy> policies;
 
-  static HeartbeatReply read(const Field& object);
+  bool is_empty() const {
+    return log_sizes.empty() && starts.empty() && spent.empty() && offers.empty() && stop.empty() &&
+           policies.empty();
+  }
+  static SyncReply read(const Field& object);
   Json to_json() const;
 };
 

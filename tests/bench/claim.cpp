@@ -13,8 +13,6 @@
 namespace trimus::bench {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr int kBacklog = 1'000'000;
 constexpr int kTags = 1000;
 constexpr int kRounds = 10;
@@ -63,17 +61,17 @@ class Claimant {
  public:
   explicit Claimant(test::Instance& instance) : fleet_(instance, 1), worker_(fleet_.enrol()) {}
 
-  // Microseconds until the offer, or until the reply to its confirmation.
-  double claim(bool until_confirmed) {
-    Wire& wire = worker_.calls;
+  // Microseconds until it has started.
+  double claim() {
+    Wire& wire = worker_.calls.value();
     ask(wire, fleet_.submit(sample_task()));
     const RunId run = RunId::generate();
-    const std::string request = worker_.claim(0s);
-    std::string_view offer;
-    const double claiming = milliseconds_of([&] { offer = ask(wire, request); });
-    const double confirming = milliseconds_of([&] { ask(wire, worker_.confirm(run, offer)); });
-    ask(wire, SimulatedWorker::finish(run));
-    return 1000 * (claiming + (until_confirmed ? confirming : 0));
+    const std::string request = worker_.sync({}, {run});
+    std::string_view reply;
+    const double time = milliseconds_of([&] { reply = ask(wire, request); });
+    if (count_starts(reply) != 1) throw std::runtime_error("no task started");
+    ask(wire, worker_.sync({run}, {}));
+    return 1000 * time;
   }
 
  private:
@@ -81,10 +79,10 @@ class Claimant {
   SimulatedWorker worker_;
 };
 
-Row compare(std::string what, Claimant& behind, Claimant& alone, bool until_confirmed) {
+Row compare(std::string what, Claimant& behind, Claimant& alone) {
   const std::vector<double> times =
-      medians_in_turns(kRounds, {{kSamplesPerRound, [&] { return behind.claim(until_confirmed); }},
-                                 {kSamplesPerRound, [&] { return alone.claim(until_confirmed); }}});
+      medians_in_turns(kRounds, {{kSamplesPerRound, [&] { return behind.claim(); }},
+                                 {kSamplesPerRound, [&] { return alone.claim(); }}});
   return {.what = std::move(what),
           .unit = "µs",
           .trimus = times.at(0),
@@ -99,8 +97,7 @@ std::vector<Row> measure() {
   test::Instance empty;
   Claimant behind(full);
   Claimant alone(empty);
-  return {compare("Claim behind 1,000,000 tasks", behind, alone, false),
-          compare("The same, with its confirmation", behind, alone, true)};
+  return {compare("A start behind 1,000,000 tasks", behind, alone)};
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ Row cycles(SimulatedFleet& on_sqlite) {
     several.add(std::make_unique<TrimusClient>(*std::next(fleets.begin(), i % kCoordinators)));
     one.add(std::make_unique<TrimusClient>(on_sqlite));
   }
-  // A claim that does not wait may come before the news of the task that was submitted for it.
+  // A call that does not wait may come before the news of the task that was submitted for it.
   http::Client api(cluster.members[0]->api_options());
   for (int i = 0; i < kClients; ++i) api.post(kCompany + "/tasks", parse_json(sample_task()));
 

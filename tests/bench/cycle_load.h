@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "shared/text/strings.h"
 #include "tests/bench/measuring.h"
 #include "tests/bench/simulated_fleet.h"
 #include "tests/support/expectations.h"
@@ -23,30 +24,40 @@ class Client {
 
 class TrimusClient final : public Client {
  public:
-  explicit TrimusClient(SimulatedFleet& fleet)
-      : worker_(fleet.enrol()), submit_(fleet.submit(sample_task())) {}
+  // With more than one task in a request, it submits an array.
+  explicit TrimusClient(SimulatedFleet& fleet, std::size_t tasks = 1)
+      : worker_(fleet.enrol()),
+        tasks_(tasks),
+        submit_(fleet.submit(tasks == 1 ? sample_task()
+                                        : "[" + join(std::vector(tasks, sample_task()), ",") + "]")) {}
 
-  Wire& wire() override { return worker_.calls; }
+  Wire& wire() override { return worker_.calls.value(); }
 
   void begin_cycle() override {
-    replies_ = 0;
+    is_claiming_ = false;
     wire().send(submit_);
   }
 
   bool take(std::string_view input) override {
     const auto body = reply_body(input);
     if (!body) return false;
-    ++replies_;
-    if (replies_ == 1) wire().send(held_ ? worker_.finish_and_claim(*held_) : worker_.claim({}));
-    if (replies_ == 2) wire().send(worker_.confirm(held_.emplace(RunId::generate()), *body));
-    return replies_ == 3;
+    if (std::exchange(is_claiming_, true)) {
+      if (count_starts(*body) != tasks_)
+        throw std::runtime_error("too few tasks started: " + std::string(*body));
+      return true;
+    }
+    const std::vector<RunId> finished = std::exchange(held_, {});
+    while (held_.size() < tasks_) held_.push_back(RunId::generate());
+    wire().send(worker_.sync(finished, held_));
+    return false;
   }
 
  private:
   SimulatedWorker worker_;
+  const std::size_t tasks_;
   const std::string submit_;
-  std::optional<RunId> held_;
-  int replies_ = 0;
+  std::vector<RunId> held_;
+  bool is_claiming_ = false;
 };
 
 // The clients of one instance.

@@ -1,7 +1,7 @@
 // Durable submit, claim and finish cycles a second, beside beanstalkd and Redis streams.
 //
 // Each client submits a task, then finishes the one that it holds and claims the next in one round trip, and
-// does so again. A Trimus client also confirms its claim, which is a third round trip and a third write.
+// does so again. With 16 tasks in a request, the peers get 16 commands at once.
 
 #include <SQLiteCpp/Database.h>
 #include <fmt/core.h>
@@ -19,33 +19,44 @@ namespace {
 struct Dialect {
   std::string submit;
   std::string_view submitted;  // How its reply starts.
+  std::size_t submitted_lines = 1;
   std::string claim;
   std::string (*finish)(std::string_view id);
   std::string_view finished;
   std::string_view (*id_in)(std::string_view claimed);
 };
 
+std::size_t count_of(std::string_view part, std::string_view text) {
+  std::size_t count = 0;
+  for (auto at = text.find(part); at != text.npos; at = text.find(part, at + part.size())) ++count;
+  return count;
+}
+
 class PeerClient final : public Client {
  public:
-  PeerClient(std::uint16_t port, Dialect dialect) : wire_(port), dialect_(std::move(dialect)) {}
+  PeerClient(std::uint16_t port, Dialect dialect, std::size_t tasks)
+      : wire_(port), dialect_(std::move(dialect)), tasks_(tasks) {}
 
   Wire& wire() override { return wire_; }
 
   void begin_cycle() override {
     is_claiming_ = false;
-    wire_.send(dialect_.submit);
+    wire_.send(repeated(dialect_.submit));
   }
 
   bool take(std::string_view input) override {
-    if (!input.ends_with(is_claiming_ ? std::string_view(task_line_) : "\r\n")) return false;
     if (!is_claiming_) {
       expect(input, dialect_.submitted);
+      if (!input.ends_with("\r\n") || count_of("\r\n", input) < tasks_ * dialect_.submitted_lines)
+        return false;
       is_claiming_ = true;
-      wire_.send(finish_ + dialect_.claim);
+      wire_.send(finish_ + repeated(dialect_.claim));
       return false;
     }
-    if (!finish_.empty()) expect(input, dialect_.finished);
-    finish_ = dialect_.finish(dialect_.id_in(input));
+    if (count_of(task_line_, input) < tasks_) return false;
+    if (!std::exchange(finish_, {}).empty()) expect(input, dialect_.finished);
+    for (; !input.empty(); input.remove_prefix(input.find(task_line_) + task_line_.size()))
+      finish_ += dialect_.finish(dialect_.id_in(input));
     return true;
   }
 
@@ -53,9 +64,11 @@ class PeerClient final : public Client {
   static void expect(std::string_view input, std::string_view start) {
     if (!input.starts_with(start)) throw std::runtime_error("a peer answered " + quote(input));
   }
+  std::string repeated(const std::string& command) const { return join(std::vector(tasks_, command), ""); }
 
   Wire wire_;
   const Dialect dialect_;
+  const std::size_t tasks_;
   const std::string task_line_ = sample_task() + "\r\n";
   std::string finish_;
   bool is_claiming_ = false;
@@ -84,6 +97,7 @@ std::string redis_command(std::initializer_list<std::string_view> words) {
 Dialect redis_dialect(int client) {
   return {.submit = redis_command({"XADD", "tasks", "*", "task", sample_task()}),
           .submitted = "$",
+          .submitted_lines = 2,
           .claim = redis_command({"XREADGROUP", "GROUP", "workers", std::to_string(client), "COUNT", "1",
                                   "STREAMS", "tasks", ">"}),
           .finish = [](std::string_view id) { return redis_command({"XACK", "tasks", "workers", id}); },
@@ -119,7 +133,7 @@ class PeerServer {
   test::BackgroundProcess process_;
 };
 
-std::vector<Row> measure() {
+Row compare(const char* what, std::size_t tasks, double bound) {
   test::Instance instance;
   SimulatedFleet fleet(instance, kClients);
   const PeerServer beanstalkd_server("beanstalkd -b {0} -l 127.0.0.1 -p {1} -f0");
@@ -133,23 +147,28 @@ std::vector<Row> measure() {
   Load beanstalkd;
   Load redis;
   for (int i = 0; i < kClients; ++i) {
-    trimus.add(std::make_unique<TrimusClient>(fleet));
-    beanstalkd.add(std::make_unique<PeerClient>(beanstalkd_server.port(), beanstalkd_dialect()));
-    redis.add(std::make_unique<PeerClient>(redis_server.port(), redis_dialect(i)));
+    trimus.add(std::make_unique<TrimusClient>(fleet, tasks));
+    beanstalkd.add(std::make_unique<PeerClient>(beanstalkd_server.port(), beanstalkd_dialect(), tasks));
+    redis.add(std::make_unique<PeerClient>(redis_server.port(), redis_dialect(i), tasks));
   }
-  const std::vector<double> rates = rates_in_turns({&trimus, &beanstalkd, &redis});
+  std::vector<double> rates = rates_in_turns({&trimus, &beanstalkd, &redis});
+  for (double& rate : rates) rate *= static_cast<double>(tasks);
 
   SQLite::Database store(instance.directory() / "coordinator/trimus.db", SQLite::OPEN_READONLY);
   if (store.execAndGet("SELECT COUNT(*) FROM tasks WHERE state = 'succeeded'").getInt64() !=
-      trimus.finished())
+      trimus.finished() * static_cast<std::int64_t>(tasks))
     throw std::runtime_error("the store does not hold one succeeded task for each cycle");
-  return {{.what = "Durable cycles, 32 clients",
-           .unit = "cycles/s",
-           .trimus = rates.at(0),
-           .peer = {"beanstalkd -f0", rates.at(1)},
-           .reach = Reach::at_least_times,
-           .bound = 1.25,
-           .others = {{"Redis streams", rates.at(2)}}}};
+  return {.what = what,
+          .unit = "cycles/s",
+          .trimus = rates.at(0),
+          .peer = {"beanstalkd -f0", rates.at(1)},
+          .reach = Reach::at_least_times,
+          .bound = bound,
+          .others = {{"Redis streams", rates.at(2)}}};
+}
+
+std::vector<Row> measure() {
+  return {compare("Durable cycles, 32 clients", 1, 1.25), compare("The same, 16 tasks a request", 16, 2.5)};
 }
 
 }  // namespace

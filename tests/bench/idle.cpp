@@ -1,6 +1,8 @@
-// What 2,000 connected, idle workers cost their coordinator.
+// What 15,000 connected, idle workers cost their coordinator, and how soon they are back after its restart.
 
+#include <csignal>
 #include <ctime>
+#include <future>
 
 #include "shared/os/signals.h"
 #include "shared/os/system_error.h"
@@ -13,8 +15,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kWorkers = 2000;
-constexpr auto kClaimWait = 50s;  // A real worker's.
+constexpr int kWorkers = 15'000;
+constexpr std::size_t kDiallers = 16;
+constexpr std::chrono::seconds kHeartbeat = 40s;
 // A whole number of heartbeats, which last 40 s, and of the coordinator's rounds of chores.
 constexpr auto kWindow = 120s;
 
@@ -26,10 +29,23 @@ std::chrono::duration<double> processor_time(pid_t process) {
   return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
 }
 
-void repeat_when_answered(Switchboard& board, Wire& wire, std::string request) {
-  board.add(wire, [&wire, request = std::move(request)](std::string_view input) {
-    if (reply_body(input)) wire.send(request);
-  });
+using Workers = std::vector<std::optional<SimulatedWorker>>;
+
+// The first heartbeats differ in length, so that any window sees its share of the later ones.
+Workers connect_all(const SimulatedFleet& fleet, const std::vector<http::TlsIdentity>& identities) {
+  Workers workers(identities.size());
+  std::vector<std::future<void>> diallers;
+  diallers.reserve(kDiallers);
+  for (std::size_t first = 0; first < kDiallers; ++first) {
+    diallers.push_back(std::async(std::launch::async, [&, first] {
+      for (std::size_t i = first; i < workers.size(); i += kDiallers) {
+        SimulatedWorker& worker = workers[i].emplace(fleet.connect(identities[i]));
+        worker.heartbeats.send(worker.heartbeat(1, std::chrono::seconds(1 + i) % kHeartbeat + 1s));
+      }
+    }));
+  }
+  for (auto& dialler : diallers) dialler.get();
+  return workers;
 }
 
 void require_all_online(const test::Instance& instance) {
@@ -43,16 +59,25 @@ std::vector<Row> measure() {
   raise_descriptor_limit();
   test::Instance instance;
   SimulatedFleet fleet(instance, kWorkers);
-  std::list<SimulatedWorker> workers;
+  std::vector<http::TlsIdentity> identities;
+  identities.reserve(kWorkers);
+  for (int i = 0; i < kWorkers; ++i) identities.push_back(fleet.join());
+  instance.coordinator().signal(SIGTERM);
+  instance.coordinator().wait();
+
+  Workers workers;
+  const double comeback = milliseconds_of([&] {
+    instance.start_coordinator();
+    workers = connect_all(fleet, identities);
+  });
   Switchboard board;
-  for (int i = 0; i < kWorkers; ++i) {
-    SimulatedWorker& worker = workers.emplace_back(fleet.enrol());
-    // The first claims differ in length, so that any window sees its share of the later ones.
-    worker.calls.send(worker.claim(kClaimWait * (i + 1) / kWorkers));
-    repeat_when_answered(board, worker.calls, worker.claim(kClaimWait));
-    repeat_when_answered(board, worker.heartbeats, worker.heartbeat());
-    board.serve(Clock::now());
+  for (auto& worker : workers) {
+    board.add(worker->heartbeats, [&idle = *worker](std::string_view input) {
+      if (reply_body(input)) idle.heartbeats.send(idle.heartbeat(1));
+    });
   }
+  // The heartbeats that came due meanwhile.
+  for (const Deadline end = Clock::now() + 5s; Clock::now() < end;) board.serve(end);
 
   const pid_t coordinator = instance.coordinator().pid();
   const auto before = processor_time(coordinator);
@@ -60,11 +85,15 @@ std::vector<Row> measure() {
   const double share = (processor_time(coordinator) - before) / kWindow;
   const double peak = memory_mib(coordinator, "VmHWM");
   require_all_online(instance);
-  return {{.what = "2,000 idle workers: coordinator's memory", .unit = "MiB", .trimus = peak, .bound = 300},
-          {.what = "2,000 idle workers: coordinator's CPU",
+  return {{.what = "15,000 idle workers: coordinator's memory", .unit = "MiB", .trimus = peak, .bound = 600},
+          {.what = "15,000 idle workers: coordinator's CPU",
            .unit = "% of a core",
            .trimus = 100 * share,
-           .bound = 3}};
+           .bound = 8},
+          {.what = "15,000 workers are back after a restart",
+           .unit = "s",
+           .trimus = comeback / 1000,
+           .bound = 60}};
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "tests/bench/measuring.h"
+#include "shared/text/strings.h"
 
 #include <algorithm>
 #include <chrono>
@@ -17,6 +18,18 @@ double milliseconds_of(const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();
   work();
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+Contender timed(int runs_per_round, std::function<void()> run) {
+  return {runs_per_round, [run = std::move(run)] { return milliseconds_of(run); }};
+}
+
+std::vector<std::string> hardened_docker_run(const std::string& network) {
+  return split(
+      "docker run --rm --cap-drop ALL --security-opt no-new-privileges --pids-limit 100 --read-only "
+      "--tmpfs /tmp:rw,nosuid,size=64m --network " +
+          network,
+      ' ');
 }
 
 std::vector<double> medians_in_turns(int rounds, const std::vector<Contender>& contenders) {

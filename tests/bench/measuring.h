@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <string>
 #include <vector>
 
 namespace trimus::bench {
@@ -14,6 +15,11 @@ struct Contender {
   int samples_per_round = 1;
   std::function<double()> sample;
 };
+
+Contender timed(int runs_per_round, std::function<void()> run);
+
+// `docker run`, confined much as a sandbox is, up to the image's name.
+std::vector<std::string> hardened_docker_run(const std::string& network);
 
 // The median of each contender's samples. They take turns, so that a change in the machine's load falls on
 // all alike. Each turn starts with a sample that is not counted: it meets cold caches, and the clean-up after

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
-all=(start gateway memory cycles claim idle cluster)
+all=(start gateway memory cycles claim crowds load idle cluster workspace agent)
 results=build/bench
 
 usage() {
@@ -13,7 +13,7 @@ Usage: tests/bench/run.sh [NAME... | --publish]
   NAME       one of: ${all[*]} (all of these by default), or console
   --publish  also put the table in docs/performance.md, and the plot in docs/images
 
-Needs an otherwise idle machine, and Docker for \`start\`. The table, the plot and the figures are left in $results.
+Needs an otherwise idle machine, and Docker for \`start\` and \`workspace\`. The table, the plot and the figures are left in $results.
 Exits with 1 if a target is missed, and with 2 if something could not be measured.
 END
 }
@@ -38,7 +38,7 @@ esac
 groups=(build bench)
 for name in "$@"; do
   [[ " ${all[*]} console " == *" $name "* ]] || { echo "There is no benchmark called $name." && usage && exit 2; } >&2
-  if [[ $name == console || $name == cluster ]]; then groups+=(test); fi
+  if [[ $name == console || $name == cluster || $name == agent ]]; then groups+=(test); fi
 done
 
 {

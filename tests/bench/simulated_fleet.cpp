@@ -26,13 +26,6 @@ Reply call(Wire& wire, const Request& request) {
   return Reply::read(Field(reply));
 }
 
-std::string report(const RunId& run, std::string_view more_keys) {
-  static const std::string outcome = to_text(Outcome{.exit_code = 0}.to_json());
-  return post(protocol::Report::kPath,
-              fmt::format(R"({{"company":"default","run":"{}","chunks":[],"denials":[],"outcome":{}{}}})",
-                          run.str(), outcome, more_keys));
-}
-
 HostProfile real_profile(test::Instance& instance) {
   const test::WorkerHost& host = instance.add_worker({.name = "real", .config = "slots = 1"});
   const SQLite::Database store(instance.directory() / "coordinator/trimus.db", SQLite::OPEN_READONLY);
@@ -74,27 +67,43 @@ std::string_view ask(Wire& wire, std::string_view request) {
   }
 }
 
-std::string SimulatedWorker::claim(std::chrono::seconds wait) const {
-  return post(protocol::Claim::kPath, to_text(protocol::Claim{session, wait}.to_json()));
+std::size_t count_starts(std::string_view reply) {
+  constexpr std::string_view kMark = R"("submitter":)";
+  std::size_t count = 0;
+  for (auto at = reply.find(kMark); at != reply.npos; at = reply.find(kMark, at + 1)) ++count;
+  return count;
 }
 
-std::string SimulatedWorker::heartbeat() const {
-  const protocol::Heartbeat request{.session = session, .policies = {{CompanyId::initial(), policy_version}}};
-  return post(protocol::Heartbeat::kPath, to_text(request.to_json()));
+std::string SimulatedWorker::heartbeat(int room, std::chrono::seconds wait) {
+  const protocol::Sync call{.session = session,
+                            .policies = {{CompanyId::initial(), policy_version}},
+                            .room = {{room, ++statements}},
+                            .claims = true,
+                            .heartbeat = protocol::Heartbeat(),
+                            .wait = wait};
+  return post(protocol::Sync::kPath, to_text(call.to_json()));
 }
 
-std::string SimulatedWorker::confirm(const RunId& run, std::string_view reply) const {
-  const std::size_t start = reply.find(R"("offer":{)");
-  if (start == reply.npos) throw std::runtime_error("no task was offered: " + std::string(reply));
-  const std::string_view offer = reply.substr(start, reply.find('}', start) + 1 - start);
-  return post(protocol::Confirm::kPath, fmt::format(R"({{"session":"{}","run":"{}",{},"policy_version":{}}})",
-                                                    session.str(), run.str(), offer, policy_version));
-}
-
-std::string SimulatedWorker::finish(const RunId& run) { return report(run, ""); }
-
-std::string SimulatedWorker::finish_and_claim(const RunId& run) const {
-  return report(run, fmt::format(R"(,"claim":{{"session":"{}"}})", session.str()));
+// By hand, as the peers' requests are, since the load shares its processors with the server.
+std::string SimulatedWorker::sync(const std::vector<RunId>& finished, const std::vector<RunId>& free) {
+  static const std::string outcome =
+      R"(,"chunks":[],"denials":[],"outcome":)" + to_text(Outcome{.exit_code = 0}.to_json());
+  const auto list = [](const std::vector<RunId>& runs, std::string_view more) {
+    std::string items;
+    for (const RunId& run : runs)
+      items.append(items.empty() ? "" : ",")
+          .append(R"({"company":"default","run":")")
+          .append(run.str())
+          .append("\"")
+          .append(more)
+          .append("}");
+    return items;
+  };
+  return post(protocol::Sync::kPath,
+              fmt::format(R"({{"session":"{}","policies":{{"default":{}}},"reports":[{}],"free_runs":[{}],)"
+                          R"("room":{{"slots":{},"number":{}}}}})",
+                          session.str(), policy_version, list(finished, outcome), list(free, ""), free.size(),
+                          ++statements));
 }
 
 SimulatedFleet::SimulatedFleet(test::Instance& instance, int most_workers)
@@ -107,22 +116,35 @@ SimulatedFleet::SimulatedFleet(const test::Instance& instance, int most_workers,
   openssl::restrict_trust(context_.get(), instance.api_options().trusted_pem);
   http::Client api(instance.api_options());
   token_ = api.post("/v1/tokens", {{"role", "member"}, {"company", "default"}}).at("secret");
-  invitation_ =
-      api.post("/v1/invitations", {{"companies", {"default"}}, {"uses", most_workers}}).at("secret");
+  for (int invited = 0; invited < most_workers; invited += kMostUses) {
+    invitations_.push_back(
+        api.post("/v1/invitations", {{"companies", {"default"}}, {"uses", kMostUses}}).at("secret"));
+  }
+}
+
+http::TlsIdentity SimulatedFleet::join() {
+  http::TlsIdentity identity{.key_pem = certs::generate_key()};
+  const std::string& invitation = invitations_.at(static_cast<std::size_t>(enrolled_ / kMostUses));
+  const protocol::Join request{invitation, fmt::format("host-{}-{}", port_, ++enrolled_),
+                               certs::make_request(identity.key_pem)};
+  if (!stranger_) stranger_.emplace(port_, context_.get(), nullptr);
+  identity.certificate_pem = call<protocol::JoinReply>(*stranger_, request).certificate_pem;
+  return identity;
+}
+
+SimulatedWorker SimulatedFleet::connect(const http::TlsIdentity& identity) const {
+  SimulatedWorker worker{Wire(port_, context_.get(), &identity)};
+  const protocol::Hello hello{
+      .session = worker.session, .version = std::string(version()), .profile = profile_};
+  worker.policy_version = call<protocol::HelloReply>(worker.heartbeats, hello).policies.at(0).version;
+  return worker;
 }
 
 SimulatedWorker SimulatedFleet::enrol() {
-  http::TlsIdentity identity{.key_pem = certs::generate_key()};
-  const protocol::Join join{invitation_, fmt::format("host-{}-{}", port_, ++enrolled_),
-                            certs::make_request(identity.key_pem)};
-  if (!stranger_) stranger_.emplace(port_, context_.get(), nullptr);
-  identity.certificate_pem = call<protocol::JoinReply>(*stranger_, join).certificate_pem;
-
-  SimulatedWorker worker{Wire(port_, context_.get(), &identity), Wire(port_, context_.get(), &identity)};
-  const protocol::Hello hello{
-      .session = worker.session, .version = std::string(version()), .profile = profile_};
-  worker.policy_version = call<protocol::HelloReply>(worker.calls, hello).policies.at(0).version;
-  worker.heartbeats.send(worker.heartbeat());
+  const http::TlsIdentity identity = join();
+  SimulatedWorker worker = connect(identity);
+  worker.calls.emplace(port_, context_.get(), &identity);
+  worker.heartbeats.send(worker.heartbeat(0));
   return worker;
 }
 

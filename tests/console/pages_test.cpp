@@ -115,6 +115,7 @@ TEST_F(Pages, MarkupStaysTextAndArtifactsOnlyDownload) {
   const TemporaryDirectory files;
   replace_file(files.path() / "task.sh", fmt::format(R"sh(echo '{}'; echo '{}' >&2
 echo '{}' >'{}'
+git add .
 echo '<script>alert(1)</script>' >page.html
 echo '{}' >"$TRIMUS_OUTBOX/question"
 python3 - <<'END'

@@ -47,11 +47,16 @@ class EveryRoute : public testing::Test {
         {"POST" + company + "/tasks/:id/cancel", Needs::member},
         {"POST" + company + "/tasks/:id/retry", Needs::member},
         {"GET" + company + "/tasks/:id/log", Needs::viewer},
-        {"GET /v1/limits", Needs::viewer, {}, {}, 200},
         {"POST" + company + "/uploads/:sha256", Needs::member, {}, {{"size", "0"}}},
+        {"GET" + company + "/uploads/:sha256", Needs::member},
+        {"GET" + company + "/projects/:project", Needs::member},
         {"GET" + company + "/tasks/:id/patch", Needs::viewer},
+        // The workspace is not the viewer's own.
+        {"GET" + company + "/tasks/:id/changes", Needs::viewer, {}, {}, 404, 403},
         {"GET" + company + "/tasks/:id/artifacts", Needs::viewer},
         {"POST" + company + "/tasks/:id/reply", Needs::member, {{"prompt", "Go on"}}},
+        {"DELETE" + company + "/uploads/:sha256", Needs::member},
+        {"DELETE" + company + "/tasks/:id", Needs::member},
         {"POST" + company + "/secrets", Needs::admin, {{"name", "NAMED"}, {"value", "value"}}},
         {"GET" + company + "/secrets", Needs::member},
         {"DELETE" + company + "/secrets/:name", Needs::admin},
@@ -90,12 +95,14 @@ class EveryRoute : public testing::Test {
         {"POST /v1/join", Needs::invitation, join.to_json()},
         {"POST /v1/worker/hello", Needs::certificate,
          protocol::Hello{.session = worker_.session, .profile = sandbox_host()}.to_json()},
-        {"POST /v1/worker/claim", Needs::certificate, protocol::Claim{worker_.session}.to_json()},
-        {"POST /v1/worker/confirm", Needs::certificate,
-         protocol::Confirm{worker_.session, run_, offer}.to_json()},
+        {"POST /v1/worker/sync", Needs::certificate,
+         test::confirming(worker_.session, run_, offer).to_json()},
         {"POST /v1/worker/report", Needs::certificate, protocol::Report{offer.company, run_}.to_json()},
-        {"POST /v1/worker/heartbeat", Needs::certificate, protocol::Heartbeat{worker_.session}.to_json()},
-        {"GET /v1/worker/workspace", Needs::certificate, {}, {{"company", "default"}, {"run", run_.str()}}},
+        {"GET /v1/worker/workspace",
+         Needs::certificate,
+         {},
+         {{"company", "default"}, {"run", run_.str()}, {"sha256", sha256_hex("{}")}}},
+        {"GET /v1/worker/task", Needs::certificate, {}, {{"company", "default"}, {"run", run_.str()}}},
         {"POST /v1/worker/file", Needs::certificate, Json::object(), file_part("patch")},
     };
   }
@@ -104,12 +111,15 @@ class EveryRoute : public testing::Test {
     const std::string company = " /v1/companies/:company";
     return {
         {"GET" + company + "/activity", Needs::viewer},
+        {"GET" + company + "/storage", Needs::member},
+        {"GET" + company + "/uploads", Needs::member},
         {"GET" + company + "/egress/timeline", Needs::viewer},
         {"GET /v1/egress/presets", Needs::viewer, {}, {}, 200},
         // The run's artifacts are no archive.
         {"GET" + company + "/tasks/:id/artifacts/files", Needs::viewer, {}, {}, 404, 422},
         {"GET" + company + "/tasks/:id/artifacts/files/:index", Needs::viewer, {}, {}, 404, 422},
         {"GET /metrics", Needs::viewer, {}, {}, 200},
+        {"GET /v1/limits", Needs::viewer, {}, {}, 200},
     };
   }
 
@@ -166,8 +176,10 @@ class EveryRoute : public testing::Test {
     if (segments[2] == "invitations") std::ranges::replace(segments, std::string(":id"), spare_invitation_);
     std::ranges::replace(segments, std::string(":worker"), std::string("ours"));
     std::ranges::replace(segments, std::string(":id"), segments[2] == "tokens" ? spare_token_ : task_);
-    std::ranges::replace(segments, std::string(":sha256"), sha256_hex(""));
-    if (segments.back() == "patch" || std::ranges::count(segments, "artifacts") > 0)
+    std::ranges::replace(segments, std::string(":sha256"), sha256_hex(words[0] == "GET" ? "{}" : ""));
+    std::ranges::replace(segments, std::string(":project"), std::string("ab"));
+    if (segments.back() == "patch" || segments.back() == "changes" ||
+        std::ranges::count(segments, "artifacts") > 0)
       segments.at(5) = running_task_;
     std::ranges::replace(segments, std::string(":index"), std::string("0"));
     std::ranges::replace(segments, std::string(":name"), std::string("named"));
@@ -240,6 +252,8 @@ class EveryRoute : public testing::Test {
   void SetUp() override {
     for (const char* kind : {"patch", "artifacts"})
       worker_.post(http::with_query("/v1/worker/file", file_part(kind)).c_str(), Json::object());
+    http::Client(coordinator_.options(secrets_[1]))
+        .post("/v1/companies/default/uploads/" + sha256_hex("{}") + "?size=2&project=ab", Json::object());
     const Json token = coordinator_.make_token("admin");
     revoked_ = token.at("secret").get<std::string>();
     coordinator_.as_operator().remove("/v1/tokens/" + id_of(token));
@@ -374,10 +388,10 @@ TEST(Companies, AWorkerGetsAndTouchesOnlyWhatIsItsOwn) {
   const protocol::Offer forged{CompanyId::initial(), TaskId::parse(task), 1};
 
   EXPECT_FALSE(outsider.claim());
-  EXPECT_EQ(verdict_of([&] { outsider.confirm(forged, RunId::generate()); }).code, "offer_gone");
+  EXPECT_EQ(verdict_of([&] { outsider.confirm(forged, RunId::generate()); }).code, test::kRunIsSpent);
   const RunId run = owner.start_next();
   for (const TestWorker* intruder : {&outsider, &neighbour}) {
-    EXPECT_EQ(verdict_of([&] { intruder->confirm(forged, run); }).code, "offer_gone");
+    EXPECT_EQ(verdict_of([&] { intruder->confirm(forged, run); }).code, test::kRunIsSpent);
     EXPECT_EQ(verdict_of([&] { intruder->report(run, {}, exited(0)); }).code, "unknown_run");
   }
   EXPECT_EQ(coordinator.show(task)["state"], "running");

@@ -61,6 +61,8 @@ class Audit : public testing::Test {
     const std::string company = " /v1/companies/:company";
     const std::string token = id_of(coordinator_.make_token("viewer"));
     const std::string task = id_of(coordinator_.connect_as("member").post(kTasks, task_with()));
+    const std::string upload = kDefault + "/uploads/" + std::string(64, 'a');
+    coordinator_.connect_as("member").send("POST", upload + "?size=2", "x");
     const Json invitation = api().post("/v1/invitations", {{"tags", "typo"}});
     const protocol::Join join{invitation.at("secret").get<std::string>(), "host",
                               certs::make_request(certs::generate_key())};
@@ -68,11 +70,14 @@ class Audit : public testing::Test {
     return {
         {"POST /v1/companies", "/v1/companies", {{"id", "new"}}, "company.create"},
         {"POST" + company, kDefault, {{"weight", 2}}, "company.update"},
+        {"POST" + company, kDefault, {{"storage", "1g"}}, "company.quota"},
         {"POST /v1/prices", "/v1/prices", {{"model", "m"}, {"input", 1}, {"output", 2}}, "price.set"},
         {"DELETE /v1/prices", "/v1/prices?model=m", {}, "price.remove", is_not_found},
         {"POST /v1/tokens", "/v1/tokens", {{"role", "admin"}}, "token.create", makes_another},
         {"DELETE /v1/tokens/:id", "/v1/tokens/" + token, {}, "token.revoke"},
         {"POST" + company + "/tasks/:id/cancel", kTasks + "/" + task + "/cancel", {}, "task.cancel"},
+        {"DELETE" + company + "/tasks/:id", kTasks + "/" + task, {}, "task.delete", is_not_found},
+        {"DELETE" + company + "/uploads/:sha256", upload, {}, "upload.remove", is_not_found},
         {"POST" + company + "/secrets",
          kDefault + "/secrets",
          {{"name", "KEY"}, {"value", "hush"}},

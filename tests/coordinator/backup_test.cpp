@@ -6,8 +6,9 @@
 
 #include "certs/certificate.h"
 #include "coordinator/backup/backup_file.h"
+#include "coordinator/store/blobs.h"
 #include "shared/text/encoding.h"
-#include "tests/coordinator/harness.h"
+#include "tests/coordinator/stored_files.h"
 #include "tests/support/instance.h"
 #include "tests/support/machine.h"
 #include "tests/support/small_disk.h"
@@ -103,6 +104,71 @@ TEST_F(SqliteBackups, OneMadeUnderLoadHoldsAllThatWasAcknowledgedBeforeIt) {
   EXPECT_GE(std::ssize(restored), before);
   acknowledged.resize(restored.size());
   EXPECT_EQ(restored, acknowledged) << "one moment's tasks, with no gap";
+}
+
+TEST_F(SqliteBackups, LargeFilesComeBackAndAnUnfinishedOneBeginsAgain) {
+  const std::string first = random_bytes(5 * kMiB + 3);
+  const std::string second = std::string(kMiB, 'x') + "confidential";
+  const std::string unfinished = random_bytes(2 * kMiB);
+  for (const std::string& file : {first, second}) send_upload(api(), file);
+  send_upload_part(api(), unfinished, 0, kMiB);
+  back_up();
+  EXPECT_EQ(read_file(file_).find("confidential"), std::string::npos);
+
+  const std::string profile = read_file(coordinator_.file("client.toml"));
+  const std::string key = lose_the_host();
+  make_private_directory(state());
+  replace_file(coordinator_.file("client.toml"), profile);
+  restore({"--key-file", key});
+  EXPECT_TRUE(upload_reaches_a_worker(coordinator_, first));
+  EXPECT_TRUE(upload_reaches_a_worker(coordinator_, second));
+  EXPECT_EQ(send_upload_part(api(), unfinished, 0, 0), 0);
+}
+
+TEST_F(SqliteBackups, AReplacedStoreKeepsItsLargeFilesAndTheRestoredOneOnlyItsOwn) {
+  const std::string early = random_bytes(kMiB);
+  const std::string late = random_bytes(kMiB);
+  send_upload(api(), early);
+  back_up();
+  send_upload(api(), late);
+  const fs::path aside = restore({"--replace"})["set_aside"].get<std::string>();
+  EXPECT_TRUE(test::eventually(
+      [&] { return names_in(blob_directory_of(coordinator_.file(kStoreFile))).size() == 1; }));
+  EXPECT_TRUE(upload_reaches_a_worker(coordinator_, early));
+
+  coordinator_.stop();
+  fs::copy_file(coordinator_.file("client.toml"), aside / "client.toml");
+  coordinator_.settings.directory = aside;
+  coordinator_.start();
+  EXPECT_TRUE(upload_reaches_a_worker(coordinator_, early));
+  EXPECT_TRUE(upload_reaches_a_worker(coordinator_, late));
+}
+
+TEST_F(SqliteBackups, NoneIsMadeOfADamagedBlob) {
+  send_upload(api(), random_bytes(kMiB));
+  const fs::path blob = fs::directory_iterator(blob_directory_of(coordinator_.file(kStoreFile)))->path();
+  replace_file(blob, random_bytes(kMiB));
+  EXPECT_THAT(refusal("backup", {file_}),
+              AllOf(HasSubstr(blob.filename().string()), HasSubstr("is changed")));
+  fs::remove(blob);
+  EXPECT_THAT(refusal("backup", {file_}), HasSubstr("is missing"));
+  EXPECT_THAT(names_in(shelf_.path()), ElementsAre());
+}
+
+TEST_F(SqliteBackups, RootReadsOnlyTheBlobsThatTheirOwnerCan) {
+  SKIP_UNLESS_ROOT();
+  constexpr uid_t kNobody = 65534;
+  send_upload(api(), random_bytes(kMiB));
+  back_up();
+  const std::string key = lose_the_host();
+  fs::permissions(fs::path(state()).parent_path(), fs::perms::others_exec, fs::perm_options::add);
+  make_private_directory(state());
+  ASSERT_EQ(::chown(state().c_str(), kNobody, kNobody), 0);
+  ASSERT_EQ(call("restore", {file_, "--key-file", key}).status, 0);
+  back_up();
+  const fs::path blob = fs::directory_iterator(blob_directory_of(coordinator_.file(kStoreFile)))->path();
+  ASSERT_EQ(::chown(blob.c_str(), 0, 0), 0);
+  EXPECT_THAT(refusal("backup", {file_}), HasSubstr("Permission denied"));
 }
 
 TEST_F(SqliteBackups, OneIsPrivateSealedAndAloneInItsDirectory) {

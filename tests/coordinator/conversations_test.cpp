@@ -1,4 +1,5 @@
 // Results, usage and replies.
+#include "coordinator/store/deletion.h"
 #include "tests/coordinator/harness.h"
 
 namespace trimus::coordinator {
@@ -198,7 +199,7 @@ TEST_F(Conversations, AReplyContinuesOnTheWorkerThatHoldsIt) {
             "only the worker holder holds the conversation, and it has no free slot");
   EXPECT_FALSE(stranger.claim());
   const protocol::Offer offer{CompanyId::initial(), TaskId::parse(third), 1};
-  EXPECT_EQ(verdict_of([&] { stranger.confirm(offer, RunId::generate()); }).code, protocol::code::kOfferGone);
+  EXPECT_EQ(verdict_of([&] { stranger.confirm(offer, RunId::generate()); }).code, test::kRunIsSpent);
 
   worker_.report(busy, {}, exited(0));
   const Json sent = parse_json(worker_.confirm(worker_.claim().value(), RunId::generate()).spec);

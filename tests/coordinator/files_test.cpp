@@ -1,5 +1,6 @@
 #include "coordinator/store/files.h"
 
+#include "coordinator/store/blobs.h"
 #include "coordinator/tasks/housekeeping.h"
 #include "shared/text/encoding.h"
 #include "tests/coordinator/harness.h"
@@ -50,10 +51,14 @@ class Files : public testing::Test {
               bytes);
   }
 
-  std::string fetch(const TestWorker& worker, const RunId& run, std::size_t offset = 0) {
+  std::string fetch(const TestWorker& worker, const RunId& run, const std::string& upload,
+                    std::size_t offset = 0) {
     http::Client client(coordinator_.options({}, worker.identity));
     return download(client, protocol::kWorkspacePath,
-                    {{"company", "default"}, {"run", run.str()}, {"offset", std::to_string(offset)}});
+                    {{"company", "default"},
+                     {"run", run.str()},
+                     {"sha256", sha256_hex(upload)},
+                     {"offset", std::to_string(offset)}});
   }
 
   std::string why_no(const std::string& task, const std::string& kind) {
@@ -62,7 +67,7 @@ class Files : public testing::Test {
     return verdict.message;
   }
 
-  // Does the housekeeping of a later time, and gives how many files and chunks are left.
+  // Does the housekeeping of a later time, and gives how many files, and chunks or blobs, are left.
   std::pair<std::int64_t, std::int64_t> left_after(std::chrono::hours time) {
     coordinator_.stop();
     std::pair<std::int64_t, std::int64_t> left;
@@ -72,9 +77,9 @@ class Files : public testing::Test {
       const Deadline now = Clock::now();
       Lifecycle lifecycle(store, scheduler, EncryptionKey::generate(), {}, now);
       Housekeeping(store, scheduler, lifecycle, {}, now).tick(now, wall_now() + time);
-      left = store.read([](Snapshot& db) {
+      left = store.read([&](Snapshot& db) {
         return std::pair(db.number("SELECT COUNT(*) FROM files"),
-                         db.number("SELECT COUNT(*) FROM file_chunks"));
+                         db.number("SELECT COUNT(*) FROM file_chunks") + std::ssize(store.blobs().list()));
       });
     }
     coordinator_.start();
@@ -106,10 +111,10 @@ TEST_F(Files, AnUploadResumesAfterARestartAndPartsMayRepeat) {
 
   coordinator_.submit(naming_upload(whole));
   const RunId run = worker_.start_next();
-  EXPECT_TRUE(fetch(worker_, run) == whole);
-  EXPECT_TRUE(fetch(worker_, run, 300'001) == whole.substr(300'001));
-  EXPECT_EQ(fetch(worker_, run, whole.size()), "");
-  EXPECT_EQ(verdict_of([&] { fetch(worker_, run, whole.size() + 1); }).status, 400);
+  EXPECT_TRUE(fetch(worker_, run, whole) == whole);
+  EXPECT_TRUE(fetch(worker_, run, whole, 300'001) == whole.substr(300'001));
+  EXPECT_EQ(fetch(worker_, run, whole, whole.size()), "");
+  EXPECT_EQ(verdict_of([&] { fetch(worker_, run, whole, whole.size() + 1); }).status, 400);
 }
 
 TEST_F(Files, ABadUploadIsRefusedByNameAndLeavesRoomForTheRightOne) {
@@ -179,7 +184,7 @@ TEST_F(Files, AnUploadsHashIsShownOnlyToTheTasksAuthorAndAdmins) {
     EXPECT_EQ(verdict_of([&] { other.post(first + "/retry", Json::object()); }).status, 403);
     const Json retried = admin.post(first + "/retry", Json::object());
     const RunId run = worker_.start_next();
-    EXPECT_EQ(fetch(worker_, run), "private") << "an admin's retry runs with the author's files";
+    EXPECT_EQ(fetch(worker_, run, "private"), "private") << "an admin's retry runs with the author's files";
     worker_.report(run, {}, exited(0));
 
     for (const std::string& path : {first, kTasks + "/" + id_of(retried)}) {
@@ -196,16 +201,16 @@ TEST_F(Files, AWorkerReachesOnlyTheFilesOfARunThatItHolds) {
   upload(api(), "source");
   coordinator_.submit(naming_upload("source"));
   const RunId run = worker_.start_next();
-  EXPECT_EQ(verdict_of([&] { fetch(neighbour, run); }).code, "unknown_run");
+  EXPECT_EQ(verdict_of([&] { fetch(neighbour, run, "source"); }).code, "unknown_run");
   EXPECT_EQ(verdict_of([&] { store(neighbour, run, "patch", "x"); }).code, "unknown_run");
-  EXPECT_EQ(fetch(worker_, run), "source");
+  EXPECT_EQ(fetch(worker_, run, "source"), "source");
   EXPECT_EQ(store(worker_, run, "patch", "x"), state(1, true));
   EXPECT_EQ(store(worker_, run, "patch", "x"), state(1, true));
   EXPECT_EQ(verdict_of([&] { store(worker_, run, "patch", "y"); }).status, 409);
   EXPECT_THAT(verdict_of([&] { store(worker_, run, "artifacts", std::string(kMiB + 1, 'x')); }).message,
               HasSubstr("limits.artifacts_size"));
   worker_.report(run, {}, exited(0));
-  EXPECT_EQ(verdict_of([&] { fetch(worker_, run); }).status, 409);
+  EXPECT_EQ(verdict_of([&] { fetch(worker_, run, "source"); }).status, 409);
   EXPECT_EQ(verdict_of([&] { store(worker_, run, "artifacts", "x"); }).status, 409);
 }
 
@@ -265,7 +270,7 @@ TEST_F(Files, GoWithTheLastTaskThatNeedsThemOrAfterADayUnused) {
   const std::string retried = id_of(api().post(kTasks + "/" + ended + "/retry", Json::object()));
 
   using Left = std::pair<std::int64_t, std::int64_t>;
-  EXPECT_EQ(left_after(23h), Left(4, 39));
+  EXPECT_EQ(left_after(23h), Left(4, 4));
   EXPECT_EQ(left_after(25h), Left(2, 2));
   EXPECT_EQ(left_after(31 * 24h), Left(1, 1)) << "the queued retry still needs the upload";
   api().post(kTasks + "/" + retried + "/cancel", Json::object());

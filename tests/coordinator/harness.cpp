@@ -129,15 +129,11 @@ protocol::HelloReply TestWorker::hello() {
 }
 
 std::optional<protocol::Offer> TestWorker::claim(std::chrono::seconds wait) const {
-  return protocol::ClaimReply::read(
-             Field(post(protocol::Claim::kPath, protocol::Claim{session, wait}.to_json())))
-      .offer;
+  return test::offer_in(sync(test::claiming(session, wait)));
 }
 
-protocol::ConfirmReply TestWorker::confirm(const protocol::Offer& offer, const RunId& run) const {
-  const auto held = policies.find(offer.company);
-  const protocol::Confirm request{session, run, offer, held == policies.end() ? 0 : held->second};
-  return protocol::ConfirmReply::read(Field(post(protocol::Confirm::kPath, request.to_json())));
+protocol::Assignment TestWorker::confirm(const protocol::Offer& offer, const RunId& run) const {
+  return test::assignment_in(sync(test::confirming(session, run, offer, policies)));
 }
 
 RunId TestWorker::start_next() const {
@@ -153,9 +149,12 @@ std::uint64_t TestWorker::report(const RunId& run, std::vector<LogChunk> chunks,
   return protocol::ReportReply::read(Field(post(protocol::Report::kPath, request.to_json()))).log_size;
 }
 
-protocol::HeartbeatReply TestWorker::heartbeat(std::set<RunId> runs) const {
-  const protocol::Heartbeat request{session, std::move(runs), {}, policies};
-  return protocol::HeartbeatReply::read(Field(post(protocol::Heartbeat::kPath, request.to_json())));
+protocol::SyncReply TestWorker::heartbeat(std::set<RunId> runs) const {
+  return sync(test::beating(session, {std::move(runs)}, policies, std::chrono::seconds(60)));
+}
+
+protocol::SyncReply TestWorker::sync(const protocol::Sync& call) const {
+  return protocol::SyncReply::read(Field(post(protocol::Sync::kPath, call.to_json())));
 }
 
 }  // namespace trimus::coordinator

@@ -6,6 +6,7 @@
 #include "coordinator/instance/instance.h"
 #include "tests/coordinator/test_store.h"
 #include "tests/support/expectations.h"
+#include "tests/support/worker_calls.h"
 
 namespace trimus::coordinator {
 
@@ -94,12 +95,13 @@ class TestWorker {
 
   protocol::HelloReply hello();
   std::optional<protocol::Offer> claim(std::chrono::seconds wait = {}) const;
-  protocol::ConfirmReply confirm(const protocol::Offer& offer, const RunId& run) const;
+  protocol::Assignment confirm(const protocol::Offer& offer, const RunId& run) const;
   // Claims and confirms a task that is waiting.
   RunId start_next() const;
   std::uint64_t report(const RunId& run, std::vector<LogChunk> chunks, std::optional<Outcome> outcome = {},
                        std::vector<DenialTally> denials = {}) const;
-  protocol::HeartbeatReply heartbeat(std::set<RunId> runs = {}) const;
+  protocol::SyncReply heartbeat(std::set<RunId> runs = {}) const;
+  protocol::SyncReply sync(const protocol::Sync& call) const;
   Json post(const char* path, const Json& body) const;
 
   http::TlsIdentity identity;

@@ -60,8 +60,8 @@ class Enrolments : public testing::Test {
 
 TEST_F(Enrolments, AnExpiredCertificateCanRenewAndDoNothingElse) {
   expire_certificate(std::chrono::days(29));
-  for (const char* path : {protocol::Hello::kPath, protocol::Claim::kPath, protocol::Confirm::kPath,
-                           protocol::Report::kPath, protocol::Heartbeat::kPath, "/v1/worker/file"}) {
+  for (const char* path :
+       {protocol::Hello::kPath, protocol::Sync::kPath, protocol::Report::kPath, "/v1/worker/file"}) {
     EXPECT_EQ(verdict_of([&] { worker_.post(path, Json::object()); }).code, "certificate_expired") << path;
   }
   renew();  // Its reply is lost.
@@ -267,14 +267,25 @@ TEST_F(Enrolments, AnInvitationServesAsManyKeysAsItHasUses) {
   EXPECT_EQ(verdict_of([&] { invite({{"uses", 0}}); }).status, 400);
 }
 
+TEST_F(Enrolments, AnOlderWorkerInMidSessionIsSentToSayHello) {
+  for (const char* path : {"/v1/worker/claim", "/v1/worker/confirm", "/v1/worker/heartbeat"}) {
+    try {
+      http::Client(coordinator_.options()).post(path, Json::object());
+      ADD_FAILURE() << path;
+    } catch (const http::Error& refusal) {
+      EXPECT_EQ(refusal.code(), protocol::code::kHelloRequired) << path;
+    }
+  }
+}
+
 TEST_F(Enrolments, AnotherProtocolIsRefusedByNameAndUnknownFieldsAreNot) {
   const Json invitation = invite();
   Json request =
-      protocol::Join{invitation["secret"], "newer", certs::make_request(certs::generate_key()), 3}.to_json();
+      protocol::Join{invitation["secret"], "newer", certs::make_request(certs::generate_key()), 4}.to_json();
   const auto send = [&] { http::Client(coordinator_.options()).post(protocol::Join::kPath, request); };
   EXPECT_EQ(verdict_of(send).message,
-            "the worker speaks protocol 3 and the coordinator 2; upgrade trimus-coordinator");
-  request.update({{"protocol", 2}, {"future", true}});
+            "the worker speaks protocol 4 and the coordinator 3; upgrade trimus-coordinator");
+  request.update({{"protocol", protocol::kVersion}, {"future", true}});
   EXPECT_EQ(verdict_of(send).message, "");
 
   Json hello = protocol::Hello{.session = worker_.session, .profile = sandbox_host()}.to_json();

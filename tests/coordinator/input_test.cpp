@@ -123,9 +123,9 @@ TEST(BadInput, FromAWorkerIsRefusedByName) {
       {{"POST", protocol::Join::kPath, to_text(protocol::Join{secret, "w2", "junk"}.to_json()),
         "certificate_request"},
        {"POST", protocol::Join::kPath, std::string(65 * kKiB, ' '), "64 KiB", 413},
-       {"POST", protocol::Hello::kPath, R"({"protocol": 2})", "session"},
-       {"POST", protocol::Claim::kPath,
-        to_text(protocol::Claim{worker.session, std::chrono::seconds(61)}.to_json()), "wait_seconds"},
+       {"POST", protocol::Hello::kPath, R"({"protocol": 3})", "session"},
+       {"POST", protocol::Sync::kPath,
+        to_text(test::claiming(worker.session, std::chrono::seconds(61)).to_json()), "wait_seconds"},
        {"POST", protocol::Report::kPath, report(R"({"outcome": {"state": "queued"}})"), "outcome.state"},
        {"POST", protocol::Report::kPath,
         report(R"({"chunks": [{"offset": 0, "stream": "stdout", "data": "!"}]})"), "chunks[0].data"}});

@@ -150,11 +150,14 @@ class Promises : public StoreTest {
     return memory_->lifecycle.submit(kCompany, {spec, token, token}, now_).task.id;
   }
   std::optional<protocol::Offer> claim(const Host& host) {
-    return memory_->lifecycle.claim(host.identity.id, host.session, at_once_, now_);
+    return test::offer_in(memory_->lifecycle.sync(host.identity, test::claiming(host.session), now_));
   }
   // Gives the code of the refusal, if any.
   std::string confirm(const Host& host, const protocol::Offer& offer, const RunId& run) {
-    return verdict_of([&] { memory_->lifecycle.confirm(host.identity, {host.session, run, offer}, now_); })
+    return verdict_of([&] {
+             test::assignment_in(
+                 memory_->lifecycle.sync(host.identity, test::confirming(host.session, run, offer), now_));
+           })
         .code;
   }
   RunId start(const Host& host) {
@@ -167,14 +170,13 @@ class Promises : public StoreTest {
     memory_->lifecycle.report(host.identity, {kCompany, run, {{0, Stream::out, output}}, {}, outcome}, now_);
   }
   std::vector<protocol::Stop> renew(const Host& host, const RunId& run) {
-    return memory_->lifecycle.heartbeat(host.identity, {host.session, {run}}, at_once_, now_).stop;
+    return memory_->lifecycle.sync(host.identity, test::beating(host.session, {{run}}), now_).stop;
   }
   Task task(const TaskId& id) {
     return store_.read([&](Snapshot& db) { return find_task(db, kCompany, id).value(); });
   }
   std::string_view state(const TaskId& id) { return to_string(task(id).status.state); }
 
-  const LongPoll at_once_{Deadline(), [] { return false; }};
   Deadline now_ = Clock::now();
   Host a_ = enrol("a");
   Host b_ = enrol("b");
@@ -210,8 +212,8 @@ TEST_F(Promises, AnOfferLapsesInTenSecondsAtNoCost) {
 
   const RunId run = RunId::generate();
   EXPECT_EQ(confirm(b_, second, run), "");
-  EXPECT_EQ(confirm(a_, first, RunId::generate()), "offer_gone");
-  EXPECT_EQ(confirm(b_, second, RunId::generate()), "offer_gone");
+  EXPECT_EQ(confirm(a_, first, RunId::generate()), test::kRunIsSpent);
+  EXPECT_EQ(confirm(b_, second, RunId::generate()), test::kRunIsSpent);
   restart();
   EXPECT_EQ(confirm(b_, second, run), "") << "a repeat";
   EXPECT_EQ(task(id).attempts, 1);
@@ -222,7 +224,7 @@ TEST_F(Promises, ATaskStartsAtMostMaxAttemptsTimesAndItsEndNeverChanges) {
   const protocol::Offer stale = claim(a_).value();
   pass(10s);
   report(b_, start(b_), exited(1));
-  EXPECT_EQ(confirm(a_, stale, RunId::generate()), "offer_gone");
+  EXPECT_EQ(confirm(a_, stale, RunId::generate()), test::kRunIsSpent);
   start(a_);
   pass(120s);
   const RunId last = start(b_);

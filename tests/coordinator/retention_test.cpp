@@ -18,7 +18,11 @@ constexpr std::uint64_t kLogBytes = 16 * kMiB;
 
 std::uint64_t bytes_in(const fs::path& directory) {
   std::uint64_t total = 0;
-  for (const auto& entry : fs::directory_iterator(directory)) total += entry.file_size();
+  for (const auto& entry : fs::recursive_directory_iterator(directory)) {
+    std::error_code gone_or_no_file;
+    const std::uint64_t size = entry.file_size(gone_or_no_file);
+    if (!gone_or_no_file && entry.path().filename() != "trimus.db-reserve") total += size;
+  }
   return total;
 }
 
@@ -122,7 +126,9 @@ TEST(FullSqliteDisk, TheCoordinatorRefusesClearlyLosesNothingAndRecovers) {
   const std::string running = *acknowledged.begin();
   const RunId run = worker.start_next();
 
-  disk.leave_bytes(kMiB);
+  coordinator.as_operator().post("/v1/companies/default", {{"storage", "none"}});
+  // The last 2 MiB are not for tasks.
+  disk.leave_bytes(3 * kMiB);
   const Json large{{"prompt", std::string(100 * kKiB, 'x')}};
   Verdict refusal;
   for (int i = 0; i < 1000 && refusal.status == 200; ++i)

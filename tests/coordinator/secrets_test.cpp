@@ -1,4 +1,5 @@
 // Secrets, agents, and who gets which.
+#include "shared/protocol/recall.h"
 #include "shared/text/encoding.h"
 #include "tests/coordinator/harness.h"
 
@@ -40,7 +41,7 @@ class Secrets : public testing::Test {
   // Runs the waiting task to its end, and gives what its worker was sent.
   RunSecrets run_next() {
     const RunId run = RunId::generate();
-    protocol::ConfirmReply reply = worker_.confirm(worker_.claim().value(), run);
+    protocol::Assignment reply = worker_.confirm(worker_.claim().value(), run);
     reply.secrets.for_worker.erase("TRIMUS_HISTORY_KEY");
     EXPECT_THAT(reply.spec, Not(HasSubstr("value of")));
     worker_.report(run, {}, exited(0));
@@ -61,6 +62,27 @@ class Secrets : public testing::Test {
   http::Client admin_ = coordinator_.connect_as("admin");
   http::Client member_ = coordinator_.connect_as("member");
 };
+
+TEST_F(Secrets, ARecallGivesTheRunsOwnWorkerItsKeyAndNoValueUntilItHasReported) {
+  set("ONE");
+  admin_.post(kTasks, naming("one"));
+  const RunId run = RunId::generate();
+  const protocol::Assignment first = worker_.confirm(worker_.claim().value(), run);
+  const auto recall = [&](const TestWorker& who) {
+    return http::Client(coordinator_.options({}, who.identity))
+        .get(http::with_query(protocol::kRecallPath, {{"company", "default"}, {"run", run.str()}}));
+  };
+  const Json answer = recall(worker_);
+  EXPECT_THAT(answer.dump(), Not(HasSubstr("value of")));
+  const auto again = protocol::Assignment::read(Field(answer));
+  EXPECT_EQ(again.secrets.for_worker, first.secrets.for_worker);
+  EXPECT_EQ(again.submitter, first.submitter);
+
+  const TestWorker other(coordinator_, "other");
+  EXPECT_EQ(verdict_of([&] { recall(other); }).code, protocol::code::kUnknownRun);
+  worker_.report(run, {}, exited(0));
+  EXPECT_EQ(verdict_of([&] { recall(worker_); }).status, 409);
+}
 
 TEST_F(Secrets, AValueGoesOnlyToTheRunThatNamesIt) {
   set("ONE");

@@ -112,7 +112,7 @@ TEST_F(Tasks, CancellingAQueuedOneVoidsItsOffer) {
   const std::string task = coordinator_.submit();
   const protocol::Offer offer = worker.claim().value();
   EXPECT_EQ(act(task, "/cancel")["state"], "cancelled");
-  EXPECT_EQ(verdict_of([&] { worker.confirm(offer, RunId::generate()); }).code, "offer_gone");
+  EXPECT_EQ(verdict_of([&] { worker.confirm(offer, RunId::generate()); }).code, test::kRunIsSpent);
   EXPECT_EQ(log(task, {{"wait", "60"}})["complete"], true);
   EXPECT_EQ(act(task, "/cancel")["state"], "cancelled");
 }
@@ -289,7 +289,7 @@ TEST_F(Tasks, AWorkerThatHangsUpIsOfferedNothing) {
   const TestWorker gone(coordinator_, "gone");
   const TestWorker other(coordinator_, "other");
   http::Client claims(coordinator_.options({}, gone.identity));
-  HeldPoll claim([&] { claims.post(protocol::Claim::kPath, protocol::Claim{gone.session, 60s}.to_json()); });
+  HeldPoll claim([&] { claims.post(protocol::Sync::kPath, test::claiming(gone.session, 60s).to_json()); });
   claims.interrupt();
   EXPECT_THROW(claim.get(), http::Unreachable);
 
@@ -307,7 +307,7 @@ TEST_F(Tasks, RacingWorkersRunEachOnce) {
       std::vector<std::string> ran;
       while (const auto offer = worker.claim()) {
         const RunId run = RunId::generate();
-        if (verdict_of([&] { worker.confirm(*offer, run); }).code == "offer_gone") continue;
+        if (verdict_of([&] { worker.confirm(*offer, run); }).code == test::kRunIsSpent) continue;
         worker.report(run, {}, exited(0));
         ran.push_back(offer->task.str());
       }

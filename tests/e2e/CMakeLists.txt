@@ -4,11 +4,14 @@ trimus_test(e2e-tests
   PRIVATE trimus_test_instance)
 add_dependencies(e2e-tests trimus trimus-coordinator trimus-worker)
 
-trimus_test(transfer-tests SOURCES transfers_test.cpp PRIVATE coordinator_client trimus_test_instance)
+trimus_test(transfer-tests SOURCES transfers_test.cpp PRIVATE trimus_test_instance)
 add_dependencies(transfer-tests trimus trimus-coordinator trimus-worker)
 
 trimus_test(workspace-e2e-tests SOURCES toolchain_test.cpp workspace_test.cpp PRIVATE trimus_test_instance)
 add_dependencies(workspace-e2e-tests trimus trimus-coordinator trimus-worker)
+
+trimus_test(warm-start-tests SOURCES warm_start_test.cpp PRIVATE trimus_test_instance)
+add_dependencies(warm-start-tests trimus trimus-coordinator trimus-worker)
 
 trimus_test(device-e2e-tests
   SOURCES agent_world.cpp gpus_test.cpp volumes_test.cpp
@@ -39,10 +42,17 @@ add_dependencies(outbox-tests trimus trimus-coordinator trimus-worker)
 
 add_subdirectory(a2a_wire)
 add_subdirectory(access)
+add_subdirectory(apply)
 add_subdirectory(delegation)
+add_subdirectory(git)
 add_subdirectory(isolation)
 add_subdirectory(lambda)
 add_subdirectory(money)
 add_subdirectory(peering)
 add_subdirectory(results)
+add_subdirectory(room)
+add_subdirectory(sandbox)
 add_subdirectory(secrets)
+add_subdirectory(send)
+add_subdirectory(setup)
+add_subdirectory(storage)

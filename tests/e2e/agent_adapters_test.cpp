@@ -68,8 +68,8 @@ TEST_P(EveryAgent, EditsARepositoryAndContinuesInAReply) {
   EXPECT_EQ(tokens_of(second), 800);
   EXPECT_LT(second.result["cost_usd"], first.result["cost_usd"]);
 
-  // Logs are redacted, so the proof is what the tool told the model. The run's id shows that the search
-  // works.
+  // The proof is what the tool told the model, where a key would leave a mark. The run's id shows that the
+  // search works.
   const std::string elsewhere = is_local() ? "" : R"(
     cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline
     find / \( -path /proc -o -path /sys -o -path /usr -o -path /dev -o -path /agent/cli -o -path /bin -o -path /lib \) \
@@ -82,7 +82,8 @@ TEST_P(EveryAgent, EditsARepositoryAndContinuesInAReply) {
   const AgentRun search = world->run("Look for the key.", with_tools());
   ASSERT_EQ(search.state, "succeeded") << search;
   EXPECT_THAT(world->last_request(),
-              AllOf(HasSubstr("TRIMUS_TASK_ID=" + search.id), Not(HasSubstr(kProviderKey))));
+              AllOf(HasSubstr("TRIMUS_TASK_ID=" + search.id), Not(HasSubstr(kProviderKey)),
+                    Not(HasSubstr("[redacted " + key_name()))));
   for (const ModelRequest& request : world->model_requests())
     EXPECT_THAT(request.header(is_claude() ? "x-api-key" : "authorization"), testing::EndsWith(kProviderKey));
   if (is_local()) return;
@@ -111,8 +112,42 @@ TEST_P(EachCli, APromptArrivesWholeAndUninterpreted) {
   }
 }
 
+TEST_P(EachCli, ASecretThatAToolPrintsDoesNotReachTheProvider) {
+  world->start_worker();
+  Instance& instance = world->instance();
+  const std::string first_value = "npm_4f9a1c77e02b5d38";
+  const std::string second_value = "npm_\"b81d60c3\\e95a7f24";
+  instance.must({"secret", "set", "TASK_AUTH"}, first_value);
+  instance.must({"secret", "set", "TASK_STAGE"}, "production");
+  instance.must({"secret", "set", "TASK_BUCKET", "--allow-in-files"}, "assets-7c1e");
+  world->write("deploy.txt", "production uses assets-7c1e\n");
+
+  world->model().script({{.command = "env | grep ^TASK_AUTH=; printenv TASK_AUTH > ~/kept; cat deploy.txt"},
+                         {.text = "Done."}});
+  const AgentRun first = world->run("Look around.", with_tools(),
+                                    {"--workspace", world->repository(), "--secret", "TASK_AUTH", "--secret",
+                                     "TASK_STAGE", "--secret", "TASK_BUCKET"});
+  ASSERT_EQ(first.state, "succeeded") << first;
+  EXPECT_THAT(world->last_request(),
+              AllOf(HasSubstr("TASK_AUTH=[redacted TASK_AUTH]"), HasSubstr("production uses assets-7c1e")));
+  EXPECT_THAT(first.err, HasSubstr("a secret was redacted from what the model reads"));
+
+  // The earlier value is still in the CLI's session, and in HOME.
+  instance.must({"secret", "set", "TASK_AUTH"}, second_value);
+  world->model().script(
+      {{.command = R"(printf 'was %s, is %s.' $(cat ~/kept) "$TASK_AUTH")", .code_mode = true},
+       {.text = "Done."}});
+  const AgentRun second = world->reply(first, "Look again.");
+  ASSERT_EQ(second.state, "succeeded") << second;
+  EXPECT_THAT(world->last_request(), AllOf(HasSubstr("TASK_AUTH=[redacted TASK_AUTH]"),
+                                           HasSubstr("was [redacted TASK_AUTH], is [redacted TASK_AUTH].")));
+  for (const ModelRequest& request : world->model().requests())
+    EXPECT_THAT(request.body, Not(testing::AnyOf(HasSubstr(first_value), HasSubstr("b81d60c3"))));
+}
+
 TEST_P(EachCli, AFailingProviderGivesItsReason) {
-  world->start_worker({.config = "providers.anthropic.timeout = 1\nproviders.openai.timeout = 1\n"});
+  world->start_worker({.config = "providers.anthropic.timeout = 1\nproviders.openai.timeout = 1\n"
+                                 "providers.anthropic.patience = 2\nproviders.openai.patience = 2\n"});
   const std::pair<ModelReply, const char*> cases[] = {
       {{.status = 401}, "provider_auth"},
       {{.status = 429}, "rate_limited"},

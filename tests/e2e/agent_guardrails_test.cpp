@@ -73,8 +73,8 @@ TEST_P(PermissionGuard, SetEveryBypassIsDroppedAndTheSubmitterIsTold) {
     EXPECT_THAT(run.err, HasSubstr(kGuard)) << config;
   }
   EXPECT_THAT(host.process().err(), HasSubstr(kGuard));
-  const AgentRun prepared = world.run("Hello", {{"setup", {"touch", host.directory() / "prepared"}}});
-  EXPECT_THAT(prepared.message, AllOf(HasSubstr("adapter_config.setup"), HasSubstr(kGuard)));
+  EXPECT_THAT(world.why_it_waits({{"setup", {"touch", host.directory() / "prepared"}}}),
+              AllOf(HasSubstr("adapter_config.setup"), HasSubstr(kGuard)));
   EXPECT_FALSE(fs::exists(host.directory() / "prepared"));
 }
 
@@ -118,8 +118,10 @@ TEST(VariableAllowlist, CoversSecretsAndCanBeExtended) {
   AgentWorld world({Adapter::claude_sandbox});
   world.start_worker({.config = "claude.allowed_env = ['SHOP_*']\n"});
   world.instance().must({"secret", "set", "NODE_OPTIONS"}, "--require=/tmp/x.js");
-  EXPECT_THAT(world.run("Hello", Json::object(), {"--secret", "NODE_OPTIONS"}).message,
+  EXPECT_THAT(world.why_it_waits({{"allowed_tools", {"Read"}}}, {"--secret", "NODE_OPTIONS"}),
               AllOf(HasSubstr("NODE_OPTIONS"), HasSubstr("claude.allowed_env")));
+  EXPECT_EQ(world.run("Hello", {{"allowed_tools", {"Read"}}, {"env", {{"SHOP_NAME", "corner"}}}}).state,
+            "succeeded");
   world.model().script({{.command = "echo $SHOP_NAME/$TASK_KIND"}, {.text = "Done."}});
   EXPECT_THAT(world.run("Hello", {{"env", {{"SHOP_NAME", "corner"}, {"TASK_KIND", "audit"}}}}).out,
               HasSubstr("corner/audit"));

@@ -80,15 +80,22 @@ WorkerHost& AgentWorld::start_worker(WorkerOptions options, bool lends_key) {
   return host;
 }
 
-AgentRun AgentWorld::run(const std::string& prompt, const Json& config, const Arguments& flags) {
+std::string AgentWorld::submit(const std::string& prompt, const Json& config, const Arguments& flags) {
   const fs::path file = instance_.directory() / "task.json";
   replace_file(file, to_text({{"adapter", to_string(setup_.adapter)},
                               {"adapter_config", config},
                               {"prompt", prompt},
                               {"timeout_seconds", 100}}));
+  return std::string(trim(instance_.must(Arguments{"submit", "-f", file} + flags)));
+}
+
+AgentRun AgentWorld::run(const std::string& prompt, const Json& config, const Arguments& flags) {
   const auto company = std::ranges::find(flags, "--company");
-  return await(std::string(trim(instance_.must(Arguments{"submit", "-f", file} + flags))),
-               company == flags.end() ? "default" : *std::next(company));
+  return await(submit(prompt, config, flags), company == flags.end() ? "default" : *std::next(company));
+}
+
+std::string AgentWorld::why_it_waits(const Json& config, const Arguments& flags) {
+  return instance_.json({"show", submit("Hello", config, flags)})["waiting_reason"].dump();
 }
 
 AgentRun AgentWorld::run_in_repository(const std::string& prompt, const Json& config) {

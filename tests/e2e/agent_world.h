@@ -58,6 +58,8 @@ class AgentWorld {
 
   // `config` is the task's adapter_config.
   AgentRun run(const std::string& prompt, const Json& config = Json::object(), const Arguments& flags = {});
+  // Submits such a task, which no worker takes.
+  std::string why_it_waits(const Json& config, const Arguments& flags = {});
   AgentRun run_in_repository(const std::string& prompt, const Json& config = Json::object());
   AgentRun reply(const AgentRun& earlier, const std::string& prompt);
   AgentRun await(const std::string& id, const std::string& company = "default");
@@ -75,6 +77,8 @@ class AgentWorld {
   Instance& instance() { return instance_; }
 
  private:
+  std::string submit(const std::string& prompt, const Json& config, const Arguments& flags);
+
   AgentSetup setup_;
   std::unique_ptr<OwnNetwork> network_;  // For local adapters, so that no stray lookup can leave.
   std::unique_ptr<TestImage> image_;

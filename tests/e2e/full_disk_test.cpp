@@ -160,10 +160,16 @@ TEST_F(FullDisk, AnOutcomeSurvivesARestartOnIt) {
 
 TEST_F(FullDisk, ARunThatFillsItIsToldSoAndTheWorkerGoesOn) {
   start_on_small_disk();
-  const Json task =
-      instance_.await_end(instance_.submit_script("cat /dev/zero >big", {"--artifact", "none"}));
+  const Json stopped =
+      instance_.await_end(instance_.submit_script("cat /dev/zero >big; sleep 600", {"--artifact", "none"}));
+  EXPECT_EQ(stopped["failure"]["reason"], "disk_full");
+
+  // Without a workspace it writes where the worker does not measure.
+  const Json task = instance_.await_end(
+      instance_.submit_script("cat /dev/zero >" + (host_.home() / "big").native(), kLocal));
   EXPECT_EQ(task["failure"]["reason"], "exit_code");
   EXPECT_THAT(task["failure"]["message"].get<std::string>(), HasSubstr("the worker's disk was full"));
+  fs::remove(host_.home() / "big");
 
   const Json ordinary = instance_.await_end(instance_.submit_script("exit 1"));
   EXPECT_THAT(ordinary["failure"]["message"].get<std::string>(), Not(HasSubstr("disk")));
@@ -179,16 +185,18 @@ TEST_F(FullDisk, AWorkspaceOrAResultThatDoesNotFitFailsAsDiskFull) {
       instance_.submit_script("head -c 20000000 /dev/urandom >big", {"--artifact", "big"}));
   for (const Json& task : {first, second}) {
     EXPECT_EQ(task["failure"]["reason"], "disk_full") << task;
-    EXPECT_THAT(task["failure"]["message"].get<std::string>(), HasSubstr("No space left on device"));
+    EXPECT_THAT(task["failure"]["message"].get<std::string>(),
+                testing::AnyOf(HasSubstr("running out of room"), HasSubstr("No space left on device")));
   }
 }
 
 TEST_F(FullDisk, AKilledWorkerRemovesTheWorkspaceThatFilledIt) {
-  start_on_small_disk();
+  const SmallDisk& disk = start_on_small_disk();
   const std::string filling =
-      instance_.submit_script("cat /dev/zero >big; echo full; sleep 600", {"--artifact", "none"});
-  ASSERT_TRUE(instance_.await_output(filling, "full"));
+      instance_.submit_script("head -c 16M /dev/zero >big; echo written; sleep 600", {"--artifact", "none"});
+  ASSERT_TRUE(instance_.await_output(filling, "written"));
   host_.process().kill_and_wait();
+  disk.leave_bytes(0);
   host_.start();
   EXPECT_EQ(instance_.await_end(filling)["failure"]["reason"], "worker_restarted");
   expect_first_attempt_succeeds(instance_.submit_script("true"), "small");

@@ -64,7 +64,8 @@ TEST_P(GpuSandbox, SeesOnlyItsOwnDevices) {
       "grep ' /sys/' /proc/mounts | grep -v ' ro,' || ls /proc/self/fd",
       kOneGpu);
   EXPECT_EQ(used.out, "driver\n0\n1\n2\n3\n") << used.err;
-  EXPECT_EQ(instance_.run_script("ls -d /dev/nvidia* /sys " + driver.path().native()).out, "");
+  EXPECT_EQ(instance_.run_script("ls -d /dev/nvidia* /sys/bus /sys/module " + driver.path().native()).out,
+            "");
 }
 
 INSTANTIATE_TEST_SUITE_P(As, GpuSandbox, testing::Values(Account::own, Account::ordinary),
@@ -179,6 +180,10 @@ TEST_F(GpuHost, AContainerAsksDockerForItsOwnGpuAndItsImageGetsNoOther) {
   const Json both = instance_.await_end(instance_.submit_script(script, in_image + Arguments{"--gpus", "2"}));
   EXPECT_THAT(both["failure"].dump(), HasSubstr("could not select device driver"));
   EXPECT_EQ(instance_.run_script(script, in_image + kOneGpu).out, fmt::format("{0},{0}\n", kFirstGpu));
+
+  // The engine is told of the nodes too, or systemd would take them away when it reloads.
+  EXPECT_THAT(instance_.run_script(kListNodes, in_image + kOneGpu).out,
+              testing::StartsWith("nvidia1=1:7\nGPU-"));
 
   // What the engine holds is what NVIDIA's runtime would read.
   const std::string greedy = instance_.submit_script(

@@ -5,6 +5,7 @@
 #include "tests/support/agent_clis.h"
 #include "tests/support/expectations.h"
 #include "tests/support/machine.h"
+#include "tests/support/tar_upload.h"
 
 namespace trimus::test {
 namespace {
@@ -78,7 +79,7 @@ TEST_P(OutboxEverywhere, AReplyAddsFilesToAnInteractiveTaskThatAskedNothing) {
       run("set -e; [ $TRIMUS_TURN != 2 ] || echo more >>a.txt; echo $TRIMUS_TURN >>turns; cat *",
           {"--set", "interactive=true"});
   ASSERT_EQ(first["result"]["resumable"], true) << first;
-  const Json source = run("true", upload())["spec"]["workspace"];
+  const Json source = upload_as_tar(instance_, project_.path());
   const Json queued = http::Client(instance_.api_options())
                           .post("/v1/companies/default/tasks/" + first["id"].get<std::string>() + "/reply",
                                 {{"prompt", ""}, {"workspace", source}});
@@ -108,12 +109,11 @@ TEST_F(Outbox, RunWaitAndShowPrintTheQuestionAndHowToAnswer) {
   }
 }
 
-TEST_F(Outbox, AReplySaysHowToUndoTheLastTurnsPatch) {
+TEST_F(Outbox, AReplySaysThatItsPatchHoldsEveryTurn) {
   instance_.add_worker();
   const std::string first = run(kAsksOnce, upload())["id"];
   EXPECT_THAT(instance_.trimus({"reply", first, "--prompt", "blue"}).err,
-              AllOf(HasSubstr("this patch holds every turn"),
-                    HasSubstr("undo it first: trimus patch " + first.substr(0, 8) + " | git apply -R")));
+              AllOf(HasSubstr("this patch holds every turn"), HasSubstr("changed: trimus apply ")));
 }
 
 TEST_F(Outbox, WhatCannotBeUsedFailsTheRunByName) {

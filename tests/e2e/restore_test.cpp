@@ -58,6 +58,12 @@ class Restoring : public testing::TestWithParam<bool> {
     remove_files("replaced-");
     remove_files("migrated-");
   }
+  void expire_the_audit() {
+    replace_file(instance_.state() / "coordinator.toml", "audit_retention_seconds = 1\n");
+    instance_.start_coordinator();
+    ASSERT_TRUE(eventually([&] { return instance_.json({"audit"}).empty(); }));
+    fs::remove(instance_.state() / "coordinator.toml");
+  }
   void lose_every_store() {
     instance_.coordinator().kill_and_wait();
     delete_old_stores();
@@ -87,7 +93,8 @@ class Restoring : public testing::TestWithParam<bool> {
     revoked_token_ = instance_.json({"token", "create", "--role", "admin"});
     for (const char* name : {"kept", "revoked", "removed"}) instance_.enrol_worker(local_worker(name));
     for (const char* name : {"KEPT", "REMOVED", "REPLACED", "NARROWED"})
-      instance_.must({"secret", "set", name, "--any-task", "--allow-in-files"}, "first value");
+      instance_.must({"secret", "set", name, "--any-task", "--allow-in-files", "--allow-push"},
+                     "first value");
     for (const char* name : {"kept", "removed", "unpublished", "hidden", "narrowed"}) {
       run_all({{"agent", "create", name, "--secret", "KEPT", "--secret", "NARROWED", "--volume", "data",
                 "--set", "accepts_workspaces=true", "--", "true"},
@@ -114,7 +121,8 @@ class Restoring : public testing::TestWithParam<bool> {
              {"agent", "publish", "hidden"},
              {"agent", "update", "narrowed", "--unset", "secrets.NARROWED", "--unset", "volumes", "--set",
               "accepts_workspaces=false"}});
-    instance_.must({"secret", "set", "REPLACED", "--any-task", "--allow-in-files"}, "second value");
+    instance_.must({"secret", "set", "REPLACED", "--any-task", "--allow-in-files", "--allow-push"},
+                   "second value");
   }
 
   // `replaced` is the secret's any_task, or null if it is gone.
@@ -129,7 +137,7 @@ class Restoring : public testing::TestWithParam<bool> {
               Json({{"kept.example", true}, {"again.example", true}, {"narrowed.example", false}}));
     Json secrets{{"KEPT", true}, {"NARROWED", false}};
     if (!replaced.is_null()) secrets["REPLACED"] = replaced;
-    for (const char* flag : {"any_task", "allow_in_files"})
+    for (const char* flag : {"any_task", "allow_in_files", "allow_push"})
       EXPECT_EQ(listed({"secret", "list"}, "name", flag), secrets) << flag;
 
     Json cards = listed({"agent", "list"}, "name", "published");
@@ -183,6 +191,20 @@ class Restoring : public testing::TestWithParam<bool> {
              {"agent", "update", "coder", "--adapter", "claude_sandbox", "--tag", "zone=safe", "--set",
               "adapter_config.max_budget_usd=1"},
              {"agent", "update", "capped", "--set", "max_timeout_seconds=60"}});
+  }
+
+  // Monday's backup lacks the grants, and Tuesday's has them.
+  void grant_between_backups() const {
+    run_all({{"secret", "set", "S"}, {"agent", "create", "a", "--", "true"}});
+    back_up("monday");
+    run_all({{"secret", "set", "S", "--any-task"}, {"agent", "update", "a", "--secret", "S", "--gpus", "2"}});
+    back_up("tuesday");
+  }
+  // The agent's secrets and GPUs, and the secret's any_task.
+  std::string grants() const {
+    const Json agent = instance_.json({"agent", "show", "a"});
+    return to_text(Json::array(
+        {agent.at("secrets"), agent.value("gpus", 0), listed({"secret", "list"}, "name", "any_task")["S"]}));
   }
 
   // By name.
@@ -253,10 +275,7 @@ TEST_P(Restoring, KeepsRemovalsWhoseAuditRecordsHaveExpired) {
   grant();
   back_up("tuesday");
   revoke();
-  replace_file(instance_.state() / "coordinator.toml", "audit_retention_seconds = 1\n");
-  instance_.start_coordinator();
-  ASSERT_TRUE(eventually([&] { return instance_.json({"audit"}).empty(); }));
-  fs::remove(instance_.state() / "coordinator.toml");
+  expire_the_audit();
   restore("tuesday");
 
   EXPECT_NE(as(revoked_token_, {"list"}).status, 0);
@@ -384,16 +403,45 @@ TEST_P(Restoring, RepeatsNoGrantThatAnAgentGotLater) {
   EXPECT_EQ(agent_settings(), expected);
 }
 
+TEST_P(Restoring, LosesNoGrantToACopyThatAnEarlierRestoreNarrowed) {
+  grant_between_backups();
+  run_all({{"secret", "set", "S", "--any-task"}, {"agent", "update", "a", "--env", "KEY=new"}}, "new value");
+  back_up("wednesday");
+  restore("monday");
+  EXPECT_EQ(grants(), "[[],0,false]");
+  delete_old_stores();
+  for (const char* backup : {"wednesday", "tuesday"}) {
+    restore(backup);
+    EXPECT_EQ(grants(), R"([["S"],2,true])") << backup;
+  }
+}
+
+TEST_P(Restoring, HandsOnAWithdrawalThatItKnewByTheAuditAlone) {
+  back_up("sunday");
+  grant_between_backups();
+  run_all({{"secret", "set", "S"}, {"agent", "update", "a", "--unset", "secrets.S", "--gpus", "1"}});
+  back_up("wednesday");
+  restore("sunday");
+  delete_old_stores();
+  restore("tuesday");
+  EXPECT_EQ(grants(), "[[],0,false]");
+  delete_old_stores();
+  expire_the_audit();
+  restore("tuesday");
+  EXPECT_EQ(grants(), "[[],0,false]");
+  for (const char* backup : {"wednesday", "tuesday"}) {
+    restore(backup);
+    EXPECT_EQ(grants(), "[[],1,false]") << backup;
+  }
+}
+
 TEST_P(Restoring, TakesNoRecordThatItsBackupHasExpiredForALaterChange) {
   make_agents();
   instance_.must({"secret", "set", "KEPT"}, "value");
   const Json settings = agent_settings();
   back_up("monday");
   restore("monday");  // The store that this sets aside keeps its records.
-  replace_file(instance_.state() / "coordinator.toml", "audit_retention_seconds = 1\n");
-  instance_.start_coordinator();
-  ASSERT_TRUE(eventually([&] { return instance_.json({"audit"}).empty(); }));
-  fs::remove(instance_.state() / "coordinator.toml");
+  expire_the_audit();
   back_up("tuesday");
   restore("tuesday");
   EXPECT_EQ(agent_settings(), settings);

@@ -1,8 +1,8 @@
 // A directory goes from the client to a worker, and its patch and artifacts come back.
-#include "coordinator/client/working_tree.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "tests/e2e/send/project.h"
 #include "tests/support/expectations.h"
 #include "tests/support/instance.h"
 #include "tests/support/pseudo_terminal.h"
@@ -11,61 +11,8 @@ namespace trimus::test {
 namespace {
 
 using testing::AllOf;
-using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
-
-// A directory on the laptop.
-class Project {
- public:
-  explicit Project(const std::string& script) { sh(script); }
-
-  // `commit` commits everything.
-  std::string sh(const std::string& script, std::string_view input = {}) const {
-    const std::string commit =
-        "commit() { git add -A; git -c user.name=t -c user.email=t@example.com commit -qm c; }";
-    return must_run({"sh", "-ec", commit + "; cd " + path().string() + "; " + script}, input);
-  }
-  const fs::path& path() const { return directory_.path(); }
-
-  std::vector<std::string> listing(const std::string& subdirectory = ".") const {
-    std::vector<std::string> paths;
-    for (const auto& file : cli::WorkingTree::scan(path() / subdirectory, bare_environment()).files)
-      paths.push_back(file.path);
-    std::ranges::sort(paths);
-    return paths;
-  }
-
- private:
-  TemporaryDirectory directory_;
-};
-
-TEST(WorkingTree, HoldsWhatGitDoesNotIgnoreAsItIsOnDisk) {
-  const Project project(
-      "git init -q; mkdir sub build; touch kept.log deleted sub/a; commit; rm deleted; "
-      "printf '*.log\\nbuild/\\n' >.gitignore; echo private >>.git/info/exclude; "
-      "touch untracked private new.log sub/b sub/c.log build/out; ln -s /etc link");
-  EXPECT_THAT(project.listing(),
-              ElementsAre(".gitignore", "kept.log", "link", "sub/a", "sub/b", "untracked"));
-  EXPECT_THAT(project.listing("sub"), ElementsAre("a", "b")) << "the rules above it still apply";
-  EXPECT_THAT(project.listing("build"), ElementsAre("out")) << "ignored, but asked for by name";
-}
-
-TEST(WorkingTree, HonoursGitignoreInAPlainDirectoryAndLeavesItAlone) {
-  const Project project("mkdir sub; echo .env >.gitignore; echo b >sub/.gitignore; touch .env b sub/a sub/b");
-  EXPECT_THAT(project.listing(), ElementsAre(".gitignore", "b", "sub/.gitignore", "sub/a"));
-  EXPECT_FALSE(fs::exists(project.path() / ".git"));
-  EXPECT_THAT(complaint_of([&] { project.listing("b"); }), HasSubstr("is not a directory"));
-}
-
-TEST(WorkingTree, HoldsTheFilesOfSubmodulesAndNestedRepositories) {
-  const Project project(
-      "mkdir library app; (cd library; git init -q; echo '*.o' >.gitignore; touch lib.c; commit); cd app; "
-      "git init -q; git -c protocol.file.allow=always submodule -q add ../library lib; commit; "
-      "touch lib/new.c lib/lib.o; git init -q nested; touch nested/n");
-  EXPECT_THAT(project.listing("app"), ElementsAre(".gitmodules", "lib", "lib/.gitignore", "lib/lib.c",
-                                                  "lib/new.c", "nested", "nested/n"));
-}
 
 std::string id_in(const CommandResult& run) {
   const std::size_t at = run.err.find("trimus: task ");
@@ -87,11 +34,9 @@ TEST(Transfers, ASubdirectoryGoesUpAndTheHintedCommandBringsTheChangeHome) {
   ASSERT_EQ(run.status, 0) << run.err;
   EXPECT_EQ(run.out, "ran\n" + sha256_hex(big) + "  -\n");
   const std::string id = id_in(run).substr(0, 8);
-  const std::string hint = "3 files changed: trimus patch " + id + " | ";
-  ASSERT_THAT(run.err, AllOf(HasSubstr(hint), HasSubstr("apply --directory=app/\n")));
+  ASSERT_THAT(run.err, HasSubstr("3 files changed: trimus apply " + id + "\n"));
 
-  const std::string apply = run.err.substr(run.err.find(hint) + hint.size());
-  must_run({"sh", "-ec", apply}, instance.must({"patch", id}));
+  instance.must({"apply", id});
   EXPECT_EQ(read_file(project.path() / "app/edited"), "old\nuncommitted\nnew\n");
   EXPECT_EQ(read_file(project.path() / "app/binary"), std::string("\0\1", 2));
   EXPECT_FALSE(fs::exists(project.path() / "app/removed"));
@@ -115,13 +60,16 @@ TEST(Transfers, TrimusOwnCredentialsStayHomeWhateverTheirNamesAndTheFlags) {
       cp $state/client.toml $state/encryption.key $state/trimus.db c; cp $worker/identity.json $worker/lock w
       cp $state/client.toml profile; cp $state/encryption.key backup.txt; cp $worker/identity.json host
       cp $state/trimus.db .; iconv -t utf-16 profile >windows; (head -c 131000 /dev/zero; cat profile) >late
+      mkdir trimus.db-blobs c/trimus.db-blobs; echo x | tee trimus.db-blobs/ab >c/trimus.db-blobs/ab
+      echo x >migrated-20260131T120000.000Z.db
       commit; cp profile untracked)");
   replace_file(project.path() / "join.sh", instance.must({"worker", "invite"}));
   for (const Arguments& flags : {Arguments{}, Arguments{"--include", ".", "--include", "c/client.toml"}}) {
     const CommandResult run = list_upload(instance, project.path(), flags);
     EXPECT_EQ(run.out, "kept kept.sha256 ");
-    for (const std::string name : {"c/", "w/", "profile", "backup.txt", "host", "trimus.db", "windows",
-                                   "late", "untracked", "join.sh"}) {
+    for (const std::string name :
+         {"c/", "w/", "profile", "backup.txt", "host", "trimus.db", "windows", "late", "untracked", "join.sh",
+          "trimus.db-blobs/", "migrated-20260131T120000.000Z.db"}) {
       EXPECT_THAT(run.err, HasSubstr("left out of the workspace: \"" + name + "\""));
     }
   }
@@ -260,6 +208,14 @@ TEST(Transfers, MistakenFlagsAreRefusedBeforeAnythingIsQueued) {
   const std::pair<Arguments, const char*> cases[] = {
       {{"--workspace", ".", "--git", "https://git.example/a"}, "not both"},
       {{"--ref", "main"}, "need --git"},
+      {{"--depth", "1"}, "--depth needs --git"},
+      {{"--push", "fix", "--workspace", "."}, "--push needs --git"},
+      {{"--from", "abcd", "--workspace", "."}, "not both"},
+      {{"--from", "abcd"}, "abcd"},
+      {{"--history", "1"}, "--history needs --workspace"},
+      {{"--history", "0", "--workspace", "."}, "neither `all` nor a number"},
+      {{"--setup", " "}, "--setup: is empty"},
+      {{"--cache-setup", "*.lock"}, "needs a `setup`"},
       {{"--include", ".env"}, "needs --workspace"},
       {{"--workspace", instance.state(), "--include", ".env"}, "is not in the workspace"},
       {{"--workspace", instance.state(), "--include", ".."}, "lies outside"},
@@ -284,8 +240,9 @@ TEST(Transfers, AnUploadResumesWhenItsCoordinatorComesBack) {
   const Project project("head -c 48M /dev/urandom >big");
   BackgroundProcess& client =
       instance.start_trimus({"run", "--workspace", project.path(), "--", "sha256sum", "big"});
-  const fs::path store = instance.directory() / "coordinator/trimus.db";
-  ASSERT_TRUE(eventually([&] { return fs::file_size(store) > 2 * kMiB; }));
+  // It is made for the first part, so the upload is then under way.
+  const fs::path blobs = instance.directory() / "coordinator/trimus.db-blobs";
+  ASSERT_TRUE(eventually([&] { return fs::exists(blobs); }));
   instance.coordinator().kill_and_wait();
   ASSERT_TRUE(eventually([&] { return client.err().find("trying again") != std::string::npos; }));
   instance.start_coordinator();
@@ -306,22 +263,25 @@ TEST(Transfers, FilesOutlastACoordinatorsOutageAndAWorkersDeath) {
   const Project project("mkdir tree; touch hold");
   const std::string id = instance.submit_script(
       "echo started; while [ -e " + (project.path() / "hold").string() +
-          " ]; do sleep 0.02; done; echo kept >f",
-      {"--adapter", "local", "--workspace", project.path() / "tree", "--artifact", "f"});
+          " ]; do sleep 0.02; done; echo kept | tee f >artifact",
+      {"--adapter", "local", "--workspace", project.path() / "tree", "--artifact", "artifact"});
   ASSERT_TRUE(instance.await_output(id, "started"));
   instance.coordinator().kill_and_wait();
   project.sh("rm hold");
   const fs::path journal = worker.home() / "worker/journal";
-  ASSERT_TRUE(
-      eventually([&] { return count_files(journal, ".patch") + count_files(journal, ".artifacts") == 2; }));
+  const auto waiting = [&] {
+    return count_files(journal, ".patch") + count_files(journal, ".artifacts") +
+           count_files(journal, ".changes");
+  };
+  ASSERT_TRUE(eventually([&] { return waiting() == 3; }));
   worker.process().kill_and_wait();
 
   instance.start_coordinator();
   worker.start();
-  EXPECT_EQ(instance.await_end(id)["files"].size(), 2U);
+  EXPECT_EQ(instance.await_end(id)["files"].size(), 3U);
   project.sh("cd tree; git apply", instance.must({"patch", id}));
   EXPECT_EQ(read_file(project.path() / "tree/f"), "kept\n");
-  EXPECT_EQ(count_files(journal, ".patch") + count_files(journal, ".artifacts"), 0U);
+  EXPECT_EQ(waiting(), 0U);
 }
 
 }  // namespace

@@ -212,9 +212,11 @@ TEST_F(Workspace, ACloneObeysTheAllowlistThroughRedirects) {
   EXPECT_EQ(direct.status, 125);
   EXPECT_THAT(direct.err, HasSubstr("trimus egress allow other.example"));
 
-  instance_.must({"egress", "allow", "other.example"});
   EXPECT_EQ(instance_.run_script("ls -A s; cat a.txt", git()).out, "two\n");
   EXPECT_THAT(internet_.seen(), Not(Contains(HasSubstr("request other.example"))));
+
+  instance_.must({"egress", "allow", "other.example"});
+  EXPECT_EQ(instance_.run_script("cat s/a.txt", git()).out, "one\n");
   EXPECT_EQ(instance_.run_script("cat a.txt", redirected).out, "two\n");
 }
 

@@ -6,6 +6,7 @@
 
 #include "shared/text/units.h"
 #include "tests/faults/load.h"
+#include "tests/faults/workspaces.h"
 
 namespace trimus::faults {
 namespace {
@@ -116,7 +117,7 @@ void play(Fleet& fleet, const Plan& plan, History& history) {
 
 // Late reports, fenced runs and a restarted worker's doctor all take a while to clear.
 Census census_at_rest(const Fleet& fleet, const Census& allowed) {
-  for (const Deadline deadline = Clock::now() + kPatienceForRest;; std::this_thread::sleep_for(1s)) {
+  for (const Deadline deadline = Clock::now() + kPatienceForRest;; std::this_thread::sleep_for(200ms)) {
     fleet.require_daemons_alive();
     Census found = take_census(fleet.territory());
     if (excess(found, allowed).empty() || Clock::now() > deadline) return found;
@@ -125,26 +126,35 @@ Census census_at_rest(const Fleet& fleet, const Census& allowed) {
 
 }  // namespace
 
-History run_campaign(const Scale& scale, const fs::path& logs) {
-  const Plan plan = make_plan(scale);
-  Fleet fleet({.workers = scale.workers,
-               .coordinators = scale.coordinators,
-               .containers = true,
-               .coordinator_disk_bytes = 64 * kMiB + scale.tasks * 32 * kKiB,
-               .logs = logs});
-  const std::set<std::string> warm_up = fleet.warm_up();
-  History history{.allowed_when_idle = fleet.allowance()};
-
-  play(fleet, plan, history);
+void finish_history(Fleet& fleet, const std::set<std::string>& warm_up, History& history) {
   history.found_when_idle = census_at_rest(fleet, history.allowed_when_idle);
   // So that nothing is read from memory.
-  for (const std::string& name : coordinator_names(scale.coordinators)) {
-    fleet.inflict({FaultKind::kill, name});
-    fleet.heal({FaultKind::kill, name});
-  }
-  fleet.use_api([&](http::Client& api) { history.tasks = read_store(api, warm_up); });
+  for (const std::string& name : fleet.coordinators()) fleet.inflict({FaultKind::kill, name});
+  history.stored_bytes = fleet.stored_bytes();
+  for (const std::string& name : fleet.coordinators()) fleet.heal({FaultKind::kill, name});
+  fleet.use_api([&](http::Client& api) { history.tasks = read_store(api, warm_up, history.submissions); });
+  fleet.run_client([&](Submitters& submitters) {
+    for (Submitter& submitter : submitters) submitter.direct.set_read_timeout(kPatienceForRest);
+    for (Upload& upload : history.uploads)
+      read_back(submitters.at(static_cast<std::size_t>(upload.submitter)).direct, upload);
+  });
   history.found_when_stopped = fleet.stop();
   history.executions = fleet.executions();
+}
+
+History run_campaign(const Scale& scale, const fs::path& logs) {
+  const Plan plan = make_plan(scale);
+  Fleet fleet(
+      {.workers = scale.workers,
+       .coordinators = scale.coordinators,
+       .containers = true,
+       .coordinator_disk_bytes = 64 * kMiB + scale.tasks * 32 * kKiB + room_for_workspaces(plan.tasks),
+       .logs = logs});
+  fleet.lift_quota();
+  const std::set<std::string> warm_up = fleet.warm_up();
+  History history{.allowed_when_idle = fleet.allowance()};
+  play(fleet, plan, history);
+  finish_history(fleet, warm_up, history);
   return history;
 }
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "tests/faults/history.h"
+#include "tests/faults/fleet.h"
 
 namespace trimus::faults {
 
@@ -10,5 +10,8 @@ namespace trimus::faults {
 // nothing, but throws if a daemon ends by itself or a call gets an answer that no fault explains. Needs root
 // and Docker.
 History run_campaign(const Scale& scale, const std::filesystem::path& logs = {});
+
+// The end of that, for a history that has what the client and the harness saw. It stops the fleet.
+void finish_history(Fleet& fleet, const std::set<std::string>& warm_up, History& history);
 
 }  // namespace trimus::faults

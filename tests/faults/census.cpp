@@ -51,11 +51,21 @@ std::string protocol_of(const fs::path& socket) {
   return name.data();
 }
 
+// A worker keeps what it has finished making there, and bounds it by itself.
+bool is_in_cache(const fs::path& item) {
+  std::error_code gone;
+  return fs::exists(item / ".ready", gone);
+}
+
 void count_descriptors(Census& census, const std::string& host, pid_t pid) {
   std::set<std::string> sockets;  // A client holds each of its connections twice.
+  std::set<std::string> cached;   // A ready checkout keeps its layers open.
   for (const fs::directory_entry& entry : fs::directory_iterator(proc(pid) / "fd")) {
     std::error_code closed;
     std::string target = fs::read_symlink(entry, closed);
+    if (target.ends_with("/layer") && is_in_cache(fs::path(target).parent_path()) &&
+        cached.insert(target).second)
+      continue;
     if (target.starts_with("socket:")) {
       if (!sockets.insert(target).second) continue;
       target = protocol_of(entry);
@@ -70,6 +80,8 @@ void count_descriptors(Census& census, const std::string& host, pid_t pid) {
 void count_files(Census& census, const std::string& host, const fs::path& root, const fs::path& directory) {
   std::error_code gone;
   for (const fs::directory_entry& entry : fs::directory_iterator(directory, gone)) {
+    // The checker holds blobs to their records.
+    if (entry.path().filename() == "trimus.db-blobs" || is_in_cache(entry)) continue;
     count(census, "file", host, entry.path().lexically_relative(root));
     if (entry.is_directory(gone) && !entry.is_symlink(gone)) count_files(census, host, root, entry);
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 
 #include "shared/text/encoding.h"
 #include "tests/faults/task_output.h"
@@ -63,12 +64,6 @@ class Checker {
  private:
   void require(bool holds, const char* rule, const std::string& detail = {}) {
     if (!holds) violations_.push_back({rule, detail.empty() ? subject_ : subject_ + ": " + detail});
-  }
-
-  bool struck(const std::string& host, FaultKind kind, const Span& span) const {
-    return std::ranges::any_of(history_.faults, [&](const InflictedFault& inflicted) {
-      return inflicted.fault.host == host && inflicted.fault.kind == kind && inflicted.span.overlaps(span);
-    });
   }
 
   // TCP doubles its pauses, so a link can stay silent after a cut for as long again.
@@ -183,16 +178,18 @@ class Checker {
       require(subject.finished() && run.ending.exit_code == subject.plan.exit_code &&
                   (run.ending.state == "succeeded") == (subject.plan.exit_code == 0),
               "promise 4: an outcome that the program did not give", describe(run.ending));
-    } else if (run.ending.reason == "worker_restarted" && struck(run.worker, FaultKind::kill, run.span)) {
-      if (!subject.finished() || subject.plan.setting != Setting::sandbox) return;
+    } else if (run.ending.reason == "worker_restarted" &&
+               history_.struck(run.worker, FaultKind::kill, run.span)) {
+      if (!subject.finished() || subject.plan.setting != Setting::sandbox || subject.plan.workspace) return;
       const Span journalling{*subject.execution->finished_at, *subject.execution->finished_at + kJournalLag};
       const Span so_far{run.span.from, journalling.to};
-      require(struck(run.worker, FaultKind::kill, so_far) || struck(run.worker, FaultKind::freeze, so_far),
+      require(history_.struck(run.worker, FaultKind::kill, so_far) ||
+                  history_.struck(run.worker, FaultKind::freeze, so_far),
               "promise 4: a restart lost a result");
     } else {
       const bool was_cancelled = run.ending.reason == "cancelled" && subject.task.cancel_requested;
       const bool had_no_room =
-          run.ending.reason == "disk_full" && struck(run.worker, FaultKind::fill_disk, run.span);
+          run.ending.reason == "disk_full" && history_.struck(run.worker, FaultKind::fill_disk, run.span);
       require(was_cancelled || had_no_room, "promise 4: a run ended without cause", describe(run.ending));
     }
   }
@@ -225,12 +222,12 @@ class Checker {
 
     // A kill loses what the worker had not yet read, and what a full disk had made it keep in memory.
     const Span until_journalled{run.span.from, *subject.execution->written_at + kJournalLag};
-    const bool was_killed = struck(run.worker, FaultKind::kill, {run.span.from, Timestamp::max()});
+    const bool was_killed = history_.struck(run.worker, FaultKind::kill, {run.span.from, Timestamp::max()});
     const bool may_be_short =
-        was_killed &&
-        (struck(run.worker, FaultKind::fill_disk, until_journalled) ||
-         (!came_from_its_program(run.ending) && (struck(run.worker, FaultKind::kill, until_journalled) ||
-                                                 struck(run.worker, FaultKind::freeze, until_journalled))));
+        was_killed && (history_.struck(run.worker, FaultKind::fill_disk, until_journalled) ||
+                       (!came_from_its_program(run.ending) &&
+                        (history_.struck(run.worker, FaultKind::kill, until_journalled) ||
+                         history_.struck(run.worker, FaultKind::freeze, until_journalled))));
     require(may_be_short || (run.out.size >= written.out.size() && run.err.size >= written.err.size()),
             "logs: bytes are missing", detail);
   }
@@ -253,6 +250,10 @@ class Checker {
 
 }  // namespace
 
-std::vector<Violation> check(const History& history) { return Checker(history).run(); }
+std::vector<Violation> check(const History& history) {
+  std::vector<Violation> violations = Checker(history).run();
+  std::ranges::move(check_workspaces(history), std::back_inserter(violations));
+  return violations;
+}
 
 }  // namespace trimus::faults

@@ -12,8 +12,10 @@ struct Violation {
   std::string detail;
 };
 
-// Holds a history to the promises of docs/architecture.md, its logs to what the tasks wrote, and its censuses
-// to what may be there. It looks at nothing else.
+// Holds a history to the promises of docs/architecture.md, its logs and files to what the tasks wrote, and
+// its censuses to what may be there. It looks at nothing else.
 std::vector<Violation> check(const History& history);
+// The part of that which is about uploads, workspaces, results and blobs.
+std::vector<Violation> check_workspaces(const History& history);
 
 }  // namespace trimus::faults

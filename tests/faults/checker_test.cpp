@@ -9,6 +9,7 @@
 #include "shared/os/files.h"
 #include "shared/text/encoding.h"
 #include "tests/faults/task_output.h"
+#include "tests/faults/workspaces.h"
 
 namespace trimus::faults {
 namespace {
@@ -60,6 +61,32 @@ struct Story : History {
     executions.pop_back();
     end_as(old_run().ending);
   }
+  // Both runs then find the files, make their edits and deliver them.
+  void send_files() {
+    const WorkspacePlan plan{.variation = 2, .result_size = 10, .has_artifacts = true};
+    submission().plan.workspace = plan;
+    uploads = {{.sent = digest("layer"), .acknowledged = 5, .found = digest("layer")}};
+    stored_bytes = {.records = {{"large", {"complete", 500, true}}, {"small", {"complete", 5, false, 5}}},
+                    .blobs = {{"large", 500}}};
+    for (Execution& execution : executions) {
+      execution.found = fingerprint(listing_of(files_sent(plan)));
+      execution.edited = true;
+    }
+    for (StoredRun& run : task().runs) {
+      const auto [patch, changes, artifacts] = results_expected(plan, run.id);
+      run.results.files = {{"patch", patch}, {"changes", changes}, {"artifacts", artifacts}};
+    }
+  }
+  std::map<std::string, Listing>& new_files() { return new_run().results.files; }
+  void kill_new_run() {
+    add(FaultKind::kill, "b", during(10s, 14s));
+    end_as({"lost", {}, "worker_restarted"});
+  }
+  void name_patch_as_missing() {
+    new_files().erase("patch");
+    new_files().erase("changes");
+    new_run().results.incomplete["patch"] = "the patch is missing";
+  }
   void shorten_log() {
     new_run().out = digest(output_of("new", kSampleStdoutSize).out.substr(0, kSampleStdoutSize - 1));
   }
@@ -77,10 +104,10 @@ struct Doctoring {
 };
 
 // Through a file, so that a field which is not saved cannot go unnoticed.
-void expect_each_breaks_only_its_rule(const std::vector<Doctoring>& cases) {
+void expect_each_breaks_only_its_rule(const std::vector<Doctoring>& cases, const Story& original = {}) {
   const TemporaryDirectory directory;
   for (const auto& [rule, change] : cases) {
-    Story story;
+    Story story = original;
     change(story);
     story.save(directory.path() / "history.json");
     EXPECT_THAT(rules_broken_by(History::load(directory.path() / "history.json")), ElementsAre(rule));
@@ -241,6 +268,122 @@ TEST(Checker, FindsAnArtifactThatIsMissingOrAnothers) {
       {"artifacts: a success without its file", [&](Story& s) { with_workspace(s).reset(); }},
       {"artifacts: bytes that were not written", [&](Story& s) { with_workspace(s) = "old"; }},
   });
+}
+
+Story story_with_files() {
+  Story story;
+  story.send_files();
+  return story;
+}
+
+TEST(Checker, AcceptsTheGapsInFilesThatTheFaultsExplain) {
+  const std::function<void(Story&)> changes[] = {
+      [](Story&) {},
+      [](Story& s) { s.uploads.push_back({.sent = digest("unfinished"), .acknowledged = 3}); },
+      [](Story& s) { s.kill_new_run(); },
+      [](Story& s) {
+        s.kill_new_run();
+        s.name_patch_as_missing();
+      },
+      [](Story& s) {
+        s.add(FaultKind::fill_disk, "b", during(8s, 20s));
+        s.name_patch_as_missing();
+      },
+      [](Story& s) {
+        s.executions.front().edited = false;
+        s.old_run().results.files = {{"patch", {{"src/0.txt", listed_file("half written")}}}};
+      },
+      [](Story& s) {
+        s.executions.erase(s.executions.begin());
+        s.old_run().out = s.old_run().err = digest("");
+        s.old_run().results.files = {{"patch", {}}};
+      },
+      [](Story& s) { s.stored_bytes.records["large"] = {"receiving", 400, true}; },
+      [](Story& s) { s.stored_bytes.records["removed"] = {"discarded", 400, true}; },
+  };
+  for (const auto& change : changes) {
+    Story story = story_with_files();
+    change(story);
+    EXPECT_THAT(rules_broken_by(story), IsEmpty()) << "change " << &change - changes;
+  }
+}
+
+TEST(Checker, FindsAnUploadThatWasAcknowledgedAndNotKept) {
+  const char* not_whole = "uploads: an acknowledged upload is not whole";
+  expect_each_breaks_only_its_rule(
+      {
+          {not_whole, [](Story& s) { s.uploads.front().found = digest(""); }},
+          {not_whole, [](Story& s) { s.uploads.front().found = digest("later"); }},
+          {"uploads: an acknowledged part is gone", [](Story& s) { s.uploads.front().went_back = true; }},
+      },
+      story_with_files());
+}
+
+TEST(Checker, FindsARunThatWasGivenOtherFiles) {
+  const char* other = "workspaces: a run found other files than were sent";
+  const auto find = [](Story& s, const std::string& path, const std::string& what) {
+    Listing found = listing_of(files_sent(s.submission().plan.workspace.value()));
+    found[path] = what;
+    s.executions.back().found = fingerprint(found);
+  };
+  expect_each_breaks_only_its_rule(
+      {
+          {other, [&](Story& s) { find(s, "ignored", kListedDirectory); }},
+          {other,
+           [&](Story& s) { find(s, "src/1.txt", s.old_run().results.files["patch"].at("src/1.txt")); }},
+          {other, [](Story& s) { s.executions.back().found = fingerprint(listing_of(files_sent({}))); }},
+          {"workspaces: a run could not edit its files",
+           [](Story& s) { s.executions.back().edited = false; }},
+      },
+      story_with_files());
+}
+
+TEST(Checker, FindsAnEditThatWasLostOrMadeUp) {
+  const char* made_up = "results: a change that the run did not make";
+  const char* lost = "results: an edit was lost in silence";
+  const char* no_cause = "results: an edit is missing without cause";
+  expect_each_breaks_only_its_rule(
+      {
+          {made_up, [](Story& s) { s.new_files()["patch"] = s.old_run().results.files["patch"]; }},
+          {made_up, [](Story& s) { s.new_files()["artifacts"] = s.old_run().results.files["artifacts"]; }},
+          {made_up, [](Story& s) { s.new_files()["changes"]["ignored"] = kListedDirectory; }},
+          // As if half a checkout had been taken for the run's work.
+          {made_up,
+           [](Story& s) {
+             s.executions.front() = {"task", "old", during(100ms, 21s)};
+             s.old_run().results.files = {{"patch", {{"src/2.txt", kListedAbsent}}}};
+           }},
+          {lost, [](Story& s) { s.new_files().erase("patch"); }},
+          {lost, [](Story& s) { s.new_files().erase("artifacts"); }},
+          {lost, [](Story& s) { s.new_files()["changes"].erase("empty"); }},
+          {lost, [](Story& s) { s.old_run().results = {}; }},
+          {lost,
+           [](Story& s) {
+             s.kill_new_run();
+             s.name_patch_as_missing();
+             s.new_files().erase("artifacts");
+           }},
+          {no_cause, [](Story& s) { s.name_patch_as_missing(); }},
+          {no_cause,
+           [](Story& s) {
+             s.add(FaultKind::kill, "b", during(13s, 14s));
+             s.name_patch_as_missing();
+           }},
+      },
+      story_with_files());
+}
+
+TEST(Checker, FindsABlobOrARecordThatLacksTheOther) {
+  const char* no_bytes = "blobs: a record without its bytes";
+  expect_each_breaks_only_its_rule(
+      {
+          {"blobs: a blob without its record", [](Story& s) { s.stored_bytes.records.erase("large"); }},
+          {no_bytes, [](Story& s) { s.stored_bytes.blobs.clear(); }},
+          {no_bytes, [](Story& s) { ++s.stored_bytes.blobs["large"]; }},
+          {no_bytes, [](Story& s) { s.stored_bytes.records["large"] = {"receiving", 501, true}; }},
+          {no_bytes, [](Story& s) { s.stored_bytes.records["small"].bytes_in_rows = 0; }},
+      },
+      story_with_files());
 }
 
 }  // namespace

@@ -9,6 +9,9 @@
 #include "shared/os/system_error.h"
 #include "shared/text/encoding.h"
 #include "shared/text/units.h"
+#include "tests/faults/stored_bytes.h"
+#include "tests/faults/uploader.h"
+#include "tests/faults/workspaces.h"
 #include "tests/support/test_image.h"
 
 namespace trimus::faults {
@@ -18,9 +21,15 @@ using namespace std::chrono_literals;
 using test::must_run;
 
 constexpr int kWorkersWithContainers = 2;
-// A claim, a heartbeat, a renewal, four senders, and one that is being replaced.
-constexpr std::size_t kMostConnections = 8;
-constexpr std::size_t kStoreConnections = 5;
+// A claim, a heartbeat, a renewal, a trickle, four senders, and one that is being replaced.
+constexpr std::size_t kMostConnections = 9;
+constexpr std::size_t kFurtherReaders = 12;
+constexpr std::size_t kStoreConnections = 5 + kFurtherReaders;
+constexpr std::size_t kBlobConnections = 4;
+// Room for the largest workspace in every slot, beside a cache that is small enough to evict.
+constexpr std::uint64_t kWorkerDiskBytes = 256 * kMiB;
+constexpr std::uint64_t kWorkerCacheBytes = 16 * kMiB;
+constexpr std::uint64_t kInodes = 20'000;
 
 std::size_t occurrences(const std::string& text, std::string_view phrase) {
   std::size_t count = 0;
@@ -48,6 +57,8 @@ Fleet::Fleet(FleetOptions options) : options_(std::move(options)) {
   Site& client = add_site(kClient);
   start_coordinators();
   client.tap.emplace(client.network, "/v1/companies/default/", api_);
+  for (tokens_ = {api_.bearer_token}; std::ssize(tokens_) < kSubmitters;)
+    tokens_.push_back(post("/v1/tokens", {{"role", "member"}}).at("secret"));
 
   if (options_.containers) {
     sweeper_.watch_worker(sweeper_.marker(), true);
@@ -97,10 +108,14 @@ void Fleet::start_coordinators() {
         {{"DATABASE_URL", database_->url()}, {"TRIMUS_ENCRYPTION_KEY", to_hex(random_bytes(32))}});
     sites_.try_emplace(kDatabase);
   }
-  for (const std::string& name : coordinator_names(options_.coordinators)) {
+  test::Arguments flags;
+  if (options_.short_leases) {
+    flags = {"--lease-seconds", std::to_string(kLease.count()), "--lost-after-seconds",
+             std::to_string(kLostAfter.count())};
+  }
+  for (const std::string& name : coordinators()) {
     sites_[name].coordinator = &instances_.emplace_back(
-        test::InstanceOptions{.serve_flags = {"--lease-seconds", std::to_string(kLease.count()),
-                                              "--lost-after-seconds", std::to_string(kLostAfter.count())},
+        test::InstanceOptions{.serve_flags = flags,
                               .listen = fmt::format("{}:{}", centre.address, 7443 + instances_.size()),
                               .network = &centre.network,
                               .environment = environment,
@@ -109,7 +124,7 @@ void Fleet::start_coordinators() {
   test::Instance& first = instances_.front();
   if (!postgres_) {
     first.coordinator().kill_and_wait();
-    disks_.try_emplace(kCoordinator, first.state(), options_.coordinator_disk_bytes);
+    disks_.try_emplace(kCoordinator, first.state(), options_.coordinator_disk_bytes, kInodes);
     first.start_coordinator();
   }
   api_ = first.api_options();
@@ -125,6 +140,7 @@ void Fleet::enrol_worker(int index) {
   std::string config = fmt::format(
       "slots = {}\ntags = ['{}']\ngrace_seconds = 1\nvolumes.ledger = {{ path = '{}', writable = true }}\n",
       options_.slots, host, volume().native());
+  config += fmt::format("workspaces.max_cache_size = {}\n", kWorkerCacheBytes);
   config += has_containers ? fmt::format(
                                  "adapters = ['sandbox', 'docker']\n"
                                  "docker = {{ images = ['{}'], networks = ['none'] }}\n",
@@ -142,7 +158,7 @@ void Fleet::enrol_worker(int index) {
   Json identity = parse_json(read_file(identity_file));
   site.worker_id = identity.at("worker");
   sweeper_.watch_worker(site.worker_id, has_containers);
-  if (is_tapped(index)) {
+  if (options_.taps && is_tapped(index)) {
     const http::TlsIdentity tls{identity.at("certificate_pem"), identity.at("key_pem")};
     const std::vector<http::Url> urls = http::Urls::parse(identity.at("url").get<std::string>()).all;
     site.tap.emplace(site.network, "/v1/worker/",
@@ -156,7 +172,7 @@ void Fleet::enrol_worker(int index) {
   }
   // Docker cannot see our mounts, and must find what else a worker gives it from there.
   const fs::path home = site.worker->home();
-  disks_.try_emplace(host, has_containers ? home / "worker/journal" : home, 64 * kMiB);
+  disks_.try_emplace(host, has_containers ? home / "worker/journal" : home, kWorkerDiskBytes, kInodes);
 }
 
 test::BackgroundProcess& Fleet::process(const std::string& host) const {
@@ -253,17 +269,19 @@ void Fleet::require_daemons_alive() const {
 }
 
 Json Fleet::request_for(const TaskPlan& plan) const {
-  const test::Arguments command{"/volumes/ledger/task",
-                                sweeper_.marker(),
-                                std::to_string(plan.length.count()),
-                                std::to_string(plan.stdout_size),
-                                plan.exit_code ? std::to_string(*plan.exit_code) : "never",
-                                plan.leaves_straggler ? "true" : "false"};
+  test::Arguments command{"/volumes/ledger/task",
+                          sweeper_.marker(),
+                          std::to_string(plan.length.count()),
+                          std::to_string(plan.stdout_size),
+                          plan.exit_code ? std::to_string(*plan.exit_code) : "never",
+                          plan.leaves_straggler ? "true" : "false"};
+  if (plan.workspace) command.push_back(std::to_string(plan.workspace->result_size));
   Json request{{"max_attempts", plan.max_attempts},
                {"volumes", {"ledger"}},
                {"adapter_config", {{"command", command}}}};
   if (plan.setting == Setting::container) request["adapter_config"]["image"] = image();
   if (plan.setting == Setting::workspace) request["artifacts"] = {"artifact"};
+  if (plan.workspace && plan.workspace->has_artifacts) request["artifacts"] = {kArtifactPattern};
   return request;
 }
 
@@ -288,25 +306,44 @@ Json Fleet::post(const std::string& path, const Json& body) const {
   return reply;
 }
 
-void Fleet::run_client(const std::function<void(http::Client&, http::Client&)>& client) const {
+void Fleet::run_client(const std::function<void(Submitters&)>& client) const {
   const Site& site = sites_.at(kClient);
-  const auto impatient = [](http::ClientOptions options) {
-    options.read_timeout = 2s;  // So that a repeat can meet its original in a coordinator that thaws.
-    return options;
-  };
   site.network.run_inside([&] {
-    http::Client tapped(impatient(site.tap->entrance()));
-    http::Client direct(impatient(api_));
-    client(tapped, direct);
+    Submitters submitters;
+    for (const std::string& token : tokens_) {
+      const auto impatient = [&](http::ClientOptions options) {
+        options.bearer_token = token;
+        options.read_timeout = 2s;  // So that a repeat can meet its original in a coordinator that thaws.
+        return options;
+      };
+      submitters.emplace_back(impatient(site.tap->entrance()), impatient(api_));
+    }
+    client(submitters);
   });
 }
 
+void Fleet::lift_quota() const {
+  instances_.front().must({"company", "update", "default", "--storage", "none"});
+}
+
+StoredBytes Fleet::stored_bytes() const {
+  return database_ ? read_stored_bytes(*database_) : read_stored_bytes(instances_.front().state());
+}
+
 std::set<std::string> Fleet::warm_up() const {
+  const WorkspacePlan files{.project = -1};
+  const TaskPlan sorts[] = {{},
+                            {.workspace = files},
+                            {.setting = Setting::workspace},
+                            {.setting = Setting::container},
+                            {.setting = Setting::container, .workspace = files}};
   std::set<std::string> tasks;
   for (int i = 0; i < options_.workers; ++i) {
-    for (const Setting setting : {Setting::sandbox, Setting::workspace, Setting::container}) {
-      if (setting == Setting::container && (!image_ || i >= kWorkersWithContainers)) continue;
-      Json request = request_for({.setting = setting});
+    for (const TaskPlan& plan : sorts) {
+      if (plan.setting == Setting::container && (!image_ || i >= kWorkersWithContainers)) continue;
+      Json request = request_for(plan);
+      if (plan.workspace)
+        use_api([&](http::Client& api) { request["workspace"] = Uploader().send(api, *plan.workspace); });
       request["tags"] = {worker_name(i)};
       const std::string id = post(kTasksPath, request).at("id");
       const Json task = get(fmt::format("{}/{}", kTasksPath, id), {{"wait", "60"}});
@@ -339,9 +376,15 @@ Census Fleet::allowance() const {
   // Pools grow under load, up to a bound.
   for (const auto& [host, site] : sites_) {
     census[fmt::format("descriptor of {}: TCP", host)] +=
-        kMostConnections * (site.coordinator != nullptr ? static_cast<std::size_t>(options_.workers) + 1 : 1);
+        kMostConnections *
+        (site.coordinator != nullptr ? static_cast<std::size_t>(options_.workers) + kSubmitters : 1);
+    if (postgres_ && site.coordinator != nullptr)
+      census[fmt::format("descriptor of {}: UNIX-STREAM", host)] += kBlobConnections + kFurtherReaders;
   }
-  census["descriptor of coordinator: trimus.db-wal"] = kStoreConnections;
+  for (const char* file : {"trimus.db", "trimus.db-wal"})
+    census[fmt::format("descriptor of coordinator: {}", file)] = kStoreConnections;
+  // Retention's first round makes it, which may come after this count.
+  census["file of coordinator: trimus.db-reserve"] = 1;
   return census;
 }
 
@@ -352,9 +395,9 @@ Census Fleet::stop() {
     sites_.at(host).is_killed = true;
   };
   for (int i = 0; i < options_.workers; ++i) stop_daemon(worker_name(i));
-  for (const std::string& name : coordinator_names(options_.coordinators)) stop_daemon(name);
+  for (const std::string& name : coordinators()) stop_daemon(name);
   Territory rest = territory();
-  for (const std::string& name : coordinator_names(options_.coordinators)) rest.directories.erase(name);
+  for (const std::string& name : coordinators()) rest.directories.erase(name);
   for (const auto& [host, id] : rest.worker_ids) rest.directories.at(host) /= "worker/journal";
   return take_census(rest);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <list>
 #include <map>
@@ -24,7 +25,19 @@ struct FleetOptions {
   bool containers = false;  // On the first two workers.
   std::uint64_t coordinator_disk_bytes = std::uint64_t{64} << 20U;
   std::filesystem::path logs;  // If given, it gets the daemons' logs at the end.
+  bool taps = true;            // Without them, every worker has a direct connection.
+  bool short_leases = true;
 };
+
+// One submitter's connections. The first passes the tap, and takes only submissions.
+struct Submitter {
+  Submitter(const http::ClientOptions& to_tap, const http::ClientOptions& to_coordinator)
+      : tapped(to_tap), direct(to_coordinator) {}
+
+  http::Client tapped;
+  http::Client direct;
+};
+using Submitters = std::deque<Submitter>;
 
 // A real coordinator, real workers and a place for a client, each in a network namespace of its own, and the
 // means to do them harm. Each daemon keeps its state on a small disk. Needs root, makes this process a
@@ -42,9 +55,10 @@ class Fleet {
   // Throws if a daemon has ended that was not killed.
   void require_daemons_alive() const;
 
+  // Without its `workspace`, which an Uploader gives.
   Json request_for(const TaskPlan& plan) const;
   std::vector<Execution> executions() const;
-  // The next task program to start then writes nothing, and does not end, until it is released.
+  // The next task program to start then edits its workspace, and does no more until it is released.
   void hold_next_program() const { replace_file(volume() / "hold", ""); }
   void release_program() const { replace_file(volume() / "release", ""); }
 
@@ -53,9 +67,13 @@ class Fleet {
   Json get(const std::string& path, const http::Query& query = {}) const;
   Json post(const std::string& path, const Json& body) const;
 
-  // Any thread may run `client` in the client's place. Its first connection passes the tap, and takes only
-  // submissions. The second is direct.
-  void run_client(const std::function<void(http::Client&, http::Client&)>& client) const;
+  // Any thread may run `client` in the client's place.
+  void run_client(const std::function<void(Submitters&)>& client) const;
+
+  // So that all of the coordinator's disk can be used.
+  void lift_quota() const;
+  // Every coordinator must have been killed.
+  StoredBytes stored_bytes() const;
 
   // Runs each sort of task on each worker, since a worker makes some things on first use. Returns the tasks.
   std::set<std::string> warm_up() const;
@@ -66,6 +84,7 @@ class Fleet {
 
   test::BackgroundProcess& process(const std::string& host) const;
   Territory territory() const;
+  std::vector<std::string> coordinators() const { return coordinator_names(options_.coordinators); }
   const std::string& image() const { return image_.value(); }
 
  private:
@@ -102,6 +121,7 @@ class Fleet {
   std::list<test::Instance> instances_;
   std::map<std::string, test::SmallDisk> disks_;
   http::ClientOptions api_;
+  std::vector<std::string> tokens_;  // By submitter.
 };
 
 }  // namespace trimus::faults

@@ -43,6 +43,9 @@ TEST_F(HarnessSerial, AShortRunUnderEveryKindOfFaultBreaksNoPromise) {
   }
   EXPECT_THAT(bitten, testing::IsSupersetOf({Part::disk, Part::link, Part::tap})) << summarise(history);
 
+  EXPECT_GE(std::ranges::count(history.executions, true, &Execution::edited), 80) << summarise(history);
+  EXPECT_GE(history.stored_bytes.blobs.size(), 10U) << summarise(history);
+
   // The checker is as strict with a real history as with a small one.
   history.executions.push_back(history.executions.at(400));
   EXPECT_THAT(check(history), Contains(testing::Field(&Violation::rule, "promise 2: a run started twice")));
@@ -56,6 +59,7 @@ TEST_F(HarnessSerial, KillingThreeCoordinatorsInTurnAndCrashingTheirDatabaseBrea
   const auto tallies = tally_faults(history);
   EXPECT_GE(tallies.at("kill coordinator").bit, 4U) << summarise(history);
   EXPECT_GE(tallies.at("kill database").bit, 1U) << summarise(history);
+  EXPECT_GE(history.stored_bytes.blobs.size(), 5U) << summarise(history);
 }
 
 TEST_F(Harness, TheCensusFindsEachKindOfPlantedLeakAndTheSweeperRemovesThem) {
@@ -77,11 +81,16 @@ TEST_F(Harness, TheCensusFindsEachKindOfPlantedLeakAndTheSweeperRemovesThem) {
   fs::create_directory(cgroup);
   const UniqueFd file =
       open_file(territory.directories.at("worker-0") / "worker/journal/stray", O_RDWR | O_CREAT);
+  const fs::path workspaces = territory.directories.at("worker-0") / "worker/workspaces";
+  fs::create_directories(workspaces / "default/0123456789abcdef");
+  fs::create_directories(workspaces / ".cache/default/half-made");
 
   const std::vector<std::string> leaks = excess(take_census(territory), before);
-  for (const char* leak : {"process of the fleet: sh (1,", "container of worker-0", "volume of worker-0",
-                           "cgroup of worker-0", "file of worker-0: worker/journal/stray",
-                           "file of TMPDIR: orphan", "descriptor of the test: stray"}) {
+  for (const char* leak :
+       {"process of the fleet: sh (1,", "container of worker-0", "volume of worker-0", "cgroup of worker-0",
+        "file of worker-0: worker/journal/stray", "file of worker-0: worker/workspaces/default/* ",
+        "file of worker-0: worker/workspaces/.cache/default/half-made", "file of TMPDIR: orphan",
+        "descriptor of the test: stray"}) {
     EXPECT_THAT(leaks, Contains(StartsWith(leak)));
   }
   EXPECT_TRUE(eventually([&] { return take_census(territory)["process of the fleet: sleep"] == 2; }));

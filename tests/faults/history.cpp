@@ -1,5 +1,6 @@
 #include "tests/faults/history.h"
 
+#include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
@@ -50,20 +51,33 @@ struct adl_serializer<trimus::faults::FaultKind> {
 
 namespace trimus::faults {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkspacePlan, submitter, project, bulk_size, variation, result_size,
+                                   has_artifacts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskPlan, setting, max_attempts, length, stdout_size, exit_code,
-                                   leaves_straggler, cancel_after, repeat_after)
+                                   leaves_straggler, cancel_after, repeat_after, workspace)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, kind, host)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Span, from, to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, state, exit_code, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Submission, plan, acknowledged_ids, other_content_was_accepted,
                                    cancel_was_acknowledged, first_seen_ending)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Execution, task, run, life, finished_at, written_at, saved_artifact)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Execution, task, run, life, finished_at, written_at, saved_artifact, found,
+                                   edited)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InflictedFault, fault, span, bites)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Digest, size, sha256)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredRun, id, worker, ending, span, out, err, artifact)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Upload, submitter, sent, acknowledged, went_back, found)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredResults, files, incomplete)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredRun, id, worker, ending, span, out, err, artifact, results)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredTask, id, key, ending, cancel_requested, runs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(History, submissions, refusals, executions, faults, tasks,
-                                   allowed_when_idle, found_when_idle, found_when_stopped)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileRecord, state, received, is_in_blob, bytes_in_rows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredBytes, records, blobs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(History, submissions, refusals, uploads, executions, faults, tasks,
+                                   stored_bytes, allowed_when_idle, found_when_idle, found_when_stopped)
+
+bool History::struck(const std::string& host, FaultKind kind, const Span& span) const {
+  return std::ranges::any_of(faults, [&](const InflictedFault& inflicted) {
+    return inflicted.fault.host == host && inflicted.fault.kind == kind && inflicted.span.overlaps(span);
+  });
+}
 
 History History::load(const fs::path& file) { return parse_json(read_file(file, kGiB)).get<History>(); }
 
@@ -85,6 +99,8 @@ std::vector<Execution> read_ledger(const fs::path& file) {
     Execution& execution = executions.at(latest.at(run));
     execution.life.to = std::max(execution.life.to, at);
     if (event == "saved") execution.saved_artifact = true;
+    if (event.starts_with("found=")) execution.found = event.substr(event.find('=') + 1);
+    if (event == "edited") execution.edited = true;
     if (event == "written") execution.written_at = at;
     if (event == "finish") execution.finished_at = at;
   }

@@ -8,6 +8,7 @@
 
 #include "shared/time/clock.h"
 #include "tests/faults/census.h"
+#include "tests/faults/listing.h"
 #include "tests/faults/plan.h"
 
 // All that was seen of a fault run, from four sides: the client, the tasks themselves, the harness, and at
@@ -47,6 +48,8 @@ struct Execution {
   std::optional<Timestamp> finished_at;
   std::optional<Timestamp> written_at;  // All of its output.
   bool saved_artifact = false;
+  std::optional<std::string> found;  // The fingerprint of the workspace that it was given.
+  bool edited = false;               // It has made all its edits there.
 };
 
 struct InflictedFault {
@@ -59,6 +62,23 @@ struct InflictedFault {
 struct Digest {
   std::size_t size = 0;
   std::string sha256;
+
+  bool operator==(const Digest&) const = default;
+};
+
+// One layer of one submitter.
+struct Upload {
+  int submitter = 0;
+  Digest sent;
+  std::size_t acknowledged = 0;  // The most bytes that any reply counted.
+  bool went_back = false;        // A later reply counted fewer.
+  Digest found;                  // At the end.
+};
+
+// What a run left of a workspace that was sent.
+struct StoredResults {
+  std::map<std::string, Listing> files;           // By kind.
+  std::map<std::string, std::string> incomplete;  // A message, by part.
 };
 
 struct StoredRun {
@@ -69,6 +89,7 @@ struct StoredRun {
   Digest out;
   Digest err;
   std::optional<std::string> artifact;  // Its content.
+  StoredResults results;
 };
 
 struct StoredTask {
@@ -79,15 +100,32 @@ struct StoredTask {
   std::vector<StoredRun> runs;
 };
 
+struct FileRecord {
+  std::string state;
+  std::uint64_t received = 0;
+  bool is_in_blob = false;
+  std::uint64_t bytes_in_rows = 0;
+};
+
+// Both are by the file's id.
+struct StoredBytes {
+  std::map<std::string, FileRecord> records;
+  std::map<std::string, std::uint64_t> blobs;  // Their sizes.
+};
+
 struct History {
   std::map<std::string, Submission> submissions;
   std::vector<Span> refusals;  // Calls that the coordinator refused because it could not use its store.
+  std::vector<Upload> uploads;
   std::vector<Execution> executions;
   std::vector<InflictedFault> faults;
   std::vector<StoredTask> tasks;  // Read from a coordinator that was killed and started once more.
+  StoredBytes stored_bytes;       // Read before that start, which would tidy up.
   Census allowed_when_idle;
   Census found_when_idle;
   Census found_when_stopped;
+
+  bool struck(const std::string& host, FaultKind kind, const Span& span) const;
 
   static History load(const std::filesystem::path& file);
   void save(const std::filesystem::path& file) const;

@@ -7,6 +7,7 @@
 #include "shared/archive/reader.h"
 #include "shared/text/encoding.h"
 #include "shared/text/units.h"
+#include "tests/faults/stored_results.h"
 
 namespace trimus::faults {
 namespace {
@@ -49,7 +50,8 @@ std::optional<std::string> read_artifact(http::Client& api, const std::string& t
   return content;
 }
 
-StoredRun read_run(http::Client& api, const std::string& task, const Json& run) {
+StoredRun read_run(http::Client& api, const std::string& task, const Json& run,
+                   const std::optional<WorkspacePlan>& workspace) {
   std::map<std::string, std::string> streams;
   http::Query query{{"attempt", to_text(run.at("attempt"))}};
   for (;;) {
@@ -69,14 +71,15 @@ StoredRun read_run(http::Client& api, const std::string& task, const Json& run) 
           .span = {time(run.at("started_at")), time(run.at("ended_at"))},
           .out = digest(streams["stdout"]),
           .err = digest(streams["stderr"]),
-          .artifact = read_artifact(api, task, run)};
+          .artifact = workspace ? std::nullopt : read_artifact(api, task, run),
+          .results = workspace ? read_results(api, path_of(task), run, *workspace) : StoredResults()};
 }
 
 }  // namespace
 
 Load::Load(const Fleet& fleet, const std::vector<TaskPlan>& plans)
     : fleet_(fleet), plans_(plans), thread_(std::async(std::launch::async, [this] {
-        fleet_.run_client([this](http::Client& tapped, http::Client& direct) { run(tapped, direct); });
+        fleet_.run_client([this](Submitters& submitters) { run(submitters); });
       })) {}
 
 bool Load::is_done() const { return thread_.wait_for(0s) == std::future_status::ready; }
@@ -86,19 +89,20 @@ void Load::record_in(History& history) {
   thread_.get();
   history.submissions = std::move(submissions_);
   history.refusals = std::move(refusals_);
+  history.uploads = uploader_.record();
 }
 
-void Load::run(http::Client& tapped, http::Client& direct) {
+void Load::run(Submitters& submitters) {
   for (Deadline next_look = Clock::now(); !stopping_ && (ended_ < plans_.size() || !errands_.empty());) {
     try {
       if (Clock::now() >= next_look) {
-        look_for_endings(direct);
+        look_for_endings(submitters.front().direct);
         next_look = Clock::now() + kLookInterval;
       } else if (!errands_.empty() && errands_.begin()->first <= Clock::now()) {
         errands_.begin()->second();
         errands_.erase(errands_.begin());
       } else if (submitted_ < allowed_ && open_keys_.size() < kMostOpen) {
-        submit_next(tapped, direct);
+        submit_next(submitters);
       } else {
         std::this_thread::sleep_for(10ms);
       }
@@ -124,12 +128,17 @@ Json Load::write(http::Client& client, const std::string& path, const Json& body
 Json Load::request_for(const std::string& key) const {
   Json request = fleet_.request_for(submissions_.at(key).plan);
   request["idempotency_key"] = key;
+  if (workspaces_.contains(key)) request["workspace"] = workspaces_.at(key);
   return request;
 }
 
-void Load::submit_next(http::Client& tapped, http::Client& direct) {
+void Load::submit_next(Submitters& submitters) {
   const std::string key = std::to_string(submitted_);
   const TaskPlan& plan = plans_.at(submitted_);
+  Submitter& submitter = submitters.at(static_cast<std::size_t>(plan.submitter()));
+  http::Client& tapped = submitter.tapped;
+  http::Client& direct = submitter.direct;
+  if (plan.workspace) workspaces_.insert_or_assign(key, uploader_.send(direct, *plan.workspace));
   Submission& submission = submissions_.try_emplace(key, Submission{plan}).first->second;
   const std::string id = write(tapped, kTasksPath, request_for(key)).at("id");
   submission.acknowledged_ids.push_back(id);
@@ -172,7 +181,8 @@ void Load::look_for_endings(http::Client& direct) {
   }
 }
 
-std::vector<StoredTask> read_store(http::Client& api, const std::set<std::string>& except) {
+std::vector<StoredTask> read_store(http::Client& api, const std::set<std::string>& except,
+                                   const std::map<std::string, Submission>& submissions) {
   std::vector<StoredTask> tasks;
   for (const std::string& id : list_ids(api, {})) {
     if (except.contains(id)) continue;
@@ -181,7 +191,8 @@ std::vector<StoredTask> read_store(http::Client& api, const std::set<std::string
                       .key = task.at("spec").value("idempotency_key", ""),
                       .ending = ending_of(task),
                       .cancel_requested = task.at("cancel_requested")};
-    for (const Json& run : task.at("runs")) stored.runs.push_back(read_run(api, id, run));
+    const TaskPlan plan = submissions.contains(stored.key) ? submissions.at(stored.key).plan : TaskPlan();
+    for (const Json& run : task.at("runs")) stored.runs.push_back(read_run(api, id, run, plan.workspace));
     tasks.push_back(std::move(stored));
   }
   return tasks;

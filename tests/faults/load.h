@@ -8,11 +8,12 @@
 #include <string>
 
 #include "tests/faults/fleet.h"
+#include "tests/faults/uploader.h"
 
 namespace trimus::faults {
 
-// The client of a fault run, on a thread of its own. It submits, repeats and cancels as planned, tries every
-// call again until it is answered, and notes how it first sees each task end.
+// The client of a fault run, on a thread of its own. It uploads, submits, repeats and cancels as planned,
+// tries every call again until it is answered, and notes how it first sees each task end.
 class Load {
  public:
   Load(const Fleet& fleet, const std::vector<TaskPlan>& plans);
@@ -28,8 +29,8 @@ class Load {
   void record_in(History& history);
 
  private:
-  void run(http::Client& tapped, http::Client& direct);
-  void submit_next(http::Client& tapped, http::Client& direct);
+  void run(Submitters& submitters);
+  void submit_next(Submitters& submitters);
   void repeat(http::Client& tapped, const std::string& key);
   void look_for_endings(http::Client& direct);
   Json request_for(const std::string& key) const;
@@ -40,6 +41,8 @@ class Load {
   const std::vector<TaskPlan>& plans_;
   std::map<std::string, Submission> submissions_;
   std::vector<Span> refusals_;
+  Uploader uploader_;
+  std::map<std::string, Json> workspaces_;        // By key.
   std::map<std::string, std::string> open_keys_;  // By the id of a task that has not been seen to end.
   std::multimap<Deadline, std::function<void()>> errands_;
   std::atomic<std::size_t> allowed_ = 0;
@@ -49,7 +52,9 @@ class Load {
   std::future<void> thread_;
 };
 
-// Every task that the coordinator has, with its runs and their logs.
-std::vector<StoredTask> read_store(http::Client& api, const std::set<std::string>& except);
+// Every task that the coordinator has, with its runs and their logs, and the results of those among
+// `submissions` that were sent files.
+std::vector<StoredTask> read_store(http::Client& api, const std::set<std::string>& except,
+                                   const std::map<std::string, Submission>& submissions = {});
 
 }  // namespace trimus::faults

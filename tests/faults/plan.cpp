@@ -31,6 +31,26 @@ TaskPlan draw_task(test::SeededDice& dice) {
   return task;
 }
 
+// New projects come up all through the run, so there is always something to upload.
+WorkspacePlan draw_workspace(test::SeededDice& dice, std::size_t task_number) {
+  constexpr std::size_t kTasksPerProject = 100;
+  // A row, a blob, and a blob in several parts.
+  constexpr std::size_t kSmall = 2 * kKiB;
+  constexpr std::size_t kMedium = 300 * kKiB;
+  constexpr std::size_t kLarge = 9 * kMiB / 2;
+  const int project = static_cast<int>(task_number / kTasksPerProject) + dice.from(0, 2);
+  return {.submitter = (project + (dice.chance(20) ? 1 : 0)) % kSubmitters,
+          .project = project,
+          .bulk_size = project % 8 == 3   ? kLarge
+                       : project % 2 == 1 ? kMedium
+                                          : 0,
+          .variation = dice.from(0, 9),
+          .result_size = dice.chance(2)    ? kLarge
+                         : dice.chance(10) ? kMedium
+                                           : dice.below(kSmall),
+          .has_artifacts = dice.chance(40)};
+}
+
 // A fault's host is left empty where it is for some worker.
 std::vector<Fault> shuffled_deck(test::SeededDice& dice, int coordinators) {
   using enum FaultKind;
@@ -96,6 +116,13 @@ Plan make_plan(const Scale& scale) {
   test::SeededDice dice(scale.seed);
   Plan plan;
   while (plan.tasks.size() < scale.tasks) plan.tasks.push_back(draw_task(dice));
+  test::SeededDice workspace_dice(~scale.seed);
+  for (std::size_t i = 0; i < plan.tasks.size(); ++i) {
+    TaskPlan& task = plan.tasks[i];
+    // Mostly those that last long enough to meet a fault.
+    if (task.setting != Setting::workspace && workspace_dice.chance(task.length >= 100ms ? 35 : 6))
+      task.workspace = draw_workspace(workspace_dice, i);
+  }
 
   std::vector<Fault> deck;
   const std::size_t spacing = scale.tasks / (scale.faults + 1);

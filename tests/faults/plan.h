@@ -15,6 +15,18 @@ using std::chrono::milliseconds;
 
 enum class Setting { sandbox, workspace, container };
 
+inline constexpr int kSubmitters = 3;  // The first is the operator, and the others are members.
+
+// Files that a task is sent as layers, and edits. See workspaces.h.
+struct WorkspacePlan {
+  int submitter = 0;
+  int project = 0;            // Decides the first layer.
+  std::size_t bulk_size = 0;  // The same for all tasks of a project.
+  int variation = 0;          // Decides the difference.
+  std::size_t result_size = 0;
+  bool has_artifacts = false;  // The result is then an artifact, and else in the patch.
+};
+
 struct TaskPlan {
   Setting setting = Setting::sandbox;
   int max_attempts = 1;
@@ -25,6 +37,9 @@ struct TaskPlan {
   // These count from its submission.
   std::optional<milliseconds> cancel_after;
   std::optional<milliseconds> repeat_after;  // Its key is used again, with the same content and with other.
+  std::optional<WorkspacePlan> workspace;    // Never with Setting::workspace, which is an empty one.
+
+  int submitter() const { return workspace ? workspace->submitter : 0; }
 };
 
 enum class FaultKind {

@@ -88,17 +88,17 @@ TEST_F(Scenario, TheReplyToAClaimIsLostAndTheTaskStillRunsOnce) {
   expect_it_runs_once_despite(FaultKind::drop_claim_reply);
 }
 
-TEST_F(Scenario, TheReplyToAReportThatCarriedAClaimIsLostAndBothTasksRunOnce) {
+TEST_F(Scenario, TheReplyToAReportThatStartsTheNextTaskIsLostAndBothTasksRunOnce) {
   fleet_.emplace(FleetOptions{.slots = 1});
   fleet_->hold_next_program();
   submit({.max_attempts = 3});
   ASSERT_TRUE(has_started(1));
   const std::string next = fleet_->post(kTasksPath, request_for({.max_attempts = 3}, "next")).at("id");
-  inflict(FaultKind::drop_claim_reply, kA);
+  inflict(FaultKind::drop_confirm_reply, kA);
   fleet_->release_program();
 
   fleet_->get(kTasksPath + "/" + next, {{"wait", "60"}});
-  EXPECT_EQ(fleet_->bites({FaultKind::drop_claim_reply, kA}), 1U);
+  EXPECT_EQ(fleet_->bites({FaultKind::drop_confirm_reply, kA}), 1U);
   for (const StoredTask& task : stored_tasks()) {
     ASSERT_THAT(task.runs, SizeIs(1));
     expect_success_with_whole_log(task.runs[0], kA);
@@ -221,6 +221,24 @@ TEST_F(Scenario, TheCoordinatorsDiskIsFullAndNoUnsavedSubmitIsAcknowledged) {
   }
   EXPECT_EQ(stored, acknowledged);
   EXPECT_THAT(fleet_->executions(), SizeIs(acknowledged.size()));
+}
+
+TEST_F(Scenario, NoLeaseLapsesWhileTheCoordinatorsDiskIsFull) {
+  start(1);
+  fleet_->hold_next_program();
+  const std::string path = submit({.max_attempts = 2});
+  ASSERT_TRUE(has_started(1));
+  inflict(FaultKind::fill_disk, kCoordinator);
+  ASSERT_TRUE(comes_to_say(kCoordinator, "the disk is full"));
+  inflict(FaultKind::freeze, kA);
+  std::this_thread::sleep_for(kLease + 1s);
+  EXPECT_EQ(fleet_->get(path).at("state"), "running");
+
+  heal(FaultKind::fill_disk, kCoordinator);
+  ASSERT_TRUE(comes_to_say(kCoordinator, "the disk has room again"));
+  EXPECT_TRUE(eventually([&] { return fleet_->get(path).at("state") == "queued"; }));
+  fleet_->release_program();
+  heal(FaultKind::freeze, kA);
 }
 
 // How long it takes is for `fault-run comeback` to measure.

@@ -25,6 +25,23 @@ std::string list(const std::map<std::string, std::size_t>& counts) {
   return join(pieces, ", ");
 }
 
+std::string summarise_workspaces(const History& history) {
+  std::map<std::string, std::size_t> runs;
+  for (const StoredTask& task : history.tasks) {
+    const auto submission = history.submissions.find(task.key);
+    if (submission == history.submissions.end() || !submission->second.plan.workspace) continue;
+    for (const StoredRun& run : task.runs) {
+      const auto patch = run.results.files.find("patch");
+      ++runs[fmt::format("{} {} edits", run.ending.reason.empty() ? run.ending.state : run.ending.reason,
+                         patch != run.results.files.end() && !patch->second.empty() ? "with" : "without")];
+    }
+  }
+  return fmt::format(
+      "{} layers uploaded, {} files stored, {} of them as blobs\nRuns that were sent files: {}\n",
+      history.uploads.size(), history.stored_bytes.records.size(), history.stored_bytes.blobs.size(),
+      list(runs));
+}
+
 }  // namespace
 
 std::map<std::string, Tally> tally_faults(const History& history) {
@@ -64,11 +81,13 @@ std::string summarise(const History& history) {
       log_bytes += run.out.size + run.err.size;
     }
   }
-  return text + fmt::format(
-                    "{} tasks: {}\n{} runs, {} of them in containers: {}\n"
-                    "{} starts by the tasks' own ledger, {} of logs, {} calls refused for want of a store\n",
-                    history.tasks.size(), list(tasks), run_count, containers, list(runs),
-                    history.executions.size(), format_size(log_bytes), history.refusals.size());
+  return text +
+         fmt::format(
+             "{} tasks: {}\n{} runs, {} of them in containers: {}\n"
+             "{} starts by the tasks' own ledger, {} of logs, {} calls refused for want of a store\n",
+             history.tasks.size(), list(tasks), run_count, containers, list(runs), history.executions.size(),
+             format_size(log_bytes), history.refusals.size()) +
+         summarise_workspaces(history);
 }
 
 }  // namespace trimus::faults

@@ -13,10 +13,9 @@ namespace {
 using namespace std::chrono_literals;
 
 bool is_dropped_by(FaultKind fault, const std::string& call, const Json& reply) {
-  // A report can carry a claim too.
-  if (fault == FaultKind::drop_claim_reply) return !reply.value("offer", Json()).is_null();
-  if (fault == FaultKind::drop_confirm_reply) return call == "confirm";
-  if (fault == FaultKind::drop_report_reply) return call == "report";
+  if (fault == FaultKind::drop_claim_reply) return reply.contains("offers");
+  if (fault == FaultKind::drop_confirm_reply) return reply.contains("starts");
+  if (fault == FaultKind::drop_report_reply) return call == "report" || reply.contains("log_sizes");
   return fault == FaultKind::drop_submit_reply && call == "tasks";
 }
 
@@ -34,6 +33,8 @@ Tap::Tap(const test::NetworkNamespace& network, std::string prefix, http::Client
     server_ = std::make_unique<http::Server>(http::ServerOptions{
         .listen = {"127.0.0.1", 0}, .identity = authority.issue_server({"127.0.0.1"}, wall_now(), 24h)});
     server_->route("POST", prefix_ + ":call", [this](http::Request& request) { return forward(request); });
+    server_->route("GET", prefix_ + ":call",
+                   [this](http::Request& request) { return forward_download(request); });
     server_->start();
   });
   entrance_ = {.url = {{"127.0.0.1", server_->port()}}, .trusted_pem = authority.certificate_pem()};
@@ -48,24 +49,53 @@ http::Response Tap::forward(http::Request& request) {
   const std::string type = request.header("Content-Type");
   std::string body = request.read_body(64 * kMiB);
 
-  // Each connection has a thread, so each gets one of its own onward, and the two close together.
-  thread_local std::unique_ptr<http::Client> onward;
-  if (!onward) onward = std::make_unique<http::Client>(coordinator_);
-  auto pending = std::async(std::launch::async, [&, client = onward.get()] {
-    return client->send("POST", target, std::move(body), type.c_str());
-  });
+  try {
+    Json reply;
+    call_onward(request, [&](http::Client& client) {
+      reply = client.send("POST", target, std::move(body), type.c_str());
+    });
+    return takes(call, reply) ? broken_connection() : http::json_response(reply);
+  } catch (const http::Unreachable&) {
+    return broken_connection();
+  }
+}
+
+http::Response Tap::forward_download(http::Request& request) {
+  request.mark_authenticated("its host");
+  const std::string target = http::with_query(prefix_ + request.parameter("call"), request.query());
+  std::string bytes;
+  try {
+    call_onward(request, [&](http::Client& client) {
+      client.download(target, [&](std::string_view piece) { bytes += piece; });
+    });
+    return {.body = std::move(bytes), .content_type = "application/octet-stream"};
+  } catch (const http::Unreachable&) {
+    return broken_connection();
+  }
+}
+
+void Tap::call_onward(http::Request& request, const std::function<void(http::Client&)>& call) {
+  const std::string token = request.bearer_token().value_or("");
+  std::unique_ptr<http::Client> onward;
+  {
+    const std::lock_guard lock(mutex_);
+    if (auto idle = idle_.extract(token)) onward = std::move(idle.mapped());
+  }
+  if (!onward) {
+    http::ClientOptions options = coordinator_;
+    options.bearer_token = token;
+    onward = std::make_unique<http::Client>(options);
+  }
+  auto pending = std::async(std::launch::async, call, std::ref(*onward));
   while (pending.wait_for(50ms) != std::future_status::ready) {
     if (!request.client_is_gone()) continue;
     onward->interrupt();
     pending.wait();
     onward.reset();
   }
-  try {
-    const Json reply = pending.get();
-    return takes(call, reply) ? broken_connection() : http::json_response(reply);
-  } catch (const http::Unreachable&) {
-    return broken_connection();
-  }
+  pending.get();
+  const std::lock_guard lock(mutex_);
+  if (onward) idle_.emplace(token, std::move(onward));
 }
 
 bool Tap::takes(const std::string& call, const Json& reply) {

@@ -18,7 +18,7 @@ struct Response;
 
 namespace trimus::faults {
 
-// Passes one host's POSTs on to the coordinator, with that host's credentials, and can lose a chosen reply.
+// Passes one host's calls on to the coordinator, with that host's credentials, and can lose a chosen reply.
 // A firewall could not tell one call from another, nor know that the coordinator has committed it.
 class Tap {
  public:
@@ -35,12 +35,15 @@ class Tap {
 
  private:
   http::Response forward(http::Request& request);
+  http::Response forward_download(http::Request& request);
+  void call_onward(http::Request& request, const std::function<void(http::Client&)>& call);
   bool takes(const std::string& call, const Json& reply);
 
   const std::string prefix_;
   const http::ClientOptions coordinator_;
   http::ClientOptions entrance_;
   mutable std::mutex mutex_;
+  std::multimap<std::string, std::unique_ptr<http::Client>> idle_;  // Onward connections, by their tokens.
   std::optional<FaultKind> wanted_;
   std::size_t dropped_ = 0;
   std::unique_ptr<http::Server> server_;

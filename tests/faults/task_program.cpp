@@ -1,10 +1,11 @@
 // The command of every task in a fault run. It is static, so that it runs in any container.
 //
-//   task MARKER LENGTH_MS STDOUT_SIZE EXIT_CODE|never STRAGGLER
+//   task MARKER LENGTH_MS STDOUT_SIZE EXIT_CODE|never STRAGGLER [RESULT_SIZE]
 //
 // It appends "EVENT TASK RUN MILLISECONDS" to the ledger, a file in a volume, so that what really ran is
 // known without Trimus. The events are `start`, `alive`, `saved` (its artifact), `written` (all its output)
-// and `finish`.
+// and `finish`. With RESULT_SIZE it edits a workspace that it was sent, between `found=FINGERPRINT` and
+// `edited`.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -14,11 +15,14 @@
 #include <cstdlib>
 #include <fstream>
 #include <thread>
+#include <vector>
 
+#include "tests/faults/listing.h"
 #include "tests/faults/task_output.h"
 
 namespace {
 
+namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using std::chrono::milliseconds;
 
@@ -82,6 +86,53 @@ bool save_artifact() {
   return artifact.good();
 }
 
+void write_file(const fs::path& path, const std::string& content, std::ios::openmode mode = std::ios::out) {
+  std::ofstream file(path, mode);
+  file << content;
+  file.close();
+  if (!file.good()) throw std::runtime_error("cannot write " + path.string());
+}
+
+// The places outside the workspace's files where an earlier run could have left something.
+std::vector<fs::path> hiding_places() {
+  return {".git/left-behind", fs::path(variable("HOME")) / "left-behind"};
+}
+
+std::string survey_workspace() {
+  try {
+    trimus::faults::Listing found = trimus::faults::list_tree(fs::current_path());
+    for (const fs::path& place : hiding_places()) {
+      if (fs::exists(place)) found[place] = "an earlier run's";
+    }
+    return trimus::faults::fingerprint(found);
+  } catch (const std::exception&) {
+    return "unreadable";
+  }
+}
+
+// results_expected() in workspaces.cpp predicts this. It fails on a full disk.
+bool edit_workspace(std::size_t result_size) {
+  const std::string run = variable("TRIMUS_RUN_ID");
+  try {
+    write_file("src/0.txt", run + "\n", std::ios::app);
+    // Neither its size nor its time shows this one.
+    const fs::file_time_type time = fs::last_write_time("src/1.txt");
+    write_file("src/1.txt", run, std::ios::in);
+    fs::last_write_time("src/1.txt", time);
+    fs::remove("src/2.txt");
+    for (const char* directory : {"moved", "empty", "ignored"}) fs::create_directory(directory);
+    fs::rename("src/3.txt", "moved/3.txt");
+    fs::permissions("src/4.txt", fs::perms::owner_exec, fs::perm_options::add);
+    fs::create_symlink(run, "link");
+    write_file("out/result.bin", trimus::faults::noise(run + " result", result_size));
+    write_file("ignored/left-behind", run);
+    for (const fs::path& place : hiding_places()) write_file(place, run);
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 void write_over(milliseconds length, const trimus::faults::TaskOutput& output) {
   const auto slices = static_cast<std::size_t>(std::clamp<std::int64_t>(length / 50ms, 1, 20));
   for (std::size_t i = 0; i < slices; ++i) {
@@ -99,12 +150,17 @@ void write_over(milliseconds length, const trimus::faults::TaskOutput& output) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 6) return kBroken;
+  if (argc != 6 && argc != 7) return kBroken;
   const bool is_held = ::unlink(in_volume("hold").c_str()) == 0;
   record("start");
+  const bool was_sent_files = argc == 7;
+  if (was_sent_files) {
+    record("found=" + survey_workspace());
+    if (edit_workspace(std::stoul(argv[6]))) record("edited");
+  }
   if (is_held) await_release();
   if (std::string_view(argv[5]) == "true") leave_straggler();
-  if (save_artifact()) record("saved");
+  if (!was_sent_files && save_artifact()) record("saved");
   write_over(milliseconds(std::stoi(argv[2])),
              trimus::faults::output_of(variable("TRIMUS_RUN_ID"), std::stoul(argv[3])));
   record("written");

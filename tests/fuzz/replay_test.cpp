@@ -29,6 +29,7 @@ TEST(Corpus, Dns) { replay("dns", dns); }
 TEST(Corpus, Hostname) { replay("hostname", hostname); }
 TEST(Corpus, HttpHead) { replay("http_head", http_head); }
 TEST(Corpus, HttpServer) { replay("http_server", http_server); }
+TEST(Corpus, Layer) { replay("layer", layer); }
 TEST(Corpus, Sse) { replay("sse", sse); }
 TEST(Corpus, TaskFile) { replay("task_file", task_file); }
 TEST(Corpus, TlsHello) { replay("tls_hello", tls_hello); }

@@ -116,7 +116,7 @@ class World:
             "PATH": f"{HOME}/.local/bin:/usr/bin:/bin",
             # The mock is also a proxy that leads only to itself, so no worker needs a setting to find it.
             "HTTPS_PROXY": f"http://127.0.0.1:{start_mock('mock_model.py', self.model)}",
-            "NO_PROXY": "127.0.0.1,localhost",
+            "NO_PROXY": "127.0.0.1,localhost,example.com",
         }
 
     def script_model(self, replies):

@@ -206,6 +206,7 @@ TEST_F(Service, MistakesAreNamedAndLeaveAWorkerRunning) {
   EXPECT_THAT(refusal_of(R"sh(trimus-install-worker "$(trimus worker invite)")sh"), HasSubstr("BROKEN"));
   EXPECT_EQ(guest().worker("ActiveState"), "inactive");
   must("rm /etc/systemd/system/trimus-worker.service.d/own.conf");
+  must("trimus-worker sized-config | cmp - /etc/trimus/worker.toml");
   must("trimus-install-worker --config /mnt/worker.toml");
 
   const std::string first = guest().worker("InvocationID");

@@ -3,3 +3,6 @@ trimus_test(limits-tests
     saved_files_test.cpp strangers_test.cpp
   PRIVATE worker_isolation_catalog trimus_test_instance OpenSSL::SSL)
 add_dependencies(limits-tests trimus trimus-coordinator trimus-worker)
+
+trimus_test(run-limits-tests SOURCES sized_config_test.cpp PRIVATE worker_settings trimus_test_instance)
+add_dependencies(run-limits-tests trimus trimus-coordinator trimus-worker)

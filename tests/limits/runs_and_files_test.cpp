@@ -83,12 +83,14 @@ TEST_F(Runs, AnArchiveBombIsRefusedByTheWorkerThatWouldUnpackIt) {
   EXPECT_THAT(failure.dump(), HasSubstr("workspaces.max_size"));
 }
 
-TEST_F(Runs, ArtifactsPastTheirLimitFailTheRunByName) {
+TEST_F(Runs, AnArtifactPastTheLimitIsLeftOutByName) {
   start_with_worker();
-  const CommandResult run = trimus({"run", "--artifact", "big", "--", "truncate", "-s", "513M", "big"});
+  const TemporaryDirectory out;
+  const CommandResult run =
+      trimus({"run", "--artifact", "big", "--out", out.path(), "--", "truncate", "-s", "513M", "big"});
   EXPECT_EQ(run.status, 125);
-  EXPECT_THAT(run.err, HasSubstr("failed (workspace_size)"));
-  EXPECT_THAT(run.err, HasSubstr("together they are larger than 512 MiB (workspaces.max_result_size"));
+  EXPECT_THAT(run.err,
+              HasSubstr("\"big\": it is larger than 512 MiB, the worker's workspaces.max_result_size"));
 }
 
 using Files = CappedInstance;

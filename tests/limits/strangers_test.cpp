@@ -145,7 +145,7 @@ TEST_F(Strangers, CannotTakeEveryThread) {
   const Crowd crowd({Listener{port()}});
   expect_workers_to_be_served();
   EXPECT_GT(crowd.still_open(), 0U);
-  EXPECT_LT(crowd.still_open(), 200U);
+  EXPECT_LT(crowd.still_open(), kCrowd);
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ def run_on_the_real_worker(api, scene):
     request = {"workspace": scene.workspace, "artifacts": ["*.txt"]}
     task = api("submitTask", request | {"adapter_config": {"command": ["sh", "-c", script]}})
     task = api("getTask", id=task["id"], wait=PATIENCE - 1)
-    assert task["worker"] == "real" and task["denials"] and len(task["files"]) == 2, task
+    assert task["worker"] == "real" and task["denials"] and len(task["files"]) == 3, task
     for operation in ("readLog", "explainTask", "listArtifactFiles"):
         api(operation, id=task["id"])
     reply = api("replyToTask", {"prompt": "That one."}, id=task["id"])
@@ -32,19 +32,28 @@ def store_every_setting(api, scene):
     claude |= {"max_budget_usd": 0.5, "allowed_tools": ["Read"], "extra_args": ["--verbose"]}
     endpoint = {"endpoint_url": f"{api.url}/none?key=1", "method": "PUT", "headers": {"x-mode": "fast"}}
     endpoint |= {"auth_header": secret, "payload": "prompt", "timeout_seconds": 5}
+    claude |= {"project_config": True, "json_schema": {"type": "object"}}
     scene.agent(adapter="claude_sandbox", adapter_config=claude | {"dangerously_skip_permissions": False})
     scene.agent(adapter_config=endpoint, max_timeout_seconds=600)
     scene.agent(adapter_config={"image": "debian:12"}, gpus=1, volumes=["data"], accepts_workspaces=True)
     scene.queued_task(agent=scene.shared_agent, adapter_config={})
+    layers = [scene.workspace["upload"]]
+    scene.queued_task(workspace={"layers": layers, "history": layers})
+    scene.queued_task(workspace={"from": scene.shared_task})
+    steps = {"setup": ["true"], "cache_setup": ["*.lock"], "check": ["true"]}
+    clone = {"git": "https://allowed.test/a.git", "ref": "main", "depth": 1, "push": "fix"}
+    pusher = api("setSecret", {"name": scene.name(), "value": "not-a-real-value", "allow_push": True})
     scene.queued_task(
-        adapter_config=COMMAND | LIMITS | {"setup": ["true"], "env": {"MODE": "fast"}},
-        workspace={"git": "https://allowed.test/a.git", "ref": "main", "secret": secret},
+        adapter_config=COMMAND | LIMITS | {"env": {"MODE": "fast"}} | steps,
+        workspace=clone | {"secret": pusher["name"]},
         gpus=1,
         volumes=["data"],
         issue={"id": "ENG-42"},
         interactive=True,
         idempotency_key="once",
     )
+    other = {"adapter_config": COMMAND, "idempotency_key": "once"}
+    assert api.send(api.request("submitTask", other)).status_code == 409
 
 
 def delegate_to_a_peer(api, scene):
@@ -98,9 +107,10 @@ def main():
     failing = scene.host("reporting")
     _, run = failing.start_run()
     outcome = {"state": "failed", "exit_code": 1, "failure": {"reason": "exit_code", "message": "It failed."}}
-    failing.claim()  # This queues its next task. The report then carries the claim.
-    claim = {"session": failing.session}
-    api.must(failing.request("reportRun", company="default", run=run, outcome=outcome, claim=claim))
+    reports = [{"company": "default", "run": one, "outcome": outcome} for one in (run, uuid.uuid4().hex)]
+    api.must(failing.sync(reports=reports))
+    assert api.must(failing.sync(free_runs=[{"company": "default", "run": run}]))["spent"] == [run]
+    api("submitTask", [{"adapter_config": {"command": ["true"]}, "tags": ["nowhere"]}] * 2)
     viewer = api("createToken", {"role": "viewer"})["secret"]
     for caller in (api.operator, api.caller({"Authorization": f"Bearer {viewer}"})):
         read_everything(api, caller)

@@ -95,7 +95,7 @@ class Description:
             yield from self.fields(self._resolve(schema), value, schema_name(schema))
         for part in schema.get("allOf", []) + schema.get("anyOf", []):
             yield from self.fields(part, value, owner)
-        if "items" in schema:
+        if "items" in schema and not isinstance(value, dict):
             for item in [...] if value is ... else value or []:
                 yield from self.fields(schema["items"], item)
         for name, field in schema.get("properties", {}).items():

@@ -5,6 +5,12 @@ import functools
 from scene import COMMAND, PATCH, Host, identity_of
 
 
+def unused_upload(scene):
+    content = scene.name().encode()
+    scene.api("uploadPart", content, **identity_of(content))
+    return identity_of(content)["sha256"]
+
+
 def client_requests(scene):
     api, task, agent = scene.api, scene.shared_task, scene.shared_agent
     return {
@@ -21,9 +27,14 @@ def client_requests(scene):
             "body": {"prompt": "The second.", "workspace": scene.workspace},
             "id": scene.ended_task(),
         },
+        "deleteTask": lambda: {"id": api("cancelTask", id=scene.queued_task())["id"]},
+        "removeUpload": lambda: {"sha256": unused_upload(scene)},
         "readLog": lambda: {"id": task},
         "uploadPart": lambda: {"body": (content := scene.name().encode())} | identity_of(content),
+        "downloadUpload": lambda: {"sha256": scene.workspace["upload"]},
+        "getProject": lambda: {"project": "ab"},
         "downloadPatch": lambda: {"id": task},
+        "downloadChanges": lambda: {"id": task},
         "downloadArtifacts": lambda: {"id": task},
         "listArtifactFiles": lambda: {"id": task},
         "downloadArtifactFile": lambda: {"id": task, "index": 0},
@@ -74,6 +85,12 @@ def fleet_requests(scene):
             "caller": (host := scene.host("files")).caller,
             "company": "default",
             "run": host.start_run()[1],
+            "sha256": scene.workspace["upload"],
+        },
+        "recallTask": lambda: {
+            "caller": (host := scene.host("files")).caller,
+            "company": "default",
+            "run": host.start_run()[1],
         },
         "exchangeSkills": lambda: {"body": {"skills": ["draw"]}, "caller": scene.joiner()},
         "leaveAsPeer": lambda: {"caller": scene.joiner()},
@@ -99,9 +116,7 @@ def good_requests(scene):
         "joinAsPeer": scene.joining_as_peer,
         # A second session would get the 503 by which a contested identity is told to ask again.
         "openSession": lambda: Host(scene).hello(),
-        "claimTask": lambda: Host(scene).connect().claim(),
-        "confirmOffer": lambda: scene.host("confirming").confirm(),
         "reportRun": lambda: (host := scene.host("reporting")).report(host.start_run()[1]),
-        "sendHeartbeat": lambda: scene.host("beating").heartbeat(),
+        "syncWorker": lambda: scene.host("beating").heartbeat(),
         "uploadRunFilePart": send_file,
     }

@@ -24,8 +24,11 @@ RESULT = {
     "cache_write_tokens": 40,
     "cost_usd": 0.25,
     "denied_tools": ["Bash"],
-    "incomplete": [{"part": "patch", "reason": "secret", "message": "a.txt was withheld", "path": "a.txt"}],
+    "incomplete": [
+        {"part": "artifacts", "reason": "secret", "message": "a.txt was withheld", "path": "a.txt"}
+    ],
     "base_commit": "1" * 40,
+    "pushed_commit": "2" * 40,
     "resumable": True,
 }
 PATCH = b"diff --git a/a b/a\nnew file mode 100644\n--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+a\n"
@@ -84,24 +87,25 @@ class Host:
     def hello(self):
         profile = profile_of(self.name)
         return self.request(
-            "openSession", session=self.session, protocol=2, version="0.1", profile=profile, boot_id="here"
+            "openSession", session=self.session, protocol=3, version="0.1", profile=profile, boot_id="here"
         )
+
+    def sync(self, **parts):
+        return self.request("syncWorker", session=self.session, **parts)
 
     def claim(self):
         task = {"adapter_config": COMMAND, "tags": [self.name], "workspace": self.scene.workspace}
         self.api("submitTask", task | {"artifacts": ["*"], "secrets": [self.scene.shared_secret]})
-        return self.request("claimTask", session=self.session, wait_seconds=30)
+        return self.sync(room={"slots": 1, "number": 0}, claims=True, wait_seconds=30)
 
     def confirm(self):
-        offer = self.api.must(self.claim())["offer"]
-        run = uuid.uuid4().hex
-        return self.request("confirmOffer", session=self.session, run=run, offer=offer, policy_version=0)
+        [offer] = self.api.must(self.claim())["offers"]
+        return self.sync(free_runs=[{"company": "default", "run": uuid.uuid4().hex, "offer": offer}])
 
     def start_run(self):
         """Returns the ids of the task and the run."""
-        request = self.confirm()
-        self.api.must(request)
-        return request.body["offer"]["task"], request.body["run"]
+        [start] = self.api.must(self.confirm())["starts"]
+        return start["task"], start["run"]
 
     def send_file(self, run, kind, content):
         parameters = {"company": "default", "run": run, "kind": kind} | identity_of(content)
@@ -123,13 +127,8 @@ class Host:
         """It has two reasons to be answered at once: an old allowlist, and a run that must stop."""
         task, run = self.start_run()
         self.api("cancelTask", id=task)
-        return self.request(
-            "sendHeartbeat",
-            session=self.session,
-            runs=[run],
-            stopping=[],
-            executing=[run],
-            policies={"default": 0},
+        return self.sync(
+            heartbeat={"runs": [run], "stopping": [], "executing": [run]}, policies={"default": 0}
         )
 
 
@@ -146,7 +145,7 @@ class Scene:
         self.shared_secret = self.secret()
         self.shared_agent = self.agent()
         self.workspace = {"upload": identity_of(ARCHIVE)["sha256"]}
-        api("uploadPart", ARCHIVE, **identity_of(ARCHIVE))
+        api("uploadPart", ARCHIVE, project="ab", **identity_of(ARCHIVE))
         api("addRules", {"rules": ["allowed.test"]})
         self.shared_peer = self.peer()
         self.shared_task = self.ended_task()
@@ -174,16 +173,17 @@ class Scene:
         return self.api("submitTask", {"adapter_config": COMMAND, "tags": ["nowhere"]} | fields)["id"]
 
     def ended_task(self):
-        """It has a log, denials, both files and a question."""
+        """It has a log, denials, each kind of file and a question."""
         host = self.host("ending")
         task, run = host.start_run()
         self.api.must(host.send_file(run, "patch", PATCH))
+        self.api.must(host.send_file(run, "changes", b"a layer"))
         self.api.must(host.send_file(run, "artifacts", ARCHIVE))
         self.api.must(host.report(run))
         return task
 
     def joining(self, operation, invitation, **more):
-        body = {"secret": invitation["secret"], "name": self.name(), "protocol": 2}
+        body = {"secret": invitation["secret"], "name": self.name(), "protocol": 3}
         body["certificate_request"] = self.certificate_request
         return self.api.request(operation, body | more, self.api.stranger)
 

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import lzma
+import random
 import sys
 import tarfile
 import tempfile
@@ -32,6 +33,7 @@ class Check:
         self.world, self.recording, self.facts = world, recording, facts
         self.tasks = facts["tasks"]
         self.store = world.root / "hub/trimus.db"
+        self.large_upload = None
         world.tokens = facts["tokens"]
 
     def unpack(self, name):
@@ -41,6 +43,7 @@ class Check:
     def open_sqlite(self):
         self.unpack("sqlite")
         released = tables.of_sqlite(self.store)
+        self.add_large_upload(lambda sql: tables.ask_sqlite(self.store, sql), "x'{}'")
         self.world.serve()
         expect_none(tables.lost_rows(released, tables.of_sqlite(self.store)))
         self.same_views(self.facts["views"]["sqlite"])
@@ -52,6 +55,7 @@ class Check:
         dump = self.world.root / "postgres.dump"
         output_of([postgres_program("pg_restore"), "--single-transaction", "--no-owner", "-d", url, dump])
         released = tables.of_postgres(url)
+        self.add_large_upload(lambda sql: tables.ask_postgres(url, sql), "decode('{}', 'hex')")
         self.restore_reads_old_store("elsewhere", "hub/encryption.key", DATABASE_URL=url)
         self.world.serve(DATABASE_URL=url)
         expect_none(tables.lost_rows(released, tables.of_postgres(url)))
@@ -75,6 +79,39 @@ class Check:
         shown["operator"]["/v1/invitations"]["items"] = []
         shown["operator"]["/v1/audit?limit=1000"]["items"].insert(0, {"action": "instance.restore"})
         self.same_views(shown)
+
+    def add_large_upload(self, ask, bytes_in_sql):
+        """The recording has only small files. This stores one as the release did, in rows of 256 KiB."""
+        content = random.Random(0).randbytes(5 << 20)
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            entry = tarfile.TarInfo("large")
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+        data, file = archive.getvalue(), "b" * 32
+        digest, now = hashlib.sha256(data).hexdigest(), int(self.world.now() * 1000)
+        ask(
+            f"INSERT INTO files VALUES ('{file}', 'default', 'upload', NULL, '{digest}', {len(data)}, "
+            f"{len(data)}, 'complete', 0, {now})"
+        )
+        for start in range(0, len(data), 256 << 10):
+            chunk = data[start : start + (256 << 10)]
+            value = bytes_in_sql.format(chunk.hex())
+            ask(f"INSERT INTO file_chunks VALUES ('{file}', {start + len(chunk)}, 'default', {value})")
+        self.large_upload = (
+            digest,
+            content,
+            lambda: ask(f"SELECT 1 FROM file_chunks WHERE file_id = '{file}'"),
+        )
+
+    def large_upload_leaves_the_rows(self):
+        if not self.large_upload:
+            return
+        digest, content, rows = self.large_upload
+        eventually(lambda: not rows(), "the large upload to move")
+        task = {"adapter_config": {"command": ["sha256sum", "large"]}, "workspace": {"upload": digest}}
+        output = self.output(self.world.call("POST", TASKS, task, token="member")["id"])
+        expect("the large upload", output.decode(), hashlib.sha256(content).hexdigest() + "  large\n")
 
     def restore_reads_old_store(self, directory, key, **variables):
         """It has the release's schema, and shows that nothing has happened since the backup."""
@@ -144,6 +181,11 @@ class Check:
         expect("its result", view["result"]["text"].strip(), "Finished.")
         assert any(denial["name"] == "late.example" for denial in view["denials"]), view
         assert self.world.trimus("patch", task).endswith(b" first\n+late\n")
+        try:
+            advice = str(self.world.trimus("apply", task))
+        except AssertionError as refusal:
+            advice = str(refusal)
+        assert f"run: trimus patch {task[:8]} | git apply" in advice, advice
         artifacts = self.world.request("GET", f"{TASKS}/{task}/artifacts").data
         with tarfile.open(fileobj=io.BytesIO(artifacts)) as tar:
             expect("its artifact", tar.extractfile("notes.txt").read(), b"first\nlate\n")
@@ -204,6 +246,7 @@ class Check:
         self.journal_is_delivered()
         self.queued_tasks_get_their_secrets()
         self.uploads_reach_runs()
+        self.large_upload_leaves_the_rows()
         self.conversations_go_on()
         self.agents_remember()
         self.endpoint_and_peers_are_reached()

@@ -8,6 +8,8 @@ from world import output_of, postgres_program
 
 # They describe the database and its processes, not what users have stored.
 NOT_USERS = {"schema_migrations", "readiness_probe", "news_log", "coordinators"}
+# The bytes of large files, which are checked by using them.
+IN_BLOBS = {"blob_pieces"}
 # A running coordinator keeps these up to date.
 MOMENTARY = {("peers", "problem"), ("peers", "last_seen_at")}
 
@@ -21,12 +23,23 @@ def of_sqlite(file):
         return {name: [dict(row) for row in db.execute(f"SELECT * FROM {name}")] for name in names}
 
 
+def ask_sqlite(file, statement):
+    with contextlib.closing(sqlite3.connect(file)) as db, db:
+        return db.execute(statement).fetchall()
+
+
+def ask_postgres(url, statement):
+    argv = [postgres_program("psql"), "-XAtq", "-v", "ON_ERROR_STOP=1", url]
+    return output_of(argv, input=f"SET search_path = trimus; {statement}".encode()).decode().splitlines()
+
+
 def of_postgres(url):
     def psql(statements):
-        argv = [postgres_program("psql"), "-XAt", "-v", "ON_ERROR_STOP=1", url]
-        return output_of(argv, input=";".join(statements).encode()).decode().splitlines()
+        return ask_postgres(url, ";".join(statements))
 
-    names = sorted(set(psql(["SELECT tablename FROM pg_tables WHERE schemaname = 'trimus'"])) - NOT_USERS)
+    names = sorted(
+        set(psql(["SELECT tablename FROM pg_tables WHERE schemaname = 'trimus'"])) - NOT_USERS - IN_BLOBS
+    )
     lines = psql(f"SELECT COALESCE(jsonb_agg(t), '[]') FROM trimus.{name} t" for name in names)
     return dict(zip(names, map(json.loads, lines), strict=True))
 

@@ -65,8 +65,7 @@ bool docker_is_usable() {
   }
 }
 
-TestImage::TestImage(Libc libc, const std::vector<std::string>& changes)
-    : name_("trimus-test/busybox:" + to_hex(random_bytes(6))) {
+void write_test_root(const fs::path& tar, Libc libc) {
   const TemporaryDirectory scratch;
   const fs::path root = scratch.path() / "root";
   for (const char* directory : {"bin", "data", "etc", "tmp"}) fs::create_directories(root / directory);
@@ -81,7 +80,13 @@ TestImage::TestImage(Libc libc, const std::vector<std::string>& changes)
   if (libc == Libc::glibc) add_glibc(root);
   if (libc == Libc::agent) add_what_agents_need(root);
   if (libc == Libc::musl) add_musl(root);
-  must_run({"tar", "--create", "--file", scratch.path() / "root.tar", "--directory", root, "."});
+  must_run({"tar", "--create", "--file", tar, "--directory", root, "."});
+}
+
+TestImage::TestImage(Libc libc, const std::vector<std::string>& changes)
+    : name_("trimus-test/busybox:" + to_hex(random_bytes(6))) {
+  const TemporaryDirectory scratch;
+  write_test_root(scratch.path() / "root.tar", libc);
   std::vector<std::string> import{"docker", "import"};
   for (const std::string& change : changes) import.insert(import.end(), {"--change", change});
   import.insert(import.end(), {scratch.path() / "root.tar", name_});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,11 @@ enum class Libc {
   musl,   // With /bin/resolve, which prints the first IPv4 address of a name, or exits with 2.
 };
 
-// A Docker image made from this machine's own files, so that no registry is needed, and removed afterwards.
-// It holds a static BusyBox, the users root and app (1000), and /data/seed.
+// A tar file made from this machine's own files: a static BusyBox, the users root and app (1000), and
+// /data/seed.
+void write_test_root(const std::filesystem::path& tar, Libc libc);
+
+// A Docker image of that, so that no registry is needed. It is removed afterwards.
 class TestImage {
  public:
   // `changes` are lines of a Dockerfile, such as "USER app".

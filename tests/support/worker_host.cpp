@@ -20,7 +20,7 @@ std::ostream& operator<<(std::ostream& stream, Account account) {
 WorkerHost::WorkerHost(WorkerOptions options)
     : options_(std::move(options)), directory_(options_.parent), program_(product_program("trimus-worker")) {
   fs::create_directory(home());
-  configure(options_.config);
+  if (options_.has_config_file) configure(options_.config);
   if (!changes_user()) return;
   // The checkout may lie where that user cannot look.
   fs::copy_file(program_, directory() / "trimus-worker");

@@ -18,7 +18,8 @@ std::ostream& operator<<(std::ostream& stream, Account account);
 
 struct WorkerOptions {
   std::string name = "worker";
-  std::string config;  // worker.toml.
+  std::string config;           // worker.toml.
+  bool has_config_file = true;  // Or else `join` writes one.
   Environment environment;
   std::vector<std::string> companies{"default"};
   Account account = Account::own;

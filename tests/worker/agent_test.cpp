@@ -1,6 +1,7 @@
 // The real trimus-worker, against a coordinator that misbehaves on request.
 #include <atomic>
 #include <csignal>
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "tests/support/expectations.h"
@@ -11,12 +12,13 @@ namespace trimus::test {
 namespace {
 
 using namespace std::chrono_literals;
-using protocol::Confirm;
 using protocol::Report;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 using testing::SizeIs;
+
+constexpr const char* kStart = ScriptedCoordinator::kStart;
 
 TaskSpec shell(const std::string& script, Adapter adapter = Adapter::local) {
   return {.adapter = adapter, .config = {.command = {"sh", "-c", script}}};
@@ -142,41 +144,37 @@ TEST_F(Agent, ClaimsOnlyForAFreeSlotAndRenewsItsRuns) {
   const TaskId third = queue(shell("test -e " + file("gate")));
   const std::set<RunId> running{*coordinator_.heard(first).id, *coordinator_.heard(second).id};
   EXPECT_TRUE(eventually([&] { return coordinator_.last_heartbeat().runs == running; }));
-  EXPECT_THAT(coordinator_.requests(protocol::Claim::kPath), SizeIs(2));
+  EXPECT_EQ(coordinator_.room(), 0);
+  EXPECT_FALSE(coordinator_.heard(third).id);
   open_gate();
   EXPECT_EQ(coordinator_.await_outcome(third).verdict(), "succeeded");
 }
 
-class BusyAgent : public Agent {
- protected:
-  // Runs two tasks in its one slot, and tells whether the first one's report carried a claim.
-  bool run_two() {
-    const std::size_t reports_before = coordinator_.requests(Report::kPath).size();
-    for (const TaskId& task : {queue(shell("sleep 0.2")), queue(shell("true"))})
-      EXPECT_EQ(coordinator_.await_outcome(task).verdict(), "succeeded");
-    tasks_ += 2;
-    return parse_json(coordinator_.requests(Report::kPath).at(reports_before)).contains("claim");
-  }
+using BusyAgent = Agent;
 
-  std::size_t tasks_ = 0;
-};
-
-TEST_F(BusyAgent, GetsItsNextTaskWithTheReportOfItsLast) {
-  coordinator_.answer_carried_claims();
+TEST_F(BusyAgent, GetsItsNextTaskWithTheOutcomeOfItsLast) {
   start("slots = 1");
-  ASSERT_TRUE(eventually([&] { return run_two(); }));
-  EXPECT_THAT(coordinator_.requests(Confirm::kPath), SizeIs(tasks_));
-  // One may be parked by now, for a task that has not come.
-  EXPECT_THAT(coordinator_.requests(protocol::Claim::kPath), SizeIs(testing::Le(tasks_)));
+  const TaskId first = queue(shell(gate()));
+  const TaskId second = queue(shell("true"));
+  ASSERT_TRUE(eventually([&] { return coordinator_.heard(first).id.has_value(); }));
+  open_gate();
+  EXPECT_EQ(coordinator_.await_outcome(second).verdict(), "succeeded");
+  const Json call = parse_json(coordinator_.requests(kStart).at(1));
+  EXPECT_EQ(protocol::Sync::read(Field(call)).reports.at(0).run, coordinator_.heard(first).id);
 }
 
-TEST_F(BusyAgent, ClaimsByItselfIfTheCoordinatorIgnoresTheClaimInAReport) {
-  start("slots = 1");
-  EXPECT_TRUE(eventually([&] { return run_two(); }));
+TEST_F(BusyAgent, SendsATrickleOfLinesInFewCalls) {
+  start();
+  const Deadline began = Clock::now();
+  const HeardRun heard = run(shell("for i in $(seq 100); do echo line; sleep 0.005; done"));
+  EXPECT_EQ(heard.log_size, 500U);
+  const auto carries_log = [](const std::string& call) { return call.find("\"chunks\":[{") != call.npos; };
+  EXPECT_LE(std::ranges::count_if(coordinator_.requests(protocol::Sync::kPath), carries_log) +
+                std::ssize(coordinator_.requests(Report::kPath)),
+            3 + (Clock::now() - began) / 50ms);
 }
 
 TEST_F(BusyAgent, DoesNotHoldItsNextTaskUpForALongLog) {
-  coordinator_.answer_carried_claims();
   start("slots = 1");
   const TaskId noisy = queue(shell(gate() + "head -c 30000 /dev/zero"));
   const TaskId next = queue(shell("true"));
@@ -188,8 +186,7 @@ TEST_F(BusyAgent, DoesNotHoldItsNextTaskUpForALongLog) {
   EXPECT_EQ(coordinator_.await_outcome(next).verdict(), "succeeded");
 }
 
-TEST_F(BusyAgent, GoesOnClaimingWhileTheReportThatCarriesItsClaimIsStuck) {
-  coordinator_.answer_carried_claims();
+TEST_F(BusyAgent, GoesOnClaimingWhileAReportIsStuck) {
   start("slots = 1");
   const TaskId stuck = queue(shell(gate()));
   const TaskId next = queue(shell("true"));
@@ -206,37 +203,43 @@ TEST_F(BusyAgent, GoesOnClaimingWhileTheReportThatCarriesItsClaimIsStuck) {
 TEST_F(Agent, JournalsARunBeforeConfirmingAndRunsItOnceThoughRepliesAreLost) {
   start();
   std::atomic<bool> journalled = false;
-  coordinator_.after_next(Confirm::kPath, [&] {
-    const Json request = parse_json(coordinator_.requests(Confirm::kPath).at(0));
-    journalled = fs::exists(journal_of(Confirm::read(Field(request)).run));
+  coordinator_.after_next(kStart, [&] {
+    const Json request = parse_json(coordinator_.requests(kStart).at(0));
+    journalled = fs::exists(journal_of(protocol::Sync::read(Field(request)).free_runs.at(0).run));
     lose_reply();
   });
   coordinator_.after_next(Report::kPath, lose_reply);
   const HeardRun heard = run(shell("echo once | tee -a " + file("starts")));
   ASSERT_TRUE(eventually([&] { return !fs::exists(journal_of(*heard.id)); }));
   EXPECT_TRUE(journalled);
-  EXPECT_THAT(coordinator_.requests(Confirm::kPath), SizeIs(2));
+  EXPECT_THAT(coordinator_.requests(kStart), SizeIs(2));
   EXPECT_EQ(read_file(file("starts")), "once\n");
   EXPECT_EQ(heard.text(Stream::out), "once\n");
 }
 
 TEST_F(Agent, StartsNothingForAnOfferThatHasGone) {
   start("slots = 1");
-  coordinator_.before_next(Confirm::kPath,
-                           [] { throw http::Error(409, protocol::code::kOfferGone, "gone"); });
+  std::atomic<bool> is_gone = false;
+  coordinator_.before_next(kStart, [&] {
+    coordinator_.withdraw_queued();
+    is_gone = true;
+  });
   queue(shell("touch " + file("started")));
+  ASSERT_TRUE(eventually([&] { return is_gone.load(); }));
   EXPECT_EQ(run(shell("true")).verdict(), "succeeded");
   EXPECT_FALSE(fs::exists(file("started")));
 }
 
 TEST_F(Agent, ACancelThatOvertakesTheConfirmationStartsNothing) {
   start();
-  coordinator_.after_next(Confirm::kPath, [&] {
-    const Json request = parse_json(coordinator_.requests(Confirm::kPath).at(0));
-    coordinator_.order_stop(Confirm::read(Field(request)).offer.task, reason::kCancelled);
+  std::promise<TaskId> queued;
+  coordinator_.after_next(kStart, [&] {
+    coordinator_.order_stop(queued.get_future().get(), reason::kCancelled);
     EXPECT_TRUE(eventually([&] { return !coordinator_.last_heartbeat().stopping.empty(); }));
   });
-  EXPECT_EQ(run(shell("touch " + file("started"))).verdict(), "cancelled cancelled");
+  const TaskId task = queue(shell("touch " + file("started")));
+  queued.set_value(task);
+  EXPECT_EQ(coordinator_.await_outcome(task).verdict(), "cancelled cancelled");
   EXPECT_FALSE(fs::exists(file("started")));
 }
 
@@ -331,14 +334,17 @@ TEST_F(Agent, ReportsTheOutcomeAloneIfTheLogIsRefused) {
 
 TEST_F(Agent, ClaimsNothingWhileItCannotJournal) {
   start("slots = 1");
-  ASSERT_TRUE(eventually([&] { return !coordinator_.requests(protocol::Claim::kPath).empty(); }));
+  ASSERT_TRUE(eventually([&] { return coordinator_.room() == 1; }));
   const fs::path journal = host_->home() / "worker/journal";
   fs::remove_all(journal);
   EXPECT_EQ(run(shell("true")).verdict(), "succeeded") << "this run's file was open already";
   ASSERT_TRUE(worker_says("taking no tasks"));
-  EXPECT_THAT(coordinator_.requests(protocol::Claim::kPath), SizeIs(1));
+  const TaskId waiting = queue(shell("true"));
+  EXPECT_TRUE(
+      eventually([&] { return coordinator_.last_hello().profile.paused && coordinator_.room() == 0; }));
+  EXPECT_FALSE(coordinator_.heard(waiting).id);
   fs::create_directory(journal);
-  EXPECT_EQ(run(shell("true")).verdict(), "succeeded");
+  EXPECT_EQ(coordinator_.await_outcome(waiting).verdict(), "succeeded");
 }
 
 TEST_F(Agent, TheFirstSignalDrains) {
@@ -348,6 +354,21 @@ TEST_F(Agent, TheFirstSignalDrains) {
   host_->process().signal(SIGTERM);
   ASSERT_TRUE(worker_says("draining"));
   open_gate();
+  EXPECT_EQ(host_->process().wait(), 0);
+  EXPECT_EQ(coordinator_.heard(task).verdict(), "succeeded");
+  EXPECT_FALSE(coordinator_.heard(waiting).id);
+}
+
+TEST_F(Agent, ADrainThatBeginsDuringAnOutageStartsNothingAfterIt) {
+  start("slots = 1");
+  const TaskId task = begin(shell("echo ready; " + gate()));
+  coordinator_.go_away();
+  const TaskId waiting = queue(shell("true"));
+  open_gate();
+  ASSERT_TRUE(worker_says("ends: succeeded"));
+  host_->process().signal(SIGTERM);
+  ASSERT_TRUE(worker_says("draining"));
+  coordinator_.come_back();
   EXPECT_EQ(host_->process().wait(), 0);
   EXPECT_EQ(coordinator_.heard(task).verdict(), "succeeded");
   EXPECT_FALSE(coordinator_.heard(waiting).id);
@@ -400,7 +421,7 @@ TEST_F(Agent, ReportsTheOutcomeAloneIfACoordinatorOfItsOwnVersionCannotReadTheLo
 TEST_F(Agent, ADismissedWorkerEndsItsRunsAndSaysWhy) {
   start("grace_seconds = 1");
   begin(shell(stubborn_tree()));
-  coordinator_.before_next(protocol::Heartbeat::kPath,
+  coordinator_.before_next(ScriptedCoordinator::kHeartbeat,
                            [] { throw http::Error(401, "unauthenticated", "revoked"); });
   EXPECT_EQ(host_->process().wait(), 78);
   EXPECT_THAT(host_->process().err(), HasSubstr("revoked; to enrol again"));

@@ -65,6 +65,14 @@ TEST(WorkerConfig, AStatedCeilingBindsATaskThatAsksForNothing) {
   EXPECT_EQ(config.defaults.pids_limit, 50U);
 }
 
+TEST(WorkerConfig, NoTaskMayAskForMoreMemoryThanAllTogether) {
+  EXPECT_EQ(load("").total_memory, load("").ceilings.memory);
+  EXPECT_EQ(load("ceilings.memory = '1g'").total_memory, load("").total_memory);
+  EXPECT_EQ(load("ceilings.memory = '9000g'").total_memory, 9000 * kGiB);
+  EXPECT_EQ(load("total_memory = '2g'").ceilings.memory, 2 * kGiB);
+  EXPECT_THROW(load("total_memory = '2g'\nceilings.memory = '3g'"), InvalidInput);
+}
+
 TEST(WorkerConfig, EachKindOfRunHasItsOwnPidsVariable) {
   const WorkerConfig sandbox = load("", {{"TRIMUS_SANDBOX_PIDS_LIMIT", "20"}});
   EXPECT_EQ(sandbox.docker_defaults.pids_limit, 100U);

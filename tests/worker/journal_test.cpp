@@ -71,7 +71,7 @@ class JournalTest : public testing::Test {
 
   const TemporaryDirectory directory_;
   const Journal journal_{directory_.path()};
-  const std::unique_ptr<RunJournal> run_ = journal_.begin(CompanyId::initial(), RunId::generate());
+  const std::unique_ptr<RunJournal> run_ = std::move(journal_.begin({CompanyId::initial()}).at(0));
   const Outcome success_{.state = State::succeeded, .exit_code = 0};
 };
 
@@ -243,6 +243,37 @@ TEST_F(JournalTest, AFileThatCannotBeKeptOrDeliveredIsMissingAlsoAfterARestart) 
   EXPECT_THAT(missing_from(deliver(*recovered)), ElementsAre("patch error", "artifacts size_limit"));
   recovered->discard();
   EXPECT_FALSE(fs::exists(kept));
+}
+
+TEST_F(JournalTest, AKillBetweenThePatchAndTheChangesDeliversBothOrNamesTheChanges) {
+  const TemporaryDirectory files;
+  const auto attach = [&](RunJournal& journal, FileKind kind) {
+    replace_file(files.path() / "file", "bytes");
+    journal.attach_file(kind, files.path() / "file");
+  };
+  const auto send_files = [](RunJournal& journal) {
+    std::vector<FileKind> kinds;
+    for (; const AttachedFile* file = journal.next_file(); journal.drop_file()) kinds.push_back(file->kind);
+    return kinds;
+  };
+  attach(*run_, FileKind::patch);
+  EXPECT_THAT(send_files(*run_), IsEmpty());
+  const auto alone = recover();
+  EXPECT_THAT(send_files(*alone), ElementsAre(FileKind::patch));
+  EXPECT_THAT(missing_from(deliver(*alone)), ElementsAre("log interrupted", "patch interrupted"));
+  alone->discard();
+
+  // This one's workspace is still there, so it is collected again.
+  auto begun = journal_.begin({CompanyId::initial()});
+  const RunId id = begun.at(0)->run();
+  attach(*begun.at(0), FileKind::patch);
+  begun.clear();
+  const auto resumed = std::move(journal_.recover({id}).at(0));
+  attach(*resumed, FileKind::patch);
+  attach(*resumed, FileKind::changes);
+  resumed->end(lost_to_restart());
+  EXPECT_THAT(send_files(*resumed), ElementsAre(FileKind::patch, FileKind::changes));
+  EXPECT_THAT(missing_from(deliver(*resumed)), ElementsAre("log interrupted"));
 }
 
 TEST_F(JournalTest, AnOutcomeThatGoesAloneSaysThatTheLogIsMissing) {

@@ -200,8 +200,14 @@ TEST(Guardrails, AValueCannotPoseAsAFlag) {
 
 TEST(Guardrails, VariablesPassAnAllowlist) {
   const auto verdict = [](const char* name, const ClisConfig& config = {}) {
-    return refusal_of([&] { vet(task(claude_sandbox), {name}, config); });
+    return refusal_of([&] { vet(task(claude_local), {name}, config); });
   };
+  const auto in_sandbox = [](const char* name, const std::string& arguments = "") {
+    return refusal_of([&] { vet(task(claude_sandbox, arguments), {name}, {}); });
+  };
+  EXPECT_EQ(in_sandbox("BASH_ENV"), "(accepted)");
+  EXPECT_THAT(in_sandbox("BASH_ENV", "--disallowedTools Bash"), HasSubstr("claude.allowed_env"));
+  EXPECT_THAT(in_sandbox("CLAUDE_CODE_CLIENT_KEY"), HasSubstr("claude.allowed_env"));
   for (const char* name : {"NPM_TOKEN", "TASK_KIND", "GIT_AUTHOR_NAME"})
     EXPECT_EQ(verdict(name), "(accepted)");
   for (const char* name : {"BASH_ENV", "HTTPS_PROXY", "CLAUDE_CODE_CLIENT_KEY", "COLOUR"}) {

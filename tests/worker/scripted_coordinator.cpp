@@ -65,10 +65,8 @@ void ScriptedCoordinator::come_back() {
   port_ = server_->port();
   serve(&ScriptedCoordinator::join);
   serve(&ScriptedCoordinator::hello);
-  serve(&ScriptedCoordinator::claim);
-  serve(&ScriptedCoordinator::confirm);
+  serve(&ScriptedCoordinator::sync);
   serve(&ScriptedCoordinator::report);
-  serve(&ScriptedCoordinator::heartbeat);
   away_ = false;
   server_->start();
 }
@@ -95,37 +93,72 @@ protocol::JoinReply ScriptedCoordinator::join(const protocol::Join& request, Loc
 }
 
 protocol::HelloReply ScriptedCoordinator::hello(const protocol::Hello& request, Lock& /*lock*/) {
+  if (session_ != request.session) room_ = {};
   if (!away_) session_ = request.session;
   changed_.notify_all();
   return {.lease = 2s, .policies = {policy_}};
 }
 
-protocol::ClaimReply ScriptedCoordinator::claim(const protocol::Claim& request, Lock& lock) {
-  changed_.wait_for(lock, request.wait, [&] { return session_ != request.session || !offers_.empty(); });
+protocol::SyncReply ScriptedCoordinator::sync(const protocol::Sync& request, Lock& lock) {
   require_session(request.session);
-  if (offers_.empty()) return {};
-  protocol::ClaimReply reply{offers_.front()};
-  offers_.pop_front();
+  protocol::SyncReply reply;
+  for (const protocol::Report& one : request.reports) {
+    auto& log_size = reply.log_sizes.emplace_back();
+    try {
+      // Sent by itself, it meets the hook.
+      if (!before_.contains(protocol::Report::kPath)) log_size = report(one, lock).log_size;
+    } catch (const http::Error&) {
+      // Ignored: it has no size.
+    }
+  }
+  if (request.room && request.room->number >= room_.number) {
+    room_ = *request.room;
+    offered_ = 0;
+    changed_.notify_all();
+  }
+  start_runs(request, reply, lock);
+  if (!request.reports.empty()) run_hook(after_, protocol::Report::kPath, lock);
+  if (request.heartbeat) hold(request, reply, lock);
   return reply;
 }
 
-protocol::ConfirmReply ScriptedCoordinator::confirm(const protocol::Confirm& request, Lock& /*lock*/) {
+void ScriptedCoordinator::start_runs(const protocol::Sync& request, protocol::SyncReply& reply, Lock& lock) {
+  if (request.free_runs.empty()) return;
+  const int slots = std::exchange(room_.slots, 0);
+  if (!offers_.empty()) run_hook(before_, kStart, lock);
+  for (const protocol::FreeRun& free : request.free_runs) {
+    auto entry = std::ranges::find_if(runs_, [&](const auto& known) { return known.second.id == free.run; });
+    if (entry == runs_.end()) {
+      if (std::ssize(reply.starts) >= slots || offers_.empty() || offers_.front().company != free.company)
+        continue;
+      entry = runs_.insert_or_assign(offers_.front().task, HeardRun{.id = free.run}).first;
+      offers_.pop_front();
+    }
+    reply.starts.push_back({free.run, entry->first, {.spec = specs_.at(entry->first)}});
+    if (request.policies.at(policy_.company) < policy_.version)
+      reply.starts.back().assignment.policy = policy_;
+  }
+  room_.slots = slots - static_cast<int>(reply.starts.size());
+  if (reply.starts.empty()) return;
+  requests_[kStart].push_back(to_text(request.to_json()));
+  run_hook(after_, kStart, lock);
+}
+
+void ScriptedCoordinator::hold(const protocol::Sync& request, protocol::SyncReply& reply, Lock& lock) {
+  requests_[kHeartbeat].push_back(to_text(request.heartbeat->to_json()));
+  run_hook(before_, kHeartbeat, lock);
+  const auto is_stale = [&] { return request.policies.at(policy_.company) < announced_version_; };
+  const auto can_offer = [&] { return room_.slots > 0 && offered_ < offers_.size(); };
+  changed_.wait_for(lock, 500ms, [&] {
+    return session_ != request.session || !stops_.empty() || is_stale() || can_offer();
+  });
   require_session(request.session);
-  HeardRun& run = runs_[request.offer.task];
-  if (run.id && run.id != request.run) throw http::Error(409, protocol::code::kOfferGone, "taken");
-  run.id = request.run;
-  protocol::ConfirmReply reply{.spec = specs_.at(request.offer.task)};
-  if (request.policy_version < policy_.version) reply.policy = policy_;
-  return reply;
+  for (; can_offer(); --room_.slots) reply.offers.push_back(offers_[offered_++]);
+  reply.stop = std::exchange(stops_, {});
+  if (is_stale()) reply.policies = {policy_};
 }
 
-protocol::ReportReply ScriptedCoordinator::report(const protocol::Report& request, Lock& lock) {
-  protocol::ReportReply reply = store(request);
-  if (request.claimant && answers_carried_claims_) reply.offer = claim({*request.claimant}, lock).offer;
-  return reply;
-}
-
-protocol::ReportReply ScriptedCoordinator::store(const protocol::Report& request) {
+protocol::ReportReply ScriptedCoordinator::report(const protocol::Report& request, Lock& /*lock*/) {
   const auto entry =
       std::ranges::find_if(runs_, [&](const auto& known) { return known.second.id == request.run; });
   if (entry == runs_.end()) throw http::Error(404, protocol::code::kUnknownRun, "no such run");
@@ -141,16 +174,6 @@ protocol::ReportReply ScriptedCoordinator::store(const protocol::Report& request
   return {run.log_size};
 }
 
-protocol::HeartbeatReply ScriptedCoordinator::heartbeat(const protocol::Heartbeat& request, Lock& lock) {
-  const auto is_stale = [&] { return request.policies.at(policy_.company) < announced_version_; };
-  changed_.wait_for(lock, 500ms,
-                    [&] { return session_ != request.session || !stops_.empty() || is_stale(); });
-  require_session(request.session);
-  protocol::HeartbeatReply reply{.stop = std::exchange(stops_, {})};
-  if (is_stale()) reply.policies = {policy_};
-  return reply;
-}
-
 void ScriptedCoordinator::before_next(const std::string& path, Hook hook) {
   const Lock lock(mutex_);
   before_[path] = std::move(hook);
@@ -161,9 +184,14 @@ void ScriptedCoordinator::after_next(const std::string& path, Hook hook) {
   after_[path] = std::move(hook);
 }
 
-void ScriptedCoordinator::answer_carried_claims() {
+void ScriptedCoordinator::withdraw_queued() {
   const Lock lock(mutex_);
-  answers_carried_claims_ = true;
+  offers_.clear();
+}
+
+int ScriptedCoordinator::room() const {
+  const Lock lock(mutex_);
+  return room_.slots;
 }
 
 TaskId ScriptedCoordinator::queue(std::string spec, const CompanyId& company) {
@@ -226,8 +254,8 @@ protocol::Hello ScriptedCoordinator::last_hello() const {
 }
 
 protocol::Heartbeat ScriptedCoordinator::last_heartbeat() const {
-  const std::vector<std::string> all = requests(protocol::Heartbeat::kPath);
-  if (all.empty()) return {.session = SessionId::generate()};
+  const std::vector<std::string> all = requests(kHeartbeat);
+  if (all.empty()) return {};
   const Json json = parse_json(all.back());
   return protocol::Heartbeat::read(Field(json));
 }

@@ -34,6 +34,10 @@ struct HeardRun {
 class ScriptedCoordinator {
  public:
   static constexpr const char* kSecret = "the-invitation";
+  // In place of a path, for the calls of protocol::Sync that start a run or have a heartbeat. That of
+  // protocol::Report also stands for those that have a report.
+  static constexpr const char* kStart = "start";
+  static constexpr const char* kHeartbeat = "heartbeat";
   // Runs with no lock held, and may throw http::Error.
   using Hook = std::function<void()>;
 
@@ -51,13 +55,11 @@ class ScriptedCoordinator {
   void before_next(const std::string& path, Hook hook);
   void after_next(const std::string& path, Hook hook);
 
-  // Until this is called it ignores the claim in a report, as a coordinator from before that did.
-  void answer_carried_claims();
-
   TaskId queue(std::string spec, const CompanyId& company = CompanyId::initial());
   void order_stop(const TaskId& task, const std::string& reason);
-  // With `announce` false, the worker learns of it only when it confirms.
+  // With `announce` false, the worker learns of it only when a run starts.
   void set_rules(const std::vector<std::string>& rules, bool announce = true);
+  void withdraw_queued();
   void forget_log(const TaskId& task);
   void forget_run(const TaskId& task);
 
@@ -70,6 +72,8 @@ class ScriptedCoordinator {
   protocol::Hello last_hello() const;
   // An empty one if none has come.
   protocol::Heartbeat last_heartbeat() const;
+  // As last stated, less what has been offered or started since.
+  int room() const;
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -81,11 +85,10 @@ class ScriptedCoordinator {
 
   protocol::JoinReply join(const protocol::Join& request, Lock& lock);
   protocol::HelloReply hello(const protocol::Hello& request, Lock& lock);
-  protocol::ClaimReply claim(const protocol::Claim& request, Lock& lock);
-  protocol::ConfirmReply confirm(const protocol::Confirm& request, Lock& lock);
+  protocol::SyncReply sync(const protocol::Sync& request, Lock& lock);
+  void start_runs(const protocol::Sync& request, protocol::SyncReply& reply, Lock& lock);
+  void hold(const protocol::Sync& request, protocol::SyncReply& reply, Lock& lock);
   protocol::ReportReply report(const protocol::Report& request, Lock& lock);
-  protocol::ReportReply store(const protocol::Report& request);
-  protocol::HeartbeatReply heartbeat(const protocol::Heartbeat& request, Lock& lock);
 
   const certs::Authority authority_;
   const std::set<CompanyId> companies_;
@@ -94,7 +97,8 @@ class ScriptedCoordinator {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   bool away_ = false;
-  bool answers_carried_claims_ = false;
+  protocol::Room room_;
+  std::size_t offered_ = 0;  // Of `offers_`.
   std::optional<SessionId> session_;
   std::deque<protocol::Offer> offers_;
   std::map<TaskId, std::string> specs_;

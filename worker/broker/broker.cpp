@@ -23,10 +23,14 @@ using namespace std::chrono_literals;
 // Each has a thread, and at most one connection to the provider.
 constexpr std::size_t kMaxConnections = 32;
 constexpr std::size_t kMaxHeadBytes = 64 * kKiB;
-constexpr std::size_t kMaxBodyBytes = 32 * kMiB;
 constexpr std::size_t kMaxBodyBytesAtOnce = 3 * kMaxBodyBytes;
 constexpr auto kHeadTimeout = 10s;
 constexpr auto kBodyTimeout = 60s;
+
+// Up to a quarter of a second later, so that the runs that an outage met do not all come back at once.
+Deadline with_jitter(Deadline moment) {
+  return moment + std::chrono::milliseconds(static_cast<unsigned char>(random_bytes(1).front()));
+}
 
 // One request's part of a count of bytes that all of a run's requests share.
 class BodyShare {
@@ -103,10 +107,12 @@ class RequestReader final : private httplib::Server {
 
 class RunBroker final : public Broker {
  public:
-  RunBroker(BrokerRequest request, ProviderConfig provider, Credential credential, std::optional<Proxy> proxy)
+  RunBroker(BrokerRequest request, ProviderConfig provider, Credential credential, GatewayHeaders gateway,
+            std::optional<Proxy> proxy)
       : request_(std::move(request)),
         provider_(std::move(provider)),
         credential_(std::move(credential)),
+        gateway_(std::move(gateway)),
         client_(provider_, std::move(proxy)) {
     acceptor_.start([this](int socket, const std::function<void()>& admit) { serve(socket, admit); });
   }
@@ -119,6 +125,16 @@ class RunBroker final : public Broker {
   std::optional<CostGap> cost_gap() const override { return ledger_.cost_gap(); }
   std::optional<Failure> failure() const override { return ledger_.failure(); }
   bool has_dropped_notices() const override { return ledger_.has_dropped_notices(); }
+
+  // The first attempt and the last may each be silent, with all of the patience between them.
+  std::chrono::seconds longest_silence() const override {
+    return 2 * provider_.timeout + provider_.patience + 1min;
+  }
+
+  void redact(const std::vector<NamedValue>& secrets) override {
+    const std::lock_guard lock(check_mutex_);
+    redactor_ = RequestRedactor(secrets);
+  }
 
   void close() override {
     std::call_once(closed_, [this] {
@@ -156,19 +172,33 @@ class RunBroker final : public Broker {
         throw http::Error(401, "unauthenticated", "not this run's key");
       admit();
       call.target = head.target;
-      call.headers = headers_for_provider(headers, *request_.api, credential_);
+      call.headers = headers_for_provider(headers, *request_.api, credential_, gateway_.headers);
     });
     if (!body) return;
 
+    const std::size_t received = body->size();
     CheckedBody checked = check(endpoint, *std::move(body));
+    if (checked.text.size() > received) share.grow(checked.text.size() - received);
     call.body = std::move(checked.text);
     if (endpoint.billed) {
       models_.admit(checked.demand.model);
       for (const std::string& model : checked.further_models) models_.admit(model);
     }
-    Ledger::Entry entry(ledger_, std::move(checked.demand), endpoint.billed, [&] { return !run.has_left(); });
-    Exchange({run, entry, provider_, credential_, *request_.api, ledger_.has_budget()})
-        .perform(client_, std::move(call));
+    send_until_answered(run, call, checked.demand, endpoint.billed);
+  }
+
+  // The CLIs give up within seconds, so the broker does the waiting. Each attempt is admitted and counted
+  // by itself, and holds no part of the budget while it waits.
+  void send_until_answered(RunStream& run, const ProviderCall& call, const Demand& demand, bool billed) {
+    const ModelRole role = billed ? models_.role_of(demand.model) : ModelRole::side;
+    Patience patience(provider_.patience);
+    std::optional<Deadline> next_try = billed ? ledger_.next_try(demand.model) : Deadline::min();
+    while (next_try && run.stays_until(with_jitter(*next_try))) {
+      Ledger::Entry entry(ledger_, demand, billed, [&] { return !run.has_left(); });
+      next_try = Exchange({run, entry, patience, role, provider_, credential_, gateway_, *request_.api,
+                           ledger_.has_budget()})
+                     .perform(client_, call);
+    }
   }
 
   CheckedBody check(const ModelEndpoint& endpoint, std::string body) {
@@ -177,7 +207,12 @@ class RunBroker final : public Broker {
     if (closing_.is_set()) throw RunRefused({reason::kCancelled, "the run has ended"});
     ServerTools rule = ledger_.has_budget() ? ServerTools::kept_within_budget : ServerTools::allowed;
     if (!provider_.allow_server_tools) rule = ServerTools::kept_off_the_network;
-    CheckedBody checked = check_body(*request_.api, endpoint, rule, std::move(body));
+    CheckedBody checked = check_body(*request_.api, endpoint, rule, redactor_, std::move(body));
+    if (checked.is_redacted) {
+      ledger_.notice(
+          "a secret was redacted from what the model reads; if the model must see it to edit a file, set it "
+          "again with --allow-in-files");
+    }
     for (const std::string& tool : checked.removed_tools) {
       ledger_.notice(fmt::format("the model is not offered the provider's tool {}, which {}", quote(tool),
                                  objection_to(rule, *request_.api)));
@@ -188,12 +223,14 @@ class RunBroker final : public Broker {
   const BrokerRequest request_;
   const ProviderConfig provider_;
   const Credential credential_;
+  const GatewayHeaders gateway_;
   const std::string placeholder_ = "trimus-run-" + to_hex(random_bytes(24));
-  ModelGate models_{request_.models, request_.prices};
-  Ledger ledger_{request_};
+  ModelGate models_{request_.models, request_.model, request_.prices};
+  Ledger ledger_{request_, provider_.patience};
   ProviderClient client_;
   std::atomic<std::size_t> body_bytes_ = 0;
   std::mutex check_mutex_;
+  RequestRedactor redactor_;  // Guarded by `check_mutex_`.
   std::once_flag closed_;
   EventFd closing_;
   http::Acceptor acceptor_{{"127.0.0.1", 0}, {kMaxConnections, kMaxConnections}};
@@ -227,6 +264,7 @@ std::unique_ptr<Broker> Brokers::open(BrokerRequest request) const {
                       credential.origin + " holds a space, a line break or a character that no key has; " +
                           credential.remedy});
   }
+  GatewayHeaders gateway = GatewayHeaders::resolve(provider, environment_, *request.api, credential);
   request.prices.tables.insert(request.prices.tables.begin(), provider.prices);
   if (request.max_budget_usd && request.model && !request.prices.find({*request.model}))
     throw RunRefused(unenforceable_budget(missing_price(*request.model)));
@@ -238,7 +276,8 @@ std::unique_ptr<Broker> Brokers::open(BrokerRequest request) const {
     throw RunRefused({reason::kProviderUnavailable, error.what()});
   }
   request.secrets.clear();
-  return std::make_unique<RunBroker>(std::move(request), provider, std::move(credential), std::move(proxy));
+  return std::make_unique<RunBroker>(std::move(request), provider, std::move(credential), std::move(gateway),
+                                     std::move(proxy));
 }
 
 }  // namespace trimus::worker

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "shared/model/outcome.h"
+#include "shared/model/redactor.h"
 #include "shared/os/environment.h"
 #include "worker/broker/model_gate.h"
 #include "worker/broker/provider_api.h"
@@ -28,9 +32,9 @@ struct BrokerRequest {
   std::uint64_t requests_for_each_turn = 1;
   std::optional<double> max_budget_usd;
   // Both are called from the broker's threads, never after close() has returned, and must not block.
-  // `stop_run` is called at most once, with provider_auth, rate_limited, provider_unavailable, turn_limit,
-  // budget, or refused_by_host for a budget and a request without prices. `on_notice` is for the run's log,
-  // and says each thing once.
+  // `stop_run` is called at most once, with provider_auth, quota_exhausted, rate_limited,
+  // provider_unavailable, turn_limit, budget, or refused_by_host for a budget and a request without prices.
+  // `on_notice` is for the run's log, and says each thing once.
   std::function<void(const Failure&)> stop_run = [](const Failure&) {};
   std::function<void(const std::string&)> on_notice = [](const std::string&) {};
 };
@@ -52,6 +56,10 @@ class Broker {
   virtual const std::string& placeholder_key() const = 0;
   // For choosing the variable that carries the placeholder, and for the redactor. Never for the run.
   virtual const Credential& credential() const = 0;
+  // The longest that the broker may leave a request without a byte of its reply. A CLI must wait as long.
+  virtual std::chrono::seconds longest_silence() const = 0;
+  // Keeps these values out of every later request. Call it before the run gets the placeholder.
+  virtual void redact(const std::vector<NamedValue>& secrets) = 0;
 
   // Of this run alone. Nothing until the provider has taken a request. The cost is set only if it is exact.
   virtual std::optional<Usage> usage() const = 0;
@@ -80,7 +88,13 @@ class Brokers {
   std::optional<Failure> missing_credential(const ProviderApi& api, const CompanyId& company,
                                             const Environment& secrets) const;
 
-  // Throws RunRefused: missing_credential(), or refused_by_host for a budget that no prices let it enforce.
+  // Those of the providers' `base_url`s.
+  std::set<std::string> hosts() const {
+    return {config_.anthropic.base_url.endpoint.host, config_.openai.base_url.endpoint.host};
+  }
+
+  // Throws RunRefused: provider_auth for a missing credential or header, or refused_by_host for a budget that
+  // no prices let it enforce.
   std::unique_ptr<Broker> open(BrokerRequest request) const;
 
  private:

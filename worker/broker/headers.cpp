@@ -45,7 +45,7 @@ bool carries_key(const HeaderList& from_run, const std::string& placeholder) {
 }
 
 HeaderList headers_for_provider(const HeaderList& from_run, const ProviderApi& api,
-                                const Credential& credential) {
+                                const Credential& credential, const HeaderList& extra) {
   // A compressed reply could be neither metered nor searched for the key.
   HeaderList headers{{"content-type", "application/json"}, {"accept-encoding", "identity"}};
   for (const auto& [name, value] : from_run) {
@@ -56,18 +56,30 @@ HeaderList headers_for_provider(const HeaderList& from_run, const ProviderApi& a
       throw http::Error(400, "invalid_request", "a header holds a control character");
     if (!is_for_one_hop(name) && !is_not_for_the_run_to_say(name)) headers.emplace_back(name, value);
   }
+  for (const auto& [name, value] : extra) {
+    // This one is a list, and the CLI's request depends on what the CLI has put in it.
+    const std::string listed = name == "anthropic-beta" ? header_value(headers, name) : "";
+    set_header(headers, name, listed.empty() ? value : join({listed, value}, ","));
+  }
   api.add_credential(credential, headers);
   return headers;
 }
 
-HeaderList headers_for_run(const HeaderList& from_provider, const Credential& credential) {
+HeaderList headers_for_run(const HeaderList& from_provider, const std::vector<std::string>& keys) {
+  std::vector<std::string> in_lower_case(keys.size());
+  std::ranges::transform(keys, in_lower_case.begin(), to_lower);
   HeaderList headers;
   for (const auto& [name, value] : from_provider) {
     if (is_for_one_hop(name) || is_one_of(name, {"set-cookie", "location", "alt-svc"})) continue;
-    if (has_control_characters(value) || without_key(name, to_lower(credential.value)) != name) continue;
-    headers.emplace_back(name, without_key(value, credential.value));
+    if (has_control_characters(value) || without_keys(name, in_lower_case) != name) continue;
+    headers.emplace_back(name, without_keys(value, keys));
   }
   return headers;
+}
+
+void set_header(HeaderList& headers, const std::string& name, std::string value) {
+  std::erase_if(headers, [&](const auto& header) { return header.first == name; });
+  headers.emplace_back(name, std::move(value));
 }
 
 }  // namespace trimus::worker

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "shared/text/strings.h"
+#include "shared/text/units.h"
 #include "worker/run/run_refused.h"
 
 namespace trimus::worker {
@@ -41,7 +43,7 @@ Ledger::Entry::Entry(Ledger& ledger, Demand demand, bool billed, const std::func
   if (bill_) ledger_.require_bound(*bill_);
   if (const auto limit = billed_ ? ledger_.limit_reached() : std::nullopt) ledger_.stop(*limit);
   if (ledger_.stopped_) throw RunRefused(*ledger_.stopped_);
-  round_ = ledger_.round_;
+  admitted_at_ = Clock::now();
   if (!billed_) return;
   ledger_.open_.insert(this);
   ++ledger_.turns_;
@@ -79,38 +81,53 @@ void Ledger::Entry::succeeded() {
         {reason::kBudget,
          unenforceable_budget("the provider's reply reports no usage; use max_turns instead").message});
   }
-  ledger_.recover();
+  ledger_.recover(demand_.model);
 }
 
 void Ledger::Entry::rejected() {
   if (!billed_) return;
   const std::lock_guard lock(ledger_.mutex_);
-  ledger_.recover();
+  ledger_.recover(demand_.model);
 }
 
-int Ledger::Entry::failed(const Failure& failure, Patience patience) {
+std::optional<Deadline> Ledger::Entry::failed(const Setback& setback, ModelRole role) {
   const std::lock_guard lock(ledger_.mutex_);
-  return_turn();
+  // Otherwise nothing but a budget would bound the replies that break off, of a model that the run can do
+  // without.
+  if (role != ModelRole::side || !reading_.has_output) return_turn();
   // A gateway may forbid counting tokens, which a CLI can do without.
-  if (ledger_.closed_ || !billed_) return ledger_.failed_rounds_;
-  if (patience == Patience::none) ledger_.stop(failure);
-  if (round_ == ledger_.round_) {
-    ++ledger_.round_;
-    ++ledger_.failed_rounds_;
-    ledger_.trouble_ = failure;
-    if (++ledger_.failed_rounds_by_kind_[patience] >= static_cast<int>(patience)) ledger_.stop(failure);
+  if (ledger_.closed_ || !billed_) return std::nullopt;
+  ledger_.trouble_ = setback.failure;
+  if (setback.retry == Setback::Retry::by_cli) return std::nullopt;
+
+  Patience& patience = ledger_.troubled_models_.try_emplace(demand_.model, ledger_.patience_).first->second;
+  const std::optional<Deadline> next_try = patience.note(setback, admitted_at_, Clock::now());
+  const std::string news =
+      fmt::format("asked for {}, the provider {}", quote(demand_.model), setback.summary);
+  if (next_try) {
+    ledger_.add_notice(
+        fmt::format("{}; trying again for up to {}", news, format_duration(ledger_.patience_)));
+  } else if (role == ModelRole::main) {
+    ledger_.stop(setback.failure);
+  } else {
+    ledger_.add_notice(news + "; the agent is left to do without that model");
   }
-  return ledger_.failed_rounds_;
+  return next_try;
 }
 
 void Ledger::Entry::return_turn() {
   if (std::exchange(holds_turn_, false)) --ledger_.turns_;
 }
 
+Deadline Ledger::next_try(const std::string& model) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = troubled_models_.find(model);
+  return found == troubled_models_.end() || stopped_ ? Deadline::min() : found->second.next_try();
+}
+
 void Ledger::notice(const std::string& text) {
   const std::lock_guard lock(mutex_);
-  if (closed_ || notices_.size() > kMaxNotices || !notices_.insert(text).second) return;
-  if (notices_.size() <= kMaxNotices) request_.on_notice(text);
+  add_notice(text);
 }
 
 bool Ledger::has_dropped_notices() const {
@@ -199,11 +216,14 @@ void Ledger::stop(const Failure& failure) {
   changed_.notify_all();
 }
 
-void Ledger::recover() {
-  ++round_;
-  failed_rounds_ = 0;
-  failed_rounds_by_kind_.clear();
+void Ledger::recover(const std::string& model) {
+  troubled_models_.erase(model);
   trouble_.reset();
+}
+
+void Ledger::add_notice(const std::string& text) {
+  if (closed_ || notices_.size() > kMaxNotices || !notices_.insert(text).second) return;
+  if (notices_.size() <= kMaxNotices) request_.on_notice(text);
 }
 
 }  // namespace trimus::worker

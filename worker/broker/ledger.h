@@ -11,11 +11,9 @@
 
 #include "worker/broker/bill.h"
 #include "worker/broker/broker.h"
+#include "worker/broker/patience.h"
 
 namespace trimus::worker {
-
-// How soon trouble with a provider ends the run: at this many in a row.
-enum class Patience { none = 1, silence = 2, rate_limit = 4, outage = 8 };
 
 // The refusal of a budget that cannot be enforced.
 Failure unenforceable_budget(const std::string& why);
@@ -27,7 +25,7 @@ Failure unenforceable_budget(const std::string& why);
 // only while that sum is below the budget, so the run passes its budget by at most one reply.
 class Ledger {
  public:
-  // One request, from admission until the destructor, used by one thread.
+  // One attempt at a request, from admission until the destructor, used by one thread.
   class Entry {
    public:
     // Waits while the requests in flight might use the budget up. Throws RunRefused if the run may not go on,
@@ -44,8 +42,9 @@ class Ledger {
     void succeeded();
     // The provider is well, but did not like the request.
     void rejected();
-    // Returns how many times in a row there has now been trouble.
-    int failed(const Failure& failure, Patience patience);
+    // Returns when to ask that model again. If it is no use, a run whose main model this is is stopped.
+    std::optional<Deadline> failed(const Setback& setback, ModelRole role);
+    Deadline admitted_at() const { return admitted_at_; }
 
    private:
     friend class Ledger;
@@ -55,14 +54,17 @@ class Ledger {
     Demand demand_;
     bool billed_;
     bool holds_turn_ = false;
-    std::uint64_t round_ = 0;
+    Deadline admitted_at_;
     Reading reading_;
     std::optional<Bill> bill_;  // Unset if it costs nothing.
   };
 
-  explicit Ledger(const BrokerRequest& request) : request_(request) {}
+  Ledger(const BrokerRequest& request, std::chrono::seconds patience)
+      : request_(request), patience_(patience) {}
 
   bool has_budget() const { return request_.max_budget_usd.has_value(); }
+  // A model that is in trouble is not to be asked before this.
+  Deadline next_try(const std::string& model) const;
   void notice(const std::string& text);
   bool has_dropped_notices() const;
   std::optional<Usage> usage() const;
@@ -86,20 +88,18 @@ class Ledger {
   std::optional<Failure> limit_reached() const;
   void require_bound(const Bill& bill);
   void stop(const Failure& failure);
-  void recover();
+  void recover(const std::string& model);
+  void add_notice(const std::string& text);
 
   const BrokerRequest& request_;
+  const std::chrono::seconds patience_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::set<const Entry*> open_;  // Billed ones only.
   Totals settled_;
   std::uint64_t turns_ = 0;
-  // Requests that were sent side by side and fail together count as one failure. A round ends with the first
-  // of them to succeed or fail.
-  std::uint64_t round_ = 0;
-  int failed_rounds_ = 0;
-  std::map<Patience, int> failed_rounds_by_kind_;
+  std::map<std::string, Patience> troubled_models_;
   std::optional<Failure> trouble_;
   std::optional<Failure> stopped_;
   std::set<std::string> notices_;  // With the first that was dropped, if one was.

@@ -4,10 +4,13 @@
 #include <cstdint>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <string_view>
 
 #include "shared/json/json.h"
 
-// For JSON of any shape: what is absent, or of another type, reads as empty.
+// For JSON of any shape: what is absent, or of another type, reads as empty. It comes from
+// parse_leniently: a reply repeats parts of its request, so a run could push it past the limits of parse_json
+// and go unmetered.
 namespace trimus::worker {
 
 // No request or reply is so large, and sums of such counts cannot overflow.

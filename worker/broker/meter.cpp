@@ -6,25 +6,6 @@
 #include "worker/broker/loose_json.h"
 
 namespace trimus::worker {
-namespace {
-
-// Not parse_json: a reply repeats parts of its request, so a run could push it past that function's limits
-// and go unmetered.
-Json parse_leniently(std::string_view text) { return Json::parse(text, nullptr, false); }
-
-}  // namespace
-
-ProviderError ProviderError::in(const Json& holder) {
-  const Json& error = member(holder, "error").is_object() ? holder.at("error") : holder;
-  const std::string code = text_of(error, "code");
-  return {code.empty() ? text_of(error, "type") : code, text_of(error, "message")};
-}
-
-ProviderError ProviderError::read(std::string_view body) {
-  ProviderError error = in(parse_leniently(body));
-  if (error.message.empty()) error.message = trim(body);
-  return error;
-}
 
 void Meter::feed(std::string_view bytes) {
   const std::size_t first = is_document_ ? bytes.npos : bytes.find_first_not_of(" \t\r\n");

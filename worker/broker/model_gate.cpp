@@ -6,6 +6,16 @@
 #include "shared/text/strings.h"
 
 namespace trimus::worker {
+namespace {
+
+// A test of whether a pattern covers `model`, which must outlive it.
+auto covering(const std::string& model) {
+  return [&model](const std::string& pattern) {
+    return matches_glob(pattern, model) || pattern == undated_model(model);
+  };
+}
+
+}  // namespace
 
 void ModelGate::admit(const std::string& model) {
   const std::lock_guard lock(mutex_);
@@ -16,10 +26,15 @@ void ModelGate::admit(const std::string& model) {
                         "; its task or agent can allow it with adapter_config.allowed_models");
 }
 
+ModelRole ModelGate::role_of(const std::string& model) {
+  const std::lock_guard lock(mutex_);
+  if (!main_ && std::ranges::none_of(rules_.side_models, covering(model))) main_ = model;
+  if (!main_ || !covering(model)(*main_)) return ModelRole::side;
+  return rules_.cli_falls_back ? ModelRole::replaceable : ModelRole::main;
+}
+
 bool ModelGate::allows(const std::string& model) {
-  const auto covers = [&](const std::string& pattern) {
-    return matches_glob(pattern, model) || pattern == undated_model(model);
-  };
+  const auto covers = covering(model);
   if (std::ranges::any_of(rules_.side_models, covers)) return true;
   if (rules_.cli_chooses && !chosen_) chosen_ = model;
   if (std::ranges::any_of(rules_.patterns, covers)) return true;

@@ -13,6 +13,7 @@ namespace trimus::worker {
 struct ProviderError {
   std::string type;
   std::string message;
+  bool is_out_of_quota = false;  // Of credit, or at a limit on spending. Waiting will not mend it.
 
   // From an error reply's body, in whatever form it is.
   static ProviderError read(std::string_view body);

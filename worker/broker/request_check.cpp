@@ -154,7 +154,7 @@ std::string objection_to(ServerTools rule, const ProviderApi& api) {
 }
 
 CheckedBody check_body(const ProviderApi& api, const ModelEndpoint& endpoint, ServerTools server_tools,
-                       std::string body) {
+                       const RequestRedactor& redactor, std::string body) {
   Json request = parse_body(body);
   if (!member(request, "model").is_string() || text_of(request, "model").size() > kLongestName)
     throw http::Error(400, "invalid_request", "the request must name a model");
@@ -166,9 +166,13 @@ CheckedBody check_body(const ProviderApi& api, const ModelEndpoint& endpoint, Se
   // With this, the provider would pass the request on to a model that the run has not been allowed.
   const bool had_fallbacks = request.erase("fallbacks") > 0;
   if (would_be_stored || had_fallbacks || !inspection.removed_tools().empty()) body = to_text(request);
+  std::optional<std::string> redacted = redactor.redact(request, body);
+  const bool is_redacted = redacted.has_value();
+  if (redacted) body = *std::move(redacted);
 
   CheckedBody checked{.demand = demand_of(api, request, body.size()),
-                      .removed_tools = inspection.removed_tools()};
+                      .removed_tools = inspection.removed_tools(),
+                      .is_redacted = is_redacted};
   checked.text = std::move(body);
   for (const Json& tool : member(request, "tools")) {
     if (std::string model = text_of(tool, "model"); !model.empty())

@@ -4,11 +4,15 @@
 #include <string>
 #include <string_view>
 
+#include "shared/text/units.h"
 #include "worker/broker/cost.h"
 #include "worker/broker/provider_api.h"
+#include "worker/broker/request_redactor.h"
 
 // What a run may ask of its provider. A refusal is thrown as http::Error.
 namespace trimus::worker {
+
+inline constexpr std::size_t kMaxBodyBytes = 32 * kMiB;
 
 // `target` is the request line's, undecoded. Its path must be an endpoint's, byte for byte.
 ModelEndpoint find_endpoint(const ProviderApi& api, std::string_view method, std::string_view target);
@@ -27,11 +31,12 @@ struct CheckedBody {
   Demand demand;
   std::set<std::string> further_models;  // That the provider's tools would ask.
   std::set<std::string> removed_tools;
+  bool is_redacted = false;
 };
 
 // Refuses what names data stored in the provider's account. Unless `server_tools` are allowed, also refuses
 // or removes what would make the provider reach the network for the run.
 CheckedBody check_body(const ProviderApi& api, const ModelEndpoint& endpoint, ServerTools server_tools,
-                       std::string body);
+                       const RequestRedactor& redactor, std::string body);
 
 }  // namespace trimus::worker

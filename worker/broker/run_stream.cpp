@@ -17,6 +17,10 @@ bool RunStream::has_left() const {
   return ::poll(&watched, 1, 0) > 0;
 }
 
+bool RunStream::stays_until(Deadline deadline) const {
+  return Clock::now() >= deadline || (!socket_.wait_for(POLLRDHUP, deadline) && Clock::now() >= deadline);
+}
+
 bool RunStream::begin_reply(int status, const HeaderList& headers) {
   has_replied_ = true;
   std::string head = fmt::format("HTTP/1.1 {} {}\r\nconnection: close\r\ntransfer-encoding: chunked\r\n",

@@ -21,6 +21,8 @@ class RunStream final : public http::RequestStream {
 
   // Whether the run has closed the connection, or its own half of it.
   bool has_left() const;
+  // Waits, and returns false as soon as the run has left or its broker closes.
+  bool stays_until(Deadline deadline) const;
   bool has_replied() const { return has_replied_; }
   // Each returns whether the run is still listening.
   bool begin_reply(int status, const HeaderList& headers);

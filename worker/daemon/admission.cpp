@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "shared/log/log.h"
+#include "shared/text/units.h"
 #include "worker/devices/detected_tags.h"
+#include "worker/images/image_store.h"
 #include "worker/programs/installation.h"
 #include "worker/workspace/workspaces.h"
 
@@ -39,6 +42,10 @@ AdapterSupport confined_support(const ResourceLimits& defaults, const Isolation&
   return support;
 }
 
+std::uint64_t default_memory(const WorkerConfig& config) {
+  return config.ceilings.memory.value_or(0) / 4 * 3;
+}
+
 // A cause that is already known, or the first broken row, stands for all.
 void withhold_broken(HostProfile& profile) {
   for (const Finding& finding : profile.doctor) {
@@ -47,6 +54,10 @@ void withhold_broken(HostProfile& profile) {
       if (!cause)
         cause = fmt::format("doctor found {} broken: {}; {}", finding.clause, finding.detail, finding.remedy);
     };
+    if (finding.isolation == kImageIsolation) {
+      withhold(profile.no_sandbox_images);
+      continue;
+    }
     if (finding.network.empty()) withhold(profile.adapters.at(parse_adapter(finding.adapter)).unavailable);
     // No probe goes on the owner's own networks, so `none` answers for them.
     for (auto& [network, cause] : profile.networks) {
@@ -106,7 +117,9 @@ Admission::Admission(const WorkerConfig& config, const HostContext& host, std::s
                .timeout_ceiling = config.timeout_ceiling,
                .no_workspaces = workspace_obstacle(host),
                .images = config.docker.images,
-               .networks = isolations.docker->networks()} {
+               .networks = isolations.docker->networks(),
+               .sandbox_images = image_grants(config.sandbox, companies_),
+               .no_sandbox_images = image_obstacle(config.sandbox, host)} {
   profile_.doctor = std::move(findings);
   withhold_broken(profile_);
   add_agent_adapters(profile_, config.clis, host.environment);
@@ -117,11 +130,20 @@ Admission::Admission(const WorkerConfig& config, const HostContext& host, std::s
   profile_.default_adapter = config.default_adapter ? config.default_adapter : likeliest_default(profile_);
   profile_.detected_tags = detect_tags(devices_.added_to(profile_), config.clis, host.environment);
   profile_.reserved_for = config.reserved_for;
+  profile_.agent_policy = config.clis.policy();
+  profile_.memory = config.total_memory;
+  if (const AdapterSupport& sandbox = profile_.adapters.at(Adapter::sandbox);
+      !sandbox.unavailable && !sandbox.limits_memory) {
+    log::info(
+        "this worker has no cgroup for memory, so it ends a native sandbox that it sees holding more than {}",
+        format_size(default_memory(config)));
+  }
 }
 
 HostProfile Admission::advertisement() const { return devices_.advertised_in(profile_); }
 
 void Admission::restrict(HostProfile& profile, const Guardrails& guardrails) const {
+  if (guardrails.forbids_bypass) profile.agent_policy.forbids_bypass = true;
   for (auto& [adapter, support] : profile.adapters) {
     if (support.unavailable) continue;
     if (isolation_of(adapter) == Adapter::local && guardrails.local_adapters == LocalAdapters::deny) {
@@ -158,8 +180,9 @@ AdmittedRun Admission::admit(const CompanyId& company, TaskSpec& spec, const Gua
     AdmittedRun terms{.isolation = isolation, .limits = spec.config.limits.or_else(defaults), .clis = clis};
     // One run must not take the whole machine. Unless the file states a ceiling, which then is the default
     // too, the ceiling is the machine's memory.
-    if (!terms.limits.memory && isolation.support().limits_memory)
-      terms.limits.memory = config_.ceilings.memory.value_or(0) / 4 * 3;
+    if (!terms.limits.memory)
+      (isolation.support().limits_memory ? terms.limits.memory : terms.watched_memory) =
+          default_memory(config_);
     return terms;
   };
   const Adapter isolation = isolation_of(spec.adapter);

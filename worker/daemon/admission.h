@@ -16,8 +16,9 @@ namespace trimus::worker {
 struct AdmittedRun {
   Isolation& isolation;
   ResourceLimits limits;
-  ClisConfig clis;                   // With the coordinator's guardrails too.
-  std::vector<std::string> notices;  // For the submitter.
+  std::optional<std::uint64_t> watched_memory;  // As in Launch.
+  ClisConfig clis;                              // With the coordinator's guardrails too.
+  std::vector<std::string> notices;             // For the submitter.
 };
 
 // The host's last word: what it advertises, and what it lets through. Any thread may call it.
@@ -34,6 +35,7 @@ class Admission {
   HostProfile advertisement() const;
   // Takes from a profile the adapters that the coordinator's guardrails forbid.
   void restrict(HostProfile& profile, const Guardrails& guardrails) const;
+  const WorkerConfig& config() const { return config_; }
   const Devices& devices() const { return devices_; }
 
   // Throws RunRefused for a task that the profile does not cover, whatever the coordinator thought. A

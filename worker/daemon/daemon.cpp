@@ -14,6 +14,8 @@
 #include "worker/daemon/admission.h"
 #include "worker/daemon/claim.h"
 #include "worker/daemon/drain.h"
+#include "worker/daemon/heartbeat.h"
+#include "worker/daemon/recovery.h"
 #include "worker/doctor/doctor.h"
 #include "worker/egress/egress.h"
 #include "worker/host/identity.h"
@@ -49,6 +51,7 @@ void log_adapters(const HostProfile& profile, const WorkerConfig& config) {
       log::warn("adapter {} is unavailable: {}", to_string(adapter), *support.unavailable);
     }
   }
+  if (const auto& cause = profile.no_sandbox_images) log::warn("sandbox.images cannot be used: {}", *cause);
   for (const auto& [network, cause] : profile.networks) {
     if (cause) log::warn("the docker network {} is unavailable: {}", network, *cause);
   }
@@ -67,24 +70,6 @@ DiskConfig disks_to_watch(const WorkerConfig& config, const HostContext& host) {
     log::debug("Docker's data directory is not watched: {}", error.what());
   }
   return disks;
-}
-
-// Keeps one heartbeat open, which renews the runs' leases and brings stop orders and new rules. Returns when
-// told to stop, or when the worker is dismissed.
-void heartbeat_loop(Link& link, RunTable& runs, const std::stop_token& stop) {
-  const Failure cancelled{reason::kCancelled, "cancelled while running"};
-  const Failure superseded{reason::kSuperseded,
-                           "the coordinator has given this run up, so its worker ended it"};
-  const auto list_runs = [&](protocol::Heartbeat& heartbeat) {
-    RunTable::Snapshot now = runs.snapshot();
-    heartbeat.runs = std::move(now.all);
-    heartbeat.stopping = std::move(now.stopping);
-    heartbeat.executing = std::move(now.executing);
-  };
-  while (const auto reply = link.heartbeat(list_runs, stop)) {
-    for (const protocol::Stop& order : reply->stop)
-      runs.request_stop(order.run, order.reason == reason::kCancelled ? cancelled : superseded);
-  }
 }
 
 void log_changes(const std::vector<Finding>& earlier, const std::vector<Finding>& rows) {
@@ -139,7 +124,8 @@ class Daemon {
         isolations_(make_isolations(host, config.sandbox, egress_, config.docker)),
         admission_(config, host, identity.companies, isolations_,
                    prove_isolations(std::move(doctor), config, host, signals)),
-        workspaces_(config, host, *isolations_.sandbox, admission_.profile()),
+        workspaces_(config, host, *isolations_.sandbox, admission_.profile(), is_proven_),
+        images_(config, host, std::filesystem::absolute(state.path()) / "images"),
         policies_(egress_),
         link_(LinkSettings::of(identity, state, config.urls, host.environment), first_profile(),
               std::bind_front(&Admission::restrict, &admission_), policies_,
@@ -154,19 +140,16 @@ class Daemon {
                    config.providers.key_variables(), host.environment},
                   admission_,
                   workspaces_,
+                  images_,
                   link_},
+        recovery_(journal_, executor_, runs_, delivery_),
         runner_(executor_, runs_, delivery_) {
     if (is_proven_) log_adapters(admission_.profile(), config);
-    // Nothing of these runs is left by now, so they may be reported as ended.
-    for (std::unique_ptr<RunJournal>& journal : journal_.recover()) {
-      const auto run = std::make_shared<Run>(std::move(journal));
-      runs_.add(run, RunTable::Phase::ended);
-      delivery_.notify(run, std::nullopt);
-    }
-    heartbeat_ = std::jthread([this](const std::stop_token& stop) { heartbeat_loop(link_, runs_, stop); });
+    heartbeat_ = std::jthread(
+        [this](const std::stop_token& stop) { keep_heartbeat(link_, runs_, intake_, workspaces_, stop); });
     device_watch_ =
         std::jthread([this](const std::stop_token& stop) { device_watch_loop(admission_, link_, stop); });
-    claims_.emplace(link_, journal_, runs_, runner_, availability_, delivery_.carried_claim(),
+    claims_.emplace(ClaimLoop::Parts{link_, journal_, runs_, runner_, delivery_, availability_, intake_},
                     *identity.companies.begin());
   }
 
@@ -217,9 +200,10 @@ class Daemon {
   void review(const ServiceManager& manager) {
     next_review_ = Clock::now() + kReviewInterval;
     if (is_proven_) availability_.review_disks();
-    // A run under way may be the cause, and will give its room back.
-    if (availability_.standing().shortage && !drain_ && workload().executing == 0)
-      workspaces_.make_room([this] { return disks_.missing_for_workspaces(); });
+    images_.trim();
+    // An image can be fetched again, and a conversation cannot.
+    if (availability_.standing().shortage && !drain_ && !images_.make_room(disks_.missing_for_workspaces()))
+      workspaces_.make_room([this] { return disks_.missing_for_workspaces(); }, workload().executing > 0);
     if (const std::string line = status(); std::exchange(status_, line) != line) manager.set_status(line);
   }
 
@@ -264,14 +248,17 @@ class Daemon {
   const Isolations isolations_;
   const Admission admission_;
   Workspaces workspaces_;
+  ImageStore images_;
   Policies policies_;
   Link link_;
   const Journal journal_;
   RunTable runs_;
+  Intake intake_{runs_.freed()};
   std::jthread heartbeat_;
   std::jthread device_watch_;
   Delivery delivery_;
   const Executor executor_;
+  Recovery recovery_;
   Runner runner_;
   std::optional<ClaimLoop> claims_;
 

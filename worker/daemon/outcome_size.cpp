@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/text/utf8.h"
-#include "worker/workspace/outbox.h"
+#include "worker/workspace/results/outbox.h"
 
 namespace trimus::worker {
 namespace {

@@ -29,18 +29,22 @@ void RunTable::note_change(Entries::iterator entry) {
   if (entry->second.phase == Phase::ended) {
     if (entry->second.settled) entries_.erase(entry);
     run_over_.notify_all();
+    freed_.set();
   }
   changed_.set();
 }
 
-bool RunTable::wait_for_room(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  run_over_.wait(lock, stop, [this] {
-    const auto backlog = static_cast<std::size_t>(std::ranges::count_if(
-        entries_, [](const auto& entry) { return entry.second.phase == Phase::ended; }));
-    return entries_.size() - backlog < slots_ && backlog < kMaxBacklog;
-  });
-  return !stop.stop_requested();
+void RunTable::remove(const RunId& run) {
+  const std::lock_guard lock(mutex_);
+  entries_.erase(run);
+  changed_.set();
+}
+
+std::size_t RunTable::room() const {
+  const std::lock_guard lock(mutex_);
+  const auto backlog = static_cast<std::size_t>(
+      std::ranges::count_if(entries_, [](const auto& entry) { return entry.second.phase == Phase::ended; }));
+  return backlog < kMaxBacklog ? slots_ - std::min(slots_, entries_.size() - backlog) : 0;
 }
 
 bool RunTable::wait_until_settled(const RunId& run, Deadline deadline) {

@@ -28,8 +28,12 @@ class RunTable {
   // The coordinator needs to hear no more of it.
   void settle(const RunId& run);
 
-  // Waits until another run may be added. False if `stop` came first.
-  bool wait_for_room(const std::stop_token& stop);
+  // For one that was added, and did not start after all.
+  void remove(const RunId& run);
+
+  // How many more may be added.
+  std::size_t room() const;
+  std::size_t slots() const { return slots_; }
 
   // Whether an ended run was settled by the deadline.
   bool wait_until_settled(const RunId& run, Deadline deadline);
@@ -48,6 +52,8 @@ class RunTable {
 
   // Set at every change, for the one thread that waits for the table to empty.
   const EventFd& changed() const { return changed_; }
+  // Set when a run ends, or there is more room, for the one thread that claims.
+  const EventFd& freed() const { return freed_; }
 
  private:
   struct Entry {
@@ -61,8 +67,9 @@ class RunTable {
 
   const std::size_t slots_;
   const EventFd changed_;
+  const EventFd freed_;
   mutable std::mutex mutex_;
-  std::condition_variable_any run_over_;
+  std::condition_variable run_over_;
   Entries entries_;
 };
 

@@ -39,9 +39,10 @@ void Runner::start(const std::shared_ptr<Run>& run, Assignment assignment) {
   threads_.remove_if([](const auto& thread) { return thread.wait_for(0s) == std::future_status::ready; });
 }
 
-void Runner::abandon(const std::shared_ptr<Run>& run, const TaskId& task, const Failure& cause) {
+void Runner::abandon(const std::shared_ptr<Run>& run, const std::optional<TaskId>& task,
+                     const Failure& cause) {
   const log::About about({run->journal().company(), task, run->id()});
-  conclude(run, task, failed(cause));
+  conclude(run, task, failed(cause));  // Not synced: without it, a restart reports the run as lost.
 }
 
 void Runner::run_to_end(const std::shared_ptr<Run>& run, Assignment assignment) {
@@ -50,20 +51,21 @@ void Runner::run_to_end(const std::shared_ptr<Run>& run, Assignment assignment) 
   log::info("run {} of task {} ({}) starts", run->id().str(), task.str(), run->journal().company().str());
   Outcome outcome;
   try {
-    outcome = executor_.execute(*run, std::move(assignment), [&] { delivery_.notify(run, task); });
+    outcome = executor_.execute(*run, std::move(assignment), [&] { delivery_.notify({run, task}); });
   } catch (const std::exception& error) {
     outcome = failed({reason::kWorkerError, error.what()});
   }
   conclude(run, task, outcome);
+  if (!runs_.wait_until_settled(run->id(), Clock::now() + kTimeToAcknowledge)) run->journal().sync();
 }
 
-void Runner::conclude(const std::shared_ptr<Run>& run, const TaskId& task, const Outcome& outcome) {
+void Runner::conclude(const std::shared_ptr<Run>& run, const std::optional<TaskId>& task,
+                      const Outcome& outcome) {
   run->journal().end(outcome);
-  delivery_.notify_end(run, task);
+  delivery_.notify_end({run, task});
   runs_.advance(run->id(), RunTable::Phase::ended);
   log::info("run {} ends: {}{}", run->id().str(), to_string(outcome.state),
             outcome.failure ? "; " + outcome.failure->message : "");
-  if (!runs_.wait_until_settled(run->id(), Clock::now() + kTimeToAcknowledge)) run->journal().sync();
 }
 
 }  // namespace trimus::worker

@@ -22,11 +22,11 @@ class Runner {
   // `run` is in the table.
   void start(const std::shared_ptr<Run>& run, Assignment assignment);
   // For a run that will not start, but that the coordinator may think has.
-  void abandon(const std::shared_ptr<Run>& run, const TaskId& task, const Failure& cause);
+  void abandon(const std::shared_ptr<Run>& run, const std::optional<TaskId>& task, const Failure& cause);
 
  private:
   void run_to_end(const std::shared_ptr<Run>& run, Assignment assignment);
-  void conclude(const std::shared_ptr<Run>& run, const TaskId& task, const Outcome& outcome);
+  void conclude(const std::shared_ptr<Run>& run, const std::optional<TaskId>& task, const Outcome& outcome);
 
   const Executor& executor_;
   RunTable& runs_;

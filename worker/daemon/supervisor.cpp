@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <set>
 
 #include "shared/os/system_error.h"
-#include "worker/run/denial_counter.h"
 
 namespace trimus::worker {
 namespace {
@@ -20,6 +20,7 @@ constexpr std::size_t kReadSize = 64 * kKiB;
 // A run that ends this soon is reported whole, which saves the coordinator a commit and the result a round
 // trip. An outcome never waits for it, and later output goes out as it comes.
 constexpr std::chrono::milliseconds kOpeningMoment{50};
+constexpr std::chrono::milliseconds kCheckInterval{250};
 
 // Gives the run one end of a pipe and returns the other.
 UniqueFd pipe_from(UniqueFd& theirs) {
@@ -44,7 +45,6 @@ class Supervisor {
         log_(log),
         plan_(std::move(plan)),
         on_output_(on_output),
-        denials_(plan_.settings.max_denied_names),
         unsent_input_(plan_.input) {}
 
   Outcome run_under(Isolation& isolation) {
@@ -55,13 +55,16 @@ class Supervisor {
       if (const auto cause = run_.stop_cause()) return outcome_of({}, cause);
       throw;
     }
+    run_.set_process_test(execution_->process_test());
     const Deadline started = Clock::now();
     escalate_at_ = started + plan_.timeout - plan_.time_spent;
     announce_from_ = started + kOpeningMoment;
+    check_at_ = started + kCheckInterval;
 
     while (serve_once()) {
       const Deadline now = Clock::now();
       if (now >= escalate_at_) escalate();
+      if (now >= check_at_) check_up();
       if (now >= announce_from_ && std::exchange(has_output_, false)) on_output_();
     }
 
@@ -69,7 +72,7 @@ class Supervisor {
     drain(out_, Stream::out);
     drain(err_, Stream::err);
     record_denials();
-    for (const std::string& line : exit.notices) log_.notice(line);
+    for (const std::string& line : exit.notices) say_once(line);
     return outcome_of(exit, interruption_);
   }
 
@@ -98,7 +101,7 @@ class Supervisor {
                                    {out_.get(), POLLIN, 0},
                                    {err_.get(), POLLIN, 0},
                                    {denials_.changes_fd(), POLLIN, 0}}};
-    const Deadline wake = has_output_ ? std::min(escalate_at_, announce_from_) : escalate_at_;
+    const Deadline wake = std::min({escalate_at_, check_at_, has_output_ ? announce_from_ : Deadline::max()});
     if (::poll(watched.data(), watched.size(), poll_timeout(wake)) < 0 && errno != EINTR) {
       throw_errno("wait for the run");
     }
@@ -112,10 +115,26 @@ class Supervisor {
     return true;
   }
 
+  // A run that has met a limit often hangs, and its submitter should not have to wait for the timeout.
+  void check_up() {
+    for (const Failure& limit : execution_->limits_met()) say_once(limit.message);
+    if (program_.pass_on_notices(log_)) has_output_ = true;
+    check_at_ = Clock::now() + kCheckInterval;
+  }
+
+  void say_once(const std::string& line) {
+    if (!said_.insert(line).second) return;
+    log_.notice(line);
+    has_output_ = true;
+  }
+
   void interrupt(const Failure& cause) {
     interruption_ = cause;
     execution_->terminate();
-    escalate_at_ = Clock::now() + plan_.settings.grace;
+    escalate_at_ = Clock::now();
+    // It could fill the disk meanwhile.
+    if (cause.reason != reason::kDiskFull && cause.reason != reason::kWorkspaceSize)
+      escalate_at_ += plan_.settings.grace;
   }
 
   void escalate() {
@@ -169,7 +188,7 @@ class Supervisor {
   RunLog& log_;
   RunPlan plan_;
   const std::function<void()>& on_output_;
-  DenialCounter denials_;
+  DenialCounter& denials_ = plan_.denials;
   std::string_view unsent_input_;
   std::vector<char> buffer_ = std::vector<char>(kReadSize);
   UniqueFd in_;
@@ -178,8 +197,10 @@ class Supervisor {
   std::optional<Failure> interruption_;
   Deadline escalate_at_;  // First the timeout, then the end of the grace period.
   Deadline announce_from_;
+  Deadline check_at_;
+  std::set<std::string> said_;
   bool has_output_ = false;
-  std::unique_ptr<Execution> execution_;  // Last, so that it is gone before the counter that it calls.
+  std::unique_ptr<Execution> execution_;  // Last, so that it is gone before what it calls.
 };
 
 State state_after(const Failure& interruption) {
@@ -204,7 +225,11 @@ Failure timeout_of(std::chrono::seconds timeout) {
 }
 
 Outcome outcome_of(const Exit& exit, const std::optional<Failure>& interruption) {
-  if (interruption) return {state_after(*interruption), exit.code, interruption};
+  if (interruption) {
+    Failure cause = *interruption;
+    for (const Failure& limit : exit.limits_met) cause.message += "; before that, " + limit.message;
+    return {state_after(cause), exit.code, cause};
+  }
   if (exit.failure) return {State::failed, exit.code, exit.failure};
   if (!exit.code)
     return {State::failed, std::nullopt, Failure{reason::kWorkerError, "the command never started"}};

@@ -7,6 +7,7 @@
 
 #include "worker/isolation/isolation.h"
 #include "worker/programs/program.h"
+#include "worker/run/denial_counter.h"
 #include "worker/run/run.h"
 #include "worker/settings/config.h"
 
@@ -20,6 +21,7 @@ struct RunPlan {
   Clock::duration time_spent{0};  // Of the timeout, on its preparation.
   bool has_output = false;        // Its log may have lines already.
   RunSettings settings;
+  DenialCounter& denials;  // One for all of a run's launches.
 };
 
 // Starts the run and sees it to its end, on the calling thread. Output goes through `program` to `log`,

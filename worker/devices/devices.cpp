@@ -36,7 +36,7 @@ VolumeSurroundings surroundings_of(const WorkerConfig& config, const HostContext
   std::vector<std::string> homes{"HOME", "DOCKER_CONFIG"};
   std::vector<std::string> programs{config.gpus.command.value_or("nvidia-smi")};
   for (const AgentCli cli : agent_clis()) {
-    homes.emplace_back(descriptor_of(cli).variables.state_directory);
+    homes.emplace_back(descriptor_of(cli).rules.variables.state_directory);
     programs.push_back(config.clis.of(cli).command.value_or(std::string(to_string(cli))));
   }
   for (const std::string& name : homes) {
@@ -139,12 +139,13 @@ void Equipment::add_volumes(Launch& launch) const {
 void Equipment::add_gpus(Launch& launch, Deadline deadline) {
   Gpus& gpus = *devices_.gpus_;
   if (spec_.gpus > 0) {
-    lease_ = gpus.take({.run = run_.id(),
-                        .count = spec_.gpus,
-                        .in_container = route_ == GpuRoute::container,
-                        .deadline = deadline,
-                        .stop_fd = run_.stop_fd(),
-                        .on_wait = [this] { notice_("waiting for an earlier run to let go of a GPU"); }});
+    if (!lease_)
+      lease_ = gpus.take({.run = run_.id(),
+                          .count = spec_.gpus,
+                          .in_container = route_ == GpuRoute::container,
+                          .deadline = deadline,
+                          .stop_fd = run_.stop_fd(),
+                          .on_wait = [this] { notice_("waiting for an earlier run to let go of a GPU"); }});
     launch.gpus = reporting_refusal(devices_.faulted_, [&] { return gpus.access_to(*lease_, route_); });
   } else if (route_ != GpuRoute::host || !gpus.survey().is_gpu_host) {
     return;

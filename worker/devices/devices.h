@@ -57,7 +57,8 @@ class Equipment {
 
   // Before the program is prepared, which may have to allow their use.
   void add_volumes(Launch& launch) const;
-  // After that, so that no variable of the task's or the program's widens what the run sees.
+  // After that, so that no variable of the task's or the program's widens what the run sees. Each launch of
+  // the run gets the same.
   void add_gpus(Launch& launch, Deadline deadline);
   // Once the run is finished. The destructor gives the GPUs back too.
   void give_back();

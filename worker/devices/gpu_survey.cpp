@@ -89,19 +89,28 @@ GpuSurvey select(const std::vector<Gpu>& gpus, const GpuConfig& config, const En
 
 std::vector<Gpu> parse_gpu_report(std::string_view report) {
   std::vector<Gpu> gpus;
-  std::string heading;  // The latest line with no value.
+  // Keys recur at deeper levels: a vGPU's licence has a "Product Name" too.
+  std::size_t own_indent = 0;  // Of the GPU's own keys and headings.
+  std::string heading;         // The latest line at that level.
   for (const std::string& line : split(report, '\n')) {
-    if (line.starts_with("GPU ")) gpus.emplace_back();
+    if (line.starts_with("GPU ")) {
+      gpus.emplace_back();
+      own_indent = 0;
+    }
+    const std::size_t indent = line.find_first_not_of(" \t\r");
+    if (gpus.empty() || indent == 0 || indent == std::string::npos) continue;
+    if (own_indent == 0) own_indent = indent;
+    if (indent == own_indent) heading = trim(line);
     const std::size_t colon = line.find(" : ");
-    if (colon == std::string::npos) heading = trim(line);
-    if (colon == std::string::npos || gpus.empty()) continue;
+    if (colon == std::string::npos) continue;
     const std::string_view key = trim(std::string_view(line).substr(0, colon));
     const std::string_view value = trim(std::string_view(line).substr(colon + 3));
     Gpu& gpu = gpus.back();
+    if (key == "Current" && heading == "MIG Mode") gpu.is_partitioned = value == "Enabled";
+    if (indent != own_indent) continue;
     if (key == "Product Name") gpu.model = printable(value.substr(0, kLongestText));
     if (key == "GPU UUID" && is_gpu_uuid(value)) gpu.uuid = value;
     if (key == "Minor Number") gpu.minor = whole_number(value);
-    if (key == "Current" && heading == "MIG Mode") gpu.is_partitioned = value == "Enabled";
   }
   return gpus;
 }

@@ -11,7 +11,7 @@
 #include "worker/devices/permissions.h"
 #include "worker/host/state_directory.h"
 #include "worker/isolation/container/container_policy.h"
-#include "worker/isolation/container/engine.h"
+#include "worker/isolation/container/engine_facts.h"
 #include "worker/isolation/sandbox_root.h"
 
 namespace trimus::worker {
@@ -20,7 +20,9 @@ namespace {
 using Status = Finding::Status;
 
 // Docker has a driver for GPUs only if one of these was on its PATH when it started.
-constexpr const char* kContainerHooks[] = {"nvidia-container-runtime-hook", "nvidia-cdi-hook"};
+constexpr const char* kRuntimeHook = "nvidia-container-runtime-hook";
+constexpr const char* kCdiHook = "nvidia-cdi-hook";
+constexpr std::pair kFirstDockerWithCdiHook{29, 2};
 
 // libcuda reads the modules' state, and it and NCCL the layout of CPUs, memory and the PCI bus. `virtual` has
 // the host's network interfaces and firmware tables.
@@ -64,6 +66,8 @@ Gpus::Gpus(GpuConfig config, const HostContext& host, std::optional<Account> acc
       host_(host),
       account_(account),
       survey_(survey_gpus(config_, host.environment)),
+      docker_version_(std::async(std::launch::deferred,
+                                 [this] { return EngineFacts::of(Engine(host_.environment)).version; })),
       pool_(survey_.offered, StateDirectory::path_in(host.home) / "gpus",
             [this](const RunId& run) { return container_is_gone(host_.environment, run); }) {
   try {
@@ -84,17 +88,7 @@ std::optional<Finding> Gpus::finding() const {
 
 std::optional<Finding> Gpus::finding(GpuRoute route) const {
   if (survey_.offered.empty() || route == GpuRoute::host) return std::nullopt;
-  if (route == GpuRoute::container) {
-    const auto is_present = [&](const char* hook) {
-      return find_program(hook, host_.environment).has_value();
-    };
-    if (std::ranges::any_of(kContainerHooks, is_present))
-      return Finding{
-          .clause = "gpus_container", .status = Status::held, .detail = "Docker's hook is installed"};
-    return Finding{.clause = "gpus_container",
-                   .detail = "nvidia-container-runtime-hook is not on the worker's PATH",
-                   .remedy = "install the NVIDIA Container Toolkit, then restart Docker and the worker"};
-  }
+  if (route == GpuRoute::container) return container_finding();
   try {
     GpuAccess access;
     add_native_files(survey_.offered, access);
@@ -103,6 +97,28 @@ std::optional<Finding> Gpus::finding(GpuRoute route) const {
   } catch (const Unfit& unfit) {
     return Finding{.clause = "gpus_native", .detail = unfit.what(), .remedy = unfit.remedy};
   }
+}
+
+Finding Gpus::container_finding() const {
+  const auto broken = [](std::string detail) {
+    return Finding{.clause = "gpus_container",
+                   .detail = std::move(detail),
+                   .remedy =
+                       "install the whole NVIDIA Container Toolkit (nvidia-container-toolkit), then restart "
+                       "Docker and the worker"};
+  };
+  if (!find_program(kRuntimeHook, host_.environment)) {
+    if (!find_program(kCdiHook, host_.environment))
+      return broken(fmt::format("{} is not on the worker's PATH", kRuntimeHook));
+    const std::string cdi_alone = fmt::format("the host has only {}, which needs Docker 29.2", kCdiHook);
+    try {
+      if (docker_release(docker_version_.get()) < kFirstDockerWithCdiHook)
+        return broken(fmt::format("{}, and this is {}", cdi_alone, docker_version_.get()));
+    } catch (const std::exception& error) {
+      return broken(fmt::format("{}, and {}", cdi_alone, error.what()));
+    }
+  }
+  return {.clause = "gpus_container", .status = Status::held, .detail = "Docker's hook is installed"};
 }
 
 std::unique_ptr<GpuPool::Lease> Gpus::take(GpuPool::Request request) {
@@ -120,12 +136,29 @@ std::unique_ptr<GpuPool::Lease> Gpus::take(GpuPool::Request request) {
 GpuAccess Gpus::access_to(const GpuPool::Lease& lease, GpuRoute route) const {
   GpuAccess access{.locks = lease.locks()};
   for (const Gpu& gpu : lease.gpus()) access.uuids.push_back(gpu.uuid);
+  if (route == GpuRoute::container) access.nodes = nodes_present(lease.gpus());
   try {
     if (route == GpuRoute::native) add_native_files(lease.gpus(), access);
   } catch (const Unfit& unfit) {
     throw RunRefused({reason::kGpuUnavailable, fmt::format("{}; {}", unfit.what(), unfit.remedy)});
   }
   return access;
+}
+
+// Under NVIDIA's legacy hook, `systemctl daemon-reload` takes from a container each device that the engine
+// was not told of. The hook makes the nodes that are missing.
+std::vector<Mount> Gpus::nodes_present(const std::vector<Gpu>& gpus) const {
+  std::vector<std::string> names{"nvidiactl", "nvidia-uvm", "nvidia-uvm-tools"};
+  for (const Gpu& gpu : gpus) {
+    if (gpu.minor) names.push_back(fmt::format("nvidia{}", *gpu.minor));
+  }
+  std::vector<Mount> nodes;
+  for (const std::string& name : names) {
+    std::error_code absent;
+    if (const fs::path node = config_.device_directory / name; fs::is_character_file(node, absent))
+      nodes.push_back({fs::canonical(node), fs::path("/dev") / name, true});
+  }
+  return nodes;
 }
 
 void Gpus::add_native_files(const std::vector<Gpu>& gpus, GpuAccess& access) const {

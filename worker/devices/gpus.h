@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <optional>
 #include <set>
 #include <string>
@@ -37,6 +38,8 @@ class Gpus {
   GpuAccess access_to(const GpuPool::Lease& lease, GpuRoute route) const;
 
  private:
+  Finding container_finding() const;
+  std::vector<Mount> nodes_present(const std::vector<Gpu>& gpus) const;
   void add_native_files(const std::vector<Gpu>& gpus, GpuAccess& access) const;
 
   const GpuConfig config_;
@@ -45,6 +48,7 @@ class Gpus {
   const GpuSurvey survey_;
   std::vector<Mount> libraries_;
   std::string library_fault_;
+  std::shared_future<std::string> docker_version_;  // Asked for on first use.
   GpuPool pool_;
 };
 

@@ -10,8 +10,8 @@
 
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
+#include "shared/tree/directory.h"
 #include "worker/isolation/sandbox_account.h"
-#include "worker/workspace/directory.h"
 
 namespace trimus::worker {
 namespace {

@@ -14,6 +14,7 @@
 #include "shared/os/io.h"
 #include "shared/os/system_error.h"
 #include "worker/doctor/examination.h"
+#include "worker/doctor/image_examination.h"
 #include "worker/host/state_directory.h"
 #include "worker/isolation/container/container_isolation.h"
 #include "worker/isolation/container/images.h"
@@ -145,7 +146,8 @@ Environment Doctor::marked(Environment environment) {
 }
 
 std::vector<Finding> Doctor::diagnose(const WorkerConfig& config, const HostContext& host,
-                                      const Isolations& isolations, Egress& egress, int stop_fd) const {
+                                      const Isolations& isolations, Egress& egress, int stop_fd,
+                                      const std::optional<std::string>& image) const {
   const ProbeFile probe(directory_ / "probe");
   const Surroundings surroundings{egress, host.environment, host.home, probe.path(), stop_fd};
   const Plan plan{config, host, isolations, probe.path()};
@@ -154,6 +156,11 @@ std::vector<Finding> Doctor::diagnose(const WorkerConfig& config, const HostCont
     examinations.push_back(std::async(std::launch::async, [&, subject]() -> std::vector<Finding> {
       if (!forbids_execution(probe.path())) return examine(subject, surroundings);
       return {start_finding(subject, broken("the probe cannot run, because TRIMUS_HOME is mounted noexec"))};
+    }));
+  }
+  if (image || (!config.sandbox.images.empty() && config.uses_isolation(Adapter::sandbox))) {
+    examinations.push_back(std::async(std::launch::async, [&] {
+      return examine_on_image(plan.sandbox(), surroundings, config, host, {directory_ / "images", image});
     }));
   }
   std::vector<Finding> findings;

@@ -22,9 +22,11 @@ class Doctor {
   static Environment marked(Environment environment);
 
   // Examines each isolation and network that `config` enables, all at once. It leaves nothing behind. The
-  // pull of a missing sandbox.image is given up when `stop_fd` is readable.
+  // pull of a missing sandbox.image is given up when `stop_fd` is readable. If the host accepts images, a
+  // sandbox is also examined on `image`, or else on an empty one.
   std::vector<Finding> diagnose(const WorkerConfig& config, const HostContext& host,
-                                const Isolations& isolations, Egress& egress, int stop_fd) const;
+                                const Isolations& isolations, Egress& egress, int stop_fd,
+                                const std::optional<std::string>& image = {}) const;
 
   // A running worker owns its egress network, so only it can examine that. It leaves its findings here.
   void keep(const std::vector<Finding>& findings, const WorkerConfig& config) const;

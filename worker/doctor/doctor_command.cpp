@@ -41,11 +41,11 @@ WorkerId doctors_id(const fs::path& home) {
 }
 
 std::vector<Finding> diagnose_alone(const Doctor& doctor, const WorkerConfig& config, const HostContext& host,
-                                    int stop_fd) {
+                                    int stop_fd, const std::optional<std::string>& image) {
   Egress egress(config.egress);
   const Isolations isolations = make_isolations(host, config.sandbox, egress, config.docker);
   isolations.remove_leftovers();
-  return doctor.diagnose(config, host, isolations, egress, stop_fd);
+  return doctor.diagnose(config, host, isolations, egress, stop_fd, image);
 }
 
 std::set<CompanyId> companies_served(const fs::path& home) {
@@ -86,12 +86,13 @@ std::vector<Finding> completed(const std::vector<Finding>& own, const std::vecto
 bool run_doctor(const DoctorFlags& flags, const Environment& environment) {
   const WorkerConfig config = WorkerConfig::load(flags.settings, environment, Machine::measure());
   const fs::path home = trimus_home(environment);
+  const auto image = flags.image ? std::optional(parse_image(*flags.image)) : std::nullopt;
   require_workers_user(home);
   const Doctor doctor(home);
   // These wait until the probes, and the egress network, have been removed.
   const SignalQueue signals{SIGTERM, SIGINT, SIGHUP};
-  std::vector<Finding> findings =
-      diagnose_alone(doctor, config, {doctors_id(home), home, Doctor::marked(environment)}, signals.fd());
+  std::vector<Finding> findings = diagnose_alone(
+      doctor, config, {doctors_id(home), home, Doctor::marked(environment)}, signals.fd(), image);
   if (wait_readable({signals.fd()}, Deadline::min())) throw std::runtime_error("interrupted");
   if (findings.empty()) throw InvalidInput("no adapter is enabled; see `adapters` in worker.toml");
   if (StateDirectory::is_held(home)) findings = completed(findings, doctor.recall(config));

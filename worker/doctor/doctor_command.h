@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "shared/program/settings_table.h"
 
 namespace trimus::worker {
@@ -7,6 +10,7 @@ namespace trimus::worker {
 struct DoctorFlags {
   Flags settings;
   bool json = false;
+  std::optional<std::string> image;
 };
 
 // `trimus-worker doctor`: prints the findings, and returns whether none is broken. Call it on the main

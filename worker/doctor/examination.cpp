@@ -28,9 +28,10 @@ constexpr double kCpus = 0.5;
 
 constexpr std::chrono::minutes kLongestPull{15};
 
-const char* name_of(Kind kind) {
-  if (kind == Kind::host) return "host";
-  return kind == Kind::native ? "native" : "container";
+const char* isolation_name(const Subject& subject) {
+  if (subject.is_on_image) return kImageIsolation;
+  if (subject.kind == Kind::host) return "host";
+  return subject.kind == Kind::native ? "native" : "container";
 }
 
 std::string container_remedy(const Subject& subject, Topic topic) {
@@ -48,6 +49,7 @@ std::string container_remedy(const Subject& subject, Topic topic) {
 // What the host's owner can do about a broken clause.
 std::string remedy_for(const Subject& subject, Topic topic) {
   if (topic == Topic::start) {
+    if (subject.is_on_image) return "fix that cause, or take sandbox.images out of worker.toml";
     return subject.network_only ? "fix that cause, or take the network out of docker.networks in worker.toml"
                                 : "fix that cause, or take the adapter out of `adapters` in worker.toml";
   }
@@ -63,7 +65,7 @@ std::string remedy_for(const Subject& subject, Topic topic) {
 Finding finding_of(const Subject& subject, Topic topic, const char* clause, const Verdict& verdict) {
   const bool about_network = subject.container && (subject.network_only || topic == Topic::network);
   return {.adapter = std::string(to_string(subject.adapter)),
-          .isolation = name_of(subject.kind),
+          .isolation = isolation_name(subject),
           .network = about_network ? subject.container->network : "",
           .clause = clause,
           .status = verdict.status,

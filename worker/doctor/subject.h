@@ -22,6 +22,7 @@ struct Subject {
   Isolation& isolation;
   Network network = Network::gateway;
   bool network_only = false;  // Another subject covers the other clauses.
+  bool is_on_image = false;   // A native sandbox, with an image for its root.
 
   // How to start the probe in it.
   std::string program;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "shared/model/denial.h"
+#include "shared/net/name_class.h"
 
 namespace trimus::worker {
 
@@ -25,6 +26,15 @@ std::optional<std::string_view> address_refusal(const IpAddress& address, bool r
   if (kind == AddressClass::public_address) return std::nullopt;
   if (kind == AddressClass::forbidden) return denial_reason::kForbiddenAddress;
   if (rule_allows_private && std::ranges::any_of(config.private_ranges, holds_address)) return std::nullopt;
+  return denial_reason::kPrivateAddress;
+}
+
+std::optional<std::string_view> name_refusal(const Hostname& name, bool rule_allows_private,
+                                             const EgressConfig& config) {
+  const AddressClass kind = classify_name(name.str());
+  if (kind == AddressClass::public_address) return std::nullopt;
+  if (kind == AddressClass::forbidden) return denial_reason::kForbiddenAddress;
+  if (rule_allows_private && !config.private_ranges.empty()) return std::nullopt;
   return denial_reason::kPrivateAddress;
 }
 

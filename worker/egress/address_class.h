@@ -20,4 +20,8 @@ std::optional<std::string_view> address_refusal(const IpAddress& address, bool r
                                                 const EgressConfig& config,
                                                 const std::vector<IpAddress>& own_addresses);
 
+// The same for a name that a proxy will resolve, and whose addresses this host cannot find out.
+std::optional<std::string_view> name_refusal(const Hostname& name, bool rule_allows_private,
+                                             const EgressConfig& config);
+
 }  // namespace trimus::worker

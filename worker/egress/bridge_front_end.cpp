@@ -8,7 +8,6 @@
 #include <functional>
 #include <stdexcept>
 
-#include "shared/os/system_error.h"
 #include "worker/egress/sockets.h"
 
 namespace trimus::worker {
@@ -29,19 +28,14 @@ std::optional<SocketAddress> original_destination(int connection) {
 
 }  // namespace
 
-BridgeFrontEnd::BridgeFrontEnd(EventLoop& loop, const BridgePlan& plan)
+BridgeFrontEnd::BridgeFrontEnd(GatewayLoop& loop, const BridgePlan& plan)
     : dns_datagrams_(loop, serving_socket(SOCK_DGRAM, plan.resolver),
                      std::bind_front(&BridgeFrontEnd::answer, this)),
       dns_streams_(loop, serving_socket(SOCK_STREAM, plan.resolver),
                    std::bind_front(&BridgeFrontEnd::serve_dns, this)),
       gateway_(loop, serving_socket(SOCK_STREAM, plan.gateway),
                std::bind_front(&BridgeFrontEnd::serve, this)) {
-  // Only the host's own CAP_NET_ADMIN may pass net.core.rmem_max.
-  const int queries = dns_datagrams_.fd();
-  if (::setsockopt(queries, SOL_SOCKET, SO_RCVBUFFORCE, &kQueuedQueryBytes, sizeof kQueuedQueryBytes) < 0) {
-    checked(::setsockopt(queries, SOL_SOCKET, SO_RCVBUF, &kQueuedQueryBytes, sizeof kQueuedQueryBytes),
-            "size the resolver's queue");
-  }
+  size_receive_queue(dns_datagrams_.fd(), kQueuedQueryBytes);
 }
 
 BridgeService BridgeFrontEnd::service(const EgressConfig& config) const {
@@ -55,6 +49,7 @@ BridgeService BridgeFrontEnd::service(const EgressConfig& config) const {
 RunGateway& BridgeFrontEnd::add(const IpAddress& source, RunContext&& context) {
   // What an earlier holder of the address left in the queues must not pass for this run's.
   handle_what_is_queued();
+  context.container_address = source;
   const auto [run, is_new] = runs_.try_emplace(source, std::move(context));
   if (!is_new) throw std::logic_error("two runs were given the address " + source.str());
   return run->second;
@@ -79,9 +74,9 @@ RunGateway* BridgeFrontEnd::run_at(const SocketAddress& source) {
   return run == runs_.end() ? nullptr : &run->second;
 }
 
-std::optional<std::string> BridgeFrontEnd::answer(std::string_view query, const SocketAddress& source) {
+void BridgeFrontEnd::answer(std::string_view query, const SocketAddress& source) {
   RunGateway* run = run_at(source);
-  return run != nullptr ? run->answer(query) : std::nullopt;
+  if (run != nullptr) run->answer(query, dns_datagrams_.replier_to(source));
 }
 
 void BridgeFrontEnd::serve_dns(UniqueFd connection, const SocketAddress& source) {

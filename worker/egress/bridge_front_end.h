@@ -11,7 +11,7 @@ namespace trimus::worker {
 // says which run it is, and connection tracking what it dialled. Used on the event loop's thread only.
 class BridgeFrontEnd {
  public:
-  BridgeFrontEnd(EventLoop& loop, const BridgePlan& plan);
+  BridgeFrontEnd(GatewayLoop& loop, const BridgePlan& plan);
 
   BridgeService service(const EgressConfig& config) const;
 
@@ -22,7 +22,7 @@ class BridgeFrontEnd {
  private:
   // Null for an unknown source.
   RunGateway* run_at(const SocketAddress& source);
-  std::optional<std::string> answer(std::string_view query, const SocketAddress& source);
+  void answer(std::string_view query, const SocketAddress& source);
   void serve_dns(UniqueFd connection, const SocketAddress& source);
   void serve(UniqueFd connection, const SocketAddress& source);
   void handle_what_is_queued();

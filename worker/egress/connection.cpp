@@ -21,6 +21,8 @@ using namespace std::string_view_literals;
 constexpr auto kWaitForFirstWords = 250ms;
 // For a refused client to show its protocol, and then to read the answer.
 constexpr auto kFarewellTime = 2s;
+// The run's kernel forgets a closed socket after a minute, and then answers a probe with a reset.
+constexpr auto kClientProbeInterval = 10s;
 
 constexpr std::string_view kForbidden = "403 Forbidden";
 constexpr std::string_view kBadGateway = "502 Bad Gateway";
@@ -68,6 +70,7 @@ Connection::Connection(RunContext& run, UniqueFd client, std::string host, std::
       deadline_(run.facilities.loop) {
   // The two ends have already decided how to batch their writes.
   enable_option(client_.socket.get(), IPPROTO_TCP, TCP_NODELAY);
+  probe_when_idle(client_.socket.get(), kClientProbeInterval);
   wait_for_sockets();
 }
 
@@ -99,8 +102,24 @@ void Connection::recheck() {
   run_.deny({destination_->name.str(), destination_->port, denial_reason::kRuleRemoved});
 }
 
+void Connection::look_for_clients_end() {
+  if (holds_slot()) clients_end_is_queued_ = peer_has_ended(client_.socket.get());
+}
+
+void Connection::end_if_client_is_gone() {
+  if (client_.socket && client_.has_ended && server_.is_shut && has_error(client_.socket.get())) abandon();
+}
+
+void Connection::abandon() {
+  if (!client_.socket || !server_.is_shut) return cut();
+  // The server has been sent all of the client's stream, and a reset would discard what it has yet to take.
+  reset_on_close(client_.socket.get());
+  close();
+}
+
 Callback Connection::event(Callback handler) {
   return [this, handler = std::move(handler)] {
+    last_active_ = Clock::now();
     try {
       handler();
       settle();
@@ -153,24 +172,28 @@ void Connection::on_dialled(Connector::Result result) {
   enable_option(server_.socket.get(), IPPROTO_TCP, TCP_NODELAY);
   enable_option(server_.socket.get(), SOL_SOCKET, SO_KEEPALIVE);
   if (!farewell_) deadline_.cancel();
+  if (!connected.early_bytes.empty()) send_to_client(connected.early_bytes);
+  if (!connected.forwarder) return;
+  const Inspector::Protocol protocol = inspector_.protocol();
+  if (protocol == Inspector::Protocol::tls || protocol == Inspector::Protocol::other)
+    return fail("the worker's proxy carries only HTTP to port 80");
+  forwarding_.emplace(destination_->name, *connected.forwarder);
+  send_to_server(std::exchange(server_.unsent, {}));
 }
 
 bool Connection::splice(const Side& from, Side& to) {
   if (!to.socket || !to.unsent.empty()) return false;
-  EventLoop& loop = run_.facilities.loop;
+  GatewayLoop& loop = run_.facilities.loop;
   const auto left = loop.splicer().pass(from.socket.get(), to.socket.get(), loop.scratch());
   if (left) to.unsent = *left;
   return left.has_value();
 }
 
 void Connection::read_client() {
-  if (!farewell_ && inspector_.is_done() && splice(client_, server_)) return;
+  if (!farewell_ && !forwarding_ && inspector_.is_done() && splice(client_, server_)) return;
   const std::optional<std::string_view> bytes = receive(client_.socket.get(), run_.facilities.loop.scratch());
   if (!bytes) return;
-  if (bytes->empty()) {
-    client_.has_ended = true;
-    return dial();
-  }
+  if (bytes->empty()) return read_clients_end();
   if (farewell_) {
     // Reading goes on, since closing over unread bytes would reset the client before it has the answer.
     std::string discarded;
@@ -182,7 +205,7 @@ void Connection::read_client() {
   passed.clear();
   const std::optional<Inspector::Objection> objection = inspector_.feed(*bytes, passed);
   if (objection && !inspector_.has_passed_a_request()) return refuse(objection->denial, objection->detail);
-  server_.send(passed);
+  send_to_server(passed);
   if (!objection) return;
 
   // The responses to earlier requests come first. The server closes once it has sent them.
@@ -191,13 +214,40 @@ void Connection::read_client() {
   deadline_.set(run_.facilities.config.handshake_timeout, [this] { cut(); });
 }
 
+void Connection::read_clients_end() {
+  client_.has_ended = true;
+  if (const auto objection = farewell_ ? std::nullopt : inspector_.finish())
+    return refuse(objection->denial, objection->detail);
+  dial();
+}
+
 void Connection::read_server() {
-  if (inspector_.has_heard_server() && splice(server_, client_)) return;
+  const bool passes_unread =
+      inspector_.has_heard_server() && (!forwarding_ || forwarding_->passes_the_rest());
+  if (passes_unread && splice(server_, client_)) return;
   const std::optional<std::string_view> bytes = receive(server_.socket.get(), run_.facilities.loop.scratch());
   if (!bytes) return;
-  if (!bytes->empty()) inspector_.note_server_bytes(*bytes);
   server_.has_ended = bytes->empty();
-  client_.unsent += *bytes;
+  if (!bytes->empty()) send_to_client(*bytes);
+}
+
+void Connection::send_to_server(std::string_view bytes) {
+  if (!forwarding_) return server_.send(bytes);
+  try {
+    server_.send(forwarding_->to_proxy(bytes));
+  } catch (const CannotForward& error) {
+    fail(error.what());
+  }
+}
+
+void Connection::send_to_client(std::string_view bytes) {
+  if (const auto objection = inspector_.note_server_bytes(bytes))
+    return refuse(objection->denial, objection->detail);
+  try {
+    client_.unsent += forwarding_ ? std::string_view(forwarding_->to_run(bytes)) : bytes;
+  } catch (const CannotForward& error) {
+    fail(error.what());
+  }
 }
 
 void Connection::refuse(const Denial& denial, std::string_view detail) {
@@ -216,6 +266,8 @@ void Connection::fail(std::string_view cause) {
 
 void Connection::drop_server() {
   connector_.reset();
+  // A server could take an orderly end for the end of an unfinished request.
+  if (server_.socket) reset_on_close(server_.socket.get());
   server_ = {.has_ended = true};
   deadline_.set(kFarewellTime, [this] { cut(); });
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "worker/egress/connector.h"
+#include "worker/egress/forwarding.h"
 #include "worker/egress/inspector.h"
 #include "worker/egress/run_context.h"
 
@@ -21,6 +22,15 @@ class Connection {
 
   // Cuts the connection if the run's rules no longer allow it.
   void recheck();
+
+  // Until the client is known to have closed, or to have finished sending.
+  bool holds_slot() const { return !client_.has_ended && !clients_end_is_queued_; }
+  // Notices an end that has not been read yet, such as one behind bytes that the server does not take.
+  void look_for_clients_end();
+  void end_if_client_is_gone();
+  Clock::time_point last_active() const { return last_active_; }
+  // Ends it without waiting for the server's answer.
+  void abandon();
 
  private:
   struct Side {
@@ -52,7 +62,10 @@ class Connection {
   void dial();
   void on_dialled(Connector::Result result);
   void read_client();
+  void read_clients_end();
   void read_server();
+  void send_to_server(std::string_view bytes);
+  void send_to_client(std::string_view bytes);
   // False if `from` has to be read instead.
   bool splice(const Side& from, Side& to);
 
@@ -70,7 +83,10 @@ class Connection {
   Side client_;
   Side server_;
   std::optional<Connector> connector_;
+  std::optional<Forwarding> forwarding_;
   bool is_private_ = false;
+  bool clients_end_is_queued_ = false;
+  Clock::time_point last_active_ = Clock::now();
   std::optional<Farewell> farewell_;
   Timer silence_;
   Timer deadline_;

@@ -42,7 +42,7 @@ Channel open_channel(const std::vector<SocketAddress>& servers) {
 // forger has a new port to guess for each question. A retry keeps the port and the id.
 class Question {
  public:
-  Question(EventLoop& loop, const std::vector<SocketAddress>& servers, dns::Query query, Callback done)
+  Question(GatewayLoop& loop, const std::vector<SocketAddress>& servers, dns::Query query, Callback done)
       : loop_(loop),
         query_(std::move(query)),
         done_(std::move(done)),
@@ -106,7 +106,7 @@ class Question {
     }
   }
 
-  EventLoop& loop_;
+  GatewayLoop& loop_;
   dns::Query query_;
   Callback done_;
   Timer timer_;
@@ -120,7 +120,7 @@ class Question {
 // Asks for A and AAAA at once.
 class AddressLookup : public NameResolver::Lookup {
  public:
-  AddressLookup(EventLoop& loop, const std::vector<SocketAddress>& servers, const dns::Labels& name,
+  AddressLookup(GatewayLoop& loop, const std::vector<SocketAddress>& servers, const dns::Labels& name,
                 std::function<void(Resolution)> done)
       : done_(std::move(done)),
         timer_(loop),

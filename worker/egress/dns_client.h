@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "worker/egress/event_loop.h"
+#include "worker/egress/gateway_loop.h"
 #include "worker/egress/upstream.h"
 
 namespace trimus::worker {
@@ -13,13 +13,13 @@ namespace trimus::worker {
 class DnsClient : public NameResolver {
  public:
   // With no servers, each lookup uses those that /etc/resolv.conf names at that moment.
-  DnsClient(EventLoop& loop, std::vector<SocketAddress> servers)
+  DnsClient(GatewayLoop& loop, std::vector<SocketAddress> servers)
       : loop_(loop), servers_(std::move(servers)) {}
 
   std::unique_ptr<Lookup> resolve(const Hostname& name, std::function<void(Resolution)> done) override;
 
  private:
-  EventLoop& loop_;
+  GatewayLoop& loop_;
   std::vector<SocketAddress> servers_;
 };
 

@@ -71,14 +71,17 @@ std::string encode(const Packet& packet) {
   return {reinterpret_cast<const char*>(wire), size};
 }
 
+ldns_rdf* new_name(const Labels& labels) {
+  std::string name;
+  for (const std::string& label : labels) name.append(1, static_cast<char>(label.size())).append(label);
+  return new_field(LDNS_RDF_TYPE_DNAME, name + '\0');
+}
+
 // The packet owns the record that is returned.
 ldns_rr* add_record(const Packet& packet, ldns_pkt_section section, const Query& query) {
-  std::string name;
-  for (const std::string& label : query.labels) name += static_cast<char>(label.size()) + label;
-  name += '\0';
   ldns_rr* record = allocated(ldns_rr_new());
   ldns_pkt_push_rr(packet.get(), section, record);
-  ldns_rr_set_owner(record, new_field(LDNS_RDF_TYPE_DNAME, name));
+  ldns_rr_set_owner(record, new_name(query.labels));
   ldns_rr_set_type(record, static_cast<ldns_rr_type>(query.type));
   ldns_rr_set_class(record, static_cast<ldns_rr_class>(query.record_class));
   ldns_rr_set_question(record, section == LDNS_SECTION_QUESTION);
@@ -92,6 +95,21 @@ Packet packet_of(const Query& query) {
   if (query.edns) ldns_pkt_set_edns_udp_size(packet.get(), kMaxQueryBytes);
   add_record(packet, LDNS_SECTION_QUESTION, query);
   return packet;
+}
+
+// It takes over `answer`, which may be null.
+std::string encode_reply(const Query& query, Status status, ldns_rdf* answer) {
+  const Packet packet = packet_of(query);
+  ldns_pkt_set_qr(packet.get(), true);
+  ldns_pkt_set_aa(packet.get(), true);
+  ldns_pkt_set_ra(packet.get(), true);
+  ldns_pkt_set_rcode(packet.get(), static_cast<std::uint8_t>(status));
+  if (answer != nullptr) {
+    ldns_rr* record = add_record(packet, LDNS_SECTION_ANSWER, query);
+    ldns_rr_set_ttl(record, kAnswerTtlSeconds);
+    ldns_rr_push_rdf(record, answer);
+  }
+  return encode(packet);
 }
 
 std::vector<const ldns_rr*> answers(const Packet& packet, const Labels& owner, std::uint16_t type) {
@@ -142,18 +160,13 @@ std::optional<Query> Query::parse(std::string_view bytes) {
 std::string Query::bytes() const { return encode(packet_of(*this)); }
 
 std::string Query::reply(Status status, const std::optional<IpAddress>& answer) const {
-  const Packet packet = packet_of(*this);
-  ldns_pkt_set_qr(packet.get(), true);
-  ldns_pkt_set_aa(packet.get(), true);
-  ldns_pkt_set_ra(packet.get(), true);
-  ldns_pkt_set_rcode(packet.get(), static_cast<std::uint8_t>(status));
-  if (answer) {
-    ldns_rr* record = add_record(packet, LDNS_SECTION_ANSWER, *this);
-    ldns_rr_set_ttl(record, kAnswerTtlSeconds);
-    ldns_rr_push_rdf(record,
-                     new_field(answer->is_ipv4() ? LDNS_RDF_TYPE_A : LDNS_RDF_TYPE_AAAA, answer->bytes()));
-  }
-  return encode(packet);
+  if (!answer) return encode_reply(*this, status, nullptr);
+  return encode_reply(*this, status,
+                      new_field(answer->is_ipv4() ? LDNS_RDF_TYPE_A : LDNS_RDF_TYPE_AAAA, answer->bytes()));
+}
+
+std::string Query::reply_with_name(const Labels& name) const {
+  return encode_reply(*this, Status::ok, new_name(name));
 }
 
 std::optional<std::string> reply_to_malformed(std::string_view bytes) {

@@ -14,6 +14,7 @@
 namespace trimus::worker::dns {
 
 inline constexpr std::uint16_t kTypeA = 1;
+inline constexpr std::uint16_t kTypePtr = 12;
 inline constexpr std::uint16_t kTypeAaaa = 28;
 inline constexpr std::uint16_t kClassInternet = 1;
 inline constexpr std::size_t kMaxQueryBytes = 1232;
@@ -38,6 +39,8 @@ struct Query {
   static std::optional<Query> parse(std::string_view bytes);
   std::string bytes() const;
   std::string reply(Status status, const std::optional<IpAddress>& answer = {}) const;
+  // To a reverse lookup.
+  std::string reply_with_name(const Labels& name) const;
 };
 
 // The reply to bytes that Query::parse refused. Nothing if they do not even start like a query.

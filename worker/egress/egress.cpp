@@ -65,7 +65,7 @@ struct Egress::State {
   }
 
   EgressConfig config;
-  EventLoop loop;
+  GatewayLoop loop;
   DnsClient resolver{loop, config.resolvers};
   HostDialler dialler;
   std::map<CompanyId, Company> companies;

@@ -20,12 +20,6 @@ std::uint64_t parse_length(std::string_view text, int base) {
   return length;
 }
 
-// Whatever is left that is no hostname, such as `user@`, makes the check fail.
-std::string_view without_port(std::string_view authority) {
-  const std::size_t colon = authority.find_last_not_of("0123456789");
-  return colon != kNowhere && authority[colon] == ':' ? authority.substr(0, colon) : authority;
-}
-
 bool is_control(unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; }
 
 }  // namespace
@@ -34,6 +28,11 @@ bool is_http_token(std::string_view text) {
   constexpr std::string_view kAllowed =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
   return !text.empty() && text.find_first_not_of(kAllowed) == kNowhere;
+}
+
+std::string_view without_port(std::string_view authority) {
+  const std::size_t colon = authority.find_last_not_of("0123456789");
+  return colon != kNowhere && authority[colon] == ':' ? authority.substr(0, colon) : authority;
 }
 
 void HttpCheck::feed(std::string_view& bytes, std::string& passed) {

@@ -7,6 +7,8 @@
 namespace trimus::worker {
 
 bool is_http_token(std::string_view text);
+// Whatever is left that is no hostname, such as `user@`, makes the check fail.
+std::string_view without_port(std::string_view authority);
 
 // Follows the HTTP/1 requests of one connection, and holds each head back until its host has been checked.
 // It refuses whatever a server could frame differently, since a body could then hide a request.
@@ -17,8 +19,12 @@ class HttpCheck {
 
   // Consumes `bytes` until they run out or `is_done`, and appends to `passed` what may go to the server.
   void feed(std::string_view& bytes, std::string& passed);
-  // The last request asked to switch protocols, so what follows need not be HTTP.
-  bool is_done() const { return part_ == Part::request_line && head_.switches_protocol; }
+  void end_after_one_request() { takes_one_request_ = true; }
+  // The last request was the only one, or asked to switch protocols, so what follows need not be HTTP.
+  bool is_done() const {
+    return part_ == Part::request_line &&
+           (head_.switches_protocol || (takes_one_request_ && has_passed_a_request_));
+  }
   bool has_passed_a_request() const { return has_passed_a_request_; }
 
  private:
@@ -44,6 +50,7 @@ class HttpCheck {
   Head head_;
   std::uint64_t body_left_ = 0;
   bool has_passed_a_request_ = false;
+  bool takes_one_request_ = false;
 };
 
 }  // namespace trimus::worker

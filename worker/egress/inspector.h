@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "shared/model/denial.h"
+#include "worker/egress/first_line.h"
 #include "worker/egress/http_check.h"
 #include "worker/egress/tls_check.h"
 
@@ -32,8 +33,12 @@ class Inspector {
   // Appends to `passed` what may go to the server. After an objection nothing more does.
   std::optional<Objection> feed(std::string_view bytes, std::string& passed);
 
-  // Only the first call counts, so later bytes need not be read.
-  void note_server_bytes(std::string_view bytes);
+  // The client will send no more, which some servers take for the end of a line.
+  std::optional<Objection> finish();
+
+  // Only the first call counts, so later bytes need not be read. It objects if the server answers in HTTP or
+  // TLS to what has passed as another protocol, and then the client must not get these bytes.
+  std::optional<Objection> note_server_bytes(std::string_view bytes);
   bool has_heard_server() const { return has_heard_server_; }
 
   Protocol protocol() const { return protocol_; }
@@ -49,7 +54,10 @@ class Inspector {
   void recognise(std::string_view& bytes, std::string& passed);
   void recognise_tls(std::string_view& bytes, std::string& passed);
   void recognise_http(std::string_view& bytes, std::string& passed);
-  void pass_as_other(bool fits_web_port);
+  void judge_line(std::string_view last_piece, std::string& passed);
+  void keep(std::string_view piece);
+  void require_fit(bool fits_web_port);
+  Objection object(std::string name, const char* reason, std::string detail);
   HostCheck host_check() const;
 
   std::string host_;
@@ -59,8 +67,13 @@ class Inspector {
   bool client_has_spoken_ = false;
   bool has_heard_server_ = false;
   bool server_spoke_first_ = false;
-  std::string start_;  // The first line or record, as far as it has come.
+  bool is_http2_ = false;
+  // The first line or records, as far as they have come, and up to one byte more than can be held.
+  std::string start_;
   bool is_past_method_ = false;
+  FirstLine line_;
+  std::optional<DoubtfulHead> doubtful_;
+  std::optional<TlsOpening> tls_opening_;
   std::optional<TlsCheck> tls_;
   std::optional<HttpCheck> http_;
 };

@@ -23,7 +23,7 @@ struct Source {
 
 }  // namespace
 
-StreamListener::StreamListener(EventLoop& loop, UniqueFd socket, Handler handler)
+StreamListener::StreamListener(GatewayLoop& loop, UniqueFd socket, Handler handler)
     : socket_(loop, std::move(socket)), pause_(loop), handler_(std::move(handler)) {
   wait();
 }
@@ -56,9 +56,16 @@ bool StreamListener::accept_batch() {
   return count == kBatch;
 }
 
-DatagramListener::DatagramListener(EventLoop& loop, UniqueFd socket, Handler handler)
+DatagramListener::DatagramListener(GatewayLoop& loop, UniqueFd socket, Handler handler)
     : loop_(loop), socket_(loop, std::move(socket)), handler_(std::move(handler)) {
   socket_.when_readable([this] { receive_batch(); });
+}
+
+std::function<void(std::string_view)> DatagramListener::replier_to(const SocketAddress& source) const {
+  return [this, source](std::string_view reply) {
+    const sockaddr_storage native = source.to_native();
+    ::sendto(fd(), reply.data(), reply.size(), 0, reinterpret_cast<const sockaddr*>(&native), sizeof native);
+  };
 }
 
 bool DatagramListener::receive_batch() {
@@ -70,9 +77,7 @@ bool DatagramListener::receive_batch() {
         ::recvfrom(socket_.get(), buffer.data(), buffer.size(), 0, source.native(), &source.size);
     if (size < 0) break;
     try {
-      const auto reply = handler_({buffer.data(), static_cast<std::size_t>(size)}, source.address());
-      // A reply that cannot be sent is lost, as any datagram may be.
-      if (reply) ::sendto(socket_.get(), reply->data(), reply->size(), 0, source.native(), source.size);
+      handler_({buffer.data(), static_cast<std::size_t>(size)}, source.address());
     } catch (const std::exception& error) {
       log::warn("egress: dropped a datagram: {}", error.what());
     }

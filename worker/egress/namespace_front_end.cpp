@@ -15,6 +15,8 @@ constexpr std::uint16_t kDnsPort = 53;
 constexpr SocketAddress kAnyHttp{.port = 80};
 constexpr SocketAddress kAnyHttps{.port = 443};
 constexpr std::size_t kWebListeners = 2;
+// Room for a burst of some thousand queries that comes faster than the loop takes them.
+constexpr int kQueryQueueBytes = 4 << 20;
 
 }  // namespace
 
@@ -36,10 +38,13 @@ NamespaceFrontEnd::NamespaceFrontEnd(RunContext context, NamespaceSockets socket
     : gateway_(std::move(context)),
       make_socket_(std::move(make_socket)),
       dns_datagrams_(gateway_.context().facilities.loop, std::move(sockets.dns_datagrams),
-                     [this](std::string_view query, const SocketAddress&) { return gateway_.answer(query); }),
+                     [this](std::string_view query, const SocketAddress& source) {
+                       gateway_.answer(query, dns_datagrams_.replier_to(source));
+                     }),
       dns_streams_(
           gateway_.context().facilities.loop, std::move(sockets.dns_streams),
           [this](UniqueFd connection, const SocketAddress&) { gateway_.serve_dns(std::move(connection)); }) {
+  size_receive_queue(dns_datagrams_.fd(), kQueryQueueBytes);
   listen(kAnyHttp, std::move(sockets.http));
   listen(kAnyHttps, std::move(sockets.https));
   if (sockets.refused_dials) watch(std::move(sockets.refused_dials));
@@ -62,7 +67,6 @@ void NamespaceFrontEnd::watch(UniqueFd refused_dials) {
     const std::optional<SocketAddress> dialled = refused_dial_in(packet);
     // Loopback is the run's own business, and not an attempt to get out.
     if (dialled && !is_loopback(dialled->address)) gateway_.note_dial(*dialled);
-    return std::nullopt;
   };
   refused_dials_.emplace(gateway_.context().facilities.loop, std::move(refused_dials), note);
 }

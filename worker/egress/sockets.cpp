@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -29,6 +31,11 @@ std::size_t splice_some(int from, int to, std::size_t most) {
   return moved > 0 ? static_cast<std::size_t>(moved) : 0;
 }
 
+bool reports(int socket, short events) {
+  pollfd watched{.fd = socket, .events = events};
+  return ::poll(&watched, 1, 0) == 1 && (watched.revents & events) != 0;
+}
+
 }  // namespace
 
 int read_option(int socket, int option) {
@@ -42,6 +49,23 @@ void enable_option(int socket, int level, int option) {
   const int on = 1;
   checked(::setsockopt(socket, level, option, &on, sizeof on), "set a socket option");
 }
+
+void size_receive_queue(int socket, int bytes) {
+  // Only the host's own CAP_NET_ADMIN may pass net.core.rmem_max.
+  if (::setsockopt(socket, SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof bytes) == 0) return;
+  checked(::setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &bytes, sizeof bytes), "size a socket's queue");
+}
+
+void probe_when_idle(int socket, std::chrono::seconds interval) {
+  const auto seconds = static_cast<int>(interval.count());
+  for (const int option : {TCP_KEEPIDLE, TCP_KEEPINTVL})
+    checked(::setsockopt(socket, IPPROTO_TCP, option, &seconds, sizeof seconds), "set a socket option");
+  enable_option(socket, SOL_SOCKET, SO_KEEPALIVE);
+}
+
+bool peer_has_ended(int socket) { return reports(socket, POLLRDHUP); }
+
+bool has_error(int socket) { return reports(socket, POLLERR); }
 
 void serve_on(int socket, const SocketAddress& address) {
   const std::string where = address.str();

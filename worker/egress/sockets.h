@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -13,6 +14,15 @@ namespace trimus::worker {
 
 int read_option(int socket, int option);
 void enable_option(int socket, int level, int option);
+// As large as the host lets this process make it, up to `bytes`.
+void size_receive_queue(int socket, int bytes);
+// Makes the kernel ask now and then whether the other end still exists. If it does not, the socket has an
+// error.
+void probe_when_idle(int socket, std::chrono::seconds interval);
+
+// Neither call reads, so the answer holds even while bytes are waiting.
+bool peer_has_ended(int socket);
+bool has_error(int socket);
 
 // Binds an unbound socket and makes it non-blocking. A stream socket also starts to listen.
 void serve_on(int socket, const SocketAddress& address);

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 
 // What the checks of a client's TLS and HTTP have in common. Nothing here does I/O.
@@ -31,6 +33,16 @@ inline std::string_view take_front(std::string_view& bytes, std::size_t count) {
 inline std::string_view take_line(std::string_view& bytes) {
   const std::size_t end = bytes.find('\n');
   return take_front(bytes, end == std::string_view::npos ? end : end + 1);
+}
+
+// Removes and returns an HTTP head, with its empty line, if all of it is there.
+inline std::optional<std::string> take_head(std::string& bytes) {
+  constexpr std::string_view kEnd = "\r\n\r\n";
+  const std::size_t end = bytes.find(kEnd);
+  if (end == std::string::npos) return std::nullopt;
+  std::string head = bytes.substr(0, end + kEnd.size());
+  bytes.erase(0, head.size());
+  return head;
 }
 
 }  // namespace trimus::worker

@@ -59,6 +59,34 @@ void check_server_names(std::string_view hello, const HostCheck& check) {
 
 }  // namespace
 
+bool starts_server_hello(std::string_view bytes) {
+  return bytes.size() > kRecordHeaderBytes && bytes[0] == kHandshakeRecord && bytes[1] == kMajorVersion &&
+         bytes[kRecordHeaderBytes] == kServerHello;
+}
+
+TlsOpening::Verdict TlsOpening::feed(std::string_view& bytes) {
+  while (!bytes.empty()) {
+    if (record_left_ == 0) {
+      header_ += take_front(bytes, 1);
+      if (!is_tls_record_type(header_.front())) return Verdict::other;
+      if (header_.size() < kRecordHeaderBytes) continue;
+      in_handshake_record_ = header_.front() == kHandshakeRecord;
+      record_left_ = number_in(std::string_view(header_).substr(3));
+      header_.clear();
+    } else if (!in_handshake_record_) {
+      record_left_ -= take_front(bytes, record_left_).size();
+    } else {
+      message_ += take_front(bytes, 1);
+      --record_left_;
+      if (message_.front() != kClientHello) return Verdict::other;
+      if (message_.size() <= kMessageHeaderBytes) continue;
+      const bool has_room = number_in(std::string_view(message_).substr(1, 3)) > kVersionAndRandomBytes;
+      return has_room && message_.back() == kMajorVersion ? Verdict::hello : Verdict::other;
+    }
+  }
+  return Verdict::unknown_yet;
+}
+
 void TlsCheck::feed(std::string_view& bytes, std::string& passed) {
   while (!bytes.empty() && !is_done_) {
     if (record_left_ == 0) {
@@ -118,7 +146,7 @@ void TlsCheck::end_handshake_record(std::string& passed) {
     throw UnreadableRequest("the TLS handshake does not start with a hello");
   }
   is_done_ = !is_hello || hellos_ == 2;
-  passed += std::exchange(held_, {});
+  passed.append(std::exchange(held_, {}), std::exchange(skip_, 0));
   message_ = std::string();
 }
 

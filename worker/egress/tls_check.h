@@ -4,11 +4,33 @@
 
 namespace trimus::worker {
 
+inline bool is_tls_record_type(char byte) { return byte >= 20 && byte <= 24; }
+// Whether a server's first bytes are a ServerHello.
+bool starts_server_hello(std::string_view bytes);
+
+// Tells TLS from a protocol whose first bytes only look like a record, by whether a ClientHello starts in
+// them. Like the most lenient servers, it ignores a record's version, and skips empty records and those of
+// other types.
+class TlsOpening {
+ public:
+  enum class Verdict { unknown_yet, hello, other };
+
+  // Consumes `bytes` until they run out or there is a verdict.
+  Verdict feed(std::string_view& bytes);
+
+ private:
+  std::string header_;
+  std::size_t record_left_ = 0;
+  bool in_handshake_record_ = false;
+  std::string message_;
+};
+
 // Follows a client's TLS records, and holds each ClientHello back until all of it has been checked: the
 // first, and the one that answers a HelloRetryRequest.
 class TlsCheck {
  public:
-  explicit TlsCheck(HostCheck check) : check_(std::move(check)) {}
+  // `already_passed` bytes of the first hello's records have gone to the server, and are fed only to be read.
+  TlsCheck(HostCheck check, std::size_t already_passed) : check_(std::move(check)), skip_(already_passed) {}
 
   // Consumes `bytes` until they run out or `is_done`, and appends to `passed` what may go to the server.
   void feed(std::string_view& bytes, std::string& passed);
@@ -22,6 +44,7 @@ class TlsCheck {
   void end_handshake_record(std::string& passed);
 
   HostCheck check_;
+  std::size_t skip_;
   std::string header_;
   std::size_t record_left_ = 0;
   bool in_handshake_record_ = false;

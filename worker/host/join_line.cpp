@@ -9,6 +9,7 @@
 #include "certs/trust.h"
 #include "shared/json/document.h"
 #include "shared/json/field.h"
+#include "shared/json/json.h"
 #include "shared/text/strings.h"
 
 namespace trimus::worker {
@@ -87,7 +88,7 @@ JoinLine JoinLine::parse(std::string_view text) {
   if (trim(plain).empty()) refuse("is empty");
   if (!trim(plain).starts_with('{')) return from_words(words_of(plain));
 
-  const Json document = Json::parse(plain, nullptr, false);
+  const Json document = parse_leniently(plain);
   if (document.is_discarded()) refuse("is malformed JSON");
   const Field root(document);
   return from_values({{"URL", join(root.at("urls").words(), ",")},

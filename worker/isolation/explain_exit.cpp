@@ -16,32 +16,6 @@ namespace {
 // Less than this is lost in any run's noise, and would only draw attention from the task's output.
 constexpr std::chrono::milliseconds kNotableThrottling{250};
 
-// The likeliest cause of a failure comes first.
-std::vector<Failure> limits_met(const ResourceLimits& limits, const init::ExitReport& report,
-                                const init::CgroupEvents& events) {
-  std::vector<Failure> met;
-  if (limits.memory && events.oom_kills > 0) {
-    met.push_back({reason::kOutOfMemory, fmt::format("a process was killed at the memory limit (memory = {})",
-                                                     format_size(*limits.memory))});
-  }
-  // RLIMIT_NPROC leaves no record, but a step that ended with every place taken has surely met it.
-  const bool crowded = report.other_processes > 0 && report.other_processes + 1 >= limits.pids_limit;
-  if (limits.pids_limit && (events.refused_forks > 0 || crowded)) {
-    met.push_back({reason::kPidsLimit,
-                   fmt::format("the run reached its limit on processes and threads (pids_limit = {})",
-                               *limits.pids_limit)});
-  }
-  if (limits.tmp_size && report.tmp_full) {
-    met.push_back(
-        {reason::kTmpSize, fmt::format("/tmp is full (tmp_size = {})", format_size(*limits.tmp_size))});
-  }
-  if (limits.shm_size && report.shm_full) {
-    met.push_back(
-        {reason::kShmSize, fmt::format("/dev/shm is full (shm_size = {})", format_size(*limits.shm_size))});
-  }
-  return met;
-}
-
 Failure start_failure(const ExitContext& context, const init::ExitReport& report) {
   const std::string cause = std::generic_category().message(report.start_error);
   if (report.directory_missing) return {reason::kWorkerError, "cannot enter the working directory: " + cause};
@@ -70,13 +44,35 @@ void add_mode_notices(const init::ModeGuardReport& modes, std::vector<std::strin
 
 }  // namespace
 
-Exit explain_exit(const ExitContext& context, const std::optional<init::ExitReport>& report,
-                  const init::CgroupEvents& events) {
-  const init::ExitReport end = report.value_or(init::ExitReport{.code = 128 + SIGKILL});
-  std::vector<Failure> met = limits_met(context.limits, end, events);
+std::vector<Failure> explain_limits(const ResourceLimits& limits, const init::LimitsMet& met) {
+  std::vector<Failure> named;
+  if (limits.memory && met.memory) {
+    named.push_back(
+        {reason::kOutOfMemory,
+         fmt::format("a process was killed at the memory limit (memory = {})", format_size(*limits.memory))});
+  }
+  if (limits.pids_limit && met.pids) {
+    named.push_back({reason::kPidsLimit,
+                     fmt::format("the run reached its limit on processes and threads (pids_limit = {})",
+                                 *limits.pids_limit)});
+  }
+  if (limits.tmp_size && met.tmp) {
+    named.push_back(
+        {reason::kTmpSize, fmt::format("/tmp became full (tmp_size = {})", format_size(*limits.tmp_size))});
+  }
+  if (limits.shm_size && met.shm) {
+    named.push_back({reason::kShmSize,
+                     fmt::format("/dev/shm became full (shm_size = {})", format_size(*limits.shm_size))});
+  }
+  return named;
+}
+
+Exit explain_exit(const ExitContext& context, const init::Report& report) {
+  const init::ExitReport end = report.end.value_or(init::ExitReport{.code = 128 + SIGKILL});
+  std::vector<Failure> met = explain_limits(context.limits, report.met);
   const bool short_of_resources = end.start_error == EAGAIN || end.start_error == ENOMEM;
 
-  Exit exit{.code = end.code};
+  Exit exit{.code = end.code, .limits_met = met};
   if (end.start_error != 0 && !short_of_resources) {
     exit.failure = start_failure(context, end);
   } else if (end.code != 0 && !met.empty()) {
@@ -93,9 +89,9 @@ Exit explain_exit(const ExitContext& context, const std::optional<init::ExitRepo
 
   for (const Failure& limit : met) exit.notices.push_back(limit.message);
   add_mode_notices(end.modes, exit.notices);
-  if (context.limits.cpus && events.throttled >= kNotableThrottling) {
+  if (context.limits.cpus && report.throttled >= kNotableThrottling) {
     exit.notices.push_back(fmt::format("the run was held back for {:.1f}s by its CPU limit (cpus = {})",
-                                       std::chrono::duration<double>(events.throttled).count(),
+                                       std::chrono::duration<double>(report.throttled).count(),
                                        *context.limits.cpus));
   }
   return exit;

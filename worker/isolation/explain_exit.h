@@ -1,7 +1,7 @@
 #pragma once
 
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "shared/model/resource_limits.h"
 #include "worker/isolation/init/protocol/messages.h"
@@ -17,8 +17,10 @@ struct ExitContext {
   std::string missing_program_remedy;
 };
 
-// Says how a run ended, and which limit stopped it. There is no report if its init was killed.
-Exit explain_exit(const ExitContext& context, const std::optional<init::ExitReport>& report,
-                  const init::CgroupEvents& events);
+// The likeliest cause of a failure comes first.
+std::vector<Failure> explain_limits(const ResourceLimits& limits, const init::LimitsMet& met);
+
+// Says how a run ended, and which limit stopped it. The report has no `end` if its init was killed.
+Exit explain_exit(const ExitContext& context, const init::Report& report);
 
 }  // namespace trimus::worker

@@ -26,8 +26,8 @@ void require_limits(const ResourceLimits& limits, const char* confinement) {
 }
 
 std::string encode_request(const Launch& launch, const std::filesystem::path& directory,
-                           init::ModeGuard mode_guard, std::uint64_t max_processes) {
-  const init::Request request{launch.setup.size(), launch.command.size(), max_processes, mode_guard};
+                           init::ModeGuard mode_guard, init::OwnLimits own_limits) {
+  const init::Request request{launch.setup.size(), launch.command.size(), own_limits, mode_guard};
   std::string bytes(reinterpret_cast<const char*>(&request), sizeof request);
   const auto add = [&](const std::string& text) {
     if (text.find('\0') != std::string::npos) {
@@ -44,7 +44,10 @@ std::string encode_request(const Launch& launch, const std::filesystem::path& di
 
 ExitContext exit_context_of(const Launch& launch, std::string missing_program_remedy) {
   if (launch.command.empty()) throw RunRefused({reason::kRefusedByHost, "the task has no command"});
-  return {.limits = launch.limits,
+  ResourceLimits limits = launch.limits;
+  if (!limits.memory) limits.memory = launch.watched_memory;
+  if (std::ranges::count(launch.mounts, "/tmp", &Mount::target) > 0) limits.tmp_size.reset();
+  return {.limits = limits,
           .setup_program = launch.setup.empty() ? "" : launch.setup.front(),
           .command_program = launch.command.front(),
           .missing_program_remedy = std::move(missing_program_remedy)};

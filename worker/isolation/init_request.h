@@ -21,7 +21,7 @@ void require_limits(const ResourceLimits& limits, const char* confinement);
 // These two throw RunRefused for a launch that no init could execute. The first gives an init::Request and
 // its strings.
 std::string encode_request(const Launch& launch, const std::filesystem::path& directory,
-                           init::ModeGuard mode_guard, std::uint64_t max_processes = 0);
+                           init::ModeGuard mode_guard, init::OwnLimits own_limits = {});
 ExitContext exit_context_of(const Launch& launch, std::string missing_program_remedy);
 
 }  // namespace trimus::worker

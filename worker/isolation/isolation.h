@@ -16,6 +16,7 @@
 #include "shared/os/environment.h"
 #include "shared/os/unique_fd.h"
 #include "shared/time/clock.h"
+#include "worker/run/process_test.h"
 #include "worker/run/run_refused.h"
 
 namespace trimus::worker {
@@ -34,10 +35,20 @@ struct GpuAccess {
   std::vector<std::string> uuids;
   // A launcher keeps copies of these descriptors open until the run's last process is gone.
   std::vector<int> locks;
-  // For the native sandbox.
   std::vector<Mount> nodes;
+  // For the native sandbox.
   std::vector<Mount> descriptions;  // Of the hardware, from /sys.
   std::vector<Mount> libraries;     // The driver's, where they are not under /usr.
+};
+
+// The isolation that doctor's rows name, if they concern only sandboxes that run on an image.
+inline constexpr const char* kImageIsolation = "image";
+
+// What a native sandbox has in place of the host's programs and their files.
+struct ImageRoot {
+  std::vector<Mount> mounts;                                     // Parents first.
+  std::map<std::filesystem::path, std::filesystem::path> links;  // Where each is, to what it says.
+  std::string shell;
 };
 
 // All that an isolation is told about a run.
@@ -48,6 +59,8 @@ struct Launch {
   std::vector<std::string> command;
   Environment environment;  // The task's `env` and the run's context. The isolation adds PATH and the like.
   ResourceLimits limits;    // With the host's defaults applied.
+  // Where `limits` can have no memory, a native sandbox is ended if it is seen to hold more than this.
+  std::optional<std::uint64_t> watched_memory;
   // For the docker adapter. Then `command` may be empty. An empty `image`, which no task can name, is one of
   // the worker's own that holds no program, for a command that comes in `mounts`.
   std::optional<ContainerSpec> container;
@@ -69,6 +82,8 @@ struct Launch {
   std::function<void(const std::string&)> on_progress = [](const std::string&) {};
   int stop_fd = -1;
   Deadline start_by = Deadline::max();
+  bool uses_entrypoint = true;            // Whether `command` follows the ENTRYPOINT of the task's image.
+  std::shared_ptr<const ImageRoot> root;  // Its files stay for as long as this does.
 };
 
 // How the main process ended.
@@ -76,6 +91,7 @@ struct Exit {
   std::optional<int> code;           // 128 plus the signal if one ended it. Unset if it never started.
   std::optional<Failure> failure;    // A cause more exact than "it exited with that code".
   std::vector<std::string> notices;  // For the submitter: limits that were met, whether or not it failed.
+  std::vector<Failure> limits_met;
 };
 
 // A started run, used by one thread. The destructor kills it and waits as finish() does.
@@ -85,6 +101,10 @@ class Execution {
 
   // Readable once the main process has ended.
   virtual int ended_fd() const = 0;
+  // The test may outlive this, and any thread may call it.
+  virtual ProcessTest process_test() const = 0;
+  // Those that it is known to have met so far. It does not block.
+  virtual std::vector<Failure> limits_met() = 0;
   // SIGTERM, then SIGKILL, for every process of the run. Neither blocks.
   virtual void terminate() = 0;
   virtual void kill() = 0;
@@ -102,6 +122,10 @@ class Isolation {
   virtual AdapterSupport support() const = 0;
   // The networks that a task may name, each with the cause if it cannot be used.
   virtual std::map<std::string, std::optional<std::string>> networks() const { return {}; }
+  // The uid and gid that a run sees as its own, if those are not what the host sees.
+  virtual std::optional<std::uint32_t> mapped_id() const { return std::nullopt; }
+  // Changes whenever the programs that such a run finds may have. It may pull an image, as start() would.
+  virtual std::string tools(const Launch& /*launch*/) { return {}; }
   // Throws RunRefused if a protection cannot be applied: nothing ever falls back to less.
   virtual std::unique_ptr<Execution> start(Launch launch) = 0;
   // Ends and removes what an earlier process of this worker left, and nothing of any other worker's. Called

@@ -41,8 +41,8 @@ struct LauncherPlan {
   bool operator==(const LauncherPlan&) const = default;
 };
 
-// What a sandbox gets of /sys is staged too, so covering it hides nothing that is needed.
-inline constexpr const char* kStagingDirectory = "/sys";
+// Every host has it and no sandbox gets it, so covering it hides nothing that is needed.
+inline constexpr const char* kStagingDirectory = "/sys/dev";
 std::filesystem::path staged_path(std::size_t index);
 
 // It is executed from its stdin, since no file holds it.

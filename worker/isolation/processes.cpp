@@ -9,6 +9,7 @@
 #include <csignal>
 #include <map>
 #include <string>
+#include <thread>
 
 #include "shared/os/files.h"
 #include "shared/os/io.h"
@@ -41,6 +42,22 @@ std::optional<Process> find_process(pid_t pid) {
   const std::vector<std::string> fields = split(std::string_view(stat).substr(name_end), ' ');
   if (fields.size() <= kStartField) return std::nullopt;
   return Process{pid, std::stoi(fields[kParentField]), std::stoull(fields[kStartField])};
+}
+
+std::string environment_of(const Process& process) {
+  const fs::path directory = fs::path("/proc") / std::to_string(process.pid);
+  const Deadline deadline = Clock::now() + std::chrono::seconds(1);
+  for (;;) {
+    std::string variables = read_kernel_file(directory / "environ");
+    // Kernel threads and zombies have no program.
+    std::error_code hidden;
+    if (!variables.empty() || !fs::exists(directory / "exe", hidden) || Clock::now() > deadline)
+      return variables;
+    // In the middle of an exec, the arguments are missing too.
+    const bool has_arguments = !read_kernel_file(directory / "cmdline").empty();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    if (has_arguments) return read_kernel_file(directory / "environ");
+  }
 }
 
 std::vector<Process> process_trees(const std::function<bool(const Process&)>& is_root) {
@@ -86,19 +103,22 @@ void signal_processes(const std::vector<Process>& processes, int signal) {
 
 bool end_processes(const std::function<std::vector<Process>()>& find) {
   for (;;) {
-    UniqueFd last_killed;
+    std::vector<Process> killed;
     bool refused = false;
     for (const Process& process : find()) {
-      UniqueFd pidfd = open_living(process);
+      const UniqueFd pidfd = open_living(process);
       if (!pidfd) continue;
       if (signal_pidfd(pidfd.get(), SIGKILL) || errno != EPERM) {
-        last_killed = std::move(pidfd);
+        killed.push_back(process);
       } else {
         refused = true;
       }
     }
-    if (!last_killed) return !refused;
-    wait_readable({last_killed.get()});
+    if (killed.empty()) return !refused;
+    // For each, since `find` may no longer know a process that is halfway gone.
+    for (const Process& process : killed) {
+      if (const UniqueFd pidfd = open_living(process)) wait_readable({pidfd.get()});
+    }
   }
 }
 

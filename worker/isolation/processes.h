@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 // Finding and ending processes that are not our children, without ever hitting a reused pid.
@@ -17,6 +18,8 @@ struct Process {
 };
 
 std::optional<Process> find_process(pid_t pid);
+// Its variables, each ended by a NUL. Empty if they are not ours to read.
+std::string environment_of(const Process& process);
 
 // The processes for which `is_root` holds and all that descend from them, parents first.
 std::vector<Process> process_trees(const std::function<bool(const Process&)>& is_root);

@@ -72,6 +72,11 @@ bool mode_grants(int rights, const std::filesystem::path& path, const Account& a
   return (static_cast<unsigned>(rights) & ~granted) == 0;
 }
 
+bool can_enter(const std::filesystem::path& directory, const Account& account) {
+  return !directory.has_relative_path() ||
+         (mode_grants(X_OK, directory, account) && can_enter(directory.parent_path(), account));
+}
+
 std::optional<Account> find_account(const std::string& name) {
   passwd entry{};
   passwd* found = nullptr;

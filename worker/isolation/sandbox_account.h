@@ -21,6 +21,9 @@ std::optional<Account> sandbox_account(const std::string& name);
 // control list may grant more, so a "no" is not certain.
 bool mode_grants(int rights, const std::filesystem::path& path, const Account& account);
 
+// The same for the right to enter `directory`, and each one above it.
+bool can_enter(const std::filesystem::path& directory, const Account& account);
+
 // Nothing if the host has no user of that name.
 std::optional<Account> find_account(const std::string& name);
 

@@ -13,13 +13,17 @@ namespace trimus::worker {
 
 inline constexpr const char* kSandboxHome = "/tmp";
 inline constexpr const char* kWorkspaceHome = "/home/sandbox";  // For a run that has a workspace.
+inline constexpr std::uint32_t kSandboxId = 1000;               // Its uid and gid, as it sees them.
+inline constexpr const char* kBash = "/bin/bash";
+inline constexpr const char* kPlainShell = "/bin/sh";
+// What is mounted in it is in the run's list of mounts, and out of its reach.
+inline constexpr const char* kClosedDirectory = "/sys/fs/.closed";
 
 // All that a sandbox holds. What is not named here does not exist in it.
 struct SandboxPolicy {
   std::vector<Mount> mounts;
   std::vector<Mount> devices;
   std::map<std::filesystem::path, std::filesystem::path> links;  // Where each is, to what it says.
-  std::map<std::filesystem::path, std::string> files;            // Where each is, to its content.
   std::uint64_t tmp_size = 0;
   std::uint64_t shm_size = 0;
   std::string seccomp_filter;
@@ -36,7 +40,21 @@ struct BubblewrapCall {
 BubblewrapCall bubblewrap_call(const SandboxPolicy& policy);
 
 // The files of /etc that would describe the host, made up anew.
-std::map<std::filesystem::path, std::string> identity_files(const char* home = kSandboxHome);
+std::map<std::filesystem::path, std::string> identity_files(const char* home = kSandboxHome,
+                                                            const char* shell = kPlainShell);
+
+// The line of /etc/passwd for a run's account.
+std::string sandbox_user_line(std::uint32_t user, std::uint32_t group, std::string_view home,
+                              std::string_view shell);
+// For a passwd or group file: the lines of `own`, then those of an image's that have another name and id.
+std::string merge_accounts(std::string own, std::string_view of_image);
+
+// bash, if there is one.
+const char* host_shell();
+
+// SHELL, and the number of processors for programs that do not look at their cgroup. They give way to the
+// variables of the task and of its image.
+Environment runtime_variables(const std::string& shell, const ResourceLimits& limits);
 
 bool has_workspace_home(const Environment& task);
 

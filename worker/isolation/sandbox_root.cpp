@@ -16,40 +16,11 @@ namespace {
 constexpr const char* kProgramDirectories[] = {"/usr",   "/bin",   "/sbin",  "/lib",
                                                "/lib32", "/lib64", "/libx32"};
 
-// Not gitconfig, pip.conf, npmrc, ssl/private or their kind, where a host keeps credentials.
-constexpr const char* kConfiguration[] = {"/etc/alternatives",
-                                          "/etc/ld.so.cache",
-                                          "/etc/ld-musl-*.path",
-                                          "/etc/os-release",
-                                          "/etc/debian_version",
-                                          "/etc/protocols",
-                                          "/etc/services",
-                                          "/etc/mime.types",
-                                          "/etc/fonts",
-                                          "/etc/java-*-openjdk",
-                                          "/etc/ssl/certs",
-                                          "/etc/ssl/cert.pem",
-                                          "/etc/ssl/openssl.cnf",
-                                          "/etc/pki/tls/certs",
-                                          "/etc/pki/tls/cert.pem",
-                                          "/etc/pki/ca-trust/extracted",
-                                          "/etc/ca-certificates/extracted"};
+// The processors and memory nodes, and no device.
+constexpr const char* kHardwareDescription = "/sys/devices/system";
 
-// Copying a file this small takes less time than mounting it.
-constexpr std::uintmax_t kLargestCopy = std::uintmax_t{128} * 1024;
 // Bounds the time that a large data set adds to the worker's start.
 constexpr std::size_t kMostEntriesSearched = 100'000;
-
-std::vector<fs::path> existing(const fs::path& pattern) {
-  std::vector<fs::path> found;
-  std::error_code absent;
-  for (const fs::directory_entry& entry : fs::directory_iterator(pattern.parent_path(), absent)) {
-    if (matches_glob(pattern.native(), entry.path().native()) && ::access(entry.path().c_str(), R_OK) == 0) {
-      found.push_back(entry.path());
-    }
-  }
-  return found;
-}
 
 }  // namespace
 
@@ -65,22 +36,12 @@ std::optional<fs::path> find_channel(const fs::path& root) {
 }
 
 SandboxPolicy system_root(const fs::path& home) {
-  SandboxPolicy policy{.files = identity_files(), .kernel_lists_keys = fs::exists("/proc/keys")};
+  SandboxPolicy policy{.kernel_lists_keys = fs::exists("/proc/keys")};
   for (const fs::path path : kProgramDirectories) {
     if (fs::is_symlink(path) && contains("/usr", fs::weakly_canonical(path))) {
       policy.links[path] = fs::read_symlink(path);
     } else if (fs::is_directory(path)) {
       policy.mounts.push_back({fs::canonical(path), path});
-    }
-  }
-  for (const char* pattern : kConfiguration) {
-    for (const fs::path& path : existing(pattern)) {
-      // A copy of the linker's cache would go stale when a library is installed.
-      if (fs::is_regular_file(path) && fs::file_size(path) <= kLargestCopy && path != "/etc/ld.so.cache") {
-        policy.files[path] = read_file(path);
-      } else {
-        policy.mounts.push_back({path, path});
-      }
     }
   }
   for (const Mount& mount : policy.mounts) {
@@ -92,6 +53,12 @@ SandboxPolicy system_root(const fs::path& home) {
     }
   }
   return policy;
+}
+
+std::vector<Mount> hardware_mounts() {
+  std::error_code absent;
+  if (!fs::is_directory(kHardwareDescription, absent)) return {};
+  return {{kHardwareDescription, kHardwareDescription}};
 }
 
 std::vector<Mount> extra_mounts(const std::vector<fs::path>& paths, const fs::path& home,

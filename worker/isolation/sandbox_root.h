@@ -11,8 +11,11 @@
 // refused with InvalidInput.
 namespace trimus::worker {
 
-// /usr and the parts of /etc that programs need, as this host has them, and the identity files.
+// /usr, with the /bin and /lib that go with it on this host.
 SandboxPolicy system_root(const std::filesystem::path& home);
+
+// What every native sandbox has of the host's /sys, whatever its root.
+std::vector<Mount> hardware_mounts();
 
 // For `sandbox.read_only_paths`. Each appears under the name given, with links on the way to it resolved.
 std::vector<Mount> extra_mounts(const std::vector<std::filesystem::path>& paths,

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "worker/journal/run_journal.h"
@@ -14,11 +15,13 @@ class Journal {
   // Creates the directory if need be.
   explicit Journal(std::filesystem::path directory);
 
-  // The run's id is durable when this returns. Throws std::system_error, leaving nothing behind.
-  std::unique_ptr<RunJournal> begin(const CompanyId& company, const RunId& run) const;
+  // One for each, with a new id that is durable when this returns. Throws std::system_error, leaving nothing
+  // behind.
+  std::vector<std::unique_ptr<RunJournal>> begin(const std::vector<CompanyId>& companies) const;
 
-  // What earlier processes left, each with an outcome. A file that cannot be read is logged and left alone.
-  std::vector<std::unique_ptr<RunJournal>> recover() const;
+  // What earlier processes left, each with an outcome unless it is among `to_resume`. A file that cannot be
+  // read is logged and left alone.
+  std::vector<std::unique_ptr<RunJournal>> recover(const std::set<RunId>& to_resume = {}) const;
 
  private:
   std::filesystem::path directory_;

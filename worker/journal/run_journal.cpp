@@ -29,8 +29,6 @@ constexpr std::size_t kReportChunks = 1024;
 constexpr std::size_t kReportDenials = 256;
 static_assert(RecordFile::kMaxPayload == LogChunk::kMaxBytes);
 
-constexpr FileKind kFileKinds[] = {FileKind::patch, FileKind::artifacts};
-
 bool is_log_record(std::uint8_t kind) { return kind < kDenialRecord; }
 
 fs::path path_of(fs::path journal, FileKind kind) { return journal.replace_extension(to_string(kind)); }
@@ -60,9 +58,11 @@ AttachedFile attach_beside(const fs::path& journal, FileKind kind, const fs::pat
 }
 
 Omission missing_file(FileKind kind, const char* reason, std::string_view why) {
-  const bool is_patch = kind == FileKind::patch;
-  return {is_patch ? Omission::Part::patch : Omission::Part::artifacts, reason,
-          fmt::format("{} missing: {}", is_patch ? "the patch is" : "the artifacts are", why)};
+  if (kind == FileKind::artifacts)
+    return {Omission::Part::artifacts, reason, fmt::format("the artifacts are missing: {}", why)};
+  return {Omission::Part::patch, reason,
+          fmt::format("{} missing: {}", kind == FileKind::patch ? "the patch is" : "the changes to apply are",
+                      why)};
 }
 
 // Adds the next bytes of the log to a report, unless it is full.
@@ -82,6 +82,12 @@ bool add_to(std::vector<LogChunk>& chunks, std::uint64_t offset, Stream stream, 
 
 }  // namespace
 
+Outcome lost_to_restart() {
+  return {.state = State::lost,
+          .failure = Failure{reason::kWorkerRestarted,
+                             "the worker was killed, or its host went down, during this run"}};
+}
+
 RunJournal::RunJournal(Open open, const fs::path& path, CompanyId company, RunId run)
     : company_(std::move(company)),
       run_(std::move(run)),
@@ -95,9 +101,14 @@ RunJournal::RunJournal(Open open, const fs::path& path, CompanyId company, RunId
   if (outcome_) return;
   omissions_.push_back({Omission::Part::log, Omission::kInterrupted,
                         "the log may stop short: the worker restarted during the run"});
-  end({.state = State::lost,
-       .failure = Failure{reason::kWorkerRestarted,
-                          "the worker was killed, or its host went down, during this run"}});
+  is_resumed_ = open == Open::resume;
+  if (is_resumed_) return;
+  // They are attached in this order, and none has been delivered.
+  if (fs::exists(path_of(path, FileKind::patch)) && !fs::exists(path_of(path, FileKind::changes))) {
+    omissions_.push_back(missing_file(FileKind::changes, Omission::kInterrupted,
+                                      "the worker restarted before it had kept them"));
+  }
+  end(lost_to_restart());
 }
 
 RecordFile RunJournal::recover(const fs::path& path) {
@@ -186,6 +197,7 @@ void RunJournal::attach_file(FileKind kind, const fs::path& path) {
   try {
     AttachedFile file = attach_beside(file_.path(), kind, path);
     const std::lock_guard lock(mutex_);
+    if (is_resumed_) attached_.remove_if([&](const AttachedFile& earlier) { return earlier.kind == kind; });
     attached_.push_back(std::move(file));
     if (closed_) remove_files();
   } catch (const std::system_error& error) {
@@ -199,9 +211,11 @@ void RunJournal::attach_file(FileKind kind, const fs::path& path) {
   }
 }
 
+// None leaves before the run has ended, so a worker that is killed until then finds all that it had attached,
+// and can replace each.
 AttachedFile* RunJournal::next_file() {
   const std::lock_guard lock(mutex_);
-  return attached_.empty() || closed_ ? nullptr : &attached_.front();
+  return attached_.empty() || closed_ || !outcome_ ? nullptr : &attached_.front();
 }
 
 void RunJournal::drop_file() {
@@ -235,6 +249,11 @@ void RunJournal::end(const Outcome& outcome) {
   Json record = outcome_to_report().value_or(outcome).to_json();
   record[kWholeLogSize] = log_size_;
   save(kOutcomeRecord, to_text(record));
+}
+
+bool RunJournal::has_ended() const {
+  const std::lock_guard lock(mutex_);
+  return outcome_.has_value();
 }
 
 std::optional<Outcome> RunJournal::outcome_to_report() const {

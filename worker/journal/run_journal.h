@@ -27,13 +27,17 @@ struct AttachedFile {
   std::uint64_t received = 0;
 };
 
+Outcome lost_to_restart();
+
 // All that one run has to tell the coordinator, kept until it is acknowledged. The run's thread writes, and
 // one thread at a time delivers. Writing never throws: what the disk will not take waits in memory
 // until it will.
 class RunJournal {
  public:
-  enum class Open { create, recover };
-  // Throws as RecordFile does. A recovered run that had not ended is given the outcome `lost`.
+  // `recover` gives a run that had not ended the outcome lost_to_restart(). `resume` leaves that to end(),
+  // and until then delivers no file, since each may be attached anew.
+  enum class Open { create, recover, resume };
+  // Throws as RecordFile does.
   RunJournal(Open open, const std::filesystem::path& path, CompanyId company, RunId run);
 
   const CompanyId& company() const { return company_; }
@@ -46,6 +50,7 @@ class RunJournal {
   void attach_file(FileKind kind, const std::filesystem::path& path);
   // The outcome can be delivered at once. It survives a power cut only after sync().
   void end(const Outcome& outcome);
+  bool has_ended() const;
   void sync() const;
   // How much of the log is in memory only. The writer must stop adding to it at some point.
   std::size_t unsaved_bytes() const;
@@ -104,6 +109,7 @@ class RunJournal {
   std::optional<Outcome> outcome_;
   std::vector<Omission> omissions_;  // What went missing here or on the way, and is not in `outcome_`.
   std::list<AttachedFile> attached_;
+  bool is_resumed_ = false;
   bool write_failed_ = false;
   bool outcome_only_ = false;
   bool closed_ = false;

@@ -14,7 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::chrono::seconds kClaimWait = 50s;
 constexpr std::chrono::milliseconds kFirstPause = 100ms;
 constexpr std::chrono::milliseconds kLongestPause = 5s;
 constexpr std::chrono::seconds kLongestSpare = 30s;
@@ -104,53 +103,29 @@ bool Link::change_profile(const std::function<void(HostProfile&)>& change, const
   return persist([] {}, OnRefusal::repeat, stop);
 }
 
-std::optional<protocol::ClaimReply> Link::claim(const std::stop_token& stop) {
-  std::optional<protocol::ClaimReply> reply;
-  const protocol::Claim request{.session = hello_.session, .wait = kClaimWait};
-  persist([&] { reply = ask<protocol::ClaimReply>(connections_, request, stop); }, OnRefusal::repeat, stop);
-  return reply;
-}
-
-std::optional<protocol::HeartbeatReply> Link::heartbeat(
-    const std::function<void(protocol::Heartbeat&)>& list_runs, const std::stop_token& stop) {
-  std::optional<protocol::HeartbeatReply> reply;
+std::optional<protocol::SyncReply> Link::sync(OnRefusal on_refusal,
+                                              const std::function<void(protocol::Sync&)>& fill,
+                                              const std::stop_token& stop) {
+  std::optional<protocol::SyncReply> reply;
   const auto attempt = [&] {
-    protocol::Heartbeat request{.session = hello_.session, .policies = policies_.versions()};
-    list_runs(request);
-    reply = ask<protocol::HeartbeatReply>(connections_, request, stop, heartbeat_timeout_.load());
+    protocol::Sync call{.session = hello_.session, .policies = policies_.versions()};
+    fill(call);
+    reply = ask<protocol::SyncReply>(connections_, call, stop, heartbeat_timeout_.load());
+    if (reply->log_sizes.size() != call.reports.size()) throw InvalidInput("it does not answer each report");
     for (const protocol::Policy& policy : reply->policies) policies_.update(policy);
+    for (const protocol::Start& start : reply->starts) {
+      if (start.assignment.policy) policies_.update(*start.assignment.policy);
+    }
   };
-  return persist(attempt, OnRefusal::repeat, stop) ? reply : std::nullopt;
-}
-
-std::optional<protocol::ConfirmReply> Link::confirm(const RunId& run, const protocol::Offer& offer,
-                                                    const std::stop_token& stop) {
-  std::optional<protocol::ConfirmReply> reply;
-  const auto attempt = [&] {
-    const protocol::Confirm request{.session = hello_.session,
-                                    .run = run,
-                                    .offer = offer,
-                                    .policy_version = policies_.version(offer.company)};
-    auto answer = ask<protocol::ConfirmReply>(connections_, request, stop);
-    if (answer.policy) policies_.update(*answer.policy);
-    reply = std::move(answer);
-  };
-  persist(attempt, OnRefusal::raise, stop);
-  return reply;
+  return persist(attempt, on_refusal, stop) ? std::move(reply) : std::nullopt;
 }
 
 // A report needs no session, but it waits for one all the same. The hello ends any earlier process's session,
-// so that "no such run" cannot be made untrue by a confirm of that process which was still on its way.
+// so that "no such run" cannot be made untrue by a start for that process which was still on its way.
 std::optional<protocol::ReportReply> Link::report(const protocol::Report& report,
-                                                  const std::function<bool()>& also_claim,
                                                   const std::stop_token& stop) {
   std::optional<protocol::ReportReply> reply;
-  const auto attempt = [&] {
-    std::optional<protocol::Report> claiming;  // A copy costs little, since only a brief report claims.
-    if (also_claim()) claiming.emplace(report).claimant = hello_.session;
-    reply = ask<protocol::ReportReply>(connections_, claiming ? *claiming : report, stop);
-  };
-  persist(attempt, OnRefusal::raise, stop);
+  persist([&] { reply = ask<protocol::ReportReply>(connections_, report, stop); }, OnRefusal::raise, stop);
   return reply;
 }
 

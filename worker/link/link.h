@@ -30,6 +30,7 @@ namespace trimus::worker {
 // carries are in force when the call returns. A thread of its own renews the certificate.
 class Link {
  public:
+  enum class OnRefusal { repeat, raise };
   // Takes from a profile what the coordinator's guardrails forbid.
   using Restrict = std::function<void(HostProfile&, const Guardrails&)>;
 
@@ -41,17 +42,12 @@ class Link {
   bool announce(const std::optional<std::string>& paused, bool draining, const std::stop_token& stop);
   // The same for all the rest of the profile.
   bool revise(HostProfile profile, const std::stop_token& stop);
-  std::optional<protocol::ClaimReply> claim(const std::stop_token& stop);
-  // `list_runs` fills in `runs`, `executing` and `stopping`, anew for each attempt.
-  std::optional<protocol::HeartbeatReply> heartbeat(
-      const std::function<void(protocol::Heartbeat&)>& list_runs, const std::stop_token& stop);
-  // These two concern one run. They throw http::Error if it is refused, and InvalidInput for a malformed
-  // reply. `also_claim` is asked anew for each attempt.
-  std::optional<protocol::ConfirmReply> confirm(const RunId& run, const protocol::Offer& offer,
-                                                const std::stop_token& stop);
-  std::optional<protocol::ReportReply> report(const protocol::Report& report,
-                                              const std::function<bool()>& also_claim,
-                                              const std::stop_token& stop);
+  // `fill` makes the call anew for each attempt, but for its session and policies. To raise a refusal
+  // is to throw http::Error, or InvalidInput for a malformed reply, as the next two always do.
+  std::optional<protocol::SyncReply> sync(OnRefusal on_refusal,
+                                          const std::function<void(protocol::Sync&)>& fill,
+                                          const std::stop_token& stop);
+  std::optional<protocol::ReportReply> report(const protocol::Report& report, const std::stop_token& stop);
   // The same for a transfer, which `attempt` makes. False if there was no answer.
   bool call(const std::function<void(http::Client&)>& attempt, const std::stop_token& stop);
 
@@ -65,8 +61,6 @@ class Link {
   int dismissed_fd() const { return dismissed_.fd(); }
 
  private:
-  enum class OnRefusal { repeat, raise };
-
   bool change_profile(const std::function<void(HostProfile&)>& change, const std::stop_token& stop);
   bool persist(const std::function<void()>& attempt, OnRefusal on_refusal, const std::stop_token& stop);
   // Gives the number of hellos accepted so far, or nothing if the call is not to be made.

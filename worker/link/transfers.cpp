@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <future>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "shared/crypto/sha256.h"
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
+#include "shared/protocol/recall.h"
 
 namespace trimus::worker {
 namespace {
@@ -36,29 +38,63 @@ http::Query query_naming(const Run& run) {
 
 }  // namespace
 
-bool download_upload(Link& link, const Run& run, std::string_view upload, int fd) {
+bool download_upload(Link& link, const Run& run, std::string_view upload, int fd,
+                     const std::function<void()>& before_writing) {
   const StopWatcher stop(run);
   Sha256 hash;
   std::uint64_t offset = 0;
   std::exception_ptr disk_failure;
+  // One piece is written and hashed while the next arrives.
+  constexpr std::size_t kWriteSize = std::size_t{1} << 20U;
+  std::string pending;
+  std::string writing;
+  std::future<void> written;
+  const auto write_pending = [&](std::launch how) {
+    if (written.valid()) written.get();
+    before_writing();
+    writing.swap(pending);
+    pending.clear();
+    written = std::async(how, [&] {
+      write_all(fd, writing);
+      hash.add(writing);
+    });
+  };
   const auto fetch_rest = [&](http::Client& client) {
     http::Query query = query_naming(run);
+    query["sha256"] = upload;
     query["offset"] = std::to_string(offset);
     try {
       client.download(http::with_query(protocol::kWorkspacePath, query), [&](std::string_view piece) {
-        write_all(fd, piece);
-        hash.add(piece);
+        pending += piece;
+        try {
+          if (pending.size() >= kWriteSize) write_pending(std::launch::async);
+        } catch (const std::exception&) {
+          disk_failure = std::current_exception();
+          throw;
+        }
         offset += piece.size();
       });
-    } catch (const std::system_error&) {
-      disk_failure = std::current_exception();  // The link would take it for an outage, and try for ever.
+    } catch (const std::exception&) {
+      if (!disk_failure) throw;  // The link would take that for an outage, and try for ever.
     }
   };
   if (!link.call(fetch_rest, stop.token())) return false;
   if (disk_failure) std::rethrow_exception(disk_failure);
+  write_pending(std::launch::deferred);
+  written.get();
   if (hash.finish_hex() != upload) throw InvalidInput("the workspace that arrived has the wrong SHA-256");
   checked(::lseek(fd, 0, SEEK_SET), "rewind the workspace's archive");
   return true;
+}
+
+std::optional<protocol::Assignment> recall_task(Link& link, const Run& run, const std::stop_token& stop) {
+  std::optional<protocol::Assignment> reply;
+  const auto fetch = [&](http::Client& client) {
+    const Json answer = client.get(http::with_query(protocol::kRecallPath, query_naming(run)));
+    reply = protocol::Assignment::read(Field(answer));
+  };
+  link.call(fetch, stop);
+  return reply;
 }
 
 std::optional<protocol::PartReply> send_next_part(Link& link, const Run& run, AttachedFile& file,

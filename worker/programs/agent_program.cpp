@@ -16,6 +16,7 @@
 #include "worker/programs/guardrails.h"
 #include "worker/programs/installation.h"
 #include "worker/programs/question.h"
+#include "worker/programs/structured_answer.h"
 #include "worker/workspace/workspace.h"
 
 namespace trimus::worker {
@@ -37,6 +38,19 @@ Failure conversation_lost(AgentCli cli) {
                       to_string(cli))};
 }
 
+// A proxy that the task names is for its tools. The CLI would obey it too, and so miss the broker.
+void bypass_task_proxy(Environment& variables) {
+  const auto names_proxy = [](const auto& entry) {
+    return is_among("http_proxy https_proxy all_proxy", to_lower(entry.first));
+  };
+  if (std::ranges::none_of(variables, names_proxy)) return;
+  const std::string direct =
+      variable(variables, "no_proxy").value_or(variable(variables, "NO_PROXY").value_or(""));
+  if (direct == "*") return;
+  for (const char* name : {"no_proxy", "NO_PROXY"})
+    variables[name] = fmt::format("{}{}{}", direct, direct.empty() ? "" : ",", kBrokerHost);
+}
+
 class AgentProgram final : public Program {
  public:
   AgentProgram(const AgentFacilities& facilities, const AgentTask& task)
@@ -47,6 +61,7 @@ class AgentProgram final : public Program {
         is_reply_(task.spec.continues.has_value()),
         may_ask_(task.spec.interactive),
         options_(task.spec.config.agent),
+        pictures_(task.spec.attachments),
         vetted_(vet(task.spec, variables_of(task.spec, task.secrets), task.clis)),
         installation_(find_installation(cli_, task.clis.of(cli_), facilities.environment)) {
     for (const std::string& line : vetted_.notices) log::warn("run {}: {}", run_.id().str(), printable(line));
@@ -59,16 +74,34 @@ class AgentProgram final : public Program {
     return {{secret_name(), broker_->credential().value}};
   }
 
+  void keep_from_model(const std::vector<NamedValue>& secrets) override {
+    if (broker_) broker_->redact(secrets);
+  }
+
+  void screen(Environment& variables) const override {
+    for (const std::string& name : vetted_.dropped_variables) variables.erase(name);
+    if (confined_) return;
+    // A CLI hands its variables on to the commands that the model runs.
+    std::set<std::string> keys = facilities_.key_variables;
+    for (const AgentCli cli : agent_clis()) keys.emplace(descriptor_of(cli).rules.variables.key);
+    for (const std::string& name : keys) {
+      if (facilities_.environment.contains(name)) variables.emplace(name, "");
+    }
+  }
+
   void prepare(const Workspace* workspace, Launch& launch, std::string& input, RunLog& log) override {
     for (const std::string& line : vetted_.notices) log.notice(line);
-    for (const std::string& name : vetted_.dropped_variables) launch.environment.erase(name);
+    screen(launch.environment);
     notes_directory_ = workspace->private_directory();
     if (is_reply_) earlier_ = Conversation::load(notes_directory_, descriptor_);
 
     const fs::path state = renew_cli_state(workspace->session_directory(), descriptor_.sessions_directory);
-    CliTurn& turn = turn_.emplace(
-        CliTurn{.options = options_, .vetted = vetted_, .state_on_host = state, .state = state});
-    turn.project_on_host = workspace->directory();
+    CliTurn& turn = turn_.emplace(CliTurn{.options = options_,
+                                          .vetted = vetted_,
+                                          .pictures = std::move(pictures_),
+                                          .state_on_host = state,
+                                          .state = state});
+    turn.project = turn.project_on_host = workspace->directory();
     if (earlier_) turn.session = earlier_->session;
     if (confined_) {
       place_in_sandbox(*workspace, turn, launch);
@@ -76,12 +109,21 @@ class AgentProgram final : public Program {
       place_on_host(turn, launch);
     }
     descriptor_.invoke(turn, launch, input, log);
+    turn.pictures.clear();  // The run may last for hours.
   }
 
   void take_output(Stream stream, std::string_view bytes, RunLog& log) override {
     pass_on_notices(log);
     events_.take(stream, bytes, log);
     if (has_started_afresh()) run_.request_stop(conversation_lost(cli_));
+  }
+
+  bool pass_on_notices(RunLog& log) override {
+    std::unique_lock lock(notices_mutex_);
+    const std::vector<std::string> lines = std::exchange(notices_, {});
+    lock.unlock();
+    for (const std::string& line : lines) log.notice(line);
+    return !lines.empty();
   }
 
   void conclude(Outcome& outcome, RunLog& log) override {
@@ -97,15 +139,16 @@ class AgentProgram final : public Program {
     outcome.result = RunResult{.text = report.text, .usage = usage(), .denied_tools = report.denied_tools};
     explain_unknown_cost(outcome.result->usage, log);
     if (!report.denied_tools.empty()) {
-      log.notice(
-          fmt::format("{} was denied the use of {}, so the work may be unfinished; see allowed_tools and "
-                      "dangerously_skip_permissions",
-                      to_string(cli_), join(report.denied_tools, ", ")));
+      log.notice(fmt::format("{} was denied the use of {}, so the work may be unfinished; see {}",
+                             to_string(cli_), join(report.denied_tools, ", "),
+                             vetted_.bypass ? "the repository's permission settings and hooks"
+                                            : "allowed_tools and dangerously_skip_permissions"));
     }
     name_missing_tools(log);
     const bool is_lost = outcome.failure && outcome.failure->reason == reason::kConversationUnavailable;
     has_session_ = !is_lost && note_conversation(log);
     if (may_ask_ && outcome.state == State::succeeded) separate_question(*outcome.result);
+    if (outcome.state == State::succeeded && !outcome.result->question) take_answer(outcome);
   }
 
   // A CLI reports success for a turn in which it could do nothing. One that asks has not finished.
@@ -136,7 +179,6 @@ class AgentProgram final : public Program {
       if (descriptor_.has_login(facilities_.environment)) return check_for_host_login();
       missing->message += fmt::format("; or log in to {} as the worker's user", to_string(cli_));
     }
-    descriptor_.check(options_, vetted_, true);
     if (missing) throw RunRefused(*missing);
 
     BrokerRequest request{.api = &api,
@@ -157,7 +199,7 @@ class AgentProgram final : public Program {
   }
 
   void check_for_host_login() const {
-    descriptor_.check(options_, vetted_, false);
+    if (descriptor_.check_for_host_login != nullptr) descriptor_.check_for_host_login(options_);
     if (!options_.max_budget_usd) return;
     refuse_setting(
         "max_budget_usd",
@@ -169,7 +211,8 @@ class AgentProgram final : public Program {
   const std::string& secret_name() const { return provider_of(cli_).secret_names.front(); }
 
   BrokerAccess access_at(const std::string& host) const {
-    return {"http://" + host, broker_->placeholder_key(), broker_->credential().kind};
+    return {"http://" + host, broker_->placeholder_key(), broker_->credential().kind,
+            broker_->longest_silence()};
   }
 
   void place_in_sandbox(const Workspace& workspace, CliTurn& turn, Launch& launch) const {
@@ -179,6 +222,7 @@ class AgentProgram final : public Program {
     launch.broker_port = broker_->port();
     turn.state = kStateMountPoint;
     turn.broker = access_at(kBrokerHost);
+    bypass_task_proxy(launch.environment);
     turn.project_on_host.clear();
     for (const Mount& mount : workspace.mounts()) {
       if (mount.target == workspace.directory()) turn.project_on_host = mount.source;
@@ -187,12 +231,6 @@ class AgentProgram final : public Program {
 
   void place_on_host(CliTurn& turn, Launch& launch) const {
     launch.command = {installation_.program};
-    // A CLI hands its variables on to the commands that the model runs.
-    std::set<std::string> keys = facilities_.key_variables;
-    for (const AgentCli cli : agent_clis()) keys.emplace(descriptor_of(cli).variables.key);
-    for (const std::string& name : keys) {
-      if (facilities_.environment.contains(name)) launch.environment.emplace(name, "");
-    }
     if (!broker_) return;
     turn.broker = access_at(fmt::format("127.0.0.1:{}", broker_->port()));
     const std::string direct =
@@ -200,13 +238,6 @@ class AgentProgram final : public Program {
             .value_or(variable(facilities_.environment, "NO_PROXY").value_or("localhost"));
     for (const char* name : {"no_proxy", "NO_PROXY"})
       launch.environment[name] = direct == "*" ? direct : direct + ",127.0.0.1";
-  }
-
-  void pass_on_notices(RunLog& log) {
-    std::unique_lock lock(notices_mutex_);
-    const std::vector<std::string> lines = std::exchange(notices_, {});
-    lock.unlock();
-    for (const std::string& line : lines) log.notice(line);
   }
 
   // Given a name that it does not know, a CLI may just go on without that tool.
@@ -220,6 +251,13 @@ class AgentProgram final : public Program {
           fmt::format("allowed_tools names {}, but {} listed no such tool; check its spelling and case",
                       quote(name), to_string(cli_)));
     }
+  }
+
+  void take_answer(Outcome& outcome) const {
+    const bool can_answer = turn_ && descriptor_.structured_answer != nullptr;
+    take_structured_answer(
+        can_answer ? descriptor_.structured_answer(*turn_, events_.report()) : std::nullopt,
+        options_.json_schema.has_value(), outcome);
   }
 
   bool has_started_afresh() const {
@@ -311,6 +349,7 @@ class AgentProgram final : public Program {
   bool may_ask_;
   bool has_session_ = false;
   AgentOptions options_;
+  std::vector<Picture> pictures_;
   Vetted vetted_;
   Installation installation_;
   std::optional<CliTurn> turn_;  // Once it is prepared.

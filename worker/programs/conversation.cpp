@@ -9,7 +9,7 @@
 #include "shared/os/files.h"
 #include "shared/os/system_error.h"
 #include "shared/text/encoding.h"
-#include "worker/workspace/trees.h"
+#include "worker/workspace/cache/trees.h"
 
 namespace trimus::worker {
 namespace {

@@ -18,11 +18,17 @@ class Program {
 
   // What it holds on the run's behalf, beyond the task's secrets, and no log may show.
   virtual Environment credentials() const { return {}; }
+  // The values that it must not send to a model's provider.
+  virtual void keep_from_model(const std::vector<NamedValue>& /*secrets*/) {}
+  // Takes away the variables that no command of its run may have. It may be called at any time.
+  virtual void screen(Environment& /*variables*/) const {}
   // Changes the launch and its stdin, which are as the task wrote them. `workspace` is null for a run that
   // has none. Throws RunRefused.
   virtual void prepare(const Workspace* /*workspace*/, Launch& /*launch*/, std::string& /*input*/,
                        RunLog& /*log*/) {}
   virtual void take_output(Stream stream, std::string_view bytes, RunLog& log) { log.output(stream, bytes); }
+  // Called now and then, since a run that waits for its provider has no output. Returns whether it had any.
+  virtual bool pass_on_notices(RunLog& /*log*/) { return false; }
   // Once none of the run's processes remain.
   virtual void conclude(Outcome& /*outcome*/, RunLog& /*log*/) {}
   // Once its workspace has been collected, with what Workspace::changed_files() says.

@@ -2,9 +2,15 @@
 
 #include <utility>
 
+#include "shared/net/egress_advice.h"
+
 namespace trimus::worker {
 
-void DenialCounter::count(const Denial& denial, Timestamp now) {
+void DenialCounter::count(Denial denial, Timestamp now) {
+  if (is_mended_by_a_rule(denial.reason) &&
+      (is_model_host(denial.name) || provider_hosts_.contains(denial.name)))
+    denial.reason = denial_reason::kModelProvider;
+
   const std::lock_guard lock(mutex_);
   const bool fits = tallies_.size() < max_distinct_ || tallies_.contains(denial);
   const Denial kind = fits ? denial : Denial{.name = "*", .reason = denial_reason::kOverflow};

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "shared/model/denial.h"
@@ -18,9 +19,11 @@ class DenialCounter {
   static constexpr std::size_t kMaxNotices = 20;
 
   // Denials that differ in name, port or reason are distinct. Those past `max_distinct` share one tally.
-  explicit DenialCounter(std::size_t max_distinct) : max_distinct_(max_distinct) {}
+  // `provider_hosts` are those of this worker's model providers, for which no rule is to be advised.
+  explicit DenialCounter(std::size_t max_distinct, std::set<std::string> provider_hosts = {})
+      : max_distinct_(max_distinct), provider_hosts_(std::move(provider_hosts)) {}
 
-  void count(const Denial& denial, Timestamp now);
+  void count(Denial denial, Timestamp now);
 
   struct Changes {
     std::vector<DenialTally> tallies;  // Those that have changed.
@@ -33,6 +36,7 @@ class DenialCounter {
 
  private:
   const std::size_t max_distinct_;
+  const std::set<std::string> provider_hosts_;
   const EventFd has_output_;
   std::mutex mutex_;
   std::map<Denial, DenialTally> tallies_;

@@ -8,6 +8,7 @@
 #include "shared/model/outcome.h"
 #include "shared/os/io.h"
 #include "worker/journal/run_journal.h"
+#include "worker/run/process_test.h"
 
 namespace trimus::worker {
 
@@ -32,11 +33,22 @@ class Run {
   // Readable once there is a stop_cause().
   int stop_fd() const { return stop_requested_.fd(); }
 
+  // Empty until its command has started.
+  ProcessTest process_test() const {
+    const std::lock_guard lock(mutex_);
+    return process_test_;
+  }
+  void set_process_test(ProcessTest test) {
+    const std::lock_guard lock(mutex_);
+    process_test_ = std::move(test);
+  }
+
  private:
   const std::unique_ptr<RunJournal> journal_;
   const EventFd stop_requested_;
   mutable std::mutex mutex_;
   std::optional<Failure> stop_cause_;
+  ProcessTest process_test_;
 };
 
 }  // namespace trimus::worker

@@ -28,4 +28,10 @@ const CliConfig& ClisConfig::of(AgentCli cli) const {
   return found == tables.end() ? unset : found->second;
 }
 
+AgentPolicy ClisConfig::policy() const {
+  AgentPolicy policy{.forbids_bypass = forbids_bypass};
+  for (const AgentCli cli : agent_clis()) policy.clis[cli] = {of(cli).allowed_args, of(cli).allowed_env};
+  return policy;
+}
+
 }  // namespace trimus::worker

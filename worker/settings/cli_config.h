@@ -7,6 +7,7 @@
 
 #include "shared/json/field.h"
 #include "shared/model/adapter.h"
+#include "shared/model/agent_policy.h"
 
 namespace trimus::worker {
 
@@ -28,6 +29,7 @@ struct ClisConfig {
 
   // The defaults, for a CLI that has no table.
   const CliConfig& of(AgentCli cli) const;
+  AgentPolicy policy() const;
 };
 
 }  // namespace trimus::worker

@@ -4,33 +4,29 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "shared/http/proxying.h"
 #include "shared/json/document.h"
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "worker/settings/sized_config.h"
 
 namespace trimus::worker {
 namespace {
 
 constexpr int kMaxSlots = 4096;
-constexpr std::uint64_t kDefaultPids = 100;
-constexpr std::uint64_t kDefaultPidsCeiling = 4096;
+constexpr SizedLimits kBuiltInLimits{
+    .defaults = {.pids_limit = 100, .tmp_size = 64 * kMiB, .shm_size = 64 * kMiB}, .pids_ceiling = 4096};
 constexpr std::int64_t kKernelMaxPids = 4'194'304;
-constexpr std::uint64_t kDefaultTmpfsSize = 64 * kMiB;
 constexpr std::chrono::hours kMaxGrace{24};
 
-std::optional<fs::path> find_file(const Flags& flags, const Environment& environment) {
-  if (const auto named = flag_text(flags, "--config")) return *named;
-  if (const auto named = variable(environment, "TRIMUS_WORKER_CONFIG")) return *named;
-  for (const fs::path& usual :
-       {trimus_home(environment) / "worker.toml", fs::path("/etc/trimus/worker.toml")}) {
-    // A dangling link counts as present: starting without the owner's limits would be worse than not
-    // starting.
-    if (fs::exists(fs::symlink_status(usual))) return usual;
-  }
-  return std::nullopt;
+bool wants_machine_sizes(const Flags& flags) {
+  const std::string sizes = flag_text(flags, "--sizes").value_or("built-in");
+  if (sizes != "built-in" && sizes != "machine") throw InvalidInput("--sizes: must be built-in or machine");
+  return sizes == "machine";
 }
 
 std::set<Adapter> read_adapters(const Field& field) {
@@ -80,11 +76,14 @@ const SettingsTable<WorkerConfig> kWorkerTable = with_cli_sections({
      [](auto& f, auto& c) { c.reserved_for = read_tags(f); }},
     {"slots --slots=N TRIMUS_WORKER_SLOTS", "the number of CPUs", "How many tasks to run at once",
      [](auto& f, auto& c) { c.slots = static_cast<int>(f.integer(1, kMaxSlots)); }},
+    {"--sizes=KIND", "built-in",
+     "With `machine`, the slots and limits that the file leaves out are those of `trimus dev`. See "
+     "[limits](worker.md#limits)"},
     {"--url=URL TRIMUS_WORKER_URL", "where this host joined it",
      "Where the coordinator is, or several with commas between. They must have the same CA",
      [](auto& f, auto& c) { c.urls = f.parsed(http::Urls::parse); }},
     {"--tool=PROGRAM...", "",
-     "A program of this host's for sandboxes to use. See [workspaces](workspaces.md#your-own-programs)"},
+     "A program of this host's for sandboxes to use. See [setup](setup.md#your-own-programs)"},
     {"adapters", "all",
      "The adapters that the host accepts. The local ones also need `TRIMUS_LOCAL_ADAPTERS`",
      [](auto& f, auto& c) { c.adapters = read_adapters(f); }},
@@ -108,7 +107,7 @@ const SettingsTable<WorkerConfig> kWorkerTable = with_cli_sections({
      "`warn` or `allow` turns on the [local adapters](adapter-isolation.md#the-local-adapters)"},
     {"TRIMUS_FORBID_DANGEROUS_CLAUDE_PERMISSIONS", "", "See [guardrails](adapters.md#guardrails)"},
     {"TRIMUS_CLAUDE_BINARY_ALLOWLIST", "", "See [guardrails](adapters.md#guardrails)"},
-    {"defaults.memory", "the stated ceiling, else three quarters of the machine's where there is a cgroup",
+    {"defaults.memory", "the stated ceiling, else three quarters of `total_memory`",
      "The memory of a task that states no [limit](worker.md#limits)"},
     {"defaults.cpus", "the stated ceiling, else no limit", "The same for CPUs"},
     {"defaults.pids_limit", "100", "The same for processes"},
@@ -118,7 +117,13 @@ const SettingsTable<WorkerConfig> kWorkerTable = with_cli_sections({
      [](auto& f, auto& c) { read_pids_limit(f, c.ceilings, c.docker_defaults); }},
     {"defaults.tmp_size", "64 MiB", "The size of /tmp for a task that states none"},
     {"defaults.shm_size", "64 MiB", "The same for /dev/shm"},
-    {"ceilings.memory", "the machine's memory", "The most memory that a task may ask for"},
+    {"total_memory", "the machine's memory",
+     "The memory that [all runs together](routing.md#memory) may ask for",
+     [](auto& f, auto& c) {
+       c.total_memory = f.size();
+       if (c.total_memory < 64 * kMiB) f.fail(R"(must be at least 64 MiB; give a unit, as in "16g")");
+     }},
+    {"ceilings.memory", "`total_memory`", "The most memory that a task may ask for"},
     {"ceilings.cpus", "the machine's CPUs", "The most CPUs"},
     {"ceilings.pids_limit", "4096", "The most processes"},
     {"ceilings.tmp_size", "half the machine's memory", "The largest /tmp"},
@@ -141,23 +146,29 @@ const SettingsTable<WorkerConfig> kWorkerTable = with_cli_sections({
      describe_rows(GpuConfig::table())},
 });
 
-void fill_unstated_limits(const Machine& machine, WorkerConfig& config) {
+void fill_unstated_limits(const Machine& machine, const SizedLimits& usual, WorkerConfig& config) {
   const ResourceLimits stated = config.ceilings;
+  const auto usual_within_ceiling = [&](auto limit) {
+    return std::min((usual.defaults.*limit).value_or(0), (stated.*limit).value_or(UINT64_MAX));
+  };
   // A stated ceiling on memory or CPUs would mean nothing if asking for none got round it.
   const ResourceLimits unstated{
       .memory = stated.memory,
       .cpus = stated.cpus,
-      .pids_limit = std::min(kDefaultPids, stated.pids_limit.value_or(kDefaultPids)),
-      .tmp_size = std::min(kDefaultTmpfsSize, stated.tmp_size.value_or(kDefaultTmpfsSize)),
-      .shm_size = std::min(kDefaultTmpfsSize, stated.shm_size.value_or(kDefaultTmpfsSize)),
+      .pids_limit = usual_within_ceiling(&ResourceLimits::pids_limit),
+      .tmp_size = usual_within_ceiling(&ResourceLimits::tmp_size),
+      .shm_size = usual_within_ceiling(&ResourceLimits::shm_size),
   };
   config.defaults = config.defaults.or_else(unstated);
   config.docker_defaults = config.docker_defaults.or_else(unstated);
+  if (stated.memory > config.total_memory.value_or(UINT64_MAX))
+    throw InvalidInput("ceilings.memory is above total_memory; lower the one, or raise the other");
+  if (!config.total_memory) config.total_memory = std::max(machine.memory, stated.memory.value_or(0));
   config.ceilings = stated.or_else({
-      .memory = machine.memory,
+      .memory = config.total_memory,
       .cpus = machine.cpus,
       .pids_limit =
-          std::max({kDefaultPidsCeiling, *config.defaults.pids_limit, *config.docker_defaults.pids_limit}),
+          std::max({usual.pids_ceiling, *config.defaults.pids_limit, *config.docker_defaults.pids_limit}),
       .tmp_size = machine.memory / 2,
       .shm_size = machine.memory / 2,
   });
@@ -167,13 +178,34 @@ void fill_unstated_limits(const Machine& machine, WorkerConfig& config) {
 
 std::vector<SettingInfo> describe_settings() { return describe_rows(kWorkerTable); }
 
+std::optional<fs::path> find_config_file(const Flags& flags, const Environment& environment,
+                                         const fs::path& system_file) {
+  if (const auto named = flag_text(flags, "--config")) return *named;
+  if (const auto named = variable(environment, "TRIMUS_WORKER_CONFIG")) return *named;
+  // A dangling link counts as present: starting without the owner's limits would be worse than not starting.
+  const auto is_present = [](const fs::path& file) { return fs::exists(fs::symlink_status(file)); };
+  fs::path own_file = trimus_home(environment) / "worker.toml";
+  if (!is_present(own_file)) return is_present(system_file) ? std::optional(system_file) : std::nullopt;
+  // What `join` wrote must not hide what the host's owner has written since.
+  if (fs::is_regular_file(own_file) && ::access(own_file.c_str(), R_OK) == 0 &&
+      is_unedited_sized_config(read_file(own_file)) && is_present(system_file)) {
+    return system_file;
+  }
+  return own_file;
+}
+
 Machine Machine::measure() {
   cpu_set_t usable;
   const long cpus = ::sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable)
                                                                         : ::sysconf(_SC_NPROCESSORS_ONLN);
-  return {.cpus = static_cast<int>(cpus),
-          .memory = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) *
-                    static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE))};
+  Machine machine{.cpus = static_cast<int>(cpus),
+                  .memory = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) *
+                            static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE))};
+  for (const char* file : {"/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"}) {
+    if (std::uint64_t most = 0; std::ifstream(file) >> most)
+      machine.max_processes = std::min(machine.max_processes, most);
+  }
+  return machine;
 }
 
 bool WorkerConfig::uses_isolation(Adapter plain) const {
@@ -181,13 +213,15 @@ bool WorkerConfig::uses_isolation(Adapter plain) const {
 }
 
 WorkerConfig WorkerConfig::load(const Flags& flags, const Environment& environment, const Machine& machine) {
-  const auto file = find_file(flags, environment);
+  const auto file = find_config_file(flags, environment);
   const Json document = file ? load_document(*file) : Json::object();
   const std::string origin = file ? printable(file->string()) + ": " : "";
 
   WorkerConfig config;
   config.file = file;
-  config.slots = std::min(machine.cpus, kMaxSlots);
+  const bool sized = wants_machine_sizes(flags);
+  // Agents mostly wait, so even a small machine can hold a few.
+  config.slots = sized ? std::clamp(machine.cpus, 4, 64) : std::min(machine.cpus, kMaxSlots);
   try {
     const Field root(document);
     config = read_keys(kWorkerTable, root, config);
@@ -204,6 +238,7 @@ WorkerConfig WorkerConfig::load(const Flags& flags, const Environment& environme
   if (!config.docker.security_options.empty() && !Field(document).section("sandbox").find("runtime")) {
     config.sandbox.runtime = SandboxRuntime::docker;
   }
+  config.egress.proxy_variables = http::proxy_variables(environment);
   const Guardrails guardrails = Guardrails::of(environment);
   config.local_adapters = guardrails.local_adapters.value_or(LocalAdapters::deny);
   config.clis.forbids_bypass = guardrails.forbids_bypass;
@@ -212,7 +247,7 @@ WorkerConfig WorkerConfig::load(const Flags& flags, const Environment& environme
   for (const auto& [flag, text] : flags) {
     if (flag == "--tool") add_tool(config.sandbox, text, environment);
   }
-  fill_unstated_limits(machine, config);
+  fill_unstated_limits(machine, sized ? limits_sized_to(machine, config.slots) : kBuiltInLimits, config);
   for (const ResourceLimits& defaults : {config.defaults, config.docker_defaults}) {
     if (const auto excess = defaults.exceeds(config.ceilings)) {
       throw InvalidInput(origin + "defaults: " + *excess + "; lower the default or raise the ceiling");

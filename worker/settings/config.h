@@ -29,11 +29,17 @@ namespace trimus::worker {
 struct Machine {
   int cpus = 1;
   std::uint64_t memory = 0;
+  std::uint64_t max_processes = 4'194'304;  // That the kernel allows, threads included.
 
   static Machine measure();
 };
 
 std::vector<SettingInfo> describe_settings();
+
+// The file of settings that a worker would read, if there is one.
+std::optional<std::filesystem::path> find_config_file(
+    const Flags& flags, const Environment& environment,
+    const std::filesystem::path& system_file = "/etc/trimus/worker.toml");
 
 // The settings of worker.toml that every run is supervised by.
 struct RunSettings {
@@ -55,6 +61,7 @@ struct WorkerConfig {
   ResourceLimits docker_defaults;
   ResourceLimits ceilings;
   std::optional<std::chrono::seconds> timeout_ceiling;
+  std::optional<std::uint64_t> total_memory;  // Set once loaded, and never below the ceiling for one task.
   RunSettings runs;
   SandboxConfig sandbox;
   DockerConfig docker;

@@ -11,17 +11,6 @@ namespace {
 
 constexpr std::string_view kSeccomp = "seccomp=";
 
-std::string read_pattern(const std::string& word) {
-  std::string sample = word;
-  std::ranges::replace(sample, '*', 'x');
-  try {
-    parse_image(sample);
-  } catch (const InvalidInput&) {
-    throw InvalidInput(quote(word) + " is not an image or a pattern, such as registry.example/agents/*");
-  }
-  return std::string(trim(word));
-}
-
 IpRange read_subnet(const std::string& text) {
   const IpRange subnet = IpRange::parse(text);
   if (!subnet.first.is_ipv4() || subnet.prefix_bits < 8 || subnet.prefix_bits > 28) {
@@ -54,7 +43,7 @@ SettingsTable<DockerConfig> DockerConfig::table() {
       {"images", "", "Patterns of the images that tasks may name. With none, the `docker` adapter is off",
        [](auto& f, auto& c) {
          for (const std::string& word : f.words())
-           c.images.push_back(f.blamed([&] { return read_pattern(word); }));
+           c.images.push_back(f.blamed([&] { return parse_image_pattern(word); }));
        }},
       {"egress_network", kEgressNetwork,
        "The [egress network](egress.md). A second worker on a host needs its own",

@@ -61,7 +61,7 @@ SettingsTable<EgressConfig> EgressConfig::table() {
        [](auto& f, auto& c) { c.max_connections = read_cap(f); }},
       {"connections_per_second", "1000", "A run's new connections. Further ones are reset",
        [](auto& f, auto& c) { c.connections_per_second = read_cap(f); }},
-      {"lookups_per_second", "2000", "A run's DNS queries. Further ones get no answer",
+      {"lookups_per_second", "2000", "A run's DNS queries. Further ones wait, for up to 4 s",
        [](auto& f, auto& c) { c.lookups_per_second = read_cap(f); }},
       {"max_names", "16384", "The allowed names that a run may look up. A further one gets REFUSED",
        [](auto& f, auto& c) { c.max_names = read_cap(f); }},

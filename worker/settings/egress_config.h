@@ -10,6 +10,7 @@
 #include "shared/model/ids.h"
 #include "shared/net/hostname.h"
 #include "shared/net/ip_address.h"
+#include "shared/os/environment.h"
 #include "shared/program/settings_table.h"
 
 namespace trimus::worker {
@@ -31,6 +32,7 @@ struct EgressConfig {
   std::map<Destination, SocketAddress> hosts;
   std::map<CompanyId, std::map<Destination, SocketAddress>> company_hosts;  // From Egress::set_pins.
   std::vector<IpRange> bridge_subnets;  // Not a setting: Egress adds each that it serves.
+  Environment proxy_variables;          // Nor is this: it comes from the worker's environment.
 
   // Each run has these to itself.
   std::size_t max_connections = 512;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <nlohmann/json.hpp>
 
+#include "shared/http/connection.h"
 #include "shared/http/url.h"
 #include "shared/model/adapter.h"
 #include "shared/net/url_parts.h"
@@ -32,9 +34,35 @@ std::filesystem::path parse_ca_file(std::string_view text) {
   return file;
 }
 
+ExtraHeader read_extra_header(const std::string& name, const Field& field) {
+  if (name == "content-type" || name == "content-encoding" || name == "accept-encoding")
+    field.fail("is set by the broker; leave it out");
+  ExtraHeader header;
+  if (field.json().is_object()) {
+    field.allow_only({"env"});
+    header.variable = field.at("env").parsed(parse_variable_name);
+  } else if (field.json().is_string()) {
+    header.value = trim(field.text());
+  }
+  if (header.value.empty() && header.variable.empty())
+    field.fail(R"(must be a string that is not empty, or { env = "VARIABLE" })");
+  field.blamed([&] { http::check_header(name, header.value); });
+  return header;
+}
+
+void read_extra_headers(const Field& table, ProviderConfig& config) {
+  // No complaint here repeats what it was given, which may be "Name: credential" in one string.
+  if (!table.json().is_object()) table.fail(R"(must be a table, as in { X-Team = "research" })");
+  for (const auto& [name, field] : table.entries()) {
+    if (!consists_of(name, "-_.")) table.fail("a header's name holds only letters, digits and - _ .");
+    const std::string lower = to_lower(name);
+    if (!config.headers.emplace(lower, read_extra_header(lower, field)).second) field.fail("is given twice");
+  }
+}
+
 void read_provider(const Field& table, ProviderConfig& config) {
   table.allow_only({"base_url", "api_key_env", "auth_token_env", "companies", "ca_file", "timeout",
-                    "allow_server_tools", "prices"});
+                    "patience", "headers", "allow_server_tools", "prices"});
   if (const auto field = table.find("base_url")) config.base_url = field->parsed(BaseUrl::parse);
   if (const auto field = table.find("api_key_env")) config.api_key_env = field->parsed(parse_variable_name);
   if (const auto field = table.find("auth_token_env"))
@@ -53,6 +81,11 @@ void read_provider(const Field& table, ProviderConfig& config) {
     if (config.timeout < std::chrono::seconds(1) || config.timeout > std::chrono::hours(24))
       field->fail("must be from 1s to 24h");
   }
+  if (const auto field = table.find("patience")) {
+    config.patience = field->duration();
+    if (config.patience > std::chrono::hours(24)) field->fail("must be from 0 to 24h");
+  }
+  if (const auto field = table.find("headers")) read_extra_headers(*field, config);
   if (const auto field = table.find("allow_server_tools")) config.allow_server_tools = field->boolean();
   for (const auto& [model, prices] : table.section("prices").entries()) {
     prices.allow_only(Prices::keys());
@@ -92,6 +125,9 @@ std::set<std::string> ProvidersConfig::key_variables() const {
                               openai.auth_token_env};
   for (const AgentCli cli : agent_clis())
     names.insert(provider_of(cli).secret_names.begin(), provider_of(cli).secret_names.end());
+  for (const ProviderConfig* provider : {&anthropic, &openai}) {
+    for (const auto& [name, header] : provider->headers) names.insert(header.variable);
+  }
   names.erase("");
   return names;
 }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -25,6 +26,12 @@ struct BaseUrl {
   std::string str() const;
 };
 
+// A header's value, or else the worker's variable that holds it. Either may be a credential.
+struct ExtraHeader {
+  std::string value;
+  std::string variable;
+};
+
 // One `[providers.NAME]` table of worker.toml. docs/reference/topics/providers.md describes each key.
 struct ProviderConfig {
   std::string name;  // "anthropic" or "openai".
@@ -34,6 +41,8 @@ struct ProviderConfig {
   std::optional<std::set<CompanyId>> companies;
   std::optional<std::filesystem::path> ca_file;
   std::chrono::seconds timeout{300};
+  std::chrono::seconds patience{300};
+  std::map<std::string, ExtraHeader> headers;  // Names are in lower case.
   bool allow_server_tools = false;
   PriceTable prices;
 };

@@ -1,15 +1,30 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "shared/model/ids.h"
 #include "shared/program/settings_table.h"
+#include "shared/text/units.h"
 
 namespace trimus::worker {
 
 enum class SandboxRuntime { native, docker };
+
+// One entry of `sandbox.images`.
+struct ImageRule {
+  enum class Source { registry, directory, engine };
+
+  std::string pattern;
+  std::set<CompanyId> companies;  // With none, all of the worker's.
+  Source source = Source::registry;
+  std::filesystem::path directory;
+};
 
 // The `[sandbox]` table of worker.toml.
 struct SandboxConfig {
@@ -19,6 +34,10 @@ struct SandboxConfig {
   SandboxRuntime runtime = SandboxRuntime::native;
   std::optional<std::string>
       image;  // For the docker runtime. Unset, the one from install/sandbox.Dockerfile.
+  std::vector<ImageRule> images;
+  std::chrono::seconds image_refresh{300};
+  std::uint64_t max_image_size = 32 * kGiB;
+  std::uint64_t image_cache_size = 64 * kGiB;
 
   static SettingsTable<SandboxConfig> table();
 };

@@ -19,8 +19,14 @@ SettingsTable<WorkspaceConfig> WorkspaceConfig::table() {
        [](auto& f, auto& c) { c.max_size = read_cap_in_bytes(f); }},
       {"max_result_size", "512 MiB", "For a run's patch, and for its artifacts together",
        [](auto& f, auto& c) { c.max_result_size = read_cap_in_bytes(f); }},
-      {"max_kept_size", "20 GiB", "For all kept conversations together. The oldest make room",
+      {"max_kept_size", "20 GiB",
+       "For all kept conversations together, with the files that they began with. The company that keeps "
+       "most loses its oldest first",
        [](auto& f, auto& c) { c.max_kept_size = read_cap_in_bytes(f); }},
+      {"max_cache_size", "20 GiB",
+       "For the layers, checkouts, mirrors and cached setups that let a run start warm. The company that "
+       "holds most loses its least recently used first",
+       [](auto& f, auto& c) { c.max_cache_size = f.size(); }},
       {"keep_for", "7d", "How long after its latest turn a conversation can be replied to. `0` keeps none",
        [](auto& f, auto& c) {
          c.keep_for = f.duration();

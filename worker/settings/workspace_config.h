@@ -16,7 +16,8 @@ struct WorkspaceConfig {
   std::uint64_t max_result_size = 512 * kMiB;            // Of the patch, and of the artifacts together.
   std::chrono::seconds keep_for = std::chrono::days(7);  // From a conversation's latest turn.
   std::uint64_t max_kept_size = 20 * kGiB;               // Of all kept conversations together.
-  std::set<std::string> plain_http_hosts;                // Those that a git credential may reach without TLS.
+  std::uint64_t max_cache_size = 20 * kGiB;
+  std::set<std::string> plain_http_hosts;  // Those that a git credential may reach without TLS.
 
   static SettingsTable<WorkspaceConfig> table();
 };

@@ -57,6 +57,12 @@ void ConversationSecrets::add_workers_own(const Environment& credentials) {
   }
 }
 
+std::string ConversationSecrets::digest_of_workers_own(const std::string& salt) const {
+  std::string text = salt;
+  for (const NamedValue& own : workers_own_) text.append(1, '\0').append(own.value);
+  return workers_own_.empty() ? "" : sha256_hex(text);
+}
+
 std::string ConversationSecrets::key() const {
   std::string bytes = from_hex(key_.value_or(""));
   if (bytes.size() == crypto_secretbox_KEYBYTES) return bytes;

@@ -20,6 +20,8 @@ class ConversationSecrets {
 
   // The worker's own credentials, which are never saved.
   void add_workers_own(const Environment& credentials);
+  // Tells whether those have changed, and not what they are. Empty if there are none.
+  std::string digest_of_workers_own(const std::string& salt) const;
   // Adds the values in `file`, if it exists. Throws RunRefused if they cannot be unsealed.
   void recall(const std::filesystem::path& file);
   // Writes nothing if `file` has them all. Throws std::runtime_error.

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "shared/log/log.h"
 #include "shared/os/files.h"
-#include "shared/text/encoding.h"
 #include "worker/isolation/isolation.h"
-#include "worker/workspace/trees.h"
+#include "worker/workspace/cache/trees.h"
 
 namespace trimus::worker {
 namespace {
 
-constexpr std::uint64_t kStateVersion = 1;
+constexpr std::uint64_t kStateVersion = 2;
 constexpr const char* kStateFile = "state.json";
 // A command's conversation can be tiny, so their size alone would not bound the work of evict().
 constexpr std::size_t kMaxConversations = 10'000;
@@ -28,6 +28,7 @@ std::string state_of(const KeptTurn& turn) {
                 {"had_changes", turn.had_changes}};
   if (turn.base_commit) state["base_commit"] = *turn.base_commit;
   if (turn.unfinished_reply) state["unfinished_reply"] = turn.unfinished_reply->str();
+  for (const Cache::Hold& item : turn.pinned) state["pinned"].push_back(item->name);
   return to_text(state);
 }
 
@@ -44,18 +45,9 @@ KeptTurn read_turn(const Field& state) {
   return turn;
 }
 
-// Empty if it cannot be listed.
-std::vector<fs::path> entries_of(const fs::path& directory) {
-  std::error_code unreadable;
-  return {fs::directory_iterator(directory, unreadable), fs::directory_iterator()};
-}
-
-void remove_or_warn(const fs::path& directory) {
-  try {
-    remove_tree(directory);
-  } catch (const std::exception& error) {
-    log::warn("cannot remove the workspace {}: {}", directory.native(), error.what());
-  }
+// There must be one.
+CompanyId with_most(const std::map<CompanyId, std::uint64_t>& amounts) {
+  return std::ranges::max_element(amounts, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
 [[noreturn]] void refuse_reply(const std::string& why) {
@@ -64,21 +56,23 @@ void remove_or_warn(const fs::path& directory) {
 
 }  // namespace
 
-// No company's name starts with a dot.
-Conversations::Conversations(fs::path root, const WorkspaceConfig& config)
-    : root_(std::move(root)), trash_(root_ / ".trash"), config_(config) {
+Conversations::Conversations(fs::path root, const WorkspaceConfig& config, Cache& cache, Trash& trash,
+                             const std::set<Key>& in_use)
+    : root_(std::move(root)), trash_(trash), config_(config) {
+  for (const Key& key : in_use) entries_[key].in_use = true;
   for (const fs::path& company : entries_of(root_)) {
-    if (company == trash_) continue;
-    for (const fs::path& directory : entries_of(company)) recover(directory);
+    // No company's name starts with a dot.
+    if (company.filename().native().starts_with('.')) continue;
+    for (const fs::path& directory : entries_of(company)) recover(directory, cache);
   }
-  janitor_ = std::jthread([this](const std::stop_token& stop) { tidy(stop); });
+  janitor_ = std::jthread([this](const std::stop_token& stop) { expire(stop); });
 }
 
 fs::path Conversations::path_of(const Key& key) const {
   return root_ / key.company.str() / key.first_run.str();
 }
 
-void Conversations::recover(const fs::path& directory) {
+void Conversations::recover(const fs::path& directory, Cache& cache) {
   try {
     const Json document = parse_json(read_file(directory / kStateFile));
     const Field state(document);
@@ -88,10 +82,21 @@ void Conversations::recover(const fs::path& directory) {
     }
     const Key key{CompanyId::parse(directory.parent_path().filename().native()),
                   RunId::parse(directory.filename().native())};
-    entries_.emplace(key, Entry{.kept = read_turn(state)});
+    KeptTurn turn = read_turn(state);
+    if (const auto pinned = state.find("pinned")) {
+      for (const Field& name : pinned->items()) {
+        if (!turn.pinned.emplace_back(cache.find(key.company, name.text())))
+          name.fail("is no longer in the cache");
+      }
+    }
+    entries_[key].kept = std::move(turn);
   } catch (const std::exception& error) {
+    if (std::ranges::any_of(entries_, [&](const auto& entry) {
+          return entry.second.in_use && path_of(entry.first) == directory;
+        }))
+      return;
     log::info("removing the leftover workspace {}: {}", directory.native(), error.what());
-    discard(directory);
+    trash_.take(directory);
   }
 }
 
@@ -125,22 +130,28 @@ KeptTurn Conversations::resume(const Key& key, const RunId& previous, Timestamp 
   return *entry.kept;
 }
 
-void Conversations::mark_begun(const Key& key, const TaskId& reply) {
+void Conversations::mark_begun(const Key& key, const TaskId& reply, std::vector<Cache::Hold> pinned) {
   std::unique_lock lock(mutex_);
   KeptTurn& turn = entries_.at(key).kept.value();
   turn.unfinished_reply = reply;
+  turn.pinned = std::move(pinned);
   const std::string state = state_of(turn);
   lock.unlock();
   replace_file(path_of(key) / kStateFile, state);
 }
 
 bool Conversations::keep(const Key& key, const KeptTurn& turn) {
-  if (config_.keep_for.count() == 0 || turn.size > config_.max_kept_size) return false;
+  std::uint64_t size = turn.size;
+  for (const Cache::Hold& item : turn.pinned) size += item->size;
+  if (config_.keep_for.count() == 0 || size > config_.max_kept_size) return false;
   replace_file(path_of(key) / kStateFile, state_of(turn));
   const std::lock_guard lock(mutex_);
   entries_.at(key).kept = turn;
   evict(turn.ended_at);
-  return true;
+  // Another of the company's may be in use, and is evicted when that ends.
+  return company_over_limit() != key.company || std::ranges::any_of(entries_, [&](const auto& entry) {
+           return entry.first.company == key.company && entry.first != key && entry.second.kept;
+         });
 }
 
 void Conversations::forget(const Key& key) noexcept {
@@ -153,86 +164,130 @@ void Conversations::release(const Key& key) noexcept {
   const auto found = entries_.find(key);
   if (found == entries_.end()) return;
   found->second.in_use = false;
-  if (!found->second.kept) {
-    discard(path_of(key));
-    entries_.erase(found);
-  }
-  needs_tidying_ = true;
+  if (!found->second.kept) discard(key);
+  has_changed_ = true;
   changed_.notify_one();
+}
+
+void Conversations::remove(const RunId& run) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find_if(entries_, [&](const auto& entry) {
+    return entry.second.kept && (entry.first.first_run == run || entry.second.kept->run == run);
+  });
+  if (found == entries_.end()) return;
+  found->second.kept.reset();
+  if (!found->second.in_use) discard(found->first);
+}
+
+std::map<Conversations::Key, KeptTurn> Conversations::idle() {
+  const std::lock_guard lock(mutex_);
+  std::map<Key, KeptTurn> turns;
+  for (const auto& [key, entry] : entries_) {
+    if (entry.kept && !entry.in_use) turns.emplace(key, *entry.kept);
+  }
+  return turns;
+}
+
+void Conversations::evict_oldest_of(const CompanyId& company) {
+  const std::lock_guard lock(mutex_);
+  if (const auto key = oldest_of(company)) evict_for_disk(*key);
 }
 
 void Conversations::make_room(const std::function<std::uint64_t()>& missing) {
   const std::lock_guard lock(mutex_);
-  if (needs_tidying_ || is_emptying_trash_) return;
+  if (!trash_.is_empty()) return;
   std::uint64_t total = 0;
-  std::multimap<Timestamp, Key> idle;
-  for (const auto& [key, entry] : entries_) {
-    if (!entry.kept || entry.in_use) continue;
-    total += entry.kept->size;
-    idle.emplace(entry.kept->ended_at, key);
-  }
+  for (const auto& [key, entry] : entries_) total += entry.kept && !entry.in_use ? entry.kept->size : 0;
   std::uint64_t wanted = missing();
   if (wanted > total) return;
-  for (auto oldest = idle.begin(); wanted > 0; ++oldest) {
-    const Key& key = oldest->second;
-    const KeptTurn turn = *entries_.at(key).kept;
-    log::warn("removing the kept conversation of task {}, to free {}", turn.task.str(),
-              format_size(turn.size));
-    wanted -= std::min(wanted, turn.size);
-    entries_.erase(key);
-    discard(path_of(key));
+  while (wanted > 0) {
+    const std::optional<Key> key = oldest_of(with_most(kept_sizes()));
+    if (!key) return;
+    wanted -= std::min(wanted, evict_for_disk(*key));
   }
 }
 
-void Conversations::discard(const fs::path& directory) noexcept {
-  try {
-    make_private_directory(trash_);
-    fs::rename(directory, trash_ / to_hex(random_bytes(16)));
-    needs_tidying_ = true;
-    changed_.notify_one();
-  } catch (const std::exception& error) {
-    // A full disk may have no room for the move, and is where removal matters most.
-    log::warn("cannot set a workspace aside, so it is removed in place: {}", error.what());
-    remove_or_warn(directory);
+std::uint64_t Conversations::evict_for_disk(const Key& key) {
+  const KeptTurn turn = entries_.at(key).kept.value();
+  log::warn(
+      "removing the kept conversation of task {}, to free {}: its company, {}, holds the most of the disk",
+      turn.task.str(), format_size(turn.size), key.company.str());
+  discard(key);
+  return turn.size;
+}
+
+std::optional<Conversations::Key> Conversations::oldest_of(const CompanyId& company) const {
+  std::optional<Key> oldest;
+  Timestamp ended_at = Timestamp::max();
+  for (const auto& [key, entry] : entries_) {
+    if (key.company != company || !entry.kept || entry.in_use || entry.kept->ended_at >= ended_at) continue;
+    oldest = key;
+    ended_at = entry.kept->ended_at;
   }
+  return oldest;
+}
+
+void Conversations::discard(const Key& key) noexcept {
+  trash_.take(path_of(key));
+  entries_.erase(entries_.find(key));
+}
+
+// What several of them pin counts once.
+std::map<CompanyId, std::uint64_t> Conversations::kept_sizes() const {
+  std::map<CompanyId, std::uint64_t> sizes;
+  std::set<const Cache::Item*> counted;
+  for (const auto& [key, entry] : entries_) {
+    if (!entry.kept) continue;
+    std::uint64_t& size = sizes[key.company] += entry.kept->size;
+    for (const Cache::Hold& item : entry.kept->pinned)
+      size += counted.insert(item.get()).second ? item->size.load() : 0;
+  }
+  return sizes;
+}
+
+std::optional<CompanyId> Conversations::company_over_limit() const {
+  if (entries_.size() > kMaxConversations) {
+    std::map<CompanyId, std::uint64_t> counts;
+    for (const auto& [key, entry] : entries_) ++counts[key.company];
+    return with_most(counts);
+  }
+  const std::map<CompanyId, std::uint64_t> sizes = kept_sizes();
+  std::uint64_t total = 0;
+  for (const auto& [company, size] : sizes) total += size;
+  return total > config_.max_kept_size ? std::optional(with_most(sizes)) : std::nullopt;
 }
 
 // Returns when the next one expires.
 Timestamp Conversations::evict(Timestamp now) {
-  std::uint64_t total = 0;
-  std::multimap<Timestamp, Key> idle;
+  Timestamp next_expiry = Timestamp::max();
+  std::vector<Key> expired;
   for (const auto& [key, entry] : entries_) {
-    if (!entry.kept) continue;
-    total += entry.kept->size;
-    if (!entry.in_use) idle.emplace(entry.kept->ended_at + config_.keep_for, key);
+    if (!entry.kept || entry.in_use) continue;
+    if (const Timestamp expiry = entry.kept->ended_at + config_.keep_for; expiry <= now) {
+      expired.push_back(key);
+    } else {
+      next_expiry = std::min(next_expiry, expiry);
+    }
   }
-  for (const auto& [expires_at, key] : idle) {
-    if (expires_at > now && total <= config_.max_kept_size && entries_.size() <= kMaxConversations)
-      return expires_at;
-    total -= entries_.at(key).kept->size;
-    entries_.erase(key);
-    discard(path_of(key));
+  for (const Key& key : expired) discard(key);
+  while (const std::optional<CompanyId> company = company_over_limit()) {
+    const std::optional<Key> key = oldest_of(*company);
+    if (!key) break;
+    discard(*key);
   }
-  return Timestamp::max();
+  return next_expiry;
 }
 
-void Conversations::tidy(const std::stop_token& stop) {
+void Conversations::expire(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  const auto is_needed = [&] { return needs_tidying_; };
-  for (;;) {
-    const bool is_last = stop.stop_requested();
+  const auto has_changed = [&] { return has_changed_; };
+  while (!stop.stop_requested()) {
     const Timestamp next_expiry = evict(wall_now());
-    needs_tidying_ = false;
-    is_emptying_trash_ = true;
-    lock.unlock();
-    std::ranges::for_each(entries_of(trash_), remove_or_warn);
-    lock.lock();
-    is_emptying_trash_ = false;
-    if (is_last) return;
+    has_changed_ = false;
     if (next_expiry == Timestamp::max()) {
-      changed_.wait(lock, stop, is_needed);
+      changed_.wait(lock, stop, has_changed);
     } else {
-      changed_.wait_until(lock, stop, next_expiry, is_needed);
+      changed_.wait_until(lock, stop, next_expiry, has_changed);
     }
   }
 }

@@ -7,12 +7,14 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
 
 #include "shared/model/adapter.h"
 #include "shared/model/ids.h"
 #include "worker/settings/workspace_config.h"
+#include "worker/workspace/cache/cache.h"
 
 namespace trimus::worker {
 
@@ -27,10 +29,11 @@ struct KeptTurn {
   bool had_changes = false;
   std::optional<TaskId> unfinished_reply;  // It began after this turn, and may have changed the directory.
   std::uint64_t number = 1;
+  std::vector<Cache::Hold> pinned;  // The directory holds only what differs from these.
 };
 
 // The directories of runs, in ROOT/COMPANY/RUN, and which of them are kept for a reply. A thread of its own
-// expires and removes them, so no result waits for that. Any thread may call it.
+// expires them. Any thread may call it.
 class Conversations {
  public:
   struct Key {
@@ -40,8 +43,10 @@ class Conversations {
     auto operator<=>(const Key&) const = default;
   };
 
-  // Takes up what was kept in `root`, and discards the rest.
-  Conversations(std::filesystem::path root, const WorkspaceConfig& config);
+  // Takes up what was kept in `root`, and discards the rest, but for `in_use`, which the caller has until
+  // release(). `cache` and `trash` must outlive it.
+  Conversations(std::filesystem::path root, const WorkspaceConfig& config, Cache& cache, Trash& trash,
+                const std::set<Key>& in_use = {});
 
   std::filesystem::path path_of(const Key& key) const;
 
@@ -49,15 +54,22 @@ class Conversations {
   void begin(const Key& key);
   KeptTurn resume(const Key& key, const RunId& previous, Timestamp now);
   // After resume(), and before the directory changes. The mark outlives the worker, until the next keep().
-  void mark_begun(const Key& key, const TaskId& reply);
+  // From then on the conversation pins these.
+  void mark_begun(const Key& key, const TaskId& reply, std::vector<Cache::Hold> pinned);
 
-  // Evicts the oldest others to make room. False if the settings let it not be kept even so.
+  // Evicts others to make room, the oldest of the company that keeps most first. False if the settings let it
+  // not be kept even so.
   bool keep(const Key& key, const KeptTurn& turn);
   // It is no longer kept, whatever it was.
   void forget(const Key& key) noexcept;
   void release(const Key& key) noexcept;
+  // Removes the one whose first or latest run this is, if it is kept.
+  void remove(const RunId& run);
 
-  // Evicts the oldest that are not in use, if and as far as that frees `missing()` bytes. It asks only while
+  // Those that are kept and not in use.
+  std::map<Key, KeptTurn> idle();
+  void evict_oldest_of(const CompanyId& company);
+  // Evicts in the same order as keep(), if and as far as that frees `missing()` bytes. It asks only while
   // no removal is under way, whose bytes would be counted twice.
   void make_room(const std::function<std::uint64_t()>& missing);
 
@@ -67,20 +79,25 @@ class Conversations {
     bool in_use = false;
   };
 
-  void recover(const std::filesystem::path& directory);
-  void tidy(const std::stop_token& stop);
+  void recover(const std::filesystem::path& directory, Cache& cache);
+  void expire(const std::stop_token& stop);
   // These need the mutex.
-  void discard(const std::filesystem::path& directory) noexcept;
+  void discard(const Key& key) noexcept;
+  std::map<CompanyId, std::uint64_t> kept_sizes() const;
+  // Of a company, among those that are not in use.
+  std::optional<Key> oldest_of(const CompanyId& company) const;
+  std::uint64_t evict_for_disk(const Key& key);
+  // The company that keeps most, if together they pass a limit.
+  std::optional<CompanyId> company_over_limit() const;
   Timestamp evict(Timestamp now);
 
   const std::filesystem::path root_;
-  const std::filesystem::path trash_;
+  Trash& trash_;
   const WorkspaceConfig config_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::map<Key, Entry> entries_;
-  bool needs_tidying_ = true;
-  bool is_emptying_trash_ = false;
+  bool has_changed_ = false;
   std::jthread janitor_;
 };
 

@@ -9,7 +9,6 @@
 #include "coordinator/a2a/client/mirrored_task.h"
 #include "coordinator/a2a/client/peer_http.h"
 #include "coordinator/a2a/client/returned_files.h"
-#include "shared/archive/reader.h"
 #include "shared/os/io.h"
 #include "shared/text/strings.h"
 #include "shared/time/sleep.h"
@@ -19,7 +18,6 @@ namespace {
 
 using Kind = a2a::Part::Kind;
 
-constexpr archive::Limits kInlineWorkspace{.bytes = 16 * kMiB, .entries = 2000};
 constexpr std::size_t kMaxResultBytes = kMiB;  // What a result keeps of text, and of data.
 constexpr int kDownloadTries = 3;
 
@@ -173,33 +171,6 @@ class ResultCollector {
 };
 
 }  // namespace
-
-std::vector<a2a::Part> workspace_parts(Delegation& delegation) {
-  const UniqueFd upload = delegation.job().fetch_workspace();
-  std::vector<a2a::Part> parts;
-  std::size_t links = 0;
-  try {
-    archive::Reader reader(upload.get(), kInlineWorkspace);
-    while (const auto entry = reader.next()) {
-      if (entry->type == archive::Entry::Type::link) ++links;
-      if (entry->type != archive::Entry::Type::file) continue;
-      std::string content = reader.read_content(*entry);
-      const bool is_text = is_utf8(content) && content.find('\0') == content.npos;
-      parts.push_back(a2a::file_part(
-          join(entry->names, "/"), is_text ? "text/plain" : "application/octet-stream", std::move(content)));
-    }
-  } catch (const archive::TooLarge& error) {
-    throw PeerError(reason::kWorkspaceSize, PeerError::Retry::never,
-                    fmt::format("it is not Trimus, so the workspace must fit in one message, but {}; send a "
-                                "smaller directory",
-                                error.what()));
-  } catch (const InvalidInput& error) {
-    throw PeerError(reason::kWorkspaceUnavailable, PeerError::Retry::never, error.what());
-  }
-  if (links > 0)
-    delegation.notice(fmt::format("left out symbolic links ({}), which A2A cannot carry", links));
-  return parts;
-}
 
 RunResult store_results(Delegation& delegation, const PeerAccessSource& access, const a2a::Task& task) {
   ResultCollector collector(delegation, access);

@@ -27,7 +27,7 @@ struct DelegationTerms {
 };
 
 // Reads the peer's card, and hands the task to a Trimus instance or any other A2A agent.
-Outcome delegate(Job& job, const DelegationTerms& terms, const PeerAccessSource& access);
+Outcome delegate(Job& job, const DelegationTerms& terms, const PeerAccessSource& source);
 
 // The same through a link of the caller's making.
 Outcome delegate(Job& job, const DelegationTerms& terms, TrimusLink& link);

@@ -89,7 +89,8 @@ a2a::SendRequest Delegation::begin_request() const {
 }
 
 bool Delegation::brings_workspace() const {
-  return spec().workspace && spec().workspace->upload && (!spec().continues || spec().continues->adds_files);
+  return spec().workspace && !spec().workspace->stored_files().empty() &&
+         (!spec().continues || spec().continues->adds_files);
 }
 
 void Delegation::begin_sending() {
@@ -142,34 +143,52 @@ void Delegation::persist(const std::stop_token& stop, const std::function<void()
   }
 }
 
-bool Delegation::call_off(const std::function<void()>& cancel) {
-  std::string why = "it did not answer in time";
+PeerAccess Delegation::access_from(const PeerAccessSource& source) {
   try {
-    persist(grace(), [&] {
-      try {
-        cancel();
-      } catch (const a2a::Error& error) {
-        // With these two, nothing of it is running.
-        if (error.fault() != a2a::Fault::task_not_cancelable && error.fault() != a2a::Fault::task_not_found)
-          throw;
-      }
-    });
+    last_access_ = source();
+  } catch (const PeerError& error) {
+    if (!is_cancelling_ || !last_access_ || error.reason() != std::string_view(reason::kPeerRevoked)) throw;
+  }
+  return last_access_.value();
+}
+
+void Delegation::send_cancel(const std::function<void()>& cancel) {
+  is_cancelling_ = true;
+  try {
+    cancel();
+  } catch (const a2a::Error& error) {
+    // With these two, nothing of it is running.
+    if (error.fault() != a2a::Fault::task_not_cancelable && error.fault() != a2a::Fault::task_not_found)
+      throw;
+  }
+  // After a cancel that failed, the run makes no call but another cancel.
+  is_cancelling_ = false;
+}
+
+bool Delegation::call_off(const std::function<void()>& cancel) {
+  try {
+    persist(grace(), [&] { send_cancel(cancel); });
     return true;
   } catch (const PeerError& error) {
-    why = error.what();
+    note_not_cancelled(error.what());
   } catch (const Stopped&) {
-    if (!is_called_off()) return false;
+    if (is_called_off()) note_not_cancelled("it did not answer in time");
   }
-  notice("it could not be told to cancel, so the task may still be running there: " + why);
   return false;
 }
 
 void Delegation::abandon(const std::function<void()>& cancel) {
   try {
-    cancel();
+    send_cancel(cancel);
   } catch (const std::runtime_error&) {
-    // Ignored: the failure that led here is the one to report.
+    // The failure that led here is the one to report.
+    note_not_cancelled();
   }
+}
+
+void Delegation::note_not_cancelled(const std::string& why) {
+  notice("it could not be told to cancel, so the task may still be running there" +
+         (why.empty() ? "" : ": " + why));
 }
 
 std::string Delegation::named(const std::string& text) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <thread>
@@ -36,7 +37,7 @@ class Delegation {
   // The message, with the ids that continue a conversation, and without parts. Throws PeerError if
   // those are no longer kept.
   a2a::SendRequest begin_request() const;
-  // Whether the message is to bring the task's upload, which a reply has sent before.
+  // Whether the message is to bring the task's stored files, which a reply has sent before.
   bool brings_workspace() const;
   // Saves that the message may arrive. Throws Stopped if it is no longer wanted.
   void begin_sending();
@@ -49,8 +50,12 @@ class Delegation {
   void persist(const std::stop_token& stop, const std::function<void()>& call);
   // Asks the peer to cancel, within the grace. Returns false, having said so in the log, if it was not told.
   bool call_off(const std::function<void()>& cancel);
-  // One try, for a run that fails here while the task may go on there.
-  static void abandon(const std::function<void()>& cancel);
+  // The same with one try, for a run that fails here while the task may go on there.
+  void abandon(const std::function<void()>& cancel);
+  // What `source` gives. Once that refuses a revoked peer, a cancel alone gets what it gave last.
+  PeerAccess access_from(const PeerAccessSource& source);
+  // For the log of a run that ends while its task may go on there.
+  void note_not_cancelled(const std::string& why = "");
 
   // One line in the log, after the peer's name.
   void notice(const std::string& text);
@@ -63,12 +68,15 @@ class Delegation {
  private:
   void take_up();
   void begin_reply();
+  void send_cancel(const std::function<void()>& cancel);
   std::string named(const std::string& text) const;
   std::chrono::seconds patience() const;
 
   Job& job_;
   const DelegationTerms terms_;
   DelegationState state_;
+  std::optional<PeerAccess> last_access_;
+  bool is_cancelling_ = false;
   std::stop_source grace_;
   std::jthread grace_timer_;
 };

@@ -6,6 +6,7 @@
 
 #include "coordinator/a2a/client/a2a_client.h"
 #include "coordinator/a2a/client/trimus_link.h"
+#include "shared/model/outcome.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -29,6 +30,17 @@ class HttpTrimusLink final : public TrimusLink {
 
   a2a::Task cancel(const std::string& task_id, const std::stop_token& stop) override {
     return client_.cancel(task_id, stop);
+  }
+
+  bool has_upload(const std::string& sha256, const std::stop_token& stop) override {
+    try {
+      const Json reply = call_peer_for_json(access_, {.url = url_of(kCallerUploadsPath + sha256)}, stop);
+      return read_from_peer([&] { return protocol::PartReply::read(Field(reply)); }).complete;
+    } catch (...) {
+      // If it will not say, it may still take the file.
+      if (current_peer_error().reason() == std::string_view(reason::kPeerRejected)) return false;
+      throw;
+    }
   }
 
   protocol::PartReply upload(const protocol::FileIdentity& file, std::uint64_t offset, std::string bytes,

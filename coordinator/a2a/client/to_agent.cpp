@@ -8,6 +8,7 @@
 #include "coordinator/a2a/client/a2a_client.h"
 #include "coordinator/a2a/client/agent_parts.h"
 #include "coordinator/a2a/client/mirrored_task.h"
+#include "coordinator/a2a/client/workspace_parts.h"
 #include "shared/time/backoff.h"
 #include "shared/time/sleep.h"
 
@@ -45,7 +46,7 @@ class AgentDelegation {
       throw;
     } catch (const PeerError& error) {
       if (state_.accepted && !state_.task_id.empty() && error.retry() == Retry::never)
-        Delegation::abandon(cancel);
+        delegation_.abandon(cancel);
       throw;
     }
     mirror_.finish();

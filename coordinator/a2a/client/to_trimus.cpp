@@ -4,8 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/a2a/client/delegation.h"
+#include "coordinator/a2a/client/merged_layer.h"
 #include "coordinator/a2a/client/peer_http.h"
 #include "coordinator/a2a/client/trimus_link.h"
+#include "coordinator/tasks/peer_layers.h"
 #include "shared/os/io.h"
 #include "shared/time/sleep.h"
 
@@ -33,26 +35,40 @@ class TrimusDelegation {
     } catch (const Delegation::Stopped&) {
       if (!delegation_.is_called_off() || !delegation_.call_off(cancel)) throw;
     } catch (const PeerError& error) {
-      if (error.retry() == Retry::never) Delegation::abandon(cancel);
+      if (error.retry() == Retry::never) delegation_.abandon(cancel);
       throw;
     }
     return follow(delegation_.grace());
   }
 
  private:
-  void upload_workspace() {
-    const UniqueFd archive = job_.fetch_workspace();
-    const auto file = protocol::FileIdentity::of(archive.get());
+  void merge_inherited_layers() {
+    if (!delegation_.brings_workspace() || !merges_layers_for_peer(delegation_.spec())) return;
+    merged_ = merge_layers(job_, delegation_.spec().workspace->layers);
+    merged_sha256_ = protocol::FileIdentity::of(merged_.get()).sha256;
+  }
+
+  WorkspaceSpec workspace_for_peer() const {
+    WorkspaceSpec workspace = delegation_.spec().workspace.value();
+    workspace.from.reset();  // The peer knows no task of ours.
+    if (!merged_sha256_.empty()) workspace.layers = {merged_sha256_};
+    return workspace;
+  }
+
+  void upload(const std::string& sha256) {
     const std::stop_token stop = job_.stop_token();
     protocol::PartReply reply;
-    // The peer may have it from an earlier task.
+    // The peer may have it from an earlier task, and then it need not even be read here.
+    delegation_.persist(stop, [&] { reply.complete = link_.has_upload(sha256, stop); });
+    if (reply.complete) return;
+    const UniqueFd copy = sha256 == merged_sha256_ ? std::move(merged_) : job_.fetch_workspace(sha256);
+    const auto file = protocol::FileIdentity::of(copy.get());
     delegation_.persist(stop, [&] { reply = link_.upload(file, 0, "", stop); });
     for (int stalls = 0; !reply.complete;) {
       const std::uint64_t offset = reply.received;
       if (offset > file.size || stalls > kMaxStalledParts) throw bad_reply("it does not take the workspace");
-      delegation_.persist(stop, [&] {
-        reply = link_.upload(file, offset, protocol::read_part(archive.get(), offset), stop);
-      });
+      delegation_.persist(
+          stop, [&] { reply = link_.upload(file, offset, protocol::read_part(copy.get(), offset), stop); });
       if (reply.received <= offset) ++stalls;
     }
   }
@@ -64,8 +80,11 @@ class TrimusDelegation {
     request.message.parts.push_back(a2a::text_part(spec.prompt));
     Json& ours = request.message.metadata["trimus"];
     ours["timeout_seconds"] = spec.timeout.count();
-    if (delegation_.brings_workspace() || (spec.workspace && !spec.continues))
-      ours["workspace"] = spec.workspace->to_json();
+    if (delegation_.brings_workspace() || (spec.workspace && !spec.continues)) {
+      const WorkspaceSpec workspace = workspace_for_peer();
+      ours["workspace"] = workspace.to_json();
+      if (!workspace.layers.empty() || workspace.changes) ours["version"] = kTrimusVersionWithLayers;
+    }
     // A later turn that is silent on these would keep those of the turn before.
     if (!spec.artifacts.empty() || spec.continues) ours["artifacts"] = spec.artifacts;
     if (spec.continues) ours["issue"] = spec.issue;
@@ -75,8 +94,11 @@ class TrimusDelegation {
   // The peer knows a repeat by its id. Once the message may have arrived it is repeated even for a run that
   // has been stopped, since only the answer names the task to cancel.
   void send() {
+    if (!job_.stop_token().stop_requested() || !state_.sent) merge_inherited_layers();
     const a2a::SendRequest message = request();
-    if (!state_.sent && delegation_.brings_workspace()) upload_workspace();
+    if (!state_.sent && delegation_.brings_workspace()) {
+      for (const std::string& sha256 : workspace_for_peer().stored_files()) upload(sha256);
+    }
     a2a::Task task;
     delegation_.persist(delegation_.grace(), [&] {
       const bool is_repeat = state_.sent;
@@ -148,7 +170,7 @@ class TrimusDelegation {
     a2a::Task task;
     delegation_.persist(stop, [&] { task = link_.get(state_.task_id, stop); });
     Outcome outcome = read_from_peer([&] { return Outcome::read(our_fields(task).at("outcome")); });
-    for (const FileKind kind : {FileKind::patch, FileKind::artifacts}) {
+    for (const FileKind kind : kFileKinds) {
       const auto described =
           read_from_peer([&] { return our_fields(task).section("files").find(to_string(kind)); });
       if (described) copy_file(kind, *described, stop);
@@ -164,6 +186,8 @@ class TrimusDelegation {
   TrimusLink& link_;
   Job& job_;
   DelegationState& state_;
+  UniqueFd merged_;
+  std::string merged_sha256_;  // Empty if the layers go as they are.
 };
 
 }  // namespace

@@ -29,6 +29,8 @@ class TrimusLink {
   virtual a2a::Task get(const std::string& task_id, const std::stop_token& stop) = 0;
   virtual a2a::Task cancel(const std::string& task_id, const std::stop_token& stop) = 0;
 
+  // Whether all of it is there. If so, it is kept as if it had just been sent.
+  virtual bool has_upload(const std::string& sha256, const std::stop_token& stop) = 0;
   virtual protocol::PartReply upload(const protocol::FileIdentity& file, std::uint64_t offset,
                                      std::string bytes, const std::stop_token& stop) = 0;
   // May return early with nothing.

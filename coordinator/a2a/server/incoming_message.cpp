@@ -90,6 +90,19 @@ Draft draft_next_turn(Store& store, const Task& earlier, const Caller& caller, c
   }
 }
 
+// The task that a caller's `changes` came from is on its side, so here they are one more of its uploads.
+Draft draft_first_turn(Store& store, const Caller& caller, Json request) {
+  const WorkspaceSpec workspace = WorkspaceSpec::read(Field(request).section("workspace"));
+  if (workspace.changes) {
+    if (!workspace.has_source())
+      throw InvalidInput("workspace.changes: needs the files that they were made to");
+    request["workspace"].erase("changes");
+  }
+  Draft draft = draft_request(store, caller.company, caller.as_token(), Field(request));
+  if (workspace.changes) draft.spec.workspace = workspace;
+  return draft;
+}
+
 // A reply repeats these fields of the turn before it, unless the message has its own.
 void replace_fields(TaskSpec& spec, const Json& fields) {
   if (fields.empty()) return;
@@ -123,6 +136,7 @@ class IncomingMessage {
       throw unsupported(keep_private(refusal, placing));
     } catch (const http::Error& refusal) {
       const int status = refusal.status();
+      if (status == 400 && is_about_callers_input(refusal.what())) throw InvalidInput(refusal.what());
       if (status == 401 || status == 429 || status == 503 || is_about_callers_input(refusal.what())) throw;
       if (status == 403) throw forbidden(keep_private(refusal, placing));
       throw unsupported(keep_private(refusal, placing));
@@ -202,7 +216,7 @@ class IncomingMessage {
     }
     request["agent"] = placing.skill;
     request["interactive"] = true;
-    return draft_request(services_.store, caller_.company, caller_.as_token(), Field(request));
+    return draft_first_turn(services_.store, caller_, std::move(request));
   }
 
   Turn record(Transaction& db, const Placing& placing, const Task& task, const std::string& message) const {

@@ -41,8 +41,8 @@ Json whole_if_possible(Json value) {
 void read_trimus_fields(const Field& ours, TaskInput& input) {
   ours.allow_only({"version", "skill", "via", "workspace", "artifacts", "timeout_seconds", "issue"});
   if (const auto version = ours.find("version")) {
-    if (version->json() != kTrimusExtensionVersion)
-      version->fail(fmt::format("this instance speaks only {}; upgrade it", kTrimusExtensionVersion));
+    if (version->json() != kTrimusExtensionVersion && version->json() != kTrimusVersionWithLayers)
+      version->fail(fmt::format("this instance speaks only up to {}; upgrade it", kTrimusVersionWithLayers));
     input.from_trimus = true;
   }
   if (const auto skill = ours.find("skill")) input.skill = skill->text();
@@ -53,10 +53,16 @@ void read_trimus_fields(const Field& ours, TaskInput& input) {
       if (id.empty() || id.size() > kLongestId || printable(id) != id) hop.fail("is not an instance's id");
     }
   }
-  if (const auto workspace = ours.find("workspace")) workspace->allow_only({"upload"});
+  if (const auto workspace = ours.find("workspace"))
+    workspace->allow_only({"upload", "layers", "history", "changes"});
   for (const char* key : {"workspace", "artifacts", "timeout_seconds", "issue"}) {
     if (const auto field = ours.find(key)) input.fields[key] = whole_if_possible(field->json());
   }
+}
+
+bool names_stored_files(const Json& fields) {
+  return std::ranges::any_of(Field(fields).section("workspace").entries(),
+                             [](const auto& entry) { return !entry.second.json().is_null(); });
 }
 
 void read_metadata(const Json& metadata, const char* path, TaskInput& input) {
@@ -155,14 +161,13 @@ TaskInput TaskInput::read(const a2a::SendRequest& request) {
   read_metadata(request.metadata, "metadata", input);
   read_metadata(request.message.metadata, "message.metadata", input);
   read_parts(request.message.parts, input);
-  if (!input.files.empty() && Field(input.fields).section("workspace").find("upload"))
+  if (!input.files.empty() && names_stored_files(input.fields))
     throw InvalidInput("metadata.trimus.workspace: send either file parts or an upload, not both");
   return input;
 }
 
 bool TaskInput::moves_files() const {
-  return !files.empty() || Field(fields).section("workspace").find("upload") ||
-         !fields.value("artifacts", Json()).empty();
+  return !files.empty() || names_stored_files(fields) || !fields.value("artifacts", Json()).empty();
 }
 
 std::string message_key(const a2a::Message& message, const TaskInput& input) {

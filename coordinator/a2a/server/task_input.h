@@ -2,6 +2,7 @@
 
 #include "coordinator/a2a/wire/requests.h"
 #include "coordinator/http/call.h"
+#include "shared/protocol/files.h"
 
 // A caller's message, read as a request for a task. Refusals are a2a::Error or InvalidInput.
 namespace trimus::coordinator {

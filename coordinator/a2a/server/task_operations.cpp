@@ -67,9 +67,9 @@ a2a::Task TaskOperations::cancel(const std::string& task_id) const {
   const Turn turn = services_.store.read([&](Snapshot& db) { return latest_turn(db, caller_, task_id); });
   if (a2a::is_terminal(state_of(turn)))
     throw a2a::Error(a2a::Fault::task_not_cancelable, "the task has ended already");
-  Watchers::Watch ending(services_.event_bus.endings(), turn.task);
+  Watchers::Watch ending(services_.event_bus.endings(), turn.task, Clock::now() + kPatienceWithCancel);
   if (!has_ended(services_.lifecycle.cancel(caller_.company, turn.task).status.state)) {
-    ending.wait_until(Clock::now() + kPatienceWithCancel);
+    ending.wait();
   } else {
     services_.store.write([&](Transaction& db) {
       const Turn latest = latest_turn(db, caller_, task_id);

@@ -26,8 +26,8 @@ std::string hop_id(Snapshot& db, const CompanyId& company) {
 }
 
 TurnLog read_turn_log(const Services& services, const Caller& caller, const TaskId& turn,
-                      std::uint64_t offset, Deadline deadline) {
-  const auto read = [&](Snapshot& db) {
+                      std::uint64_t offset) {
+  return services.store.read([&](Snapshot& db) {
     // The caller may have been revoked while it waited.
     confirm_caller(db, caller);
     const auto [task, run] = own_turn(db, caller, turn);
@@ -36,11 +36,7 @@ TurnLog read_turn_log(const Services& services, const Caller& caller, const Task
     if (!log.chunks.empty()) log.next_offset = log.chunks.back().end();
     log.complete = has_ended(task.status.state) && (!run || log.next_offset >= run->log.size);
     return log;
-  };
-  Watchers::Watch watch(services.event_bus.logs(), turn);
-  TurnLog log = services.store.read(read);
-  while (log.chunks.empty() && !log.complete && watch.wait_until(deadline)) log = services.store.read(read);
-  return log;
+  });
 }
 
 StoredFile find_turn_file(const Services& services, const Caller& caller, const TaskId& turn, FileKind kind) {

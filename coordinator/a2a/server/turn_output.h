@@ -10,9 +10,8 @@ namespace trimus::coordinator {
 // Stands for one company of this instance in a `via` chain. It names neither, and never changes.
 std::string hop_id(Snapshot& db, const CompanyId& company);
 
-// Waits until there are bytes from `offset` on, or the turn has ended, or the deadline has passed.
 TurnLog read_turn_log(const Services& services, const Caller& caller, const TaskId& turn,
-                      std::uint64_t offset, Deadline deadline);
+                      std::uint64_t offset);
 // Read it with read_file_piece. Also a 404 if the turn left none.
 StoredFile find_turn_file(const Services& services, const Caller& caller, const TaskId& turn, FileKind kind);
 

@@ -22,10 +22,9 @@ class TurnStream {
 
   std::optional<a2a::StreamEvent> operator()(Deadline deadline) {
     while (ready_.empty()) {
-      Watchers::Watch watch(services_.event_bus.logs(), told_.task);
+      Watchers::Watch watch(services_.event_bus.logs(), told_.task, deadline);
       const bool moved = services_.store.read([&](Snapshot& db) { return advance(db); });
-      if (moved ? ready_.empty() && Clock::now() >= deadline : !watch.wait_until(deadline))
-        return std::nullopt;
+      if (moved ? ready_.empty() && Clock::now() >= deadline : !watch.wait()) return std::nullopt;
     }
     a2a::StreamEvent event = std::move(ready_.front());
     ready_.pop_front();

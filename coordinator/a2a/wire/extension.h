@@ -12,8 +12,10 @@ namespace trimus::coordinator {
 // In a card's `capabilities.extensions`, it says that the agent is Trimus.
 inline constexpr const char* kTrimusExtensionUri = "urn:trimus:a2a:1";
 inline constexpr int kTrimusExtensionVersion = 1;
+// For a message whose workspace is more than a tar upload. An instance that lacks it says to upgrade.
+inline constexpr int kTrimusVersionWithLayers = 2;
 inline constexpr const char* kCallerUploadsPath = "/a2a/trimus/uploads/";  // Then the SHA-256.
-inline constexpr const char* kCallerTurnsPath = "/a2a/trimus/turns/";      // Then ID/log, patch or artifacts.
+inline constexpr const char* kCallerTurnsPath = "/a2a/trimus/turns/";      // Then ID/log, or a kind of file.
 
 // The id of the one skill on a card that has none to show. No agent can have this name.
 inline constexpr const char* kNoSkill = "(none)";

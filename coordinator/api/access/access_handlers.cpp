@@ -3,9 +3,11 @@
 
 #include "coordinator/api/access/routes.h"
 #include "coordinator/api/common/parameters.h"
+#include "coordinator/api/common/views.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/store/agents.h"
+#include "coordinator/store/quotas.h"
 #include "shared/base/version.h"
 #include "shared/json/json_of.h"
 #include "shared/text/strings.h"
@@ -18,10 +20,11 @@ constexpr std::chrono::days kLongestTokenLifetime{3650};
 constexpr int kMaxWeight = 1000;
 constexpr int kLargestCap = 1'000'000;
 
-Json company_view(const Company& company) {
+Json company_view(Snapshot& db, const Company& company) {
   return {{"id", company.id.str()},
           {"weight", company.share.weight},
           {"max_running", json_of(company.share.max_running)},
+          {"storage", storage_view(db, company.id)},
           {"created_at", format_timestamp(company.created_at)}};
 }
 
@@ -96,10 +99,13 @@ http::Response whoami(Call& call) {
 
 http::Response get_companies(Call& call) {
   const Paging paging(call.query());
-  std::vector<Company> companies = call.services.store.read(list_companies);
-  std::erase_if(companies, [&](const Company& company) { return !call.token().can_see(company.id); });
-  return paging.reply_sorted(
-      std::move(companies), [](const Company& company) { return company.id.str(); }, company_view);
+  return call.services.store.read([&](Snapshot& db) {
+    std::vector<Company> companies = list_companies(db);
+    std::erase_if(companies, [&](const Company& company) { return !call.token().can_see(company.id); });
+    return paging.reply_sorted(
+        std::move(companies), [](const Company& company) { return company.id.str(); },
+        [&](const Company& company) { return company_view(db, company); });
+  });
 }
 
 http::Response create_company(Call& call) {
@@ -111,13 +117,31 @@ http::Response create_company(Call& call) {
     if (is_new) audit(db, call, {"company.create", id.str(), {id}});
     const Company company = find_company(db, id).value();
     call.services.event_bus.publish(db, events::PolicyChanged{company.id, company.policy_version});
-    return http::json_response(company_view(company), is_new ? 201 : 200);
+    return http::json_response(company_view(db, company), is_new ? 201 : 200);
   });
+}
+
+void update_quotas(Transaction& db, const Call& call, const Field& body) {
+  const QuotaSettings earlier = load_quota_settings(db, call.company());
+  QuotaSettings quotas = earlier;
+  const auto read = [&](const char* key, std::optional<std::uint64_t>& quota) {
+    // As for the cap, a null lifts it.
+    if (body.json().contains(key)) quota = kNoQuota;
+    if (const auto field = body.find(key)) {
+      const std::string text = field->scalar_text();
+      quota = field->blamed([&] { return parse_quota(text); });
+    }
+  };
+  read("storage", quotas.company);
+  read("caller_storage", quotas.caller);
+  if (quotas == earlier) return;
+  save_quota_settings(db, call.company(), quotas);
+  audit(db, call, {"company.quota", call.company().str(), {call.company()}, describe_quota_settings(quotas)});
 }
 
 http::Response update_company(Call& call) {
   const Field body = call.body();
-  body.allow_only({"weight", "max_running"});
+  body.allow_only({"weight", "max_running", "storage", "caller_storage"});
   return call.services.store.write([&](Transaction& db) {
     Company company = find_company(db, call.company()).value();
     Share share = company.share;
@@ -132,7 +156,8 @@ http::Response update_company(Call& call) {
       audit(db, call, {"company.update", company.id.str(), {company.id}, describe_share(share)});
       call.services.event_bus.publish(db, events::ShareChanged{company.id, company.share});
     }
-    return http::json_response(company_view(company));
+    update_quotas(db, call, body);
+    return http::json_response(company_view(db, company));
   });
 }
 

@@ -7,6 +7,7 @@
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
 #include "coordinator/store/agents.h"
+#include "coordinator/store/quotas.h"
 #include "coordinator/store/secrets.h"
 #include "coordinator/tasks/grants.h"
 #include "shared/text/strings.h"
@@ -24,6 +25,7 @@ Json secret_view(const Secret& secret, const std::vector<std::string>& holders) 
   return {{"name", secret.name},
           {"any_task", secret.any_task},
           {"allow_in_files", secret.allow_in_files},
+          {"allow_push", secret.allow_push},
           {"agents", holders},
           {"created_at", format_timestamp(secret.created_at)},
           {"updated_at", format_timestamp(secret.updated_at)}};
@@ -99,11 +101,19 @@ std::string held_secrets(const Agent& agent) {
   return "holds " + (names.empty() ? "no secret" : join({names.begin(), names.end()}, ", "));
 }
 
+// A company that is at its quota must still be able to replace a key, or to narrow an agent.
+void require_room_for_setting(Snapshot& db, const Call& call, std::size_t size, bool replaces) {
+  constexpr std::size_t kOrdinarySize = 16 * kKiB;
+  if (!replaces || size > kOrdinarySize) require_room(db, call.company(), call.token().id, size);
+}
+
 void save_checked(Transaction& db, const Call& call, const Agent& agent) {
   for (const std::string& name : agent.secrets()) {
     if (!find_secret(db, call.company(), name))
       throw InvalidInput("secrets: " + explain_unknown_secret(db, call.company(), name));
   }
+  const auto earlier = find_agent(db, call.company(), agent.name);
+  require_room_for_setting(db, call, agent.definition.size(), earlier.has_value());
   save_agent(db, call.company(), agent);
 }
 
@@ -113,11 +123,11 @@ http::Response set_secret(Call& call) {
       call.body_within(max_bytes + kSpareBytes,
                        fmt::format("value: is over the limit of {} (the coordinator's limits.value_size)",
                                    format_size(max_bytes)));
-  body.allow_only({"name", "value", "any_task", "allow_in_files"});
-  const Timestamp now = wall_now();
-  Secret secret{.name = body.at("name").parsed(parse_secret_name), .created_at = now, .updated_at = now};
+  body.allow_only({"name", "value", "any_task", "allow_in_files", "allow_push"});
+  Secret secret{.name = body.at("name").parsed(parse_secret_name)};
   secret.any_task = read_flag(body, "any_task");
   secret.allow_in_files = read_flag(body, "allow_in_files");
+  secret.allow_push = read_flag(body, "allow_push");
   const std::string value = read_secret_value(body.at("value"), max_bytes);
 
   return call.services.store.write([&](Transaction& db) {
@@ -131,14 +141,18 @@ http::Response set_secret(Call& call) {
     const bool keeps_value =
         earlier && open_secret(db, call.services.key, call.company(), secret.name) == value;
     if (keeps_value && earlier->any_task == secret.any_task &&
-        earlier->allow_in_files == secret.allow_in_files) {
+        earlier->allow_in_files == secret.allow_in_files && earlier->allow_push == secret.allow_push) {
       secret = *earlier;
     } else {
-      save_secret(db, call.services.key, call.company(), secret, value);
-      const std::string detail = fmt::format("{} value, for {}{}", keeps_value ? "same" : "new",
+      require_room_for_setting(db, call, value.size(), earlier.has_value());
+      const std::string detail = fmt::format("{} value, for {}{}{}", keeps_value ? "same" : "new",
                                              secret.any_task ? "any task" : "admins and agents",
-                                             secret.allow_in_files ? ", allowed in files" : "");
-      audit(db, call, {"secret.set", secret.name, {call.company()}, detail});
+                                             secret.allow_in_files ? ", allowed in files" : "",
+                                             secret.allow_push ? ", may push" : "");
+      // A restore knows a change by its time, whether it finds the row or only the record.
+      secret.updated_at = audit(db, call, {"secret.set", secret.name, {call.company()}, detail});
+      if (!earlier) secret.created_at = secret.updated_at;
+      save_secret(db, call.services.key, call.company(), secret, value);
     }
     return http::json_response(secret_view(secret, holders_of_secrets(db, call.company())[secret.name]),
                                earlier ? 200 : 201);
@@ -196,9 +210,9 @@ http::Response update_agent(Call& call) {
     if (earlier.definition == agent.definition) return http::json_response(agent_view(earlier, call.token()));
     agent.created_at = earlier.created_at;
     agent.publication = earlier.publication;
-    save_checked(db, call, agent);
     const std::string detail = changed_fields(earlier, agent) + "; " + held_secrets(agent);
-    audit(db, call, {"agent.update", name, {call.company()}, detail});
+    agent.updated_at = audit(db, call, {"agent.update", name, {call.company()}, detail});  // As for a secret.
+    save_checked(db, call, agent);
     return http::json_response(agent_view(agent, call.token()));
   });
 }

@@ -11,7 +11,7 @@ namespace {
 // The first word of each action.
 const std::vector<std::string> kObjects{"agent",      "company", "console", "egress", "instance",
                                         "invitation", "peer",    "price",   "secret", "tag",
-                                        "task",       "token",   "worker"};
+                                        "task",       "token",   "upload",  "worker"};
 
 std::string parse_action(std::string_view text) {
   std::string action = to_lower(trim(text));

@@ -8,6 +8,12 @@ namespace trimus::coordinator {
 
 Task task_in_path(const Call& call) { return find_by_prefix(call, "id", call.request.parameter("id")); }
 
+std::string parse_sha256(std::string_view text) {
+  if (text.size() != 64 || text.find_first_not_of("0123456789abcdef") != std::string_view::npos)
+    throw InvalidInput("sha256: must be 64 lowercase hex digits");
+  return std::string(text);
+}
+
 bool read_flag(const Field& holder, std::string_view key) {
   const auto field = holder.find(key);
   return field && field->boolean();

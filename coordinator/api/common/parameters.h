@@ -30,6 +30,8 @@ Item only_match(std::vector<Item> found, const std::string& prefix, const std::s
   return std::move(found.front());
 }
 
+std::string parse_sha256(std::string_view text);
+
 // False if it is absent.
 bool read_flag(const Field& holder, std::string_view key);
 std::string read_one_line(const Field& field, std::size_t max_bytes);

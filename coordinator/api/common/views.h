@@ -10,5 +10,6 @@ namespace trimus::coordinator {
 void hide_private_values(Json& holder);
 
 Json denial_view(const DenialEvent& event);
+Json storage_view(Snapshot& db, const CompanyId& company);
 
 }  // namespace trimus::coordinator

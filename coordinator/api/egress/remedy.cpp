@@ -1,14 +1,17 @@
 #include "coordinator/api/egress/remedy.h"
 
+#include <algorithm>
+
 #include "coordinator/model/refusals.h"
 #include "coordinator/store/denials.h"
+#include "shared/net/egress_advice.h"
 
 namespace trimus::coordinator {
 namespace {
 
 bool is_for_want_of_a_rule(const DenialCause& cause) {
   return cause.reason == denial_reason::kNotAllowed || cause.reason == denial_reason::kPortNotAllowed ||
-         cause.reason == denial_reason::kRuleRemoved;
+         cause.reason == denial_reason::kRuleRemoved || cause.reason == denial_reason::kModelProvider;
 }
 
 bool is_covered(const Hostname& host, const DenialCause& cause, const RuleSet& rules) {
@@ -41,6 +44,10 @@ Remedy remedy_for(const DeniedName& denied, const RuleSet& rules) {
   if (lacks_lookup && remedy.rules.empty()) remedy.rules.insert(host->str());
   // A script that hands these to `trimus egress allow` would pass an option of the run's choosing.
   if (host->str().starts_with('-')) remedy.rules.clear();
+  // Only a worker knows the host of its own gateway.
+  const bool is_gateway = std::ranges::any_of(
+      denied.causes, [](const DenialCause& cause) { return cause.reason == denial_reason::kModelProvider; });
+  if (is_gateway || is_model_host(host->str())) remedy.rules.clear();
   return remedy;
 }
 

@@ -86,6 +86,10 @@ Json worker_detail_view(const Call& call, const Worker& worker) {
   Json view = worker_view(call, worker);
   view["ceilings"] = profile.to_json().at("ceilings");
   view["images"] = profile.images;
+  view["sandbox_images"] = Json::array();
+  for (const auto& [pattern, companies] : profile.sandbox_images) {
+    if (!visible_to(call.token(), companies).empty()) view["sandbox_images"].push_back(pattern);
+  }
   view["networks"] = Json::array();
   view["unavailable_networks"] = Json::object();
   for (const auto& [name, cause] : profile.networks) {

@@ -8,6 +8,7 @@
 #include "coordinator/api/common/parameters.h"
 #include "coordinator/api/tasks/routes.h"
 #include "coordinator/http/file_transfer.h"
+#include "coordinator/http/task_wait.h"
 #include "shared/text/encoding.h"
 #include "shared/text/strings.h"
 
@@ -65,8 +66,13 @@ http::Response http_json(Call& call) {
 
 http::Response get_turn_log(Call& call) {
   const TaskId turn = in_path(call, "turn", TaskId::parse);
-  return http::json_response(
-      read_turn_log(call.services, call.caller(), turn, call.offset(), call.wait_deadline()).to_json());
+  const auto look = [&services = call.services, caller = call.caller(), turn,
+                     offset = call.offset()](bool must_answer) -> std::optional<http::Response> {
+    const TurnLog log = read_turn_log(services, caller, turn, offset);
+    if (log.chunks.empty() && !log.complete && !must_answer) return std::nullopt;
+    return http::json_response(log.to_json());
+  };
+  return wait_for_task(call.services.event_bus.logs(), turn, call.wait_deadline(), look);
 }
 
 template <FileKind kind>
@@ -92,6 +98,7 @@ std::vector<Route> a2a_routes() {
   return {
       {"GET", turn + "/log", Credential::a2a_caller, get_turn_log, {"offset", "wait"}},
       {"GET", turn + "/patch", Credential::a2a_caller, get_turn_file<FileKind::patch>, {"offset"}},
+      {"GET", turn + "/changes", Credential::a2a_caller, get_turn_file<FileKind::changes>, {"offset"}},
       {"GET", turn + "/artifacts", Credential::a2a_caller, get_turn_file<FileKind::artifacts>, {"offset"}},
 
       {"GET", a2a::kCardPath, Credential::none, get_card, {}, RouteStyle::a2a},

@@ -8,6 +8,7 @@ std::vector<Route> task_routes();
 std::vector<Route> explain_routes();
 std::vector<Route> file_routes();
 std::vector<Route> artifact_routes();
+std::vector<Route> storage_routes();
 std::vector<Route> usage_routes();
 std::vector<Route> price_routes();
 std::vector<Route> a2a_routes();

@@ -6,6 +6,7 @@
 #include "coordinator/api/tasks/task_views.h"
 #include "coordinator/http/audit.h"
 #include "coordinator/http/paging.h"
+#include "coordinator/http/task_wait.h"
 #include "coordinator/store/logs.h"
 #include "shared/json/json_of.h"
 #include "shared/text/strings.h"
@@ -13,15 +14,18 @@
 namespace trimus::coordinator {
 namespace {
 
-Field task_body(Call& call) {
+constexpr std::size_t kMostTasksInArray = 1000;
+
+Field task_body(Call& call, Call::Shape shape = Call::Shape::object) {
   constexpr std::size_t kRoomForPromptsKey = 16;
   const TaskSizeLimits& limits = call.services.limits.task;
   Field body = call.body_within(
       limits.prompt_bytes + limits.task_bytes + kRoomForPromptsKey,
       fmt::format("the task is too large: `prompt` may have {} (limits.prompt_size), and the other fields {} "
                   "(limits.task_size)",
-                  format_size(limits.prompt_bytes), format_size(limits.task_bytes)));
-  refuse_oversized_fields(body.json(), call.services.limits);
+                  format_size(limits.prompt_bytes), format_size(limits.task_bytes)),
+      shape);
+  if (body.json().is_object()) refuse_oversized_fields(body.json(), call.services.limits);
   return body;
 }
 
@@ -29,7 +33,7 @@ http::Response submit(const Call& call, Draft draft) {
   const auto [task, is_new, spec] =
       call.services.lifecycle.submit(call.company(), std::move(draft), Clock::now(),
                                      [&](Transaction& db, const Task& /*task*/) { call.confirm_token(db); });
-  if (!is_new) return http::json_response(task_view(call, task.id));
+  if (!is_new) return http::json_response(task_view(call.services, call.token(), task.company, task.id));
   return http::json_response(new_task_view(call, task, spec), 201);
 }
 
@@ -78,8 +82,8 @@ struct LogPage {
   bool complete = false;
 };
 
-LogPage read_page(Snapshot& db, const Task& task, const LogQuery& wanted) {
-  LogPage page{.task = existing_task(db, task.company, task.id)};
+LogPage read_page(Snapshot& db, const CompanyId& company, const TaskId& id, const LogQuery& wanted) {
+  LogPage page{.task = existing_task(db, company, id)};
   page.attempt = wanted.attempt.value_or(std::max(page.task.attempts, 1));
   const auto run = find_attempt(db, page.task, page.attempt);
   if (run) page.size = run->log.size;
@@ -93,8 +97,41 @@ LogPage read_page(Snapshot& db, const Task& task, const LogQuery& wanted) {
   return page;
 }
 
+http::Response submit_array(const Call& call, const Json& tasks) {
+  if (tasks.empty() || tasks.size() > kMostTasksInArray)
+    throw InvalidInput(
+        fmt::format("the body must be a JSON object, or an array of 1 to {} of them", kMostTasksInArray));
+  const TaskSizeLimits& limits = call.services.limits.task;
+  std::vector<Draft> drafts;
+  std::size_t of_agents = 0;
+  for (const Json& task : tasks) {
+    drafts.push_back(for_item(drafts.size(), [&] {
+      if (!task.is_object()) throw InvalidInput("a task must be a JSON object");
+      refuse_oversized_fields(task, call.services.limits);
+      return draft_request(call.services.store, call.company(), call.token(), Field(task));
+    }));
+    // Each gets a copy of what its agent defines, so a small request could make a very large write.
+    if (const TaskSpec& spec = drafts.back().spec; spec.agent) of_agents += to_text(spec.to_json()).size();
+    if (const std::size_t most = limits.prompt_bytes + limits.task_bytes; of_agents > most) {
+      throw http::Error(
+          413, "too_large",
+          fmt::format("with what their agents define, the tasks are over {}; submit fewer at a time",
+                      format_size(most)));
+    }
+  }
+  const std::vector<Lifecycle::Submission> all = call.services.lifecycle.submit_all(
+      call.company(), std::move(drafts), Clock::now(), [&](Transaction& db) { call.confirm_token(db); });
+  const auto view = [](const Lifecycle::Submission& one) -> Json {
+    return {{"id", one.task.id.str()}, {"state", to_string(one.task.status.state)}, {"is_new", one.is_new}};
+  };
+  return http::json_response({{"items", json_array(all, view)}},
+                             std::ranges::any_of(all, &Lifecycle::Submission::is_new) ? 201 : 200);
+}
+
 http::Response submit_task(Call& call) {
-  return submit(call, draft_request(call.services.store, call.company(), call.token(), task_body(call)));
+  const Field body = task_body(call, Call::Shape::object_or_array);
+  if (body.json().is_array()) return submit_array(call, body.json());
+  return submit(call, draft_request(call.services.store, call.company(), call.token(), body));
 }
 
 http::Response get_tasks(Call& call) {
@@ -117,12 +154,13 @@ http::Response get_tasks(Call& call) {
 http::Response get_task(Call& call) {
   const Deadline deadline = call.wait_deadline();
   const Task task = task_in_path(call);
-  Watchers::Watch watch(call.services.event_bus.endings(), task.id);
-  const auto is_over = [&](Snapshot& db) {
-    return has_ended(existing_task(db, task.company, task.id).status.state);
+  const auto look = [&services = call.services, viewer = call.token(), company = task.company,
+                     id = task.id](bool must_answer) -> std::optional<http::Response> {
+    const auto is_over = [&](Snapshot& db) { return has_ended(existing_task(db, company, id).status.state); };
+    if (!must_answer && !services.store.read(is_over)) return std::nullopt;
+    return http::json_response(task_view(services, viewer, company, id));
   };
-  if (Clock::now() < deadline && !call.services.store.read(is_over)) watch.wait_until(deadline);
-  return http::json_response(task_view(call, task.id));
+  return wait_for_task(call.services.event_bus.endings(), task.id, deadline, look);
 }
 
 http::Response cancel_task(Call& call) {
@@ -136,7 +174,7 @@ http::Response cancel_task(Call& call) {
     audit(db, call,
           {"task.cancel", task.id.str(), {call.company()}, "submitted by " + task.submitted_by.str()});
   });
-  return http::json_response(task_view(call, task.id));
+  return http::json_response(task_view(call.services, call.token(), task.company, task.id));
 }
 
 http::Response retry_task(Call& call) {
@@ -156,25 +194,24 @@ http::Response get_log(Call& call) {
   const Deadline deadline = call.wait_deadline();
   LogQuery wanted = read_log_query(call.query());
   const Task task = task_in_path(call);
-
-  Watchers::Watch watch(call.services.event_bus.logs(), task.id);
-  const auto read = [&](Snapshot& db) { return read_page(db, task, wanted); };
-  LogPage page = call.services.store.read(read);
-  if (wanted.tail) {
-    // The end moves on during a wait, and what arrives must not be skipped.
-    wanted = {.attempt = page.attempt, .offset = page.next_offset, .max_bytes = wanted.max_bytes};
-  }
-  while (page.chunks.empty() && !page.complete && Clock::now() < deadline) {
-    watch.wait_until(deadline);
-    page = call.services.store.read(read);
-  }
-
-  return http::json_response({{"attempt", page.attempt},
-                              {"chunks", json_of(page.chunks)},
-                              {"next_offset", page.next_offset},
-                              {"size", page.size},
-                              {"complete", page.complete},
-                              {"task", task_summary_view(page.task, call.services.scheduler)}});
+  auto look = [&services = call.services, company = task.company, id = task.id,
+               wanted](bool must_answer) mutable -> std::optional<http::Response> {
+    const LogPage page =
+        services.store.read([&](Snapshot& db) { return read_page(db, company, id, wanted); });
+    if (page.chunks.empty() && !page.complete && !must_answer) {
+      // The end moves on during a wait, and what arrives must not be skipped.
+      if (wanted.tail)
+        wanted = {.attempt = page.attempt, .offset = page.next_offset, .max_bytes = wanted.max_bytes};
+      return std::nullopt;
+    }
+    return http::json_response({{"attempt", page.attempt},
+                                {"chunks", json_of(page.chunks)},
+                                {"next_offset", page.next_offset},
+                                {"size", page.size},
+                                {"complete", page.complete},
+                                {"task", task_summary_view(page.task, services.scheduler)}});
+  };
+  return wait_for_task(call.services.event_bus.logs(), task.id, deadline, std::move(look));
 }
 
 }  // namespace

@@ -53,9 +53,11 @@ std::string without_hidden_values(std::string_view text, const Task& task, const
   // Whoever retries another's task has not written it.
   const bool is_author = viewer.id == task.author;
   if (!is_author || task.agent) hide_private_values(spec);
-  // The hash would confirm a guess at the files.
-  if (!is_author && spec.contains("workspace") && spec["workspace"].contains("upload"))
-    spec["workspace"]["upload"] = nullptr;
+  // A hash would confirm a guess at the files.
+  for (const char* key : {"upload", "layers", "history", "changes"}) {
+    if (!is_author && spec.contains("workspace") && spec["workspace"].contains(key))
+      spec["workspace"][key] = nullptr;
+  }
   return to_text(spec);
 }
 
@@ -72,9 +74,10 @@ Json result_view(std::optional<RunResult> result) {
   return view;
 }
 
-Json view_without_runs(const Call& call, const Task& task, std::string_view spec) {
-  Json view = task_summary_view(task, call.services.scheduler);
-  view["spec"] = spec_view(spec, task, call.token());
+Json view_without_runs(const Services& services, const Token& viewer, const Task& task,
+                       std::string_view spec) {
+  Json view = task_summary_view(task, services.scheduler);
+  view["spec"] = spec_view(spec, task, viewer);
   view["runs"] = view["files"] = view["denials"] = Json::array();
   return view;
 }
@@ -93,41 +96,42 @@ Json task_summary_view(const Task& task, Scheduler& scheduler) {
   std::optional<std::string> waiting_reason;
   if (task.status.state == State::queued) waiting_reason = scheduler.waiting_reason(task, Clock::now());
   Json view = status_view(task.status);
-  view.update({{"id", task.id.str()},
-               {"company", task.company.str()},
-               {"adapter", to_string(task.adapter)},
-               {"tags", task.tags},
-               {"priority", task.priority},
-               {"summary", task.summary},
-               {"attempts", task.attempts},
-               {"max_attempts", task.max_attempts},
-               {"agent", json_of(task.agent)},
-               {"program", task.runs_agent_cli ? "agent" : "command"},
-               {"result", brief_result_view(task)},
-               {"reply_to", json_of(task.reply_to)},
-               {"worker", json_of(task.worker_name)},
-               {"waiting_reason", json_of(waiting_reason)},
-               {"unreachable", task.status.state == State::running && scheduler.is_unreachable(task.id)},
-               {"cancel_requested", task.cancel_requested},
-               {"retry_of", json_of(task.retry_of)},
-               {"submitted_by", task.submitted_by.str()},
-               {"created_at", format_timestamp(task.created_at)},
-               {"started_at", json_of(task.started_at)}});
+  // One at a time, since a list in braces would be built, and then copied twice.
+  view["id"] = task.id.str();
+  view["company"] = task.company.str();
+  view["adapter"] = to_string(task.adapter);
+  view["tags"] = task.tags;
+  view["priority"] = task.priority;
+  view["summary"] = task.summary;
+  view["attempts"] = task.attempts;
+  view["max_attempts"] = task.max_attempts;
+  view["agent"] = json_of(task.agent);
+  view["program"] = task.runs_agent_cli ? "agent" : "command";
+  view["result"] = brief_result_view(task);
+  view["reply_to"] = json_of(task.reply_to);
+  view["worker"] = json_of(task.worker_name);
+  view["waiting_reason"] = json_of(waiting_reason);
+  view["unreachable"] = task.status.state == State::running && scheduler.is_unreachable(task.id);
+  view["cancel_requested"] = task.cancel_requested;
+  view["retry_of"] = json_of(task.retry_of);
+  view["submitted_by"] = task.submitted_by.str();
+  view["created_at"] = format_timestamp(task.created_at);
+  view["started_at"] = json_of(task.started_at);
   return view;
 }
 
 Json new_task_view(const Call& call, const Task& task, std::string_view spec) {
-  Json view = view_without_runs(call, task, spec);
+  Json view = view_without_runs(call.services, call.token(), task, spec);
   // A worker may have taken it since, and be busy with this very task.
   if (!view.at("waiting_reason").is_null() && !call.services.scheduler.is_waiting(task))
     view["waiting_reason"] = nullptr;
   return view;
 }
 
-Json task_view(const Call& call, const TaskId& id) {
-  return call.services.store.read([&](Snapshot& db) {
-    const Task task = existing_task(db, call.company(), id);
-    Json view = view_without_runs(call, task, load_spec(db, task));
+Json task_view(const Services& services, const Token& viewer, const CompanyId& company, const TaskId& id) {
+  return services.store.read([&](Snapshot& db) {
+    const Task task = existing_task(db, company, id);
+    Json view = view_without_runs(services, viewer, task, load_spec(db, task));
     if (task.attempts == 0) return view;
     for (const Run& run : list_runs(db, task)) {
       Json& shown = view["runs"].emplace_back(run_view(run));

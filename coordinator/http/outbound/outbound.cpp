@@ -2,8 +2,12 @@
 
 #include <map>
 #include <mutex>
+#include <system_error>
 
+#include "shared/base/invalid_input.h"
 #include "shared/crypto/openssl.h"
+#include "shared/http/host_lookup.h"
+#include "shared/http/proxying.h"
 
 namespace trimus::http {
 namespace {
@@ -34,16 +38,53 @@ openssl::Owned<SSL_CTX> make_context(const OutboundOptions& options) {
   return context;
 }
 
+// None if this host cannot tell.
+std::vector<IpAddress> known_addresses(const std::string& host, int stop_fd) {
+  if (const auto address = IpAddress::try_parse(host)) return {*address};
+  try {
+    const HostLookup lookup(host);
+    if (wait_readable({lookup.fd(), stop_fd}, Clock::now() + kLookupPatienceBehindProxy) != lookup.fd())
+      return {};
+    return lookup.addresses();
+  } catch (const InvalidInput&) {
+    return {};
+  }
+}
+
+[[noreturn]] void throw_unsent(Unreachable::Kind kind, const Url& url, const std::string& cause) {
+  const char* what = kind == Unreachable::Kind::not_allowed ? " may not be called: " : " cannot be reached: ";
+  throw Unreachable(url.origin() + what + cause, {kind, Unreachable::Sent::nothing, cause});
+}
+
 }  // namespace
 
+std::optional<Proxy> consented_proxy(const OutboundOptions& options, const Url& url, int stop_fd) {
+  try {
+    auto proxy = url.uses_tls ? proxy_for(url.endpoint, options.proxy_variables)
+                              : plain_proxy_for(url.endpoint, options.proxy_variables);
+    if (!proxy) return std::nullopt;
+    const std::vector<IpAddress> addresses = known_addresses(url.endpoint.host, stop_fd);
+    if (const auto refusal = proxied_refusal(options.consent, url.endpoint, addresses, url.uses_tls))
+      throw_unsent(Unreachable::Kind::not_allowed, url, *refusal);
+    return proxy;
+  } catch (const InvalidInput& error) {
+    throw_unsent(Unreachable::Kind::unreachable, url, std::string("the coordinator's ") + error.what());
+  } catch (const std::system_error& error) {
+    throw_unsent(Unreachable::Kind::unreachable, url, error.what());
+  }
+}
+
 void OutboundClient::stream(const OutboundRequest& request, const ReplyReceiver& receiver) {
-  const auto refusal = [&](const IpAddress& address) {
-    return outbound_refusal(options_.consent, request.url.endpoint, address, request.url.uses_tls);
-  };
-  Connection connection({.tls = request.url.uses_tls ? make_context(options_) : nullptr,
-                         .refusal = refusal,
-                         .stop_fd = interruption_.fd()});
-  connection.stream(request, receiver);
+  ConnectionOptions way{.tls = request.url.uses_tls ? make_context(options_) : nullptr,
+                        .proxy = consented_proxy(options_, request.url, interruption_.fd()),
+                        .stop_fd = interruption_.fd()};
+  // A proxy's own address is the operator's choice.
+  if (!way.proxy) {
+    way.refusal = [&](const IpAddress& address) {
+      return outbound_refusal(options_.consent, request.url.endpoint, address, request.url.uses_tls);
+    };
+  }
+  Connection(std::move(way)).stream(request, receiver);
 }
 
 OutboundReply OutboundClient::fetch(const OutboundRequest& request) {

@@ -32,4 +32,9 @@ struct OutboundConsent {
 std::optional<std::string> outbound_refusal(const OutboundConsent& consent, const Endpoint& server,
                                             const IpAddress& address, bool uses_tls);
 
+// The same for a call through a proxy, which may choose any of `addresses`. With none, the name alone is
+// judged.
+std::optional<std::string> proxied_refusal(const OutboundConsent& consent, const Endpoint& server,
+                                           const std::vector<IpAddress>& addresses, bool uses_tls);
+
 }  // namespace trimus

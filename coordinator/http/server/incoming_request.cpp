@@ -63,9 +63,8 @@ const std::optional<ClientCertificate>& IncomingRequest::client_certificate() co
 }
 
 void IncomingRequest::mark_authenticated(const std::string& caller) {
-  if (!connection_.admitted) connection_.admit(caller);
-  connection_.admitted = true;
-  caller_ = caller;
+  if (!connection_.place) connection_.admit(caller);
+  caller_ = connection_.caller = caller;
 }
 
 void IncomingRequest::require_small_body_if_unauthenticated() const {
@@ -83,7 +82,7 @@ std::string IncomingRequest::read_body(std::size_t max_bytes) {
   if (declared_length() > max_bytes) throw too_large(max_bytes);
 
   std::string body;
-  if (!is_chunked() && !make_room(body, declared_length())) throw no_room();
+  if (!is_chunked() && !make_room(body, declared_length())) throw no_room_in_memory();
   const auto allow_more_time = [this] {
     if (caller_) connection_.stream.set_deadline(Clock::now() + kReadTimeout);
   };
@@ -93,7 +92,7 @@ std::string IncomingRequest::read_body(std::size_t max_bytes) {
     if (size > max_bytes - body.size()) {
       refusal = too_large(max_bytes);
     } else if (body.size() + size > kSmallBodyBytes && !make_room(body, max_bytes)) {
-      refusal = no_room();
+      refusal = no_room_in_memory();
     } else {
       body.append(data, size);
     }
@@ -114,16 +113,16 @@ bool IncomingRequest::make_room(std::string& body, std::size_t bytes) {
   return room_ != nullptr;
 }
 
-Error IncomingRequest::no_room() {
+Error no_room_in_memory() {
   return {503, "unavailable",
-          "too many large requests are under way, of this caller or of all together; try again"};
+          "too many large requests or replies are under way, of this caller or of all together; try again"};
 }
 
 void IncomingRequest::reserve_memory(std::size_t bytes) {
   if (bytes <= kSmallBodyBytes) return;
   // All who have not authenticated count as one caller.
   memory_ = memory_shares().take(caller_.value_or(""), bytes, Clock::now() + kReadTimeout);
-  if (!memory_) throw no_room();
+  if (!memory_) throw no_room_in_memory();
   memory_bytes_ = bytes;
 }
 

@@ -9,19 +9,30 @@ namespace trimus::http {
 
 // What a server knows of one connection, across its requests.
 struct ServerConnection {
+  ServerConnection(SSL_CTX* context, int socket, const UnauthenticatedLimits& limits)
+      : stream(context, socket), address(stream.remote_address()), unauthenticated_limits(limits) {}
+
   ServerStream stream;
+  const std::string address;
   const UnauthenticatedLimits& unauthenticated_limits;
   std::function<void(const std::string& caller)> admit;
-  bool admitted = false;
+  std::unique_ptr<CallerShares::Holding> place;  // Among its caller's connections, once it is admitted.
+  bool has_shaken_hands = false;
   bool must_close = false;
-  // Of the current request, from which they were taken.
+  // Of the current request.
+  std::string method;
   std::string path;
   std::string content_type;
+  std::string caller;  // Empty until it has authenticated.
+  bool is_answered = false;
+  std::shared_ptr<Parked> parked;
 
   Error too_slow() const;
   // Why the head that is being read was given up on, if a limit was the cause.
   std::optional<Error> fault_of_head() const;
 };
+
+Error no_room_in_memory();
 
 // A Request, over the library's. It holds a body to UnauthenticatedLimits, or to its caller's share.
 class IncomingRequest final : public Request {
@@ -56,7 +67,6 @@ class IncomingRequest final : public Request {
   std::size_t declared_length() const { return head_.get_header_value_u64("Content-Length"); }
   // Waits until `body` may grow to `bytes`. False if its turn did not come.
   bool make_room(std::string& body, std::size_t bytes);
-  static Error no_room();
   Error unfinished_body() const;
 
   ServerConnection& connection_;

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +16,9 @@ class PathPattern {
   explicit PathPattern(std::string_view pattern);
 
   // `path` has been split at each slash.
-  std::optional<PathParameters> match(const std::vector<std::string>& path) const;
+  bool matches(const std::vector<std::string>& path) const;
+  // For one that matches.
+  PathParameters parameters_in(const std::vector<std::string>& path) const;
 
  private:
   std::vector<std::string> segments_;

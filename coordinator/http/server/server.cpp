@@ -5,7 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "coordinator/http/server/heap.h"
 #include "coordinator/http/server/incoming_request.h"
+#include "coordinator/http/server/reply.h"
 #include "coordinator/http/server/server_context.h"
 #include "shared/base/invalid_input.h"
 #include "shared/base/version.h"
@@ -13,6 +15,7 @@
 #include "shared/http/loopback.h"
 #include "shared/log/log.h"
 #include "shared/text/strings.h"
+#include "shared/text/units.h"
 
 namespace trimus::http {
 namespace {
@@ -20,8 +23,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kIdleTimeout = 1h;
+// A busy client's next request comes sooner, and then costs no hand-over between threads.
+constexpr auto kTimeBeforeRest = 5ms;
+constexpr auto kWaitForMemory = 60s;
+constexpr std::size_t kSmallReplyBytes = 64 * kKiB;
+constexpr std::size_t kBytesOfPiece = kMiB;
 
-// The library's handlers are told nothing of their connection, but each has a thread to itself.
+// The library's handlers are told nothing of their connection, but it has the thread while they run.
 thread_local ServerConnection* current_connection = nullptr;
 
 struct Route {
@@ -32,59 +40,41 @@ struct Route {
 
 Response refusal(const Error& error) { return {.status = error.status(), .body = error.body()}; }
 
-bool write_next_piece(const std::function<std::string()>& next, std::size_t left, httplib::DataSink& sink) {
-  try {
-    const std::string piece = next();
-    return !piece.empty() && piece.size() <= left && sink.write(piece.data(), piece.size());
-  } catch (const std::exception& error) {
-    log::error("a reply was cut short: {}", error.what());
-    return false;
-  }
+// For the process, whatever its listeners.
+CallerShares& reply_shares() {
+  static CallerShares shares(48 * kMiB, 256 * kMiB, 4 * kMiB);
+  return shares;
 }
 
-bool write_next_chunk(const std::function<std::optional<std::string>()>& next, httplib::DataSink& sink) {
-  try {
-    const std::optional<std::string> piece = next();
-    if (!piece) {
-      sink.done();
-      return true;
-    }
-    if (piece->empty()) return !current_connection->stream.peer_has_closed();
-    return sink.write(piece->data(), piece->size());
-  } catch (const std::exception& error) {
-    log::error("a reply was cut short: {}", error.what());
-    return false;
-  }
-}
-
-void deliver(Response response, httplib::Response& reply) {
-  reply.status = response.status;
-  for (const auto& [name, value] : response.headers) {
-    reply.headers.erase(name);
-    reply.set_header(name, value);
-  }
-  if (response.chunks) {
-    reply.set_chunked_content_provider(
-        response.content_type, [next = std::move(response.chunks)](std::size_t, httplib::DataSink& sink) {
-          return write_next_chunk(next, sink);
-        });
-  } else if (response.stream && response.stream_size > 0) {
-    reply.set_content_provider(
-        response.stream_size, response.content_type,
-        [next = std::move(response.stream)](std::size_t, std::size_t left, httplib::DataSink& sink) {
-          return write_next_piece(next, left, sink);
-        });
-  } else {
-    reply.set_content(std::move(response.body), response.content_type);
-  }
-  if (response.status == 401) reply.set_header("WWW-Authenticate", "Bearer");
-  if (response.status == 503) reply.set_header("Retry-After", "1");
+// Nothing is built ahead of a client that does not read. A GET changes nothing, so if its caller has too many
+// replies on their way, it is dropped, and made again in its turn. Any other request has reserved its memory.
+Response make_in_turn(const ServerConnection& connection, const std::function<Response()>& make,
+                      std::unique_ptr<CallerShares::Holding>& room) {
+  Response response = make();
+  const std::size_t size =
+      response.stream ? std::min<std::uint64_t>(response.stream_size, kBytesOfPiece) : response.body.size();
+  if (size <= kSmallReplyBytes || connection.method != "GET") return response;
+  room = reply_shares().take(connection.caller, size, Clock::now());
+  if (room) return response;
+  std::exchange(response, {});
+  room = reply_shares().take(connection.caller, size, Clock::now() + kWaitForMemory);
+  if (!room) throw no_room_in_memory();
+  return make();
 }
 
 // Takes away what the library would act on and we do not offer.
 void simplify(httplib::Request& request) {
   current_connection->stream.end_head();
   request.ranges.clear();
+  current_connection->method = request.method;
+  if (request.version == "HTTP/1.0" || to_lower(request.get_header_value("Connection")) == "close")
+    current_connection->must_close = true;
+  // In these two cases the library would leave a body unread, and take it for the next request.
+  request.headers.erase("Upgrade");
+  if (request.has_header("Transfer-Encoding") &&
+      (request.get_header_value_count("Transfer-Encoding") > 1 ||
+       to_lower(request.get_header_value("Transfer-Encoding")) != "chunked"))
+    current_connection->must_close = true;
   // Routing is ours. This is for the library's one route.
   current_connection->path = std::exchange(request.path, "/any");
   current_connection->content_type = request.get_header_value("Content-Type");
@@ -101,39 +91,38 @@ Response json_response(const Json& body, int status) {
   return {.status = status, .body = to_text(body) + '\n'};
 }
 
-// The library parses and writes HTTP. Accepting and TLS are ours, for the sake of deadlines and caps.
+Response park(std::shared_ptr<LongPoll> poll, std::function<std::optional<Response>()> look) {
+  if (std::optional<Response> response = look()) return *std::move(response);
+  return {.parked = std::make_shared<Parked>(Parked{std::move(poll), std::move(look)})};
+}
+
+// The library parses HTTP. Accepting, TLS and replies are ours, for the sake of deadlines, caps and parking.
 class Server::Implementation final : private httplib::Server {
  public:
   explicit Implementation(const ServerOptions& options)
       : screen_(options.screen),
         unauthenticated_limits_(options.unauthenticated),
         context_(options),
+        replies_(options.default_headers),
         connection_shares_(options.max_connections_per_caller),
         acceptor_(options.transport == Transport::tls ? options.listen : require_loopback(options.listen),
                   {options.max_connections, options.max_unauthenticated_connections}) {
+    keep_little_free_memory();
     set_payload_max_length(std::numeric_limits<std::size_t>::max());  // Each handler has its own limit.
-    svr_sock_ = 0;  // Never used, but the library streams nothing while it has no listener.
-    set_keep_alive_timeout(std::chrono::seconds(kIdleTimeout).count());
-    httplib::Headers defaults{{"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}};
-    for (const auto& [name, value] : options.default_headers) defaults.emplace(name, value);
-    set_default_headers(std::move(defaults));
-    set_pre_routing_handler([this](const httplib::Request& head, httplib::Response& reply) {
+    set_header_writer(
+        [](httplib::Stream& /*stream*/, httplib::Headers& /*headers*/) { return 0; });  // No reply.
+    set_pre_routing_handler([this](const httplib::Request& head, httplib::Response& /*reply*/) {
       // Only a registered POST handler is given the means to read a body.
       if (head.method == "POST") return HandlerResponse::Unhandled;
-      answer(head, nullptr, reply);
+      answer(head, nullptr);
       return HandlerResponse::Handled;
     });
-    Post("/:any", [this](const httplib::Request& head, httplib::Response& reply,
-                         const httplib::ContentReader& reader) { answer(head, &reader, reply); });
-    set_error_handler([](const httplib::Request& /*head*/, httplib::Response& reply) {
-      if (const auto fault = current_connection->fault_of_head()) {
-        deliver(refusal(*fault), reply);
-      } else if (reply.body.empty()) {
-        deliver(refusal({reply.status, "invalid_request", httplib::status_message(reply.status)}), reply);
-      }
-      // The reply says `Connection: close`. The library would first read whatever body is left.
-      current_connection->must_close = true;
-      current_connection->stream.set_deadline(Deadline::min());
+    Post("/:any", [this](const httplib::Request& head, httplib::Response& /*reply*/,
+                         const httplib::ContentReader& reader) { answer(head, &reader); });
+    set_error_handler([this](const httplib::Request& /*head*/, httplib::Response& reply) {
+      if (current_connection->is_answered) return;
+      const Error malformed(reply.status, "invalid_request", httplib::status_message(reply.status));
+      send(*current_connection, refusal(current_connection->fault_of_head().value_or(malformed)));
     });
   }
 
@@ -142,39 +131,61 @@ class Server::Implementation final : private httplib::Server {
   }
 
   void start() {
-    acceptor_.start([this](int socket, const std::function<void()>& admit) { serve(socket, admit); });
+    acceptor_.start_in_steps([this](int socket, const Callback& admit) -> Acceptor::Step {
+      auto connection =
+          std::make_shared<ServerConnection>(context_.current().get(), socket, unauthenticated_limits_);
+      connection->admit = [this, admit, &place = connection->place](const std::string& caller) {
+        place = count_connection(caller);
+        admit();
+      };
+      connection->stream.set_deadline(Clock::now() + unauthenticated_limits_.timeout);
+      return [this, connection] { return serve(*connection); };
+    });
   }
 
   Acceptor& acceptor() { return acceptor_; }
 
  private:
-  void serve(int socket, const std::function<void()>& admit) {
-    std::unique_ptr<CallerShares::Holding> share;
-    ServerConnection connection{ServerStream(context_.current().get(), socket), unauthenticated_limits_,
-                                [&](const std::string& caller) {
-                                  share = count_connection(caller);
-                                  admit();
-                                }};
+  std::optional<Acceptor::Rest> serve(ServerConnection& connection) {
     current_connection = &connection;
     ServerStream& stream = connection.stream;
-    const std::string address = stream.remote_address();
-
-    stream.set_deadline(Clock::now() + unauthenticated_limits_.timeout);
-    bool open = stream.handshake();
-    while (open && stream.wait_readable()) {
-      if (connection.admitted) stream.set_deadline(Clock::now() + unauthenticated_limits_.timeout);
-      bool client_asked_to_close = false;
-      stream.begin_head();
-      open = process_request(stream, address, 0, {}, 0, false, client_asked_to_close, simplify) &&
-             !client_asked_to_close && !connection.must_close;
-      // The library gives no reply to a request line that never ended.
-      if (const auto fault = connection.fault_of_head(); fault && !connection.must_close)
-        stream.Stream::write(fault->whole_reply());
-      stream.set_deadline(Clock::now() +
-                          (connection.admitted ? kIdleTimeout : unauthenticated_limits_.timeout));
+    if (const auto parked = std::exchange(connection.parked, nullptr)) {
+      respond(connection, [&] { return parked->look().value_or(Response{.parked = parked}); });
+      expect_next_request(connection);
     }
+    while (!connection.parked && !connection.must_close && !stream.is_overdue()) {
+      if (!stream.has_input_by(Clock::now() + kTimeBeforeRest)) return Acceptor::Rest{stream.deadline()};
+      if (std::exchange(connection.has_shaken_hands, true)) {
+        read_request(connection);
+      } else {
+        connection.must_close = !stream.handshake();
+      }
+    }
+    if (connection.parked) return Acceptor::Rest{connection.parked->poll->until(), connection.parked->poll};
+    connection.place.reset();
     stream.close_gently();
-    current_connection = nullptr;
+    return std::nullopt;
+  }
+
+  void read_request(ServerConnection& connection) {
+    ServerStream& stream = connection.stream;
+    if (connection.place) stream.set_deadline(Clock::now() + unauthenticated_limits_.timeout);
+    connection.method.clear();
+    connection.caller.clear();
+    connection.is_answered = false;
+    bool is_spoilt = false;
+    stream.begin_head();
+    process_request(stream, connection.address, 0, {}, 0, false, is_spoilt, simplify);
+    // The library gives no reply to a request line that never ended.
+    if (const auto fault = connection.fault_of_head(); fault && !connection.is_answered)
+      send(connection, refusal(*fault));
+    if (is_spoilt || !connection.is_answered) connection.must_close = true;
+    expect_next_request(connection);
+  }
+
+  void expect_next_request(ServerConnection& connection) const {
+    connection.stream.set_deadline(Clock::now() +
+                                   (connection.place ? kIdleTimeout : unauthenticated_limits_.timeout));
   }
 
   std::unique_ptr<CallerShares::Holding> count_connection(const std::string& caller) {
@@ -188,10 +199,9 @@ class Server::Implementation final : private httplib::Server {
     const std::vector<std::string> segments = split(path, '/');
     std::vector<std::string> allowed;
     for (const Route& route : routes_) {
-      auto parameters = route.pattern.match(segments);
-      if (!parameters) continue;
+      if (!route.pattern.matches(segments)) continue;
       if (route.method == method) {
-        request.set_parameters(*std::move(parameters));
+        request.set_parameters(route.pattern.parameters_in(segments));
         return route.handler(request);
       }
       allowed.push_back(route.method);
@@ -205,32 +215,53 @@ class Server::Implementation final : private httplib::Server {
     throw Error(405, "method_not_allowed", "this route takes " + join(allowed, " or "));
   }
 
-  void answer(const httplib::Request& head, const httplib::ContentReader* reader,
-              httplib::Response& reply) const {
+  void answer(const httplib::Request& head, const httplib::ContentReader* reader) const {
     ServerConnection& connection = *current_connection;
     IncomingRequest request(connection, head, reader);
-    try {
+    respond(connection, [&] {
       Response response = dispatch(head.method, connection.path, request);
       if (response.status < 400) request.require_small_body_if_unauthenticated();
-      deliver(std::move(response), reply);
-    } catch (const Error& error) {
-      deliver(refusal(error), reply);
-    } catch (const InvalidInput& error) {
-      deliver(refusal({400, "invalid_request", error.what()}), reply);
-    } catch (const std::exception& error) {
-      log::error("{} {} failed: {}", head.method, quote(connection.path), error.what());
-      deliver(refusal({500, "internal", "the coordinator failed; its log has the cause"}), reply);
-    }
-    if (request.has_unread_body() && request.is_authenticated() && reply.status < 400) {
+      return response;
+    });
+    if (request.has_unread_body() && request.is_authenticated() && !connection.must_close) {
       // The library now reads and drops the body, so that the connection can be used again.
       connection.stream.set_deadline(Clock::now() + unauthenticated_limits_.timeout);
     }
+  }
+
+  // Sends what `make` gives or throws, or else parks.
+  void respond(ServerConnection& connection, const std::function<Response()>& make) const {
+    std::unique_ptr<CallerShares::Holding> room;
+    Response response;
+    try {
+      response = make_in_turn(connection, make, room);
+    } catch (const Error& error) {
+      response = refusal(error);
+    } catch (const InvalidInput& error) {
+      response = refusal({400, "invalid_request", error.what()});
+    } catch (const std::exception& error) {
+      log::error("{} {} failed: {}", connection.method, quote(connection.path), error.what());
+      response = refusal({500, "internal", "the coordinator failed; its log has the cause"});
+    }
+    connection.is_answered = true;
+    connection.parked = response.parked;
+    if (!connection.parked) send(connection, response);
+  }
+
+  void send(ServerConnection& connection, const Response& response) const {
+    connection.is_answered = true;
+    if (response.status >= 400) connection.must_close = true;
+    if (!replies_.write(connection.stream, response, {connection.method == "HEAD", connection.must_close}))
+      connection.must_close = true;
+    // Or the library would first read whatever body is left.
+    if (connection.must_close) connection.stream.set_deadline(Deadline::min());
   }
 
   std::vector<Route> routes_;
   std::function<void(const Request&)> screen_;
   const UnauthenticatedLimits unauthenticated_limits_;
   ServerContext context_;
+  const ReplyWriter replies_;
   CallerShares connection_shares_;
   Acceptor acceptor_;  // Last, so that its threads end before the rest goes.
 };

@@ -12,6 +12,7 @@
 #include "shared/http/client.h"
 #include "shared/http/error.h"
 #include "shared/json/json.h"
+#include "shared/loop/long_poll.h"
 #include "shared/net/endpoint.h"
 #include "shared/time/clock.h"
 
@@ -54,16 +55,18 @@ class Request {
   // For a handler that has freed the body and all that, and will now wait.
   virtual void give_back_memory() = 0;
 
-  // For long polls. Does not block.
+  // For a handler that waits on its thread. Does not block.
   virtual bool client_is_gone() const = 0;
 };
+
+struct Parked;
 
 struct Response {
   int status = 200;
   std::string body;
   std::string content_type = "application/json";
-  // In place of `body`: gives the next piece of `stream_size` bytes in all. It is called on the connection's
-  // thread once the handler has returned. If it throws or gives nothing, the reply is cut short.
+  // In place of `body`: gives the next piece of `stream_size` bytes in all. It is called
+  // once the handler has returned. If it throws or gives nothing, the reply is cut short.
   std::function<std::string()> stream;
   std::uint64_t stream_size = 0;
   // The same for a reply of unknown length, which ends when this gives nothing. Each piece is sent at once.
@@ -72,12 +75,25 @@ struct Response {
   std::function<std::optional<std::string>()> chunks;
   // Each replaces a default of the same name.
   std::map<std::string, std::string> headers;
+  // In place of all the rest; see park().
+  std::shared_ptr<Parked> parked;
 };
+
+struct Parked {
+  std::shared_ptr<LongPoll> poll;
+  std::function<std::optional<Response>()> look;
+};
+
+// Answers with what `look` gives. While that is nothing, the request waits without a thread, and `look` is
+// called again at each wake. It must give a response once the poll is over, and may throw as a handler does.
+// It outlives the Request.
+Response park(std::shared_ptr<LongPoll> poll, std::function<std::optional<Response>()> look);
 
 Response json_response(const Json& body, int status = 200);
 
-// Runs on the connection's own thread, and may block. Error gives its status, InvalidInput gives 400
-// `invalid_request`, and any other exception is logged and gives 500 `internal`.
+// It may block. That of a GET may be called twice, if its first reply had to wait for memory. Error gives its
+// status, InvalidInput gives 400 `invalid_request`, and any other exception is logged and gives 500
+// `internal`.
 using Handler = std::function<Response(Request&)>;
 
 enum class Transport { tls, plain_on_loopback };
@@ -94,7 +110,7 @@ struct ServerOptions {
   // A client certificate is optional; one from any other authority fails the handshake. With no authorities,
   // none is asked for.
   std::string client_authorities_pem;
-  std::size_t max_connections = 8192;
+  std::size_t max_connections = 65'536;
   std::size_t max_connections_per_caller = 2048;
   std::size_t max_unauthenticated_connections = 1024;
   // Asked before each handshake, by one thread at a time. What it gives serves from then on.
@@ -107,7 +123,7 @@ struct ServerOptions {
   UnauthenticatedLimits unauthenticated;
 };
 
-// HTTP over TLS 1.3, with a thread per connection.
+// HTTP over TLS 1.3. A connection has a thread only while a request is being read, handled or answered.
 class Server {
  public:
   // Binds at once, so that the port is known and a clash is reported before anything else starts.
@@ -121,7 +137,7 @@ class Server {
   std::uint16_t port() const;
 
   void start();
-  // Closes every connection and waits for the handlers, so wake parked ones first.
+  // Closes every connection and waits for the handlers.
   void stop();
 
  private:

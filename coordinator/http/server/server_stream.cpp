@@ -2,8 +2,6 @@
 
 #include <poll.h>
 
-#include <future>
-
 #include "shared/net/ip_address.h"
 
 namespace trimus::http {
@@ -15,10 +13,7 @@ ServerStream::ServerStream(SSL_CTX* context, int socket) : RequestStream(socket)
 bool ServerStream::handshake() {
   const SSL* session = socket_.session();
   if (session == nullptr) return true;
-  const auto accept = [&] { return socket_.handshake(deadline_); };
-  // On a thread of its own, if one is to be had. What a handshake leaves in its thread's stack and in
-  // malloc's cache would otherwise stay for as long as the connection does.
-  if (std::async(std::launch::async | std::launch::deferred, accept).get() <= 0) return false;
+  if (socket_.handshake(deadline_) <= 0) return false;
   // The verify result is also "OK" when no certificate was sent.
   const X509* certificate = ::SSL_get0_peer_certificate(session);
   if (certificate != nullptr && ::SSL_get_verify_result(session) == X509_V_OK) {
@@ -40,6 +35,18 @@ std::string ServerStream::remote_address() const {
 
 // A close_notify arrives as input, and a client that waits for a reply sends nothing else.
 bool ServerStream::peer_has_closed() const { return socket_.wait_for(POLLIN | POLLRDHUP, Deadline::min()); }
+
+bool ServerStream::has_input_by(Deadline time) const {
+  return is_readable() || socket_.wait_for(POLLIN, std::min(time, deadline_));
+}
+
+bool ServerStream::send(std::string_view bytes) {
+  for (ssize_t sent = 0; !bytes.empty(); bytes.remove_prefix(static_cast<std::size_t>(sent))) {
+    sent = write(bytes.data(), bytes.size());
+    if (sent <= 0) return false;
+  }
+  return true;
+}
 
 ssize_t ServerStream::read(char* data, size_t size) {
   const ssize_t count = RequestStream::read(data, size);

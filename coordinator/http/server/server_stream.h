@@ -27,6 +27,10 @@ class ServerStream final : public RequestStream {
   std::string remote_address() const;
   bool peer_has_closed() const;
 
+  // Whether there is input by then, or by the deadline if that is sooner.
+  bool has_input_by(Deadline time) const;
+  bool send(std::string_view bytes);
+
   ssize_t read(char* data, size_t size) override;
 
  private:

@@ -37,6 +37,7 @@ class PostgresConnection final : public Connection {
 
   void begin() override {
     if (!pipeline_ || silences_ != server_->silences() || !pipeline_->is_open()) connect();
+    if (mode_ == Mode::autocommit) return;
     // Each of a writer's later statements sees all that was committed before it had the lock.
     const bool writes = mode_ == Mode::write;
     send(writes ? "BEGIN ISOLATION LEVEL READ COMMITTED" : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",

@@ -20,6 +20,7 @@ class Libpq {
   const decltype(&::PQ##NAME) NAME {                                         \
     reinterpret_cast<decltype(&::PQ##NAME)>(library_.address_of("PQ" #NAME)) \
   }
+  TRIMUS_PQ_FUNCTION(backendPID);
   TRIMUS_PQ_FUNCTION(clear);
   TRIMUS_PQ_FUNCTION(cmdTuples);
   TRIMUS_PQ_FUNCTION(connectdbParams);
@@ -45,6 +46,7 @@ class Libpq {
   TRIMUS_PQ_FUNCTION(resultErrorField);
   TRIMUS_PQ_FUNCTION(resultStatus);
   TRIMUS_PQ_FUNCTION(sendPrepare);
+  TRIMUS_PQ_FUNCTION(sendQueryParams);
   TRIMUS_PQ_FUNCTION(sendQueryPrepared);
   TRIMUS_PQ_FUNCTION(setNoticeProcessor);
   TRIMUS_PQ_FUNCTION(setnonblocking);

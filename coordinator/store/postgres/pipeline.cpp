@@ -82,6 +82,12 @@ Connection::Result Pipeline::finish(const OnSilence& on_silence) {
   }
 }
 
+Connection::Result Pipeline::run_unprepared(const char* sql, const OnSilence& on_silence) {
+  require(pq().sendQueryParams(connection_.get(), sql, 0, nullptr, nullptr, nullptr, nullptr,
+                               kBinaryResults) == 1);
+  return finish(on_silence);
+}
+
 RawResult Pipeline::next_result(const OnSilence& on_silence) {
   PGconn* connection = connection_.get();
   while (pq().isBusy(connection) != 0) {

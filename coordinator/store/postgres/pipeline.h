@@ -20,6 +20,11 @@ class Pipeline {
   std::size_t unanswered() const { return unanswered_; }
   // Waits for all that was sent, and gives the last result.
   Connection::Result finish(const OnSilence& on_silence);
+  // Sends one more and finishes. It leaves no prepared statement in the session.
+  Connection::Result run_unprepared(const char* sql, const OnSilence& on_silence);
+
+  // The server's process, as the login named it. A pooler makes one up.
+  int announced_process() const { return pq().backendPID(connection_.get()); }
 
   // These two are for when nothing is unanswered.
   bool is_open();

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "coordinator/store/postgres/pooler.h"
 #include "shared/base/invalid_input.h"
 #include "shared/log/log.h"
 #include "shared/text/strings.h"
@@ -86,7 +87,7 @@ Server::Server(std::string_view url) : url_(trim(url)) {
       "knows, such as sslmode");
 }
 
-Pipeline Server::dial() const {
+Pipeline Server::log_in() const {
   std::vector<Setting> settings(kDefaults.begin(), kDefaults.end());
   settings.insert(settings.end(),
                   {{"dbname", url_.c_str()}, {"client_encoding", "UTF8"}, {nullptr, nullptr}});
@@ -103,7 +104,12 @@ Pipeline Server::dial() const {
     throw StoreError(
         "the database's encoding is not UTF8; make it with `createdb --encoding UTF8 --template template0`");
   }
-  Pipeline pipeline(std::move(connection));
+  return Pipeline(std::move(connection));
+}
+
+Pipeline Server::dial() const {
+  Pipeline pipeline = log_in();
+  require_own_session(pipeline, [this] { return log_in(); });
   pipeline.send(kSessionSettings, {});
   pipeline.finish(give_up);
   return pipeline;

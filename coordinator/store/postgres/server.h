@@ -25,6 +25,7 @@ class Server {
   void check_up();
 
  private:
+  Pipeline log_in() const;
   Pipeline dial() const;
 
   const std::string url_;

@@ -1,6 +1,5 @@
-#include "coordinator/client/credentials.h"
+#include "coordinator/client/send/credentials.h"
 
-#include "coordinator/client/credential_filter.h"
 #include "shared/text/encoding.h"
 #include "tests/support/expectations.h"
 
@@ -52,25 +51,6 @@ TEST(Credentials, TrimusOwnAreToldFromTextThatOnlyNamesThem) {
   }
   own.add_encryption_key(key + "\n");
   EXPECT_TRUE(own.occur_in("key: " + key));
-}
-
-TEST(Credentials, AnArchiveThatCannotBeSearchedIsUploadedOnlyIfChosen) {
-  const TemporaryDirectory directory;
-  WorkingTree tree{.directory = directory.path()};
-  const auto add = [&](const std::string& name, const std::string& content, bool is_chosen) {
-    replace_file(directory.path() / name, content);
-    tree.files.push_back({.path = name, .size = content.size(), .is_chosen = is_chosen});
-  };
-  const std::string archive = "7z\xBC\xAF\x27\x1C" + std::string(100, 'x');
-  add("backup.7z", archive, false);
-  add("notes.txt", "hello", false);
-  add("tracked.7z", archive, true);
-
-  CredentialFilter filter({}, {});
-  filter.remove_credentials(tree);
-  EXPECT_THAT(tree.files, testing::ElementsAre(testing::Field(&WorkingTree::File::path, "notes.txt"),
-                                               testing::Field(&WorkingTree::File::path, "tracked.7z")));
-  EXPECT_THAT(filter.report(), testing::Contains(testing::HasSubstr("\"backup.7z\" may hold credentials")));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What happens at one coordinator reaches those who wait at another.
 #include "shared/text/encoding.h"
 #include "tests/coordinator/cluster/cluster_fixture.h"
+#include "tests/coordinator/stored_files.h"
 
 namespace trimus::coordinator {
 namespace {
@@ -25,6 +26,51 @@ TEST_F(Crossing, ATaskIsSubmittedToOneClaimedThroughASecondAndFollowedThroughATh
   HeldPoll ending([&] { return c_.as_operator().get(path, {{"wait", "40"}}); });
   worker.report(run, {}, exited(3));
   EXPECT_EQ(ending.get()["exit_code"], 3);
+}
+
+TEST_F(Crossing, AQuotaCountsWhatEveryCoordinatorStoredAndADeletionWakesTheWorker) {
+  const TestWorker worker(b_, "host");
+  a_.as_operator().post("/v1/companies/default", {{"storage", "1m"}});
+  const Json large{{"prompt", std::string(600 * kKiB, 'x')}};
+  const std::string task = b_.submit(large);
+  EXPECT_EQ(verdict_of([&] { c_.submit(large); }).code, "storage_full");
+
+  const RunId run = worker.start_next();
+  Outcome outcome = exited(0);
+  outcome.result.emplace().resumable = true;
+  worker.report(run, {}, outcome);
+  HeldPoll order([&] { return worker.heartbeat(); });
+  a_.as_operator().remove(kTasks + "/" + task);
+  order.get();
+  EXPECT_EQ(worker.heartbeat().stop.at(0).run, run);
+  EXPECT_EQ(verdict_of([&] { c_.submit(large); }).status, 200);
+}
+
+TEST_F(Crossing, AnUploadGoesOnThroughAnyOfThemAndThroughAllAtOnce) {
+  const std::string token = c_.profile().at("token");
+  std::array clients{http::Client(a_.options(token)), http::Client(b_.options(token)),
+                     http::Client(c_.options(token))};
+  const std::string in_turn = random_bytes(4 * kMiB);
+  for (std::size_t i = 0; i < 4; ++i) {
+    EXPECT_EQ(send_upload_part(clients.at(i % 3), in_turn, i * kMiB, kMiB),
+              i == 3 ? -1 : static_cast<std::int64_t>((i + 1) * kMiB));
+  }
+  EXPECT_TRUE(upload_reaches_a_worker(c_, in_turn));
+
+  const std::string at_once = random_bytes(4 * kMiB);
+  std::vector<std::future<void>> senders;
+  senders.reserve(clients.size());
+  for (std::size_t i = 0; i < clients.size(); ++i) {
+    senders.push_back(std::async(std::launch::async, [&, i] {
+      std::int64_t offset = 0;
+      for (int parts = 0; parts < 100 && offset >= 0; ++parts)
+        offset =
+            send_upload_part(clients.at(i), at_once, static_cast<std::size_t>(offset), (i + 1) * 100'003);
+      EXPECT_EQ(offset, -1);
+    }));
+  }
+  for (auto& sender : senders) sender.get();
+  EXPECT_TRUE(upload_reaches_a_worker(c_, at_once));
 }
 
 TEST_F(Crossing, ACancelARuleAndARevocationEachWakeAHeartbeatThatIsHeldElsewhere) {

@@ -31,9 +31,9 @@ TEST(Event, EveryKindKeepsItsLine) {
   const std::string a_task = R"(["default","#",7,"queued","sandbox",-2,"{}",1,3,false,"#","#",5,"fn",60])";
   const std::string a_run = R"(["default","#","#",2,"#","w","running",false])";
   const std::vector<std::pair<Event, std::string>> lines{
-      {TaskSubmitted{task}, R"("task_submitted",)" + a_task},
+      {TaskSubmitted{task, "ab"}, R"("task_submitted",)" + a_task + R"(,"ab")"},
       {TaskEndedInQueue{task}, R"("task_ended_in_queue",)" + a_task},
-      {RunStarted{task, run}, R"("run_started",)" + a_task + "," + a_run},
+      {RunStarted{task, run, "ab"}, R"("run_started",)" + a_task + "," + a_run + R"(,"ab")"},
       {RunEnded{task, run}, R"("run_ended",)" + a_task + "," + a_run},
       {CancelRequested{run}, R"("cancel_requested",)" + a_run},
       {FencedRunReported{run}, R"("fenced_run_reported",)" + a_run},
@@ -49,6 +49,7 @@ TEST(Event, EveryKindKeepsItsLine) {
       {SessionOpened{host, SessionId::parse(kId), "s", {.kind = HostKind::peer, .peer = "p"}},
        R"("session_opened","#","#","s",[)" + to_text(HostProfile{}.to_json()) + R"(,["p"]])"},
       {Renewed{host, SessionId::parse(kId), {run.id}}, R"("renewed","#","#",["#"])"},
+      {RoomStated{host, SessionId::parse(kId), 3, 9}, R"("room_stated","#","#",3,9)"},
       {Offered{host, QueuedTask::of(task)}, R"("offered","#",["default","#",2,-2,7,5,"{}"])"},
       {WentOffline{host}, R"("went_offline","#")"},
       {Prompted{}, R"("prompted",null)"},

@@ -1,6 +1,6 @@
 // `migrate`, and `backup` and `restore` of an instance that is on PostgreSQL.
 #include "shared/text/strings.h"
-#include "tests/coordinator/harness.h"
+#include "tests/coordinator/stored_files.h"
 #include "tests/support/instance.h"
 #include "tests/support/machine.h"
 
@@ -79,8 +79,12 @@ TEST_F(Migration, MovesEveryRowAndItsWorkersAndTokensCarryOn) {
   const auto new_rows = rows_of(dump_store(postgres_at(database_.url())));
   std::vector<std::string> difference;
   std::ranges::set_symmetric_difference(old_rows, new_rows, std::back_inserter(difference));
+  // The new record counts as stored, for the audit and so for the company.
+  const auto total = testing::AllOf(HasSubstr("storage_use|"), testing::EndsWith("|''"));
+  const auto audit = testing::AllOf(HasSubstr("storage_use|"), testing::EndsWith("|'audit'"));
   EXPECT_THAT(difference,
-              testing::ElementsAre(HasSubstr("audit_companies|"), HasSubstr("'instance.migrate'")));
+              testing::UnorderedElementsAre(HasSubstr("audit_companies|"), HasSubstr("'instance.migrate'"),
+                                            total, total, audit, audit));
 
   coordinator_.settings.database_url = database_.url();
   coordinator_.start();
@@ -135,6 +139,26 @@ TEST_F(Migration, ABackupOfPostgresIsRestoredIntoANewDatabaseAndKeepsLaterRevoca
   EXPECT_EQ(coordinator_.as_operator().get(kTasks + "/" + running_ + "/log"), log);
   http::Client revoked(coordinator_.options(token["secret"].get<std::string>()));
   EXPECT_EQ(verdict_of([&] { revoked.get("/v1/whoami"); }).status, 401);
+}
+
+TEST_F(Migration, LargeFilesGoToPostgresAndBack) {
+  const std::string before = random_bytes(5 * kMiB + 1);
+  const std::string across = random_bytes(2 * kMiB);
+  send_upload(coordinator_.as_operator(), before);
+  send_upload_part(coordinator_.as_operator(), across, 0, kMiB);
+  move_to(database_);
+  EXPECT_FALSE(fs::exists(coordinator_.file("trimus.db-blobs")));
+  EXPECT_EQ(send_upload_part(coordinator_.as_operator(), across, kMiB, kMiB), -1);
+  EXPECT_TRUE(upload_reaches_a_worker(coordinator_, before));
+
+  const fs::path file = shelf_.path() / "backup";
+  must({"backup", file}, database_.url());
+  coordinator_.stop();
+  must({"restore", file}, database_.url());
+  coordinator_.settings.database_url.reset();
+  coordinator_.start();
+  EXPECT_TRUE(upload_reaches_a_worker(coordinator_, before));
+  EXPECT_TRUE(upload_reaches_a_worker(coordinator_, across));
 }
 
 TEST_F(Migration, PgDumpIsABackupToo) {

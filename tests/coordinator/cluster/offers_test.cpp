@@ -24,7 +24,7 @@ TEST_F(Offers, OneFromOneCoordinatorIsConfirmedOnAnotherAndOnlyOnce) {
 
   const RunId run = RunId::generate();
   worker.at(c_).confirm(offer, run);
-  EXPECT_EQ(confirm(rival, offer), "offer_gone");
+  EXPECT_EQ(confirm(rival, offer), test::kRunIsSpent);
   worker.at(b_).confirm(offer, run);
   worker.at(b_).report(run, {}, exited(0));
   EXPECT_EQ(a_.show(task)["state"], "succeeded");
@@ -96,7 +96,7 @@ TEST_F(Offers, ACoordinatorThatMissedAnOfferStillKeepsTheCap) {
   const protocol::Offer late = second.claim().value();
   ASSERT_NE(late.task, early.task);
   EXPECT_EQ(confirm(second, late), "");
-  EXPECT_EQ(confirm(first, early), "offer_gone");
+  EXPECT_EQ(confirm(first, early), test::kRunIsSpent);
   EXPECT_EQ(c_.list(kTasks, {{"state", "running"}}).size(), 1U);
 }
 

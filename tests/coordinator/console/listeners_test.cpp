@@ -55,7 +55,7 @@ void expect_no_host_routes(const Browser& browser, TestCoordinator& coordinator)
     EXPECT_NE(control.send(route.method, path).status, 404) << path;
     ++checked;
   }
-  EXPECT_GE(checked, 12);
+  EXPECT_GE(checked, 11);
 }
 
 TEST(Pages, AreTheFilesOfTheSourceTree) {

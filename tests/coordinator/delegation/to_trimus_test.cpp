@@ -1,6 +1,4 @@
 // Faults at exact points of a delegation to Trimus, which two real instances cannot be made to hit.
-#include <fcntl.h>
-
 #include <deque>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -8,8 +6,8 @@
 #include "coordinator/a2a/client/delegate.h"
 #include "coordinator/a2a/client/peer_error.h"
 #include "coordinator/a2a/client/trimus_link.h"
-#include "shared/os/files.h"
 #include "shared/text/encoding.h"
+#include "tests/coordinator/delegation/stored_job.h"
 #include "tests/support/expectations.h"
 
 namespace trimus::coordinator {
@@ -17,61 +15,12 @@ namespace {
 
 using Retry = PeerError::Retry;
 
-struct Crash {};
-
-// What is durable of a run. It outlives a Crash.
-class StoredJob final : public Job {
- public:
-  const JobFacts& facts() const override { return facts_; }
-  std::stop_token stop_token() const override { return stop_.get_token(); }
-  std::stop_token detach_token() const override { return {}; }
-  std::optional<StopCause> stop_cause() const override {
-    return stop_.stop_requested() ? std::optional(StopCause::cancelled) : std::nullopt;
-  }
-  void conceal(const std::string& /*name*/, const std::string& /*value*/) override {}
-  const Redactor& redactor() const override { return redactor_; }
-  void omit(Omission omission) override { omissions.push_back(std::move(omission)); }
-  void log(Stream stream, std::string_view bytes) override {
-    write();
-    log_size_ += bytes.size();
-    if (stream == Stream::out) out += bytes;
-  }
-  std::uint64_t log_size() const override { return log_size_; }
-  const std::string& state() const override { return state_; }
-  void save_state(std::string state) override {
-    write();
-    state_ = std::move(state);
-  }
-  UniqueFd fetch_workspace() override { return scratch_file(); }
-  UniqueFd scratch_file() override { return open_file(scratch_.path() / "f", O_RDWR | O_CREAT | O_TRUNC); }
-  void store_file(FileKind /*kind*/, int fd) override { patch = protocol::read_part(fd, 0); }
-
-  void cancel() { stop_.request_stop(); }
-
-  int writes_before_crash = -1;
-  std::string out;
-  std::string patch;
-  std::vector<Omission> omissions;
-
- private:
-  void write() {
-    if (writes_before_crash-- == 0) throw Crash();
-  }
-
-  const JobFacts facts_{
-      .company = CompanyId::initial(), .task = TaskId::generate(), .run = RunId::generate()};
-  const Redactor redactor_;
-  TemporaryDirectory scratch_;
-  std::stop_source stop_;
-  std::uint64_t log_size_ = 0;
-  std::string state_;
-};
-
 // A peer whose task logs "0123456789" and leaves a patch, behind a link that fails when it is told to.
 class FlakyLink final : public TrimusLink {
  public:
   a2a::Task send(const a2a::SendRequest& request, const std::stop_token& /*stop*/) override {
     message_ids.insert(request.message.message_id);
+    metadata = request.message.metadata;
     maybe_fail("send");
     return task();
   }
@@ -80,6 +29,7 @@ class FlakyLink final : public TrimusLink {
     cancelled = true;
     return task();
   }
+  bool has_upload(const std::string& /*sha256*/, const std::stop_token& /*stop*/) override { return true; }
   protocol::PartReply upload(const protocol::FileIdentity& /*file*/, std::uint64_t /*offset*/,
                              std::string /*bytes*/, const std::stop_token& /*stop*/) override {
     return {};
@@ -104,6 +54,7 @@ class FlakyLink final : public TrimusLink {
   std::string served_patch = "a patch";
   Outcome outcome;
   std::set<std::string> message_ids;
+  Json metadata;
   bool cancelled = false;
 
  private:
@@ -125,6 +76,20 @@ class FlakyLink final : public TrimusLink {
 };
 
 const DelegationTerms kTerms{.peer = "hub"};
+
+TEST(ToTrimus, OnlyLayersNeedAPeerOfTheLaterVersion) {
+  const auto version_for = [](const WorkspaceSpec& workspace) {
+    StoredJob job;
+    job.spec().workspace = workspace;
+    FlakyLink link;
+    delegate(job, kTerms, link);
+    return link.metadata.at("trimus").at("version");
+  };
+  const std::string digest = sha256_hex("");
+  EXPECT_EQ(version_for({.upload = digest}), 1);
+  EXPECT_EQ(version_for({.layers = {digest}}), 2);
+  EXPECT_EQ(version_for({.upload = digest, .changes = digest}), 2);
+}
 
 TEST(ToTrimus, ACrashAtAnyWriteGivesOneTaskAndOneCopyOfItsLog) {
   for (int writes = 0;; ++writes) {

@@ -78,7 +78,7 @@ WorkerIdentity DispatchFixture::enrol(const std::string& name, const HostProfile
 }
 
 std::optional<protocol::Offer> DispatchFixture::claim(const WorkerIdentity& host) {
-  return scheduler().claim(host.id, session_, {Clock::now(), [] { return false; }}, Clock::now());
+  return test::offer_in(lifecycle().sync(host, test::claiming(session_), Clock::now()));
 }
 
 void DispatchFixture::define_agent(const CompanyId& company, const std::string& name,

@@ -8,6 +8,7 @@
 #include "shared/os/files.h"
 #include "tests/coordinator/test_store.h"
 #include "tests/support/expectations.h"
+#include "tests/support/worker_calls.h"
 
 namespace trimus::coordinator {
 

@@ -238,7 +238,8 @@ TEST_F(Dispatch, AWorkspaceGoesOutAndFilesComeBack) {
   limits_.artifacts_size = archive.size();
   start();
   dispatchers().put_peer(peer("lab"), [&](Job& job) {
-    job.store_file(FileKind::patch, job.fetch_workspace().get());
+    job.store_file(FileKind::patch,
+                   job.fetch_workspace(job.facts().spec.workspace.value().upload.value()).get());
     job.store_file(FileKind::patch, memory_file("again", "another").get());
     job.store_file(FileKind::artifacts, memory_file("large", archive + "!").get());
     return succeed(job);
@@ -279,21 +280,16 @@ class LossySource : public WorkSource {
     greeted_ = true;
     return real_->hello(hello);
   }
-  protocol::ClaimReply claim(const protocol::Claim& claim) override {
-    if (!greeted_) throw http::Error(409, protocol::code::kHelloRequired, "who is it?");
-    return real_->claim(claim);
-  }
-  protocol::ConfirmReply confirm(const protocol::Confirm& confirm) override {
-    return lossy(real_->confirm(confirm));
+  protocol::SyncReply sync(const protocol::Sync& call) override {
+    if (call.claims && !greeted_) throw http::Error(409, protocol::code::kHelloRequired, "who is it?");
+    return call.free_runs.empty() ? real_->sync(call) : lossy(real_->sync(call));
   }
   protocol::ReportReply report(const protocol::Report& report) override {
     return lossy(real_->report(report));
   }
-  protocol::HeartbeatReply heartbeat(const protocol::Heartbeat& beat) override {
-    return real_->heartbeat(beat);
-  }
-  void fetch_workspace(const CompanyId& company, const RunId& run, int fd) override {
-    real_->fetch_workspace(company, run, fd);
+  void fetch_workspace(const CompanyId& company, const RunId& run, const std::string& sha256,
+                       int fd) override {
+    real_->fetch_workspace(company, run, sha256, fd);
   }
   protocol::PartReply send_part(const CompanyId& company, const RunId& run, FileKind kind,
                                 const protocol::FileIdentity& file, std::uint64_t offset,

@@ -126,7 +126,8 @@ TEST_F(OffHostRouting, AWorkerGetsNoOffHostTaskWhateverItSays) {
   for (const TaskId& task :
        {submit("agent = 'fn'"), submit(kForLab), submit("adapter_config.skill = 'x'\ntags = ['far']")}) {
     EXPECT_FALSE(claim(worker));
-    EXPECT_THROW(lifecycle().confirm(worker, {session_, RunId::generate(), {a_, task}}, Clock::now()),
+    EXPECT_THROW(test::assignment_in(lifecycle().sync(
+                     worker, test::confirming(session_, RunId::generate(), {a_, task}), Clock::now())),
                  std::runtime_error);
   }
   const TaskId own = submit("");
@@ -140,16 +141,16 @@ TEST_F(OffHostRouting, APeerThatJoinedGetsNoWorkersTaskSecretOrRule) {
   for (const TaskId& task : {submit("adapter_config.command = ['true']"),
                              submit("adapter = 'claude_sandbox'"), submit(""), submit("tags = ['far']")}) {
     EXPECT_FALSE(claim(lab));
-    EXPECT_THROW(lifecycle().confirm(lab, {session_, RunId::generate(), {a_, task}}, Clock::now()),
+    EXPECT_THROW(test::assignment_in(lifecycle().sync(
+                     lab, test::confirming(session_, RunId::generate(), {a_, task}), Clock::now())),
                  std::runtime_error);
   }
   submit(kForLab);
-  const auto reply =
-      lifecycle().confirm(lab, {session_, RunId::generate(), claim(lab).value()}, Clock::now());
+  const auto reply = test::assignment_in(
+      lifecycle().sync(lab, test::confirming(session_, RunId::generate(), claim(lab).value()), Clock::now()));
   EXPECT_THAT(reply.secrets.for_worker, testing::IsEmpty());
   EXPECT_FALSE(reply.policy);
-  const LongPoll at_once{Clock::now(), [] { return false; }};
-  EXPECT_TRUE(lifecycle().heartbeat(lab, {.session = session_}, at_once, Clock::now()).policies.empty());
+  EXPECT_TRUE(lifecycle().sync(lab, test::beating(session_), Clock::now()).policies.empty());
   EXPECT_TRUE(lifecycle().hello(lab, {.session = session_}, Clock::now()).policies.empty());
 }
 

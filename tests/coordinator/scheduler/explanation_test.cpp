@@ -115,5 +115,26 @@ TEST_F(Eligibility, TheExplanationListsOfflineHostsNearestFirstAndNoneOfAnotherC
   EXPECT_EQ(reason(a_, task), "all slots are in use on the workers that can run it: c-full");
 }
 
+TEST_F(Eligibility, CountsLikeHostsWithoutNamingEachAndFollowsEachOnesChanges) {
+  std::vector<Member> hosts;
+  for (const char* name : {"h5", "h4", "h3", "h2", "h1"}) {
+    hosts.push_back(enrol(name, plain_host({}, 1)));
+    submit(a_);
+  }
+  std::vector<Started> runs;
+  runs.reserve(hosts.size());
+  for (const Member& host : hosts) runs.push_back(start_next(host));
+  const TaskId task = submit(a_);
+  EXPECT_EQ(reason(a_, task), "all slots are in use on the workers that can run it: h1, h2, h3, and 2 more");
+  steer(hosts[3], {}, true);
+  EXPECT_EQ(reason(a_, task), "all slots are in use on the workers that can run it: h1, h3, h4, and 1 more");
+  finish(runs[0]);
+  EXPECT_EQ(scheduler().waiting_reason(stored(a_, task), now_), std::nullopt);
+  pass(std::chrono::seconds(121));
+  EXPECT_THAT(reason(a_, task),
+              testing::StartsWith("the workers that could run it are offline: h1, h2, h3, and 2 more"));
+  EXPECT_EQ(scheduler().explain(stored(a_, task), now_).workers.size(), 5U);
+}
+
 }  // namespace
 }  // namespace trimus::coordinator

@@ -83,7 +83,7 @@ Task FleetFixture::stored(const CompanyId& company, const TaskId& id) {
 }
 
 std::optional<protocol::Offer> FleetFixture::claim(const Member& host) {
-  return lifecycle().claim(host.identity.id, host.session, {Clock::now(), [] { return false; }}, now_);
+  return test::offer_in(lifecycle().sync(host.identity, test::claiming(host.session), now_));
 }
 
 FleetFixture::Claim FleetFixture::park(const Member& host) {
@@ -91,8 +91,8 @@ FleetFixture::Claim FleetFixture::park(const Member& host) {
   const auto before = last_seen();
   EXPECT_TRUE(test::eventually([&] { return wall_now() > before; }));
   Claim claim = std::async(std::launch::async, [this, host, now = now_] {
-    return lifecycle().claim(host.identity.id, host.session,
-                             {Clock::now() + test::kPatience, [] { return false; }}, now);
+    return test::offer_in(
+        lifecycle().sync(host.identity, test::claiming(host.session, test::kPatience), now));
   });
   // A claim marks its host seen and is parked under one lock.
   EXPECT_TRUE(test::eventually([&] { return last_seen() != before; }));
@@ -106,7 +106,7 @@ std::optional<TaskId> FleetFixture::answer_to(Claim& claim) {
 
 FleetFixture::Started FleetFixture::confirm(const Member& host, const protocol::Offer& offer) {
   const RunId run = RunId::generate();
-  lifecycle().confirm(host.identity, {host.session, run, offer}, now_);
+  test::assignment_in(lifecycle().sync(host.identity, test::confirming(host.session, run, offer), now_));
   return {offer.company, offer.task, run, host.identity};
 }
 

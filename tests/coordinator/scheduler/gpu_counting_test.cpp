@@ -69,7 +69,7 @@ TEST_F(GpuCounting, AFencedRunKeepsItsDeviceAcrossARestartUntilItIsReported) {
   EXPECT_FALSE(claim(host));
   restart();
   hello(host);
-  scheduler().renew(host.identity.id, {host.session, {fenced.run}}, now_);
+  scheduler().renew(host.identity.id, host.session, {{fenced.run}}, now_);
   EXPECT_FALSE(claim(host));
   Claim parked = park(host);
   finish(fenced, State::cancelled);
@@ -80,7 +80,7 @@ TEST_F(GpuCounting, AFencedRunThatItsWorkerNoLongerListsFreesItsDevice) {
   const Member host = enrol("one", gpu_host(1));
   const Started fenced = fence(host);
   Claim parked = park(host);
-  scheduler().renew(host.identity.id, {host.session}, now_);
+  scheduler().renew(host.identity.id, host.session, {}, now_);
   EXPECT_EQ(answer_to(parked), fenced.task);
 }
 

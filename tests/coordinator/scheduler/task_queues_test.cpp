@@ -1,4 +1,4 @@
-// The queues pass over what a host's tags rule out, and over nothing else.
+// The queues pass over what does not suit a host, and over nothing else.
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -9,33 +9,39 @@ namespace {
 
 const CompanyId kCompany = CompanyId::initial();
 
-QueuedTask task_wanting(TagSet tags, std::int64_t seq, Adapter adapter = Adapter::sandbox) {
-  const Requirements needs{.adapter = adapter, .tags = std::move(tags), .timeout = std::chrono::seconds(1)};
+QueuedTask task_wanting(TagSet tags, std::int64_t seq) {
+  const Requirements needs{
+      .adapter = Adapter::sandbox, .tags = std::move(tags), .timeout = std::chrono::seconds(1)};
   return {
       .company = kCompany, .id = TaskId::generate(), .seq = seq, .requirements = to_text(needs.to_json())};
 }
 
-std::vector<std::int64_t> heads_shown(const TaskQueues& queues, const TagSet& held) {
-  std::vector<std::int64_t> shown;
-  queues.first(kCompany, {&held}, [&](const QueuedTask& task, const Requirements& /*needs*/) {
-    shown.push_back(task.seq);
-    return false;
-  });
-  return shown;
-}
-
-TEST(TaskQueues, AHostIsNotShownTheQueuesOfOtherTagsThoughTheyShareOneOfItsOwn) {
+TEST(TaskQueues, JudgeEachQueueOnceForOneMakeOfHost) {
   TaskQueues queues;
-  for (int i = 0; i < 100; ++i) queues.add(task_wanting({"linux", "pool=" + std::to_string(i)}, i));
-  EXPECT_THAT(heads_shown(queues, {"linux", "pool=7"}),
-              testing::AllOf(testing::Contains(7), testing::SizeIs(2)));
-  EXPECT_THAT(heads_shown(queues, {}), testing::IsEmpty());
-}
-
-TEST(TaskQueues, ALambdaTaskIsShownWhateverItsTags) {
-  TaskQueues queues;
-  queues.add(task_wanting({"gpu"}, 1, Adapter::lambda));
-  EXPECT_THAT(heads_shown(queues, {}), testing::ElementsAre(1));
+  TaskQueues::Sieve sieve;
+  int judged = 0;
+  const auto heads_shown = [&] {
+    std::vector<std::int64_t> shown;
+    const auto suits = [&](const Requirements& needs) {
+      ++judged;
+      return needs.tags.contains("linux");
+    };
+    queues.first(kCompany, WorkerId::generate(), sieve, suits,
+                 [&](const QueuedTask& task, const Requirements& /*needs*/) {
+                   shown.push_back(task.seq);
+                   return false;
+                 });
+    return shown;
+  };
+  for (int i = 0; i < 100; ++i) queues.add(task_wanting({"pool=" + std::to_string(i)}, i));
+  const QueuedTask first = task_wanting({"linux"}, 100);
+  queues.add(first);
+  EXPECT_THAT(heads_shown(), testing::ElementsAre(100));
+  queues.add(task_wanting({"linux", "big"}, 101));
+  EXPECT_THAT(heads_shown(), testing::ElementsAre(100, 101));
+  queues.remove(first);
+  EXPECT_THAT(heads_shown(), testing::ElementsAre(101));
+  EXPECT_EQ(judged, 102);
 }
 
 TEST(TaskQueues, GiveEachHostTheOldestTaskThatFitsIt) {
@@ -49,6 +55,7 @@ TEST(TaskQueues, GiveEachHostTheOldestTaskThatFitsIt) {
   };
   TaskQueues queues;
   std::vector<QueuedTask> waiting;
+  std::map<TagSet, TaskQueues::Sieve> sieves;
   int taken = 0;
   for (int seq = 0; seq < 400; ++seq) {
     waiting.push_back(task_wanting(some_of({"a", "b", "!b", "k", "k=1", "k=2", "k=*", "!k=2"}, 5), seq));
@@ -60,9 +67,8 @@ TEST(TaskQueues, GiveEachHostTheOldestTaskThatFitsIt) {
     };
     const auto oldest = std::ranges::find_if(
         waiting, [&](const QueuedTask& task) { return suits(parse_requirements(task.requirements)); });
-    const auto head =
-        queues.first(kCompany, {&host.tags},
-                     [&](const QueuedTask& /*task*/, const Requirements& needs) { return suits(needs); });
+    const auto head = queues.first(kCompany, WorkerId::generate(), sieves[host.tags], suits,
+                                   [](const auto& /*task*/, const auto& /*needs*/) { return true; });
     ASSERT_EQ(head.has_value(), oldest != waiting.end()) << seq;
     if (!head) continue;
     ASSERT_EQ(head->task.id, oldest->id) << seq;

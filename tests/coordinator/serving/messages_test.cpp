@@ -26,10 +26,11 @@ TEST_F(Messages, TextAndDataPartsBecomeThePrompt) {
 TEST_F(Messages, FilePartsBecomeTheWorkspace) {
   const std::string large = random_bytes(5 * kMiB);
   const Json task = caller_.send(with_parts({raw_part("./src/é.bin", large), raw_part("", "nameless")}));
-  start();
+  const std::string upload = start().at("workspace").at("upload").get<std::string>();
   std::string packed;
   http::Client(coordinator_.options({}, worker_.identity))
-      .download(http::with_query(protocol::kWorkspacePath, {{"company", "default"}, {"run", run_.str()}}),
+      .download(http::with_query(protocol::kWorkspacePath,
+                                 {{"company", "default"}, {"run", run_.str()}, {"sha256", upload}}),
                 [&](std::string_view piece) { packed += piece; });
   const TemporaryDirectory directory;
   archive::unpack(memory_file("packed", packed).get(), directory.path(), {.limits = {.bytes = 6 * kMiB}});
@@ -54,7 +55,7 @@ TEST_F(Messages, ThatCannotBeRunAreRefusedAndLeaveNoTask) {
       {with_parts({{{"text", "x"}, {"mediaType", "video/mp4"}}}), -32005, "video/mp4"},
       {saying("x", {{"role", "ROLE_AGENT"}}), -32602, "ROLE_USER"},
       {saying("x", {{"contextId", std::string(257, 'c')}}), -32602, "contextId"},
-      {from_instance("x", {{"version", 2}}), -32602, "upgrade"},
+      {from_instance("x", {{"version", 3}}), -32602, "upgrade"},
       {from_instance("x", {{"via", {7}}}), -32602, "via"},
       {from_instance("x", {{"workspace", {{"upload", sha256_hex("never sent")}}}}), -32602,
        "no finished upload"},

@@ -268,6 +268,59 @@ TEST_F(AwkwardAgent, TooManyArtifactsFailTheTaskAndCancelItThere) {
   EXPECT_THAT(agent_.requests("CancelTask"), SizeIs(1));
 }
 
+// The parameter is the command that ends the peering.
+class DroppedAgent : public AwkwardAgent, public testing::WithParamInterface<const char*> {
+ protected:
+  std::string start() {
+    agent_.script(kSend, {hanging(stream({snapshot("WORKING", {text("begun")})}))});
+    std::string id = submit();
+    EXPECT_TRUE(hub_.await_output(id, "begun"));
+    return id;
+  }
+  void drop() const { hub_.must({"peer", GetParam(), "odd"}); }
+  // All that the task says of its end.
+  std::string account_of(const std::string& id) const {
+    const Json ended = hub_.json({"show", id});
+    EXPECT_EQ(ended["state"], "lost");
+    EXPECT_THAT(ending_of(ended), StartsWith("peer_revoked: "));
+    return ending_of(ended) + "\n" + hub_.err_of(id);
+  }
+
+  static constexpr const char* kWarning = "may still be running there";
+};
+
+TEST_P(DroppedAgent, GetsACancelForEachTaskAndNothingElse) {
+  agent_.script("CancelTask", {result(task("CANCELED"))});
+  const std::vector<std::string> ids{start(), start()};
+  const auto calls = [&] { return agent_.requests().size() - agent_.requests(ScriptedAgent::kCard).size(); };
+  const std::size_t before = calls();
+  drop();
+  EXPECT_EQ(calls(), before + 2);
+  EXPECT_THAT(agent_.requests("CancelTask"), SizeIs(2));
+  for (const Json& cancel : agent_.requests("CancelTask")) {
+    EXPECT_EQ(cancel["params"]["id"], "t");
+    EXPECT_EQ(cancel["authorization"], std::string("Bearer ") + Delegator::kToken);
+  }
+  for (const std::string& id : ids) EXPECT_THAT(account_of(id), testing::Not(HasSubstr(kWarning)));
+}
+
+TEST_P(DroppedAgent, ThatRefusesTheCancelLeavesAWarning) {
+  agent_.script("CancelTask", {Json{{"status", 401}}});
+  const std::string id = start();
+  drop();
+  EXPECT_THAT(account_of(id), HasSubstr(kWarning));
+}
+
+TEST_P(DroppedAgent, ThatNeverAnswersTheCancelLeavesAWarning) {
+  agent_.script("CancelTask", {hanging({{"status", 0}})});
+  const std::string id = start();
+  drop();
+  EXPECT_THAT(account_of(id), HasSubstr(kWarning));
+}
+
+INSTANTIATE_TEST_SUITE_P(By, DroppedAgent, testing::Values("revoke", "remove"),
+                         [](const auto& command) { return std::string(command.param); });
+
 TEST_F(AwkwardAgent, ASlowOrDeadPeerDelaysNobodyElse) {
   ScriptedAgent dead;
   ScriptedAgent quick;

@@ -6,6 +6,7 @@
 #include "shared/protocol/messages.h"
 #include "tests/e2e/peering/peer_commands.h"
 #include "tests/support/machine.h"
+#include "tests/support/worker_calls.h"
 
 namespace trimus::test {
 namespace {
@@ -185,6 +186,22 @@ TEST(AddingAPeer, ByItsUrlUsesASecretAndShowsItsHealth) {
   EXPECT_EQ(ours.await_end(task)["state"], "succeeded");
 }
 
+TEST(RemovingAPeer, CancelsOurTaskAtAnInstanceThatWasAddedByItsUrl) {
+  Instance agent;
+  const Instance ours;
+  agent.add_worker(local_worker("worker", "grace_seconds = 1"));
+  publish(agent, "slow", "echo begun; sleep 600");
+  ours.must({"secret", "set", "THEIRS"},
+            agent.json({"token", "create", "--role", "caller"})["secret"].get<std::string>());
+  ours.must({"peer", "add", "third", "--url", agent.api_options().url.str(), "--secret", "THEIRS",
+             "--ca-file", agent.state() / "ca.pem"});
+  const std::string task = submit_to(ours, "third", "slow");
+  ASSERT_TRUE(ours.await_output(task, "begun"));
+  ours.must({"peer", "remove", "third"});
+  EXPECT_EQ(ours.json({"show", task})["failure"]["reason"], "peer_revoked");
+  EXPECT_EQ(agent.await_end(agent.json({"list"}).at(0)["id"].get<std::string>())["state"], "cancelled");
+}
+
 TEST(APeersCertificate, IsRenewedUnaidedEvenAfterItHasExpired) {
   Instance hub({.serve_flags = {"--certificate-seconds", "5"}});
   Instance lab;
@@ -214,14 +231,15 @@ TEST(APeersCertificate, GetsNoWorkersTaskSecretOrRule) {
   EXPECT_THAT(to_text(welcome), Not(HasSubstr("private.example")));
   const auto confirm = [&](const std::string& task) {
     const protocol::Offer offer{CompanyId::initial(), TaskId::parse(task), 1};
-    return to_text(
-        peer.post(protocol::Confirm::kPath, protocol::Confirm{session, RunId::generate(), offer}.to_json()));
+    const Json reply =
+        peer.post(protocol::Sync::kPath, confirming(session, RunId::generate(), offer).to_json());
+    return to_text(assignment_in(protocol::SyncReply::read(Field(reply))).to_json());
   };
 
   for (const std::string& task :
        {hub.submit_script("true"), std::string(trim(hub.must({"submit", "--prompt", "stay"})))}) {
-    const Json claimed = peer.post(protocol::Claim::kPath, protocol::Claim{session}.to_json());
-    EXPECT_FALSE(protocol::ClaimReply::read(Field(claimed)).offer);
+    const Json claimed = peer.post(protocol::Sync::kPath, claiming(session).to_json());
+    EXPECT_FALSE(offer_in(protocol::SyncReply::read(Field(claimed))));
     EXPECT_EQ(status_of([&] { confirm(task); }), 409);
   }
   EXPECT_THAT(confirm(submit_to(hub, "lab", "review")),
@@ -255,8 +273,8 @@ TEST(APeersCertificate, CannotPlantDenials) {
   const RunId run = RunId::generate();
   peer.post(protocol::Hello::kPath, protocol::Hello{.session = session, .profile = {.slots = 1}}.to_json());
   const std::string task = submit_to(hub, "lab", "review");
-  peer.post(protocol::Confirm::kPath,
-            protocol::Confirm{session, run, {CompanyId::initial(), TaskId::parse(task), 1}}.to_json());
+  peer.post(protocol::Sync::kPath,
+            confirming(session, run, {CompanyId::initial(), TaskId::parse(task), 1}).to_json());
   const protocol::Report report{
       .company = CompanyId::initial(),
       .run = run,
@@ -280,8 +298,8 @@ TEST(APeersCertificate, LosesItsOpenPollsAndStreamsWhenItIsRevoked) {
   const std::string task = "/a2a/tasks/" + sent.at("task").at("id").get<std::string>();
   auto poll = std::async(std::launch::async, [&] {
     return status_of([&] {
-      http::Client(options).post(protocol::Claim::kPath,
-                                 protocol::Claim{session, std::chrono::seconds(60)}.to_json());
+      http::Client(options).post(protocol::Sync::kPath,
+                                 claiming(session, std::chrono::seconds(60)).to_json());
     });
   });
   std::atomic<bool> is_streaming = false;

@@ -1,4 +1,5 @@
 // What crosses between two instances: all of a run's output or word of what is missing, and nothing private.
+#include "shared/text/encoding.h"
 #include "tests/e2e/peering/peer_commands.h"
 
 namespace trimus::test {
@@ -81,6 +82,78 @@ TEST_P(AcrossPeers, FilesPastTheSendersLimitAreListed) {
   const Json task = sender_->await_end(submit_to(*sender_, peer(), "make"));
   ASSERT_EQ(task["result"]["incomplete"].size(), 1U) << task;
   EXPECT_EQ(task["result"]["incomplete"][0]["part"], "artifacts");
+}
+
+TEST_P(AcrossPeers, APatchIsWholeThoughTheChangesArePastTheSendersLimit) {
+  connect("artifacts_size = '1MiB'");
+  publish(*receiver_, "edit", "echo more >>lines");
+  const TemporaryDirectory project;
+  must_run({"sh", "-c", "head -c 2M /dev/urandom | base64 >" + (project.path() / "lines").string()});
+  const std::string id = submit_to(*sender_, peer(), "edit", {"--workspace", project.path()});
+  const Json task = sender_->await_end(id);
+  ASSERT_EQ(task["result"]["incomplete"].size(), 1U) << task;
+  EXPECT_EQ(task["result"]["incomplete"][0]["part"], "commits");
+  EXPECT_THAT(sender_->must({"patch", id}), HasSubstr("+more"));
+}
+
+TEST_P(AcrossPeers, APeerGetsNothingThatWasTakenOutBeforeItsTask) {
+  connect();
+  sender_->add_worker(local_worker());
+  publish(*receiver_, "read", "cat kept settings");
+  const TemporaryDirectory project;
+  const Arguments directory{"--workspace", project.path()};
+  const auto run_at_home = [&] {
+    sender_->must(Arguments{"run"} + kLocal + directory + Arguments{"--", "sh", "-c", "echo run >>kept"});
+    return latest_task(*sender_);
+  };
+  replace_file(project.path() / "kept", "kept\n");
+  replace_file(project.path() / "settings", to_hex(random_bytes(100'000)));
+  run_at_home();
+  replace_file(project.path() / "settings", "harmless\n");
+  const Json earlier = run_at_home();
+  ASSERT_EQ(earlier["spec"]["workspace"]["layers"].size(), 2U);
+
+  const Arguments to_peer{"run", "--peer", peer(), "--agent", "read"};
+  EXPECT_EQ(sender_->must(to_peer + directory), "kept\nharmless\n");
+  const CommandResult next = sender_->trimus(to_peer + Arguments{"--from", earlier["id"]});
+  if (GetParam()) {
+    EXPECT_THAT(next.err, HasSubstr("hold older files too")) << "a joiner would fetch them as they are";
+  } else {
+    EXPECT_EQ(next.out, "kept\nrun\nharmless\n") << next.err;
+  }
+  const Json uploads = receiver_->json({"upload", "list"});
+  ASSERT_FALSE(uploads.empty());
+  for (const Json& upload : uploads) EXPECT_LT(upload["size"], 10'000);
+}
+
+TEST_P(AcrossPeers, AnAgentThatIsPointedAtAnotherPeerGivesItNoOlderFiles) {
+  connect();
+  publish(*receiver_, "read", "cat settings");
+  const Instance other;
+  other.must({"peer", "add", "hub", "-"}, sender_->must({"peer", "invite", "--name", "other"}));
+  publish(other, "read", "true");
+  const TemporaryDirectory project;
+  const auto point_at = [&](const char* verb, const std::string& name) {
+    sender_->must({"agent", verb, "relay", "--adapter", "remote", "--set", "adapter_config.peer=" + name,
+                   "--set", "adapter_config.skill=read"});
+  };
+  const auto layers_for = [&](const std::string& settings) {
+    replace_file(project.path() / "settings", settings);
+    sender_->must({"submit", "--agent", "relay", "--prompt", "go", "--workspace", project.path()});
+    return latest_task(*sender_)["spec"]["workspace"]["layers"].size();
+  };
+  point_at("create", "other");
+  EXPECT_EQ(layers_for(to_hex(random_bytes(100'000))), 1U);
+  ASSERT_TRUE(eventually([&] { return !other.json({"list"}).empty(); }));
+  EXPECT_EQ(layers_for("harmless\n"), 2U);
+
+  point_at("update", peer());
+  EXPECT_EQ(layers_for("harmless\n"), 1U);
+  EXPECT_EQ(sender_->await_end(latest_task(*sender_)["id"])["state"], "succeeded");
+  const Json uploads = receiver_->json({"upload", "list"});
+  ASSERT_EQ(uploads.size(), 1U);
+  EXPECT_LT(uploads[0]["size"], 10'000);
+  EXPECT_EQ(layers_for("as harmless\n"), 2U) << "from then on, only what differs";
 }
 
 TEST_P(AcrossPeers, AFailureCrossesWithItsReasonAndWithoutTheHostsDetails) {

@@ -107,6 +107,21 @@ TEST_P(TwoInstances, AWorkspaceRunsSandboxedOnTheOtherSideAndItsPatchApplies) {
   EXPECT_EQ(sender().json({"worker", "list"}), Json::array());
 }
 
+TEST_P(TwoInstances, ADelegatedTasksFilesCanBeStartedFromAndApplied) {
+  add_worker({});
+  publish(receiver(), "edit", "cat >> notes", {"--adapter", "sandbox"});
+  const TemporaryDirectory project;
+  replace_file(project.path() / "notes", "first\n");
+
+  const std::string one = submit_to(sender(), peer(), "edit", {"--workspace", project.path()});
+  ASSERT_EQ(sender().await_end(one)["state"], "succeeded");
+  const std::string two = submit_to(sender(), peer(), "edit", {"--from", one});
+  const Json ended = sender().await_end(two);
+  ASSERT_EQ(ended["state"], "succeeded") << ended;
+  sender().must({"apply", two, "--dir", project.path()});
+  EXPECT_EQ(read_file(project.path() / "notes"), "first\ngogo");
+}
+
 TEST_P(TwoInstances, OnlyTheReceiversAllowlistCounts) {
   add_worker({});
   publish(receiver(), "look", "getent hosts allowed.example", {"--adapter", "sandbox"});

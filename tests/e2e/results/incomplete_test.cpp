@@ -81,11 +81,31 @@ TEST(Incomplete, FilesThatTheCoordinatorRefuses) {
   const TemporaryDirectory project;
   replace_file(project.path() / "a", "a\n");
   const auto run_writing = [&](const std::string& size) {
-    return instance.await_end(instance.submit_script("head -c " + size + " /dev/urandom >new",
+    return instance.await_end(instance.submit_script("head -c " + size + " /dev/urandom | tee a >new",
                                                      {"--workspace", project.path(), "--artifact", "new"}));
   };
-  EXPECT_THAT(missing_from(run_writing("200000")), ElementsAre("patch size_limit", "artifacts size_limit"));
-  EXPECT_EQ(run_writing("200").at("files").size(), 2U);
+  // The changes file counts as part of the patch.
+  EXPECT_THAT(missing_from(run_writing("200000")),
+              ElementsAre("artifacts size_limit", "patch size_limit", "patch size_limit"));
+  EXPECT_EQ(run_writing("200").at("files").size(), 3U);
+}
+
+TEST(Incomplete, ALargeFileCostsNeitherTheEditNorTheOtherArtifacts) {
+  Instance instance;
+  instance.add_worker({.config = "workspaces.max_result_size = '1m'"});
+  const TemporaryDirectory project;
+  const TemporaryDirectory out;
+  replace_file(project.path() / "a", "a\n");
+  const CommandResult run = instance.run_script(
+      "echo fix >>a; mkdir -p out/cache; head -c 900K /dev/urandom >out/model; truncate -s 2M out/huge",
+      {"--workspace", project.path(), "--artifact", "out", "--out", out.path()});
+  EXPECT_EQ(run.status, 125) << run.err;
+  const Json task = instance.json({"list"}).at(0);
+  EXPECT_EQ(task.at("state"), "succeeded");
+  EXPECT_THAT(missing_from(task), ElementsAre("artifacts size_limit", "patch size_limit"));
+  EXPECT_THAT(read_file(out.path() / "changes.patch"), EndsWith(" a\n+fix\n"));
+  EXPECT_EQ(fs::file_size(out.path() / "out/model"), 900U * 1024);
+  EXPECT_TRUE(fs::is_directory(out.path() / "out/cache"));
 }
 
 TEST(Incomplete, TheLogOfARunWhoseWorkerRestartedOrWasGivenUp) {

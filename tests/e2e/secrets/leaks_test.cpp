@@ -5,6 +5,7 @@
 #include "shared/text/units.h"
 #include "tests/support/expectations.h"
 #include "tests/support/instance.h"
+#include "tests/support/tar_upload.h"
 
 namespace trimus::test {
 namespace {
@@ -84,8 +85,9 @@ def as_tar(data):
 def as_ar(data):
     return b"!<arch>\n" + b"member".ljust(48) + str(len(data)).encode().ljust(10) + b"`\n" + data
 pack = {"xz": lzma.compress, "bz2": bz2.compress, "gz": gzip.compress, "zip": as_zip, "tar": as_tar, "ar": as_ar}
+pack["lzma"] = lambda data: lzma.compress(data, lzma.FORMAT_ALONE)
 for name, text in [("secret", os.environ["APP_TOKEN"]), ("clean", "nothing private")]:
-    for layers in ["xz", "bz2", "zip.zip", "gz.tar", "zip.tar.xz.ar", "gz.zip.tar.gz"]:
+    for layers in ["xz", "lzma", "bz2", "zip.zip", "gz.tar", "zip.tar.xz.ar", "gz.zip.tar.gz"]:
         data = (os.urandom(40_000).hex() + f"\n{text}\n" + "padding\n" * 100).encode()
         for layer in layers.split("."):
             data = pack[layer](data)
@@ -100,11 +102,12 @@ open("damaged.gz", "wb").write(gzip.compress(os.urandom(1000))[:500])
 )py");
   const Json task = run("python3 pack.py", upload());
   EXPECT_THAT(missing_from(task),
-              ElementsAre("patch secret secret.bz2", "patch secret secret.gz.tar",
-                          "patch secret secret.gz.zip.tar.gz", "patch secret secret.xz",
-                          "patch secret secret.zip.tar.xz.ar", "patch secret secret.zip.zip",
-                          "patch secret too.deep", "patch secret unread.7z"));
-  EXPECT_THAT(patch_of(task), AllOf(HasSubstr("clean.zip.tar.xz.ar"), HasSubstr("damaged.gz")));
+              ElementsAre("patch secret damaged.gz", "patch secret secret.bz2", "patch secret secret.gz.tar",
+                          "patch secret secret.gz.zip.tar.gz", "patch secret secret.lzma",
+                          "patch secret secret.xz", "patch secret secret.zip.tar.xz.ar",
+                          "patch secret secret.zip.zip", "patch secret too.deep", "patch secret unread.7z"));
+  EXPECT_THAT(patch_of(task),
+              AllOf(HasSubstr("clean.zip.tar.xz.ar"), HasSubstr("clean.lzma"), HasSubstr("lookalike")));
 }
 
 TEST_F(Leaks, AnArchiveThatTheRunOnlyMovedOrLeftAloneIsNotWithheld) {
@@ -175,7 +178,7 @@ TEST_F(Leaks, AFileWithASecretIsWithheldAndNamed) {
 
 TEST_F(Leaks, TheConversationKeepsAWithheldFileUntilItsOwnerLetsItOut) {
   instance_.add_worker();
-  const Json first = run("[ -f .npmrc ] || echo $APP_TOKEN >.npmrc; rev .npmrc",
+  const Json first = run("[ -f .npmrc ] || echo $APP_TOKEN >.npmrc; git add .npmrc; rev .npmrc",
                          upload() + Arguments{"--set", "interactive=true", "--artifact", ".npmrc"});
   instance_.must({"secret", "set", "APP_TOKEN"}, "the-next-value");
   const Json second = reply(first);
@@ -273,15 +276,15 @@ TEST_F(Leaks, WhatIsLostIsListedAndWhatHasNoContentIsNot) {
   const Json failed = run("seq 100000 | tee x >y; truncate -s 1T z; echo { >$TRIMUS_OUTBOX/data.json; exit 3",
                           upload() + Arguments{"--artifact", "z"});
   EXPECT_EQ(failed["failure"]["reason"], "exit_code");
-  EXPECT_THAT(missing_from(failed),
-              ElementsAre("artifacts size_limit -", "patch size_limit -", "result unsupported -"));
+  EXPECT_THAT(missing_from(failed), ElementsAre("artifacts size_limit z", "patch size_limit y",
+                                                "patch size_limit z", "result unsupported -"));
 }
 
 TEST_F(Leaks, AConversationsFirstFilesAreItsBaseThoughAReplyBringsThem) {
   instance_.add_worker();
   const Json first =
       run("echo $TRIMUS_TURN >>turns; [ ! -f a.txt ] || echo edited >>a.txt", {"--set", "interactive=true"});
-  const Json files = {{"workspace", run("true", upload())["spec"]["workspace"]}};
+  const Json files = {{"workspace", upload_as_tar(instance_, project_.path())}};
   const Json second = instance_.await_end(submit_reply(first, files));
   EXPECT_THAT(patch_of(second), HasSubstr("\n one\n+edited\n"));
   EXPECT_EQ(must_run({"sh", "-c", "cd \"$0\"; git apply; cat *", project_.path()}, patch_of(reply(second))),

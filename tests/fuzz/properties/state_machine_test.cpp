@@ -35,7 +35,9 @@ class TaskStateMachine : public FleetFixture, public testing::WithParamInterface
   };
   struct Confirmation {
     std::size_t host;
-    protocol::Confirm message;
+    SessionId session;
+    RunId run;
+    protocol::Offer offer;
     model::Task* task;
   };
 
@@ -112,7 +114,7 @@ class TaskStateMachine : public FleetFixture, public testing::WithParamInterface
       return false;
     }
     task->offered_to = host;
-    confirmations_.push_back({host, {member.session, RunId::generate(), *offer}, task});
+    confirmations_.push_back({host, member.session, RunId::generate(), *offer, task});
     return true;
   }
 
@@ -123,14 +125,12 @@ class TaskStateMachine : public FleetFixture, public testing::WithParamInterface
   }
 
   void send(const Confirmation& confirmation) {
-    const protocol::Confirm& message = confirmation.message;
-    std::string expected = answer_to_session(confirmation.host, message.session);
-    if (expected == kAccepted &&
-        !confirmation.task->confirm(message.run, confirmation.host, message.offer.attempt))
-      expected = code::kOfferGone;
-    EXPECT_EQ(
-        answer_of([&] { lifecycle().confirm(hosts_[confirmation.host].member.identity, message, now_); }),
-        expected);
+    const auto& [host, session, run, offer, task] = confirmation;
+    const protocol::Sync call = test::confirming(session, run, offer);
+    const WorkerIdentity& worker = hosts_[host].member.identity;
+    std::string expected = answer_to_session(host, session);
+    if (expected == kAccepted && !task->confirm(run, host, offer.attempt)) expected = test::kRunIsSpent;
+    EXPECT_EQ(answer_of([&] { test::assignment_in(lifecycle().sync(worker, call, now_)); }), expected);
   }
 
   void any_report() {
@@ -172,7 +172,7 @@ class TaskStateMachine : public FleetFixture, public testing::WithParamInterface
   void any_heartbeat() {
     const std::size_t host = dice_.below(hosts_.size());
     if (!hosts_[host].has_said_hello) return;
-    protocol::Heartbeat heartbeat{.session = hosts_[host].member.session};
+    protocol::Heartbeat heartbeat;
     std::map<RunId, std::string> expected;
     for (model::Task& task : tasks_) {
       for (model::Run& run : task.runs) {
@@ -188,10 +188,10 @@ class TaskStateMachine : public FleetFixture, public testing::WithParamInterface
     }
     // A reply may leave some for the next heartbeat, which a worker sends at once.
     std::map<RunId, std::string> told;
-    const LongPoll poll{Clock::now(), [] { return false; }};
+    const Member& member = hosts_[host].member;
     for (int round = 0; round < 2; ++round) {
       for (const auto& stop :
-           lifecycle().heartbeat(hosts_[host].member.identity, heartbeat, poll, now_).stop) {
+           lifecycle().sync(member.identity, test::beating(member.session, heartbeat), now_).stop) {
         told[stop.run] = stop.reason;
         heartbeat.stopping.insert(stop.run);
       }

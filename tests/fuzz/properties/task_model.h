@@ -41,9 +41,10 @@ struct Task {
   bool may_run_again() const { return attempts() < max_attempts && !cancel_requested; }
   bool is_unreachable() const { return state == State::running && runs.back().silence >= Seconds(120); }
 
-  // An offer that has lapsed is still good for its attempt, and a confirm can be repeated.
+  // An offer that has lapsed is still good for its attempt, and a confirm can be repeated while its run
+  // lasts.
   bool confirm(const RunId& run, std::size_t host, int attempt) {
-    if (state != State::queued) return !runs.empty() && runs.back().id == run && !runs.back().is_fenced();
+    if (state != State::queued) return state == State::running && runs.back().id == run;
     if (attempt != attempts() + 1) return false;
     runs.push_back({.id = run, .host = host});
     state = State::running;

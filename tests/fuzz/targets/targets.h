@@ -12,6 +12,7 @@ void dns(std::string_view input);
 void hostname(std::string_view input);
 void http_head(std::string_view input);
 void http_server(std::string_view input);
+void layer(std::string_view input);
 void sse(std::string_view input);
 void task_file(std::string_view input);
 void tls_hello(std::string_view input);

@@ -4,12 +4,14 @@
 #include "tests/support/agent_clis.h"
 #include "tests/support/loopback.h"
 #include "tests/worker/broker/broker_fixture.h"
+#include "worker/broker/patience.h"
 
 namespace trimus::worker {
 namespace {
 
 using test::eventually;
 using test::ModelReply;
+using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -18,13 +20,6 @@ class Accounting : public BrokerTest, public testing::WithParamInterface<AgentCl
   bool is_claude() const { return GetParam() == AgentCli::claude; }
   void start(const std::string& settings = "") { open(GetParam(), settings); }
   std::string trouble() const { return broker_->failure().value_or(Failure{}).reason; }
-
-  // How many requests it takes until the run is told to stop.
-  int requests_until_stopped() const {
-    int count = 0;
-    for (; count < 20 && stop_cause().reason.empty(); ++count) ask();
-    return count;
-  }
 };
 
 std::string name_of(const testing::TestParamInfo<AgentCli>& info) {
@@ -72,7 +67,7 @@ TEST_P(Accounting, StopsAtTheTurnAfterTheLastAndCountsNoFailedOne) {
   request_.max_turns = 2;
   start();
   model_.script({{.status = 500}, {.status = 400}, {.cut = true}, {}});
-  for (int i = 0; i < 5; ++i) ask();
+  for (int i = 0; i < 4; ++i) ask();
   EXPECT_EQ(trouble(), "");
   EXPECT_EQ(ask().status, 403);
   EXPECT_EQ(stop_cause().reason, reason::kTurnLimit);
@@ -92,40 +87,103 @@ TEST_P(Accounting, ARefusedKeyStopsTheRunAtOnce) {
   EXPECT_EQ(model_.requests().size(), 2U);
 }
 
-TEST_P(Accounting, LastingTroubleStopsTheRunAndPassingTroubleDoesNot) {
-  const struct {
-    ModelReply reply;
-    const char* reason;
-    int requests;
-  } cases[] = {
-      {{.status = 429}, reason::kRateLimited, 4},
-      {{.stream_error = "rate_limit_exceeded"}, reason::kRateLimited, 4},
-      {{.status = 529}, reason::kProviderUnavailable, 8},
-      {{.cut = true}, reason::kProviderUnavailable, 8},
-      {{.stream_error = "overloaded_error"}, reason::kProviderUnavailable, 8},
-      {{.hang = true}, reason::kProviderUnavailable, 2},
+TEST_P(Accounting, PassingTroubleIsWaitedOutAndTheRunNeverSeesIt) {
+  start();
+  model_.script({{.status = 429, .headers = {{"Retry-After", "1"}}}, {.status = 529}, {.text = "Back."}});
+  EXPECT_THAT(ask().text, HasSubstr("Back."));
+  EXPECT_EQ(model_.requests().size(), 3U);
+  EXPECT_EQ(trouble(), "");
+  EXPECT_THAT(notices(), HasSubstr("answered 529; trying again for up to 5m"));
+}
+
+TEST_P(Accounting, TroubleThatOutlastsThePatienceStopsTheRun) {
+  const std::pair<ModelReply, const char*> cases[] = {
+      {{.status = 429}, reason::kRateLimited},
+      {{.stream_error = "rate_limit_exceeded"}, reason::kRateLimited},
+      {{.status = 529}, reason::kProviderUnavailable},
+      {{.cut = true}, reason::kProviderUnavailable},
+      {{.stream_error = "overloaded_error"}, reason::kProviderUnavailable},
+      {{.hang = true}, reason::kProviderUnavailable},
   };
-  for (const auto& c : cases) {
-    start(c.reply.hang ? "timeout = '2s'" : "");
-    model_.script({c.reply, {}, c.reply});
-    ask();
-    EXPECT_EQ(trouble(), c.reason);
-    ask();
-    EXPECT_EQ(trouble(), "");
-    EXPECT_EQ(requests_until_stopped(), c.requests) << c.reason;
-    EXPECT_EQ(stop_cause().reason, c.reason);
+  for (const auto& [reply, cause] : cases) {
+    start(std::string("patience = '1s'\n") + (reply.hang ? "timeout = '1s'" : ""));
+    model_.script({reply});
+    const std::size_t before = model_.requests().size();
+    for (int asked = 0; asked < 3 && stop_cause().reason.empty(); ++asked) ask();
+    EXPECT_EQ(stop_cause().reason, cause);
+    EXPECT_GE(model_.requests().size() - before, 2U) << cause;
   }
 }
 
-TEST_F(BrokerTest, SaysWhenToRetryAndGivesUpOnALongWait) {
+TEST(Patience, GoesByTimeAndKeepsToTheProvidersWish) {
+  using namespace std::chrono_literals;
+  Patience patience(5min);
+  const Deadline began = Clock::now();
+  Deadline now = began;
+  int attempts = 1;
+  for (; const auto next = patience.note({.retry = Setback::Retry::soon}, now, now); ++attempts) {
+    ASSERT_GE(*next - now, attempts < 10 ? 1s : 0s);
+    ASSERT_LE(*next - now, 15s);
+    now = *next;
+  }
+  EXPECT_EQ(now - began, 5min);
+  now += 1h;  // A new spell.
+  EXPECT_EQ(patience.note({.retry = Setback::Retry::soon, .retry_after = 70s}, now, now), now + 70s);
+  EXPECT_EQ(patience.note({.retry = Setback::Retry::never}, now, now), std::nullopt);
+}
+
+TEST_F(BrokerTest, GivesUpAtOnceOnAWaitThatIsLongerThanItsPatience) {
   open();
-  model_.script({{.status = 429},
-                 {.status = 429, .headers = {{"Retry-After", "7"}}},
-                 {.status = 429, .headers = {{"Retry-After", "3600"}}}});
-  EXPECT_THAT(ask().text, HasSubstr("retry-after: 1\r"));
-  EXPECT_THAT(ask().text, HasSubstr("retry-after: 7\r"));
+  model_.script({{.status = 429, .headers = {{"Retry-After", "3600"}}}});
   ask();
   EXPECT_THAT(stop_cause().message, HasSubstr("try again in 1h"));
+  EXPECT_EQ(model_.requests().size(), 1U);
+}
+
+TEST_P(Accounting, AnExhaustedQuotaIsNoRateLimit) {
+  for (const ModelReply& reply : {ModelReply{.status = 402},
+                                  {.text = "Your credit balance is too low", .status = 400},
+                                  {.stream_error = "insufficient_quota"}}) {
+    start();
+    model_.script({reply});
+    ask();
+    EXPECT_EQ(stop_cause().reason, reason::kQuotaExhausted);
+    EXPECT_THAT(stop_cause().message, AllOf(HasSubstr("add credit"), Not(HasSubstr("try again"))));
+  }
+  EXPECT_EQ(model_.requests().size(), 3U);
+}
+
+TEST_F(BrokerTest, ARefusalEndsTheRunOnlyForItsMainModel) {
+  open();
+  model_.script({{}, {.status = 403}});
+  ask();
+  EXPECT_EQ(ask(R"({"model":"side","stream":true})").status, 403);
+  EXPECT_EQ(stop_cause().reason, "");
+  EXPECT_THAT(notices(), HasSubstr("do without that model"));
+  ask();
+  EXPECT_EQ(stop_cause().reason, reason::kProviderAuth);
+}
+
+TEST_F(BrokerTest, ASideModelsRepliesThatBreakOffUseUpTurns) {
+  request_.max_turns = 3;
+  open(AgentCli::claude, "patience = 0");
+  model_.script({{}, {.text = "a", .cut = true}});
+  ask();
+  for (int asked = 0; asked < 3; ++asked) ask(R"({"model":"side","stream":true})");
+  EXPECT_EQ(stop_cause().reason, reason::kTurnLimit);
+  EXPECT_EQ(model_.requests().size(), 3U);
+}
+
+TEST_P(Accounting, AGatewayGetsItsHeadersAndTheRunNeitherSetsNorSeesThem) {
+  const std::string settings = "headers = { X-Team = 'research', X-Gateway-Key = { env = 'GATEWAY_KEY' } }";
+  EXPECT_THAT(refusal_to_open(GetParam(), settings).message, HasSubstr("no variable GATEWAY_KEY"));
+  worker_environment_["GATEWAY_KEY"] = "gateway-key-0123456789";
+  start(settings);
+  model_.script({{.text = "Your key is gateway-key-0123456789, research team"}});
+  EXPECT_THAT(ask(kSimpleRequest, {"-H", "X-Team: other"}).text,
+              HasSubstr("Your key is [redacted], research team"));
+  EXPECT_EQ(model_.requests().at(0).header("x-team"), "research");
+  EXPECT_EQ(model_.requests().at(0).header("x-gateway-key"), "gateway-key-0123456789");
 }
 
 TEST_F(BrokerTest, RequestsThatFailTogetherCountOnce) {
@@ -143,7 +201,7 @@ TEST_F(BrokerTest, RequestsThatFailTogetherCountOnce) {
 TEST_P(Accounting, AProviderThatIsDownIsUnavailable) {
   const test::LoopbackPort closed;
   base_url_ = "http://127.0.0.1:" + std::to_string(closed.port);
-  start();
+  start("patience = '1s'");
   EXPECT_EQ(ask().status, 502);
   EXPECT_EQ(trouble(), reason::kProviderUnavailable);
 }

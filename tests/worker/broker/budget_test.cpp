@@ -72,7 +72,7 @@ TEST_P(Budget, ARequestWhoseSenderLeftWhileItWaitedIsNotSent) {
 TEST_P(Budget, AReplyThatBrokeOffCountsAtItsWorstCase) {
   start(3);
   model_.script({{.status = 500}, {.text = "a", .cut = true}});
-  for (int i = 0; i < 3; ++i) ask(kTwoDollarsAtMost);
+  for (int i = 0; i < 2; ++i) ask(kTwoDollarsAtMost);
   EXPECT_EQ(stop_cause().reason, "");
   EXPECT_EQ(ask(kTwoDollarsAtMost).status, 403);
   EXPECT_THAT(stop_cause().message, HasSubstr("may have spent $4.0000 (a reply was cut off"));

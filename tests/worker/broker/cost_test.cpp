@@ -24,7 +24,7 @@ class Costing : public BrokerTest {
   // `more` is JSON whose keys join the request's.
   std::optional<double> cost(AgentCli cli, const char* prices, const ModelReply& reply,
                              const char* more = "{}") {
-    open(cli, prices);
+    open(cli, std::string("patience = 0\n") + prices);
     model_.script({reply});
     Json request = Json::parse(kSimpleRequest);
     request.update(Json::parse(more));

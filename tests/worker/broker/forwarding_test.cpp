@@ -260,7 +260,7 @@ TEST_F(Forwarding, AnErrorThatRepeatsTheProvidersAddressReachesTheRunWithoutIt) 
 TEST_F(Forwarding, TheKeyNeverComesBack) {
   const std::string echo = std::string("your key is ") + kRealKey + ".";
   for (const int status : {0, 400, 403, 429, 500}) {
-    open();
+    open(AgentCli::claude, "patience = 0");
     model_.script(
         {{.text = echo, .status = status, .headers = {{"x-echo", echo}, {kRealKey, "1"}}, .dribble = true}});
     std::string all = ask().text;
@@ -274,7 +274,7 @@ TEST_F(Forwarding, TheKeyNeverComesBack) {
 TEST(KeyScrubber, FindsTheKeyWhereverTheStreamIsCut) {
   const std::string text = "ababab-key! abab-ke abab-key";
   for (std::size_t cut = 0; cut <= text.size(); ++cut) {
-    KeyScrubber scrubber("abab-key");
+    KeyScrubber scrubber(std::vector<std::string>{"abab-key", "key-of-a-gateway"});
     std::string clean = scrubber.feed(text.substr(0, cut));
     clean += scrubber.feed(text.substr(cut));
     EXPECT_EQ(clean + scrubber.finish(), "ab[redacted]! abab-ke [redacted]") << cut;

@@ -59,6 +59,22 @@ TEST(GpuReport, GivesTheMinorNumberAndTheCurrentMigMode) {
   EXPECT_THAT(parse_gpu_report("    Minor Number : 1\n"), IsEmpty());
 }
 
+TEST(GpuReport, TakesNoKeyFromASectionBeneathTheGpu) {
+  const std::string sections = R"(    vGPU Software Licensed Product
+        Product Name                      : NVIDIA RTX Virtual Workstation
+        License Status                    : Licensed (Expiry: N/A)
+    Another Section
+        Minor Number                      : 7
+        GPU UUID                          : GPU-dddddddd
+        MIG Mode
+            Current                       : Enabled
+)";
+  const std::string model = "NVIDIA H100 80GB HBM3";
+  EXPECT_THAT(
+      parse_gpu_report(test::gpu_report(kFirstGpu, "4") + sections + test::gpu_report(kSecondGpu, "5")),
+      ElementsAre(Gpu{kFirstGpu, model, 4}, Gpu{kSecondGpu, model, 5}));
+}
+
 class Survey : public testing::Test {
  protected:
   GpuSurvey survey(const std::string& json = "{}", Environment environment = {}) const {

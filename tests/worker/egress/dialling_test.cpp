@@ -98,7 +98,7 @@ TEST_F(Dialling, SaysWhyAnAllowedNameCannotBeReached) {
 }
 
 Resolution look_up(const char* name, std::vector<SocketAddress> servers) {
-  EventLoop loop;
+  GatewayLoop loop;
   DnsClient client(loop, std::move(servers));
   std::promise<Resolution> found;
   std::unique_ptr<NameResolver::Lookup> lookup;
@@ -179,7 +179,7 @@ class Guards : public Dialling {
   }
 
   StubWorld world;
-  std::optional<EventLoop> loop;
+  std::optional<GatewayLoop> loop;
   std::optional<NamespaceFrontEnd> front_end;
 };
 

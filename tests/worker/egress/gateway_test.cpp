@@ -282,6 +282,24 @@ TEST_F(Gateway, AFloodOfConnectionsHitsItsOwnCapAndSparesTheNeighbour) {
   EXPECT_TRUE(eventually([&] { return run->try_dial(address) && server->has_caller(); }));
 }
 
+TEST_F(Gateway, AConnectionThatTheRunClosedFreesItsSlotThoughTheServerStaysSilent) {
+  config.max_connections = 4;
+  start({"ok.test:2525"});
+  std::vector<Peer> silent;
+  for (int count = 0; count < 20; ++count) {
+    silent.push_back(reach(*server, run->dial("ok.test", 2525)));
+    EXPECT_EQ(silent.back().read_once(), "");
+  }
+  // One that has only finished sending still gets its answer.
+  const Peer client = run->dial("ok.test", 2525);
+  const Peer served = reach(*server, client);
+  client.end();
+  EXPECT_EQ(served.read_once(), "");
+  served.send("late");
+  EXPECT_EQ(client.read(4), "late");
+  EXPECT_THAT(run->denials(), IsEmpty());
+}
+
 TEST_F(Gateway, CapsTheRateOfConnectionsAndTheListeners) {
   config.connections_per_second = 2;
   config.max_listeners = 1;

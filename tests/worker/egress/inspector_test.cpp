@@ -156,7 +156,6 @@ TEST(Inspector, RefusesWhatAServerCouldReadDifferently) {
       tls_records(hello.substr(0, 20)) + kChangeCipher,
       tls_records(hello + hello),
       tls_records(overlong_field),
-      tls_records("\2 is no hello"),
   };
   for (const std::string& bytes : cases)
     in_every_way(bytes,
@@ -164,12 +163,8 @@ TEST(Inspector, RefusesWhatAServerCouldReadDifferently) {
 }
 
 TEST(Inspector, PassesUnknownProtocolsOnlyOffTheWebPorts) {
-  const std::string host = "\r\nHost: other.test\r\n\r\n";
   const std::string cases[] = {"EHLO other.test\r\n" + kOther, "\0\0\0\10\4\xd2\x16\x2f"s,
-                               "\x81\x85mask" + kOther,
-                               // Some servers take these for requests.
-                               "GET\xa0/ HTTP/1.1" + host, "GET /\xa0HTTP/1.1" + host, "GET /" + host,
-                               kUpgrade + "\xa0GET / HTTP/1.1" + host};
+                               "\x81\x85mask" + kOther, tls_records("\2 is no hello")};
   for (const std::string& bytes : cases) {
     for (const std::size_t piece : {1U, 7U, 999U}) {
       EXPECT_EQ(inspect(bytes, piece, 8080).passed, bytes);
@@ -177,6 +172,39 @@ TEST(Inspector, PassesUnknownProtocolsOnlyOffTheWebPorts) {
       EXPECT_EQ(refused.objection, "ok.test unreadable_request") << quote(bytes);
       EXPECT_EQ(refused.passed.find("Host: other.test"), std::string::npos) << quote(bytes);
     }
+  }
+}
+
+TEST(Inspector, RefusesOnAnyPortWhatALenientServerTakesForAnotherHostsRequest) {
+  const std::string host = "\r\nHost: other.test\r\n\r\n";
+  const std::string cases[] = {"GET\xa0/ HTTP/1.1" + host, "GET /\xa0HTTP/1.1" + host, "GET /" + host,
+                               kUpgrade + "\xa0GET / HTTP/1.1" + host};
+  for (const std::string& bytes : cases) {
+    in_every_way(bytes, [](const Outcome& outcome) {
+      EXPECT_NE(outcome.objection, "");
+      EXPECT_EQ(outcome.passed.find("Host: other.test\r\n"), std::string::npos);
+    });
+  }
+}
+
+TEST(Inspector, OffTheWebPortsPassesWhatOnlyResemblesHttpOrTls) {
+  const std::string cases[] = {"get page:https://other.test/a\r\n", "web1 - - \"GET /a HTTP/1.1\" 200 5\n",
+                               std::string(200'000, 'a'), "\x16\3\0\0"s + std::string(786, '\0')};
+  for (const std::string& bytes : cases) {
+    for (const std::size_t piece : {1U, 7U, 1U << 20U}) {
+      const Outcome outcome = inspect(bytes, piece, 7000);
+      EXPECT_EQ(outcome.objection, "") << quote(bytes);
+      EXPECT_TRUE(outcome.passed == bytes) << quote(bytes);
+    }
+  }
+}
+
+TEST(Inspector, AWebServersAnswerToAnotherProtocolIsKeptFromTheRun) {
+  for (const auto& [answer, is_kept] : {std::pair{"HTTP/1.1 200 OK\r\n", true}, {"+PONG\r\n", false}}) {
+    Inspector inspector("ok.test", 7000);
+    std::string passed;
+    EXPECT_FALSE(inspector.feed("PING\r\n", passed));
+    EXPECT_EQ(inspector.note_server_bytes(answer).has_value(), is_kept);
   }
 }
 

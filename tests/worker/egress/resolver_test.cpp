@@ -161,6 +161,15 @@ TEST_F(Resolver, AFloodOfLookupsHitsItsOwnCapAndSparesTheNeighbour) {
   EXPECT_THAT(neighbour.denials(), IsEmpty());
 }
 
+TEST_F(Resolver, AnswersAllOfABurstInTurn) {
+  config.lookups_per_second = 50;
+  start({"ok.test"});
+  const Peer burst = run->resolver(SOCK_DGRAM);
+  for (int count = 0; count < 100; ++count) burst.send(query_for("ok.test").bytes());
+  for (int count = 0; count < 100; ++count) ASSERT_NE(burst.read_once().value_or(""), "");
+  EXPECT_THAT(run->denials(), IsEmpty());
+}
+
 TEST_F(Resolver, ClosesAnIdleTcpConnection) {
   config.handshake_timeout = std::chrono::seconds(1);
   start({});

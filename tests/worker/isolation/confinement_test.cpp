@@ -24,7 +24,8 @@ using testing::HasSubstr;
 
 class ConfinedContract : public IsolationTest {};
 INSTANTIATE_TEST_SUITE_P(, ConfinedContract,
-                         testing::ValuesIn(subjects({Kind::sandbox, Kind::docker_sandbox, Kind::docker})),
+                         testing::ValuesIn(subjects({Kind::sandbox, Kind::docker_sandbox, Kind::docker,
+                                                     Kind::image_sandbox})),
                          testing::PrintToStringParamName());
 
 class NativeSandbox : public IsolationTest {
@@ -70,7 +71,8 @@ TEST_P(ConfinedContract, HasOnlyTheTasksVariablesAndTheDocumentedOnes) {
             std::string("HOME=/tmp\nLANG=C.UTF-8\n") +
                 (is_container(GetParam().kind) ? "NVIDIA_VISIBLE_DEVICES=void\n" : "") +
                 "OWN=1\n"
-                "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\nUSER=sandbox\n");
+                "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\nSHELL=" +
+                (GetParam().kind == Kind::sandbox ? "/bin/bash" : "/bin/sh") + "\nUSER=sandbox\n");
 }
 
 TEST_P(ConfinedContract, StartsInAnEmptyTmpOfItsOwn) {
@@ -118,6 +120,43 @@ TEST_P(ConfinedContract, TmpAndShmAreSizedApart) {
   const Ended shm = writing("/dev/shm", 5 * kMiB);
   EXPECT_EQ(shm.reason(), "shm_size");
   EXPECT_THAT(shm.message(), HasSubstr("shm_size = 4"));
+}
+
+TEST_P(ConfinedContract, ALimitIsNamedWhileTheRunGoesOnAndAfterItHasCleanedUp) {
+  Launch launch = shell(R"(head -c 3000000 /dev/zero >/tmp/file; echo up
+    until test -e /signs/seen; do sleep 0.05; done; rm /tmp/file; exit 1)");
+  fs::create_directory(scratch() / "signs");
+  fs::permissions(scratch() / "signs", fs::perms::all);
+  launch.mounts = {{scratch() / "signs", "/signs"}};
+  launch.limits.tmp_size = 2 * kMiB;
+  TestRun started(isolation(), std::move(launch));
+  ASSERT_EQ(started.line(), "up");
+  ASSERT_TRUE(test::eventually([&] { return !started.execution().limits_met().empty(); }));
+  EXPECT_THAT(started.execution().limits_met(),
+              testing::ElementsAre(testing::Field(&Failure::reason, "tmp_size")));
+  replace_file(scratch() / "signs/seen", "");
+  EXPECT_EQ(started.finish().reason(), "tmp_size");
+}
+
+TEST_P(ConfinedContract, TheLimitOnProcessesIsNamedThoughTheRunHangsAndIsKilled) {
+  TestRun roomy(isolation(), shell("echo up; sleep 300"));
+  ASSERT_EQ(roomy.line(), "up");
+  // Without a cgroup, only a run that stays at its limit can be seen to have met it.
+  Launch launch = shell(
+      "i=0; while [ $i -lt 6 ]; do sleep 300 & i=$((i+1)); done; (sleep 300 & wait); sleep 300 & echo up; "
+      "wait");
+  launch.limits.pids_limit = 8;
+  TestRun crowded(isolation(), std::move(launch));
+  ASSERT_EQ(crowded.line(), "up");
+  ASSERT_TRUE(test::eventually([&] { return !crowded.execution().limits_met().empty(); }));
+  crowded.execution().kill();
+  EXPECT_THAT(crowded.finish().exit.limits_met,
+              testing::ElementsAre(testing::Field(&Failure::reason, "pids_limit")));
+  EXPECT_TRUE(roomy.execution().limits_met().empty());
+}
+
+TEST_P(ConfinedContract, CanRunWhatItBuildsInTmp) {
+  EXPECT_EQ(output_of("printf '#!/bin/sh\\necho ran' >/tmp/built; chmod +x /tmp/built; /tmp/built"), "ran\n");
 }
 
 TEST_P(ConfinedContract, TmpCountsAsMemory) {
@@ -175,11 +214,32 @@ TEST_P(ConfinedContract, HasTheMountsThatItIsGiven) {
 
 TEST_P(NativeSandbox, SeesOnlyTheAllowedPartsOfTheHost) {
   EXPECT_EQ(output_of(R"(
-    for path in /root /home /var /opt /run /sys /mnt /etc/shadow /etc/ssh /etc/ssl/private /etc/machine-id \
+    for path in /root /home /var/log /var/lib/docker /opt /run /sys/class /sys/firmware /mnt /etc/shadow /etc/ssh /etc/ssl/private /etc/machine-id \
         /usr/bin/env /bin/sh /etc/ssl/certs /dev/urandom; do
       if test -e $path; then echo $path; fi
     done; echo /proc/[0-9]*; id -un; uname -n)"),
             "/usr/bin/env\n/bin/sh\n/etc/ssl/certs\n/dev/urandom\n/proc/1 /proc/2\nsandbox\nsandbox\n");
+}
+
+TEST_P(NativeSandbox, IsEndedWhenItIsSeenToHoldTooMuchMemory) {
+  const auto holding = [&](const std::string& program) {
+    Launch launch = command({"python3", "-c", "import os, time\n" + program});
+    launch.watched_memory = 150 * kMiB;
+    return run(std::move(launch));
+  };
+  // Pages that several processes share count once.
+  const Ended shared = holding("kept = b'x' * (70 << 20); os.fork(); os.fork(); time.sleep(0.5)");
+  EXPECT_EQ(shared.exit.code, 0) << shared.message();
+  const Ended together = holding("os.fork(); os.fork(); kept = b'x' * (70 << 20); time.sleep(300)");
+  EXPECT_EQ(together.reason(), "out_of_memory");
+  EXPECT_THAT(together.message(), HasSubstr("memory = 150"));
+  for (const char* program :
+       {"open('/tmp/a', 'wb').write(bytes(60 << 20)); kept = b'x' * (110 << 20); time.sleep(300)",
+        "file = os.memfd_create('a'); [os.write(file, bytes(1 << 20)) for _ in range(200)]; time.sleep(300)",
+        "import ctypes, threading\n"
+        "def hold(): time.sleep(0.2); kept = b'x' * (200 << 20); time.sleep(300)\n"
+        "threading.Thread(target=hold).start(); ctypes.CDLL(None).pthread_exit(0)"})
+    EXPECT_EQ(holding(program).reason(), "out_of_memory") << program;
 }
 
 TEST_P(NativeSandbox, IsNeverTheHostsRoot) {

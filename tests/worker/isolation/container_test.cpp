@@ -13,6 +13,7 @@
 #include "worker/isolation/container/container_policy.h"
 #include "worker/isolation/container/registry_login.h"
 #include "worker/isolation/sandbox_account.h"
+#include "worker/isolation/sandbox_policy.h"
 
 namespace trimus::worker {
 namespace {
@@ -28,7 +29,7 @@ TEST(ContainerPolicy, DefaultsAreClosed) {
   const Json host = create_request(default_policy()).at("HostConfig");
   const Json expected = parse_json(R"({
     "CapDrop": ["ALL"], "SecurityOpt": ["no-new-privileges"], "ReadonlyRootfs": true, "NetworkMode": "none",
-    "PidsLimit": 101, "Tmpfs": {"/tmp": "rw,nosuid,size=64m"}, "LogConfig": {"Type": "none"}})");
+    "PidsLimit": 101, "Tmpfs": {"/tmp": "rw,nosuid,exec,size=64m"}, "LogConfig": {"Type": "none"}})");
   for (const auto& [key, value] : expected.items()) EXPECT_EQ(host.at(key), value) << key;
   EXPECT_FALSE(host.contains("Memory") || host.contains("NanoCpus"));
 }
@@ -100,6 +101,8 @@ TEST_P(Containers, TheEngineHoldsNoHostFileNoVariableAndNoOutput) {
     if (mount.at("Destination") == "/etc/resolv.conf") {
       EXPECT_THAT(read_file(mount.at("Source").get<std::string>()),
                   testing::MatchesRegex("nameserver [0-9.]+\n"));
+    } else if (mount.at("Destination") == "/etc/hosts") {
+      EXPECT_EQ(read_file(mount.at("Source").get<std::string>()), identity_files().at("/etc/hosts"));
     } else if (mount.at("Type") != "volume") {
       EXPECT_THAT(mount.at("Destination").get<std::string>(), testing::AnyOf("/etc/passwd", "/etc/group"));
       EXPECT_THAT(read_file(mount.at("Source").get<std::string>()), testing::StartsWith("sandbox:"));

@@ -46,20 +46,17 @@ TEST(SandboxConfig, RefusesWhatWouldUndoTheSandbox) {
 }
 
 TEST(SandboxPolicy, BecomesBubblewrapArgumentsInASafeOrder) {
-  const BubblewrapCall call = bubblewrap_call({.mounts = {{"/from", "/tmp/to"}},
-                                               .files = {{"/etc/hosts", "names"}},
-                                               .tmp_size = 1,
-                                               .shm_size = 2,
-                                               .seccomp_filter = "filter"});
+  const BubblewrapCall call = bubblewrap_call(
+      {.mounts = {{"/from", "/tmp/to"}}, .tmp_size = 1, .shm_size = 2, .seccomp_filter = "filter"});
   const std::string line = join(call.arguments, " ");
   std::size_t at = 0;
-  for (const char* part : {"--unshare-user", "--disable-userns", "--cap-drop ALL", "--seccomp 6",
-                           "--size 2 --tmpfs /dev/shm", "--size 1 --tmpfs /tmp", "--file 7 /etc/hosts",
-                           "--ro-bind /from /tmp/to", "--remount-ro /dev --remount-ro / --"}) {
+  for (const char* part :
+       {"--unshare-user", "--disable-userns", "--cap-drop ALL", "--seccomp 6", "--size 2 --tmpfs /dev/shm",
+        "--size 1 --tmpfs /tmp", "--ro-bind /from /tmp/to", "--remount-ro /dev --remount-ro / --"}) {
     at = line.find(part, at);
     ASSERT_NE(at, std::string::npos) << part << " in " << line;
   }
-  EXPECT_EQ(call.inputs, (std::map<int, std::string>{{6, "filter"}, {7, "names"}}));
+  EXPECT_EQ(call.inputs, (std::map<int, std::string>{{6, "filter"}}));
 }
 
 TEST(SandboxPolicy, TheTasksVariablesWin) {
@@ -146,32 +143,31 @@ TEST(Verdict, BlamesALimitOnlyForAFailure) {
   using init::ExitReport;
   const struct {
     const char* why;
-    std::optional<ExitReport> report;
-    init::CgroupEvents events;
+    init::Report report;
     const char* reason;
     std::size_t notices;
   } cases[] = {
-      {"success", ExitReport{}, {}, "", 0},
-      {"a plain failure", ExitReport{.code = 1}, {}, "", 0},
-      {"success in spite of limits", ExitReport{.tmp_full = true}, {.oom_kills = 1}, "", 2},
-      {"memory before /tmp", ExitReport{.code = 137, .tmp_full = true}, {.oom_kills = 1}, "out_of_memory", 1},
-      {"the init was the victim", std::nullopt, {.oom_kills = 1}, "out_of_memory", 0},
-      {"killed by the worker", std::nullopt, {}, "", 0},
-      {"a refused fork", ExitReport{.code = 2}, {.refused_forks = 1}, "pids_limit", 0},
-      {"every place taken", ExitReport{.code = 2, .other_processes = 4}, {}, "pids_limit", 0},
-      {"one place left", ExitReport{.code = 2, .other_processes = 3}, {}, "", 0},
-      {"a limit in setup", ExitReport{.code = 1, .in_setup = true, .shm_full = true}, {}, "shm_size", 0},
+      {"success", {.end = ExitReport{}}, "", 0},
+      {"a plain failure", {.end = ExitReport{.code = 1}}, "", 0},
+      {"success in spite of limits", {{.memory = true, .tmp = true}, ExitReport{}}, "", 2},
+      {"memory before /tmp", {{.memory = true, .tmp = true}, ExitReport{.code = 137}}, "out_of_memory", 1},
+      {"the init was the victim", {.met = {.memory = true}}, "out_of_memory", 0},
+      {"killed by the worker", {}, "", 0},
+      {"a refused fork",
+       {init::LimitsMet().with({.refused_forks = 1}), ExitReport{.code = 2}},
+       "pids_limit",
+       0},
+      {"a limit in setup", {{.shm = true}, ExitReport{.code = 1, .in_setup = true}}, "shm_size", 0},
       {"no setup program",
-       ExitReport{.code = 127, .start_error = ENOENT, .in_setup = true},
-       {},
+       {.end = ExitReport{.code = 127, .start_error = ENOENT, .in_setup = true}},
        "setup_failed",
        0},
-      {"the host cannot fork", ExitReport{.code = 126, .start_error = EAGAIN}, {}, "worker_error", 0},
-      {"slight throttling", ExitReport{}, {.throttled = std::chrono::milliseconds(5)}, "", 0},
-      {"long throttling", ExitReport{}, {.throttled = std::chrono::seconds(5)}, "", 1},
+      {"the host cannot fork", {.end = ExitReport{.code = 126, .start_error = EAGAIN}}, "worker_error", 0},
+      {"slight throttling", {.end = ExitReport{}, .throttled = std::chrono::milliseconds(5)}, "", 0},
+      {"long throttling", {.end = ExitReport{}, .throttled = std::chrono::seconds(5)}, "", 1},
   };
   for (const auto& c : cases) {
-    const Exit exit = explain_exit(context, c.report, c.events);
+    const Exit exit = explain_exit(context, c.report);
     EXPECT_EQ(exit.failure.value_or(Failure{}).reason, c.reason) << c.why;
     EXPECT_EQ(exit.notices.size(), c.notices) << c.why;
   }

@@ -27,7 +27,7 @@ using testing::HasSubstr;
 class RunContract : public IsolationTest {};
 INSTANTIATE_TEST_SUITE_P(, RunContract,
                          testing::ValuesIn(subjects({Kind::host, Kind::sandbox, Kind::docker_sandbox,
-                                                     Kind::docker})),
+                                                     Kind::docker, Kind::image_sandbox})),
                          testing::PrintToStringParamName());
 
 // A script that starts a process in a session of its own, which ignores TERM and outlives its parent.

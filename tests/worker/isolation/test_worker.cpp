@@ -56,7 +56,9 @@ int hold_run(const std::vector<std::string>& argv) {
   Egress egress({});
   const auto [sandbox, docker] = read_settings(argv.at(5));
   const Isolations isolations = make_isolations(context, sandbox, egress, docker);
-  TestRun run(pick(isolations, kind),
+  std::optional<OnImage> on_image;
+  if (kind == Kind::image_sandbox) on_image.emplace(context, sandbox, *isolations.sandbox);
+  TestRun run(on_image ? on_image->sandbox : pick(isolations, kind),
               command_launch(kind, {"sh", "-c", argv.at(6)}, sandbox.image.value_or("")));
   write_all(STDOUT_FILENO, run.line() + "\n");
   EventFd().wait_until(Clock::now() + 2 * test::kPatience);
@@ -66,7 +68,7 @@ int hold_run(const std::vector<std::string>& argv) {
 }  // namespace
 
 std::ostream& operator<<(std::ostream& stream, const Subject& subject) {
-  constexpr std::array kNames{"Host", "Sandbox", "DockerSandbox", "Docker"};
+  constexpr std::array kNames{"Host", "Sandbox", "DockerSandbox", "Docker", "ImageSandbox"};
   return stream << kNames.at(static_cast<std::size_t>(subject.kind))
                 << (subject.as_root ? "AsRoot" : "AsUser");
 }
@@ -160,6 +162,13 @@ std::vector<std::string> holding_worker_argv(const HostContext& context, Kind ki
           script};
 }
 
+OnImage::OnImage(const HostContext& context, const SandboxConfig& settings, Isolation& native)
+    : config{.sandbox = settings},
+      store(config, context, context.home / fmt::format("images-{}", ::getpid())),
+      sandbox(native,
+              store.obtain({.name = settings.image.value(), .on_progress = [](const std::string&) {}}),
+              config, context.environment) {}
+
 void IsolationTest::SetUp() {
   if (GetParam().as_root) {
     SKIP_UNLESS_ROOT();
@@ -175,6 +184,11 @@ void IsolationTest::SetUp() {
   context_.environment = {{"PATH", variable(current_environment(), "PATH").value_or("/usr/bin:/bin")}};
   make_private_directory(context_.home);
 
+  if (GetParam().kind == Kind::image_sandbox) {
+    context_.environment["HOME"] = scratch();
+    registry_.emplace().push(test::OciImage(test::Libc::glibc), "contract");
+    config_ = read_settings(worker_toml({})).first;
+  }
   if (!is_container(GetParam().kind)) return;
   SKIP_UNLESS(test::docker_is_usable(), "needs Docker");
   if (GetParam().kind == Kind::docker_sandbox) subnet_.emplace();
@@ -188,6 +202,8 @@ void IsolationTest::use_image(const std::vector<std::string>& changes) {
 }
 
 std::string IsolationTest::worker_toml(const std::optional<test::EgressSubnet>& subnet) const {
+  if (registry_)
+    return fmt::format("sandbox = {{ image = '{0}/contract', images = '{0}/*' }}", registry_->address());
   if (!image_) return "";
   return "sandbox = { runtime = 'docker', image = '" + image_->name() + "' }\ndocker.images = ['*']\n" +
          (subnet ? subnet->toml() : "docker.networks = ['none']");
@@ -196,6 +212,7 @@ std::string IsolationTest::worker_toml(const std::optional<test::EgressSubnet>& 
 void IsolationTest::TearDown() {
   restart();
   egress_.reset();
+  registry_.reset();
   scratch_.reset();
   if (left_root_) {
     checked(::setresuid(0, 0, 0), "become root again");
@@ -211,7 +228,9 @@ void IsolationTest::TearDown() {
 Isolation& IsolationTest::isolation() {
   if (!egress_) egress_.emplace(egress_config_);
   if (!isolations_.host) isolations_ = make_isolations(context_, config_, *egress_, docker_config_);
-  return pick(isolations_, GetParam().kind);
+  if (GetParam().kind != Kind::image_sandbox) return pick(isolations_, GetParam().kind);
+  if (!on_image_) on_image_.emplace(context_, config_, *isolations_.sandbox);
+  return on_image_->sandbox;
 }
 
 Ended IsolationTest::run(Launch launch, std::string_view input) {

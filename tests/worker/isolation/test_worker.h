@@ -10,14 +10,16 @@
 #include "shared/os/files.h"
 #include "tests/support/egress_subnet.h"
 #include "tests/support/expectations.h"
-#include "tests/support/test_image.h"
+#include "tests/support/test_registry.h"
 #include "worker/egress/egress.h"
+#include "worker/images/image_sandbox.h"
+#include "worker/images/image_store.h"
 #include "worker/isolation/catalog/isolations.h"
 
 // The part of a worker that confines runs, with the real launcher, bubblewrap, Docker engine and gateway.
 namespace trimus::worker {
 
-enum class Kind { host, sandbox, docker_sandbox, docker };
+enum class Kind { host, sandbox, docker_sandbox, docker, image_sandbox };
 inline bool is_container(Kind kind) { return kind == Kind::docker_sandbox || kind == Kind::docker; }
 
 // An isolation, and the account that its worker runs under.
@@ -73,6 +75,15 @@ std::vector<fs::path> cgroups_of(const WorkerId& worker);
 std::vector<std::string> holding_worker_argv(const HostContext& context, Kind kind, const std::string& toml,
                                              const std::string& script);
 
+// The native sandbox on `sandbox.image`, fetched as a task's image is.
+struct OnImage {
+  OnImage(const HostContext& context, const SandboxConfig& settings, Isolation& native);
+
+  WorkerConfig config;
+  ImageStore store;
+  ImageSandbox sandbox;
+};
+
 class IsolationTest : public testing::TestWithParam<Subject> {
  protected:
   void SetUp() override;
@@ -81,7 +92,10 @@ class IsolationTest : public testing::TestWithParam<Subject> {
   // Made on first use, from the members below.
   Isolation& isolation();
   // Makes the next use start afresh, as a restarted worker does.
-  void restart() { isolations_ = {}; }
+  void restart() {
+    on_image_.reset();
+    isolations_ = {};
+  }
 
   Launch command(std::vector<std::string> argv) const {
     return command_launch(GetParam().kind, std::move(argv), config_.image.value_or(""));
@@ -112,7 +126,9 @@ class IsolationTest : public testing::TestWithParam<Subject> {
   std::optional<test::TestImage> image_;
   bool left_root_ = false;
   std::optional<TemporaryDirectory> scratch_;
+  std::optional<test::TestRegistry> registry_;
   Isolations isolations_;
+  std::optional<OnImage> on_image_;
 };
 
 }  // namespace trimus::worker

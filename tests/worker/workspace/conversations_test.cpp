@@ -18,10 +18,10 @@ class Kept : public testing::Test {
  protected:
   Kept() { restart({.keep_for = 1h, .max_kept_size = 10 * kMiB}); }
 
-  void restart(const WorkspaceConfig& config) { store_.emplace(root_.path(), config); }
+  void restart(const WorkspaceConfig& config) { store_.emplace(root_.path(), config, cache_, trash_); }
 
-  Key begin() {
-    Key key{CompanyId::initial(), RunId::generate()};
+  Key begin(const CompanyId& company = CompanyId::initial()) {
+    Key key{company, RunId::generate()};
     store_->begin(key);
     replace_file(store_->path_of(key) / "file", "content");
     return key;
@@ -54,6 +54,8 @@ class Kept : public testing::Test {
 
   const TemporaryDirectory root_;
   const TaskId task_ = TaskId::generate();
+  Trash trash_{root_.path() / ".trash"};
+  Cache cache_{root_.path() / ".cache", kGiB, trash_};
   std::optional<Conversations> store_;
 };
 
@@ -81,6 +83,22 @@ TEST_F(Kept, TheOldestMakeRoomOnAFullDiskButOnlyIfThatIsEnough) {
   EXPECT_TRUE(exists(busy) && exists(newest));
 }
 
+TEST_F(Kept, TheCompanyThatKeepsMostLosesFirst) {
+  restart({.max_kept_size = 10 * kMiB});
+  const Key oldest = converse(30s, 2 * kMiB);
+  const CompanyId other = CompanyId::parse("other");
+  const Key first = begin(other);
+  EXPECT_TRUE(end_turn(first, first.first_run, 20s, 5 * kMiB));
+  const Key second = begin(other);
+  EXPECT_TRUE(end_turn(second, second.first_run, 10s, 5 * kMiB));
+  EXPECT_FALSE(exists(first));
+  EXPECT_TRUE(exists(oldest) && exists(second));
+
+  const Key huge = begin(other);
+  EXPECT_FALSE(store_->keep(huge, {huge.first_run, task_, Adapter::claude_sandbox, wall_now(), 9 * kMiB}));
+  EXPECT_TRUE(exists(oldest));
+}
+
 TEST_F(Kept, TakesOneReplyAtATimeToItsLatestTurnFromItsOwnCompany) {
   const Key key = converse();
   EXPECT_THAT(refusal({CompanyId::parse("other"), key.first_run}, key.first_run), HasSubstr("no longer has"));
@@ -101,7 +119,7 @@ TEST_F(Kept, SurvivesARestartWhichRemovesLeftovers) {
   const Key damaged = converse();
   const Key newer = converse();
   replace_file(store_->path_of(damaged) / "state.json", "{");
-  replace_file(store_->path_of(newer) / "state.json", R"({"version": 2})");
+  replace_file(store_->path_of(newer) / "state.json", R"({"version": 3})");
   restart({});
   EXPECT_EQ(store_->resume(kept, kept.first_run, wall_now()).base_commit, "abc");
   EXPECT_TRUE(exists(kept));
@@ -115,7 +133,7 @@ TEST_F(Kept, RemembersAReplyThatBeganUntilOneEnds) {
   const Key key = converse();
   const TaskId reply = TaskId::generate();
   EXPECT_FALSE(store_->resume(key, key.first_run, wall_now()).unfinished_reply);
-  store_->mark_begun(key, reply);
+  store_->mark_begun(key, reply, {});
   restart({});
   EXPECT_EQ(store_->resume(key, key.first_run, wall_now()).unfinished_reply, reply);
   const RunId next = RunId::generate();

@@ -3,7 +3,7 @@
 #include "tests/support/expectations.h"
 #include "worker/isolation/isolation.h"
 #include "worker/workspace/conversation_secrets.h"
-#include "worker/workspace/secret_scanner.h"
+#include "worker/workspace/results/secret_scanner.h"
 
 namespace trimus::worker {
 namespace {

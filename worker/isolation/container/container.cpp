@@ -43,7 +43,9 @@ Container::Container(const Engine& engine, std::string name, const Json& request
                      std::vector<std::string> volumes)
     : engine_(engine), name_(std::move(name)), volumes_(std::move(volumes)) {
   try {
-    refuse_dropped_limits(engine_.call("POST", "/containers/create?name=" + name_, request));
+    const Json created = engine_.call("POST", "/containers/create?name=" + name_, request);
+    refuse_dropped_limits(created);
+    id_ = created.value("Id", "");
   } catch (const std::exception&) {
     remove_or_log();
     throw;

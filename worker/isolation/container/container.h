@@ -19,6 +19,7 @@ class Container {
   Container& operator=(const Container&) = delete;
   ~Container() { remove_or_log(); }
 
+  const std::string& id() const { return id_; }
   UniqueFd attach() const { return engine_.attach(name_); }
   void start() const;
   void update(const Json& request) const;
@@ -32,6 +33,7 @@ class Container {
 
   const Engine& engine_;
   std::string name_;
+  std::string id_;
   std::vector<std::string> volumes_;
   bool removed_ = false;
 };

@@ -1,7 +1,6 @@
 #include "worker/isolation/container/container_host.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "shared/log/log.h"
 #include "shared/text/encoding.h"
@@ -13,9 +12,9 @@
 namespace trimus::worker {
 namespace {
 
-Json engine_facts(const Engine& engine) {
+EngineFacts facts_at_start(const Engine& engine) {
   try {
-    return engine.call("GET", "/info");
+    return EngineFacts::of(engine);
   } catch (const EngineError& error) {
     throw std::runtime_error(fmt::format("{}, then restart the worker", error.what()));
   }
@@ -28,16 +27,27 @@ ContainerHost::ContainerHost(HostContext context, DockerConfig config, Egress& e
       config_(std::move(config)),
       egress_(egress),
       engine_(context_.environment),
+      facts_(facts_at_start(engine_)),
       etc_(engine_, context_) {
-  const Json facts = engine_facts(engine_);
-  if (!facts.value("PidsLimit", false)) {
+  if (!facts_.limits_pids) {
     throw std::runtime_error(
         "this Docker engine cannot enforce pids_limit, because it has no pids cgroup; a rootless engine "
         "needs cgroup v2 with delegation");
   }
-  support_.limits_memory = facts.value("MemoryLimit", false) && facts.value("SwapLimit", false);
-  support_.limits_cpus = facts.value("CpuCfsQuota", false) && facts.value("CpuCfsPeriod", false);
-  cpus_ = facts.value("NCPU", cpus_);
+}
+
+AdapterSupport ContainerHost::support() const {
+  return {.limits_memory = facts_.limits_memory, .limits_cpus = facts_.limits_cpus};
+}
+
+// The snap is not refused outright, since how far it is confined depends on the host.
+Failure ContainerHost::explained(Failure failure) const {
+  if (facts_.is_snap && failure.reason == reason::kEngineError) {
+    failure.message +=
+        "; this Docker is the snap, which cannot see most of the host's files, and whose AppArmor profile "
+        "forbids no-new-privileges: replace it with the package docker.io or docker-ce";
+  }
+  return failure;
 }
 
 EgressNetwork& ContainerHost::egress_network() {
@@ -76,8 +86,8 @@ void ContainerHost::check_limits(const ResourceLimits& limits) const {
                      "unset, or see the warnings of `docker info`",
                      limit)});
   };
-  require(limits.memory.has_value(), support_.limits_memory, "memory");
-  require(limits.cpus.has_value(), support_.limits_cpus, "cpus");
+  require(limits.memory.has_value(), facts_.limits_memory, "memory");
+  require(limits.cpus.has_value(), facts_.limits_cpus, "cpus");
 }
 
 template <class Read>
@@ -107,11 +117,12 @@ std::unique_ptr<Execution> ContainerHost::start(Launch launch, const Image& imag
                    {"trimus.company", launch.company.str()}};
   policy.limits = launch.limits;
   // The engine refuses a limit that could never be reached.
-  if (policy.limits.cpus > cpus_) policy.limits.cpus = cpus_;
+  if (policy.limits.cpus > facts_.cpus) policy.limits.cpus = facts_.cpus;
   policy.mounts.insert(policy.mounts.end(), launch.mounts.begin(), launch.mounts.end());
   for (const Mount& volume : launch.volumes)
     std::ranges::move(with_nested_mounts(volume), std::back_inserter(policy.mounts));
   policy.gpus = launch.gpus.uuids;
+  policy.devices = launch.gpus.nodes;
   if (!launch.directory.empty()) containment.directory = launch.directory;
   policy.security_options = config_.security_options;
   if (policy.network.name == kEgressNetwork) {

@@ -8,6 +8,7 @@
 #include "worker/host/host_context.h"
 #include "worker/isolation/container/container_run.h"
 #include "worker/isolation/container/egress_network.h"
+#include "worker/isolation/container/engine_facts.h"
 #include "worker/isolation/container/etc_files.h"
 #include "worker/isolation/container/images.h"
 #include "worker/isolation/container/init_volume.h"
@@ -26,7 +27,9 @@ class ContainerHost {
   const HostContext& context() const { return context_; }
   const DockerConfig& config() const { return config_; }
   const Engine& engine() const { return engine_; }
-  AdapterSupport support() const { return support_; }
+  AdapterSupport support() const;
+  // Adds to a failure of the engine what this kind of engine is known to do wrong.
+  Failure explained(Failure failure) const;
 
   // Sets the egress network up if it is not yet. Gives the cause if that fails.
   std::optional<std::string> egress_fault();
@@ -49,9 +52,8 @@ class ContainerHost {
   DockerConfig config_;
   Egress& egress_;
   Engine engine_;
+  EngineFacts facts_;  // At the worker's start.
   EtcFiles etc_;
-  AdapterSupport support_;
-  double cpus_ = 1;
   std::once_flag cleaned_;
   std::mutex network_mutex_;
   std::optional<EgressNetwork> network_;

@@ -7,6 +7,7 @@
 #include "shared/text/strings.h"
 #include "worker/isolation/sandbox_account.h"
 #include "worker/isolation/sandbox_root.h"
+#include "worker/isolation/tools.h"
 
 namespace trimus::worker {
 namespace {
@@ -27,12 +28,21 @@ class ContainerIsolation : public Isolation {
     try {
       host_->check_limits(launch.limits);
       return contain(std::move(launch));
-    } catch (const RunRefused&) {
-      throw;
+    } catch (const RunRefused& refusal) {
+      throw RunRefused(host_->explained(refusal.failure()));
     } catch (const EngineError& error) {
-      throw RunRefused({reason::kEngineError, fmt::format("cannot start the container: {}", error.what())});
+      throw RunRefused(host_->explained(
+          {reason::kEngineError, fmt::format("cannot start the container: {}", error.what())}));
     } catch (const std::exception& error) {
       throw RunRefused({reason::kRefusedByHost, fmt::format("cannot start the container: {}", error.what())});
+    }
+  }
+
+  std::string tools(const Launch& launch) final {
+    try {
+      return tools_in_image(launch);
+    } catch (const EngineError& error) {
+      throw RunRefused({reason::kEngineError, fmt::format("cannot examine the image: {}", error.what())});
     }
   }
 
@@ -41,6 +51,7 @@ class ContainerIsolation : public Isolation {
 
  private:
   virtual std::unique_ptr<Execution> contain(Launch launch) = 0;
+  virtual std::string tools_in_image(const Launch& launch) = 0;
 
   std::shared_ptr<ContainerHost> host_;
 };
@@ -59,12 +70,17 @@ class DockerAdapter final : public ContainerIsolation {
   }
 
  private:
+  std::string tools_in_image(const Launch& launch) override {
+    return host().image(launch.container.value().image, launch).id;
+  }
+
   std::unique_ptr<Execution> contain(Launch launch) override {
     if (!launch.container) throw RunRefused({reason::kRefusedByHost, "the task names no image"});
     const ContainerSpec spec = *launch.container;
     const Image image = host().image(spec.image, launch);
     if (launch.command.empty()) launch.command = image.command;
-    launch.command.insert(launch.command.begin(), image.entrypoint.begin(), image.entrypoint.end());
+    if (launch.uses_entrypoint)
+      launch.command.insert(launch.command.begin(), image.entrypoint.begin(), image.entrypoint.end());
     if (launch.command.empty()) {
       throw RunRefused(
           {reason::kCommandNotFound,
@@ -95,7 +111,6 @@ class DockerSandbox final : public ContainerIsolation {
         policy_{.network = {.name = kEgressNetwork},
                 .account = unprivileged_account(config.user),
                 .hostname = "sandbox",
-                .executable_tmp = true,
                 .mounts = extra_mounts(config.read_only_paths, host().context().home)} {
     if (!image_) built_image();
   }
@@ -117,8 +132,18 @@ class DockerSandbox final : public ContainerIsolation {
                      kDefaultSandboxImage)});
   }
 
+  Image image_for(const Launch& launch) const {
+    return image_ ? host().image(*image_, launch) : built_image();
+  }
+
+  std::string tools_in_image(const Launch& launch) override {
+    std::vector<std::filesystem::path> added = extra_path_;
+    for (const Mount& mount : policy_.mounts) added.push_back(mount.source);
+    return image_for(launch).id + (added.empty() ? "" : describe_tools(added));
+  }
+
   std::unique_ptr<Execution> contain(Launch launch) override {
-    const Image image = image_ ? host().image(*image_, launch) : built_image();
+    const Image image = image_for(launch);
     // The image knows best where its programs are.
     if (const auto path = variable(image.environment, "PATH")) {
       launch.environment.emplace("PATH", path_prefix(extra_path_, launch.environment) + *path);

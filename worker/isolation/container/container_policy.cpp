@@ -10,6 +10,7 @@
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 #include "worker/isolation/init/protocol/messages.h"
+#include "worker/isolation/sandbox_policy.h"
 
 namespace trimus::worker {
 namespace {
@@ -92,8 +93,9 @@ void add_limits(const ContainerPolicy& policy, Json& host) {
   const ResourceLimits& limits = policy.limits;
   host["PidsLimit"] = std::max(pids_with_init(policy), kPidsToStart);
   host["ShmSize"] = *limits.shm_size;
-  host["Tmpfs"]["/tmp"] =
-      tmpfs_options(*limits.tmp_size, policy.executable_tmp) + tmpfs_owner(policy.account);
+  // Triton, torch.compile and Go run what they have built there.
+  if (std::ranges::count(policy.mounts, std::filesystem::path("/tmp"), &Mount::target) == 0)
+    host["Tmpfs"]["/tmp"] = tmpfs_options(*limits.tmp_size, true) + tmpfs_owner(policy.account);
   if (declared_volumes(policy).contains("/dev/shm")) {
     host["Tmpfs"]["/dev/shm"] = tmpfs_options(*limits.shm_size, false) + ",mode=1777";
   }
@@ -120,6 +122,14 @@ void add_gpus(const std::vector<std::string>& uuids, Json& request) {
   if (uuids.empty()) return;
   request["HostConfig"]["DeviceRequests"].push_back(
       {{"Driver", "nvidia"}, {"DeviceIDs", uuids}, {"Capabilities", Json::array({Json::array({"gpu"})})}});
+}
+
+Json sandbox_variables(const ContainerPolicy& policy) {
+  Json variables = Json::array({"HOSTNAME"});  // A name with no value unsets it.
+  for (const auto& [name, value] : runtime_variables(policy.shell, policy.limits)) {
+    if (!policy.image_environment.contains(name)) variables.push_back(fmt::format("{}={}", name, value));
+  }
+  return variables;
 }
 
 void add_network(const ContainerNetwork& network, Json& request) {
@@ -167,9 +177,15 @@ Json create_request(const ContainerPolicy& policy) {
                   // The init's stdin then ends with the worker's connection, however the worker ends.
                   {"StdinOnce", true},
                   {"HostConfig", std::move(host)}};
-  // A name with no value unsets it.
-  if (!policy.hostname.empty()) request["Env"] = Json::array({"HOSTNAME"});
+  if (policy.is_sandbox()) request["Env"] = sandbox_variables(policy);
   add_gpus(policy.gpus, request);
+  for (const Mount& node : policy.devices) {
+    request["HostConfig"]["Devices"].push_back({{"PathOnHost", node.source.native()},
+                                                {"PathInContainer", node.target.native()},
+                                                {"CgroupPermissions", "rw"}});
+  }
+  // Under userns-remap the account would be another on the host, and could not open its own files there.
+  if (policy.account) request["HostConfig"]["UsernsMode"] = "host";
   add_network(policy.network, request);
   return request;
 }

@@ -38,12 +38,16 @@ struct ContainerPolicy {
   std::string image_user;  // Otherwise that USER with another primary group. Empty leaves it as it is.
   std::vector<std::string> extra_groups;
   std::string hostname;  // Empty for the engine's choice, which it also puts in HOSTNAME.
+  std::string shell;     // Set for a sandbox.
+  Environment image_environment;
   bool writable_root = false;
-  bool executable_tmp = false;
   std::vector<std::string> image_volumes;  // The paths that the image declares as VOLUME.
   std::vector<Mount> mounts;
   std::vector<std::string> gpus;  // UUIDs.
+  std::vector<Mount> devices;
   std::vector<std::string> security_options;
+
+  bool is_sandbox() const { return !hostname.empty(); }
 };
 
 inline std::string container_name(const RunId& run) { return "trimus-" + run.str(); }

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <nlohmann/json.hpp>
@@ -14,6 +15,7 @@
 #include "worker/isolation/container/attachment.h"
 #include "worker/isolation/container/container.h"
 #include "worker/isolation/init_request.h"
+#include "worker/isolation/kernel_file.h"
 
 namespace trimus::worker {
 namespace {
@@ -26,18 +28,19 @@ constexpr std::chrono::seconds kInitTimeout{60};
 // Carries a run's three streams between their descriptors and the init, until the init reports.
 class StreamRelay {
  public:
-  StreamRelay(Launch& launch, Attachment& attachment, const EventFd& stop)
+  StreamRelay(Launch& launch, Attachment& attachment, const EventFd& stop, std::atomic<init::LimitsMet>& met)
       : in_(std::move(launch.in)),
         out_(std::move(launch.out)),
         err_(std::move(launch.err)),
         attachment_(attachment),
-        stop_(stop) {
+        stop_(stop),
+        met_(met) {
     for (const UniqueFd* stream : {&in_, &out_, &err_}) set_nonblocking(stream->get());
   }
 
-  // Nothing if it was stopped, or the stream ended first.
-  std::optional<init::AttachedReport> run() {
-    while (!report_) {
+  // It has no `end` if this was stopped, or the stream ended first.
+  init::Report run() {
+    while (!report_.end) {
       const auto ready = wait_readable({stop_.fd(), may_send_ ? in_.get() : -1, attachment_.fd()});
       if (ready == stop_.fd()) break;
       if (ready == in_.get()) {
@@ -65,8 +68,9 @@ class StreamRelay {
     if (frame.kind == FrameKind::err) deliver(err_, frame.payload);
     if (frame.kind == FrameKind::input_taken) may_send_ = true;
     if (frame.kind == FrameKind::input_closed) in_.reset();
-    if (frame.kind == FrameKind::report && frame.payload.size() == sizeof(init::AttachedReport)) {
-      std::memcpy(&report_.emplace(), frame.payload.data(), frame.payload.size());
+    if (frame.kind == FrameKind::report && frame.payload.size() == sizeof report_) {
+      std::memcpy(&report_, frame.payload.data(), sizeof report_);
+      met_ = report_.met;
     }
   }
 
@@ -86,8 +90,9 @@ class StreamRelay {
   UniqueFd err_;
   Attachment& attachment_;
   const EventFd& stop_;
+  std::atomic<init::LimitsMet>& met_;
   bool may_send_ = true;
-  std::optional<init::AttachedReport> report_;
+  init::Report report_;
 };
 
 class ContainerRun final : public Execution {
@@ -102,14 +107,22 @@ class ContainerRun final : public Execution {
     await_init();
     if (const auto update = update_request(containment.policy)) container_.update(*update);
     attachment_.send(FrameKind::request, request);
-    relay_ =
-        std::jthread(&ContainerRun::relay, this, std::make_unique<StreamRelay>(launch, attachment_, killed_));
+    relay_ = std::jthread(&ContainerRun::relay, this,
+                          std::make_unique<StreamRelay>(launch, attachment_, killed_, met_));
   }
 
   // The members do the rest, in the order of finish().
   ~ContainerRun() override { killed_.set(); }
 
   int ended_fd() const override { return ended_.fd(); }
+  // By the name of its cgroup, since the engine's process ids need not be those that the worker sees.
+  ProcessTest process_test() const override {
+    return [id = container_.id()](pid_t process, pid_t) {
+      return !id.empty() &&
+             read_kernel_file(fmt::format("/proc/{}/cgroup", process)).find(id) != std::string::npos;
+    };
+  }
+  std::vector<Failure> limits_met() override { return explain_limits(exit_context_.limits, met_); }
   void terminate() override { attachment_.send(FrameKind::terminate); }
   // finish() has the engine kill it.
   void kill() override { killed_.set(); }
@@ -142,9 +155,8 @@ class ContainerRun final : public Execution {
   }
 
   Exit collect_exit() {
-    if (!report_ && !killed_.is_set()) return unreported_end();
-    Exit exit = report_ ? explain_exit(exit_context_, report_->report, report_->events)
-                        : explain_exit(exit_context_, std::nullopt, {});
+    if (!report_.end && !killed_.is_set()) return unreported_end();
+    Exit exit = explain_exit(exit_context_, report_);
     try {
       container_.remove();
     } catch (const EngineError& error) {
@@ -160,7 +172,7 @@ class ContainerRun final : public Execution {
     try {
       container_.remove();
       if (exit_context_.limits.memory && container_.ran_out_of_memory()) {
-        return explain_exit(exit_context_, std::nullopt, {.oom_kills = 1});
+        return explain_exit(exit_context_, {.met = {.memory = true}});
       }
     } catch (const EngineError& error) {
       cause = error.what();
@@ -175,7 +187,8 @@ class ContainerRun final : public Execution {
   Attachment attachment_;
   EventFd killed_;
   EventFd ended_;
-  std::optional<init::AttachedReport> report_;  // The relay's, until it has ended.
+  std::atomic<init::LimitsMet> met_;
+  init::Report report_;  // The relay's, until it has ended.
   std::jthread relay_;
 };
 

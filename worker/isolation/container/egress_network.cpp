@@ -28,7 +28,7 @@ bool has_containers(const Json& network) { return !network.value("Containers", J
 EgressNetwork::EgressNetwork(const Engine& engine, Egress& egress, WorkerId worker,
                              const DockerConfig& config)
     : engine_(engine), worker_(std::move(worker)), layout_(EgressLayout::of(config)) {
-  const Json version = engine_.call("GET", "/version");
+  const Json version = engine_.version();
   if (const auto obstacle = resolver_obstacle(version.value("Version", ""), layout_))
     throw std::runtime_error(*obstacle);
   // Before the firewall, whose rules would harm whoever else has the subnet.

@@ -24,6 +24,7 @@ constexpr auto kGreetingTimeout = 15s;
 constexpr auto kCallTimeout = 120s;
 constexpr auto kStreamSilence = 600s;
 constexpr std::size_t kLongestLine = kMiB;
+constexpr int kBadRequest = 400;
 
 int minor_version(const Json& reply, const char* key) {
   const std::string text = reply.is_object() ? reply.value(key, "") : "";
@@ -40,7 +41,7 @@ http::OutboundRequest engine_request(std::string_view method, std::string target
 }
 
 EngineError refusal(int status, const std::string& body) {
-  const Json reply = Json::parse(body, nullptr, false);
+  const Json reply = parse_leniently(body);
   const std::string message = reply.is_object() ? reply.value("message", body) : body;
   return {status, "Docker: " + printable(trim(message).substr(0, 2000))};
 }
@@ -49,7 +50,7 @@ EngineError no_answer(const std::string& cause) { return {0, "Docker did not ans
 
 void take_objects(std::string& text, const std::function<void(const Json&)>& on_object) {
   for (std::size_t end = 0; (end = text.find('\n')) != std::string::npos; text.erase(0, end + 1)) {
-    const Json object = Json::parse(std::string_view(text).substr(0, end), nullptr, false);
+    const Json object = parse_leniently(std::string_view(text).substr(0, end));
     if (!object.is_object()) continue;
     if (object.contains("errorDetail")) throw refusal(500, to_text(object["errorDetail"]));
     if (object.contains("error")) throw refusal(500, object.value("error", ""));
@@ -90,17 +91,33 @@ UniqueFd Engine::connect() const {
                                                    : "install and start Docker, or set DOCKER_HOST"));
 }
 
-std::string Engine::versioned(const std::string& target) const {
+Json Engine::version() const { return exchange("GET", "/version", {}); }
+
+std::string Engine::version_prefix(std::string_view refused) const {
   const std::lock_guard lock(version_mutex_);
-  if (version_.empty()) {
-    const Json reply = exchange("GET", "/version", {});
+  if (version_prefix_.empty() || version_prefix_ == refused) {
+    const Json reply = version();
     if (minor_version(reply, "ApiVersion") < kOldestMinorVersion) {
       throw EngineError(0, "this Docker engine is too old; install 20.10 or newer");
     }
     // The oldest that both sides speak differs least from engine to engine.
-    version_ = fmt::format("/v1.{}", std::max(kOldestMinorVersion, minor_version(reply, "MinAPIVersion")));
+    version_prefix_ =
+        fmt::format("/v1.{}", std::max(kOldestMinorVersion, minor_version(reply, "MinAPIVersion")));
   }
-  return version_ + target;
+  return version_prefix_;
+}
+
+// The engine may be replaced under a running worker: Docker 29.0 refuses the version that 28 was spoken to
+// in. It does so before it acts, so the request can be repeated.
+template <class Request>
+auto Engine::versioned(const std::string& target, const Request& request) const {
+  const std::string prefix = version_prefix();
+  try {
+    return request(prefix + target);
+  } catch (const EngineError& error) {
+    if (error.status() != kBadRequest || version_prefix(prefix) == prefix) throw;
+  }
+  return request(version_prefix() + target);
 }
 
 void Engine::send(const http::OutboundRequest& request, const http::ReplyReceiver& receiver,
@@ -121,16 +138,16 @@ Json Engine::exchange(std::string_view method, const std::string& path, std::str
   http::OutboundReply reply;
   send(request, http::keep_whole(reply));
   if (reply.head.status >= 400 || reply.head.status == 301) throw refusal(reply.head.status, reply.body);
-  Json json = Json::parse(reply.body, nullptr, false);
+  Json json = parse_leniently(reply.body);
   return json.is_discarded() ? Json() : json;
 }
 
 Json Engine::call(std::string_view method, const std::string& target) const {
-  return exchange(method, versioned(target), {});
+  return versioned(target, [&](const std::string& path) { return exchange(method, path, {}); });
 }
 
 Json Engine::call(std::string_view method, const std::string& target, const Json& body) const {
-  return exchange(method, versioned(target), to_text(body));
+  return versioned(target, [&](const std::string& path) { return exchange(method, path, to_text(body)); });
 }
 
 Json Engine::call_if_present(std::string_view method, const std::string& target) const {
@@ -143,38 +160,46 @@ Json Engine::call_if_present(std::string_view method, const std::string& target)
 }
 
 std::optional<std::string> Engine::download(const std::string& target, std::size_t limit) const {
-  std::string body;
-  std::optional<http::OutboundReply> refused;
-  const auto keep = [&](std::string_view piece) { return body.append(piece).size() <= limit; };
-  send(engine_request("GET", versioned(target), kCallTimeout),
-       http::keep_refusal(refused, {.on_body = keep}));
-  if (!refused) return body;
-  if (refused->head.status == 404) return std::nullopt;
-  throw refusal(refused->head.status, refused->body);
+  return versioned(target, [&](const std::string& path) -> std::optional<std::string> {
+    std::string body;
+    std::optional<http::OutboundReply> refused;
+    const auto keep = [&](std::string_view piece) { return body.append(piece).size() <= limit; };
+    send(engine_request("GET", path, kCallTimeout), http::keep_refusal(refused, {.on_body = keep}));
+    if (!refused) return body;
+    if (refused->head.status == 404) return std::nullopt;
+    throw refusal(refused->head.status, refused->body);
+  });
 }
 
 void Engine::stream(const EngineStream& request, const std::function<void(const Json&)>& on_object) const {
-  auto sent = engine_request(request.method, versioned(request.target), kStreamSilence);
-  sent.headers.assign(request.headers.begin(), request.headers.end());
-  sent.body = request.body;
-  if (request.deadline != Deadline::max())
-    sent.timeout = std::chrono::ceil<std::chrono::milliseconds>(request.deadline - Clock::now());
-  std::string text;
-  std::optional<http::OutboundReply> refused;
-  const auto take = [&](std::string_view piece) {
-    take_objects(text.append(piece), on_object);
-    return true;
-  };
-  send(sent, http::keep_refusal(refused, {.on_body = take}), request.stop_fd);
-  if (refused) throw refusal(refused->head.status, refused->body);
+  versioned(request.target, [&](const std::string& path) {
+    auto sent = engine_request(request.method, path, kStreamSilence);
+    sent.headers.assign(request.headers.begin(), request.headers.end());
+    sent.body = request.body;
+    if (request.deadline != Deadline::max())
+      sent.timeout = std::chrono::ceil<std::chrono::milliseconds>(request.deadline - Clock::now());
+    std::string text;
+    std::optional<http::OutboundReply> refused;
+    const auto take = [&](std::string_view piece) {
+      take_objects(text.append(piece), on_object);
+      return true;
+    };
+    send(sent, http::keep_refusal(refused, {.on_body = take}), request.stop_fd);
+    if (refused) throw refusal(refused->head.status, refused->body);
+  });
+}
+
+UniqueFd Engine::attach(const std::string& container) const {
+  return versioned("/containers/" + container + "/attach?stream=1&stdin=1&stdout=1&stderr=1",
+                   [this](const std::string& path) { return upgrade(path); });
 }
 
 // The connection leaves HTTP, and none of the bytes after the head may be read here.
-UniqueFd Engine::attach(const std::string& container) const {
+UniqueFd Engine::upgrade(const std::string& path) const {
   const std::string request = fmt::format(
       "POST {} HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: "
       "0\r\n\r\n",
-      versioned("/containers/" + container + "/attach?stream=1&stdin=1&stdout=1&stderr=1"));
+      path);
   UniqueFd socket = connect();
   ::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL);
   std::string head;
@@ -182,7 +207,8 @@ UniqueFd Engine::attach(const std::string& container) const {
     if (TEMP_FAILURE_RETRY(::read(socket.get(), &byte, 1)) != 1) throw no_answer("it broke off its reply");
   }
   if (!head.starts_with("HTTP/1.1 101")) {
-    throw refusal(500, "cannot attach to the container: " + head.substr(0, head.find('\r')));
+    throw refusal(head.starts_with("HTTP/1.1 400") ? kBadRequest : 500,
+                  "cannot attach to the container: " + head.substr(0, head.find('\r')));
   }
   return socket;
 }

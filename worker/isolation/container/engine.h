@@ -45,6 +45,9 @@ class Engine {
   // Uses DOCKER_HOST, which must name a Unix socket. It does not connect yet.
   explicit Engine(const Environment& environment);
 
+  // The reply to GET /version, which every engine gives, however old or new.
+  Json version() const;
+
   // `target` is a path and query, without the API's version. An empty reply gives null.
   Json call(std::string_view method, const std::string& target) const;
   Json call(std::string_view method, const std::string& target, const Json& body) const;
@@ -60,7 +63,12 @@ class Engine {
   UniqueFd attach(const std::string& container) const;
 
  private:
-  std::string versioned(const std::string& target) const;
+  // Calls `request` with `target` behind an API version that the engine accepts.
+  template <class Request>
+  auto versioned(const std::string& target, const Request& request) const;
+  // It asks the engine only if none is known, or the known one is `refused`.
+  std::string version_prefix(std::string_view refused = {}) const;
+  UniqueFd upgrade(const std::string& path) const;
   Json exchange(std::string_view method, const std::string& path, std::string body) const;
   void send(const http::OutboundRequest& request, const http::ReplyReceiver& receiver,
             int stop_fd = -1) const;
@@ -69,7 +77,7 @@ class Engine {
   std::string address_;
   std::filesystem::path socket_;  // Empty if the address is of another kind.
   mutable std::mutex version_mutex_;
-  mutable std::string version_;
+  mutable std::string version_prefix_;
 };
 
 // All that a worker makes in the engine carries its id under this label.

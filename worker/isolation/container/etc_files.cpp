@@ -15,12 +15,14 @@
 #include "shared/text/units.h"
 #include "worker/isolation/container/container.h"
 #include "worker/isolation/sandbox_account.h"
+#include "worker/isolation/sandbox_policy.h"
 
 namespace trimus::worker {
 namespace {
 
 constexpr const char* kPasswdPath = "/etc/passwd";
 constexpr const char* kGroupPath = "/etc/group";
+constexpr const char* kHostsPath = "/etc/hosts";
 constexpr std::size_t kLargestAccountFile = kMiB;
 constexpr std::size_t kMostImagesRemembered = 64;
 
@@ -99,6 +101,13 @@ void EtcFiles::set_accounts(const Image& image, const std::string& home, Contain
   // A program that is the host's root can read the worker's own memory, so nothing could be kept from it.
   if (!policy.account && (user.empty() || user == "0" || user == "root")) return;
   const Files files = files_of(image);
+  const char* shell = files.has_bash ? kBash : kPlainShell;
+  if (policy.is_sandbox()) {
+    policy.shell = shell;
+    policy.image_environment = image.environment;
+    if (std::ranges::count(policy.mounts, fs::path(kHostsPath), &Mount::target) == 0)
+      policy.mounts.push_back(mount_of(identity_files().at(kHostsPath), kHostsPath));
+  }
   const gid_t group = policy.account ? policy.account->group : unassigned_account().group;
   if (!policy.account) {
     policy.extra_groups = groups_of_user(image.user, account_lines(files.passwd), account_lines(files.group));
@@ -106,9 +115,12 @@ void EtcFiles::set_accounts(const Image& image, const std::string& home, Contain
     // The image's files need its uid, which is often that of a person or a service on the host. The kernel
     // opens a process to another only if their primary groups match as well.
     policy.image_user = fmt::format("{}:{}", user, group);
-  } else if (lacks_id(files.passwd, policy.account->user)) {
-    const std::string line = fmt::format("sandbox:x:{}:{}::{}:/bin/sh\n", policy.account->user, group, home);
-    policy.mounts.push_back(mount_of(line + files.passwd.value_or(""), kPasswdPath));
+  } else if (files.passwd && (policy.is_sandbox() || home == kWorkspaceHome ||
+                              lacks_id(files.passwd, policy.account->user))) {
+    // If the image has a user with that id, its home is not the run's.
+    policy.mounts.push_back(
+        mount_of(merge_accounts(sandbox_user_line(policy.account->user, group, home, shell), *files.passwd),
+                 kPasswdPath));
   }
   if (lacks_id(files.group, group)) {
     const std::string line = fmt::format("sandbox:x:{}:\n", group);
@@ -126,8 +138,8 @@ EtcFiles::Files EtcFiles::files_of(const Image& image) {
                           {"Entrypoint", Json::array({kInitPath})},
                           {"Labels", {{kWorkerLabel, worker_.str()}}},
                           {"HostConfig", {{"NetworkMode", kNoNetwork}}}});
-  Files files{read_container_file(engine_, name, kPasswdPath),
-              read_container_file(engine_, name, kGroupPath)};
+  Files files{read_container_file(engine_, name, kPasswdPath), read_container_file(engine_, name, kGroupPath),
+              engine_.download(fmt::format("/containers/{}/archive?path={}", name, kBash), 0).has_value()};
   if (by_image_.size() == kMostImagesRemembered) by_image_.clear();
   by_image_.emplace(image.id, files);
   return files;

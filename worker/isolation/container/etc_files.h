@@ -22,7 +22,8 @@ class EtcFiles {
   EtcFiles& operator=(const EtcFiles&) = delete;
   ~EtcFiles();
 
-  // `home` is for `policy.account`, if that is set. Throws std::runtime_error.
+  // `home` is for `policy.account`, if that is set. A sandbox also gets its shell and its /etc/hosts. Throws
+  // std::runtime_error.
   void set_accounts(const Image& image, const std::string& home, ContainerPolicy& policy);
   // A read-only file with this content, which lasts as long as this object.
   Mount mount_of(const std::string& content, const char* target);
@@ -32,6 +33,7 @@ class EtcFiles {
   struct Files {
     std::optional<std::string> passwd;
     std::optional<std::string> group;
+    bool has_bash = false;
   };
 
   Files files_of(const Image& image);

@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "shared/text/strings.h"
-#include "worker/isolation/container/engine.h"
+#include "worker/isolation/container/engine_facts.h"
 
 namespace trimus::worker {
 namespace {
@@ -69,9 +68,7 @@ std::optional<std::string> bridge_of(const Json& network) {
 }
 
 std::optional<std::string> resolver_obstacle(std::string_view engine_version, const EgressLayout& layout) {
-  int major = 0;
-  std::from_chars(engine_version.data(), engine_version.data() + engine_version.size(), major);
-  if (major >= 25 && !layout.subnet.contains(layout.resolver)) {
+  if (docker_release(engine_version).first >= 25 && !layout.subnet.contains(layout.resolver)) {
     return fmt::format(
         "Docker {} gives containers no route to TRIMUS_EGRESS_DNS_DEFAULT, {}; unset it, or give an address "
         "in {}",

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "shared/json/field.h"
+#include "shared/json/json.h"
 #include "shared/net/url_parts.h"
 #include "shared/os/child_process.h"
 #include "shared/os/files.h"
@@ -36,7 +37,7 @@ std::string host_of(const std::string& key) {
 
 // The parser's own complaint would quote the text.
 Json parse_secret(const std::string& text, const std::string& what) {
-  Json json = Json::parse(text, nullptr, false);
+  Json json = parse_leniently(text);
   if (!json.is_object()) throw std::runtime_error(what + " is not a JSON object");
   return json;
 }

@@ -8,8 +8,6 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstdlib>
-#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -67,22 +65,8 @@ Words overlaid(Words task) {
   return task;
 }
 
-// 0 if this version of cgroups has no such file or key.
-std::uint64_t counter(const char* file, const char* key) {
-  const UniqueFd fd(::open((std::string("/sys/fs/cgroup/") + file).c_str(), O_RDONLY | O_CLOEXEC));
-  std::array<char, 2048> text{'\n'};
-  if (!fd || ::read(fd.get(), text.data() + 1, text.size() - 2) <= 0) return 0;
-  const std::string start = std::string("\n") + key + " ";
-  const char* line = std::strstr(text.data(), start.c_str());
-  return line == nullptr ? 0 : std::strtoull(line + start.size(), nullptr, 10);
-}
-
-CgroupEvents cgroup_events() {
-  return {
-      .oom_kills = counter("memory.events", "oom_kill") + counter("memory/memory.oom_control", "oom_kill"),
-      .refused_forks = counter("pids.events", "max") + counter("pids/pids.events", "max"),
-      .throttled = std::chrono::microseconds(counter("cpu.stat", "throttled_usec") +
-                                             counter("cpu/cpu.stat", "throttled_time") / 1000)};
+void send_report(const Report& report) {
+  send(FrameKind::report, {reinterpret_cast<const char*>(&report), sizeof report});
 }
 
 class Relay {
@@ -97,26 +81,28 @@ class Relay {
     out_ = share_pipe(job.out, false);
     err_ = share_pipe(job.err, false);
 
-    const ExitReport report = supervisor_.run(job);
+    Report report = supervisor_.run(job);
     ::kill(-1, SIGKILL);
     while (::waitpid(-1, nullptr, __WALL) > 0) {
     }
     while (pass_on(out_, FrameKind::out) || pass_on(err_, FrameKind::err)) {
     }
-    const AttachedReport whole{report, cgroup_events()};
-    send(FrameKind::report, {reinterpret_cast<const char*>(&whole), sizeof whole});
+    const CgroupEvents events = container_events();
+    report.met = report.met.with(events);
+    report.throttled = events.throttled;
+    send_report(report);
     // Staying leaves the container's removal to the worker, which can then tell when it is complete.
     for (;;) receive_frame(request);
   }
 
  private:
-  void serve_once(int fd) {
+  void serve_once(int fd, const timespec* timeout) {
     std::array<pollfd, 5> watched{{{fd, POLLIN},
                                    {STDIN_FILENO, POLLIN},
                                    {input_.empty() ? -1 : in_.get(), POLLOUT},
                                    {out_.get(), POLLIN},
                                    {err_.get(), POLLIN}}};
-    require(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1)) > 0, "wait");
+    require(TEMP_FAILURE_RETRY(::ppoll(watched.data(), watched.size(), timeout, nullptr)) >= 0, "wait");
     if (watched[2].revents != 0) feed();
     if (watched[1].revents != 0) obey();
     if (watched[3].revents != 0) pass_on(out_, FrameKind::out);
@@ -145,7 +131,9 @@ class Relay {
     return count > 0;
   }
 
-  Supervisor supervisor_{[this](int fd) { serve_once(fd); }};
+  Supervisor supervisor_{{.serve = [this](int fd, const timespec* timeout) { serve_once(fd, timeout); },
+                          .tell = send_report,
+                          .is_attached = true}};
   UniqueFd in_;
   UniqueFd out_;
   UniqueFd err_;

@@ -35,15 +35,16 @@ Job receive_job() {
   return job;
 }
 
-void watch_channel(int fd) {
+void watch_channel(int fd, const timespec* timeout) {
   std::array<pollfd, 2> watched{{{fd, POLLIN}, {kChannelFd, POLLIN}}};
-  require(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1)) > 0, "wait");
+  require(TEMP_FAILURE_RETRY(::ppoll(watched.data(), watched.size(), timeout, nullptr)) >= 0, "wait");
   if (watched[1].revents != 0) ::_exit(1);  // The worker has gone, and its runs go with it.
 }
 
 int serve_channel() {
   require(::fcntl(kChannelFd, F_SETFD, FD_CLOEXEC) == 0, "find its channel");
-  Supervisor supervisor(watch_channel);
+  Supervisor supervisor(
+      {.serve = watch_channel, .tell = [](const Report& report) { send_message(kChannelFd, report); }});
   const UniqueFd self(static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0)));
   require(self && send_message(kChannelFd, char{}, {self.get()}), "reach the worker");
   Job job = receive_job();

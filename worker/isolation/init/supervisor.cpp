@@ -1,11 +1,9 @@
 #include "worker/isolation/init/supervisor.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/statfs.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -35,29 +33,6 @@ void lower_limit(int resource, rlim_t soft, rlim_t hard) {
   limit.rlim_max = std::min(limit.rlim_max, hard);
   limit.rlim_cur = std::min(limit.rlim_max, soft);
   require(::setrlimit(resource, &limit) == 0, "set a resource limit");
-}
-
-std::uint32_t count_numbered_entries(const std::string& path, std::uint32_t (*weight)(const std::string&)) {
-  DIR* directory = ::opendir(path.c_str());
-  if (directory == nullptr) return 0;
-  std::uint32_t count = 0;
-  while (const dirent* entry = ::readdir(directory)) {
-    if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9') count += weight(path + "/" + entry->d_name);
-  }
-  ::closedir(directory);
-  return count;
-}
-
-std::uint32_t count_other_threads() {
-  return count_numbered_entries("/proc", [](const std::string& process) {
-    if (process == "/proc/1") return 0U;
-    return count_numbered_entries(process + "/task", [](const std::string&) { return 1U; });
-  });
-}
-
-bool is_full(const char* path) {
-  struct statfs space{};
-  return ::statfs(path, &space) == 0 && space.f_blocks > 0 && space.f_bavail == 0;
 }
 
 bool is_on_path(const char* name) {
@@ -114,7 +89,7 @@ Job Job::read(std::span<char> bytes) {
           .environment = take(UINT64_MAX)};
 }
 
-Supervisor::Supervisor(Wait wait) : wait_(std::move(wait)) {
+Supervisor::Supervisor(Worker worker) : worker_(std::move(worker)) {
   sigset_t watched;
   ::sigemptyset(&watched);
   ::sigaddset(&watched, SIGCHLD);
@@ -124,21 +99,19 @@ Supervisor::Supervisor(Wait wait) : wait_(std::move(wait)) {
   require(static_cast<bool>(signals_), "watch signals");
 }
 
-ExitReport Supervisor::run(Job& job) {
+Report Supervisor::run(Job& job) {
   lower_limit(RLIMIT_CORE, kNoCore, kNoCore);
   lower_limit(RLIMIT_NOFILE, kOpenFiles, RLIM_INFINITY);
   // Set any further out, this would count all of the user's processes on the host.
-  if (const rlim_t most = job.request.max_processes; most != 0) lower_limit(RLIMIT_NPROC, most, most);
+  if (const rlim_t most = job.request.limits.processes; most != 0) lower_limit(RLIMIT_NPROC, most, most);
   start_mode_guard(job.request.mode_guard);
+  if (owns_pid_namespace()) watch_.emplace(job.request.limits, worker_.is_attached);
 
-  ExitReport report = run_steps(job);
-  report.modes = mode_guard_report();
-  if (owns_pid_namespace()) {
-    if (report.code != 0 && job.request.max_processes != 0) report.other_processes = count_other_threads();
-    report.tmp_full = is_full("/tmp");
-    report.shm_full = is_full("/dev/shm");
-  }
-  return report;
+  ExitReport end = run_steps(job);
+  end.modes = mode_guard_report();
+  if (!watch_) return {.end = end};
+  watch_->look_at_end(end.code != 0);
+  return {.met = watch_->met(), .end = end};
 }
 
 ExitReport Supervisor::run_steps(Job& job) {
@@ -184,9 +157,17 @@ int Supervisor::wait_for(pid_t step) {
     while (const pid_t ended = std::max(::waitpid(-1, &status, WNOHANG), 0)) {
       if (ended == step) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
-    wait_(signals_.get());
+    wait_a_while();
     take_signals();
   }
+}
+
+void Supervisor::wait_a_while() {
+  if (!watch_) return worker_.serve(signals_.get(), nullptr);
+  const LimitsMet before = watch_->met();
+  const timespec pause{.tv_nsec = std::chrono::nanoseconds(watch_->look()).count()};
+  if (watch_->met() != before) worker_.tell({.met = watch_->met()});
+  worker_.serve(signals_.get(), &pause);
 }
 
 void Supervisor::take_signals() {

@@ -2,11 +2,14 @@
 
 #include <sys/types.h>
 
+#include <ctime>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "shared/os/unique_fd.h"
+#include "worker/isolation/init/limit_watch.h"
 #include "worker/isolation/init/protocol/messages.h"
 
 namespace trimus::worker::init {
@@ -33,12 +36,16 @@ void require(bool done, const char* action);
 // Runs a job's steps, and adopts their orphans.
 class Supervisor {
  public:
-  // Serves the worker for a while, and returns at the latest when the descriptor is readable.
-  using Wait = std::function<void(int fd)>;
+  struct Worker {
+    // Serves it for a while, and returns at the latest when the descriptor is readable or the time is up.
+    std::function<void(int fd, const timespec* timeout)> serve;
+    std::function<void(const Report&)> tell;  // Of limits, while the steps run.
+    bool is_attached = false;
+  };
 
-  explicit Supervisor(Wait wait);
+  explicit Supervisor(Worker worker);
 
-  ExitReport run(Job& job);
+  Report run(Job& job);
   // Passes SIGTERM on, and starts no further step.
   void terminate();
 
@@ -46,9 +53,11 @@ class Supervisor {
   ExitReport run_steps(Job& job);
   ExitReport run_step(Job& job, const Words& argv, UniqueFd in);
   int wait_for(pid_t step);
+  void wait_a_while();
   void take_signals();
 
-  Wait wait_;
+  Worker worker_;
+  std::optional<LimitWatch> watch_;  // Only in a confined run.
   UniqueFd signals_;
   bool terminating_ = false;
 };

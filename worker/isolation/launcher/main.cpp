@@ -157,6 +157,8 @@ void launch(const LauncherPlan& plan) {
   if (plan.private_network) {
     enter_private_network();
     ::umask(022);
+    // A sandbox reads its limits there, whatever the worker's umask.
+    for (const fs::path& cgroup : plan.cgroups) fs::permissions(cgroup, fs::perms{0755});
   }
   const pid_t program = fork_into_cgroups(plan);
   if (program == 0) execute(plan);

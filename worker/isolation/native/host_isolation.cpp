@@ -8,8 +8,8 @@
 #include "shared/os/files.h"
 #include "shared/program/service_manager.h"
 #include "shared/text/strings.h"
-#include "worker/isolation/kernel_file.h"
 #include "worker/isolation/processes.h"
+#include "worker/isolation/tools.h"
 
 namespace trimus::worker {
 namespace {
@@ -33,7 +33,7 @@ class RunMarker {
     const std::string mark = fmt::format("{0}{1}={2}{0}", '\0', kRunVariable, file_.filename().native());
     end_processes([&] {
       return process_trees([&](const Process& process) {
-        const std::string variables = '\0' + read_kernel_file(fmt::format("/proc/{}/environ", process.pid));
+        const std::string variables = '\0' + environment_of(process);
         return variables.find(mark) != std::string::npos;
       });
     });
@@ -105,6 +105,19 @@ class HostIsolation final : public Isolation {
         markers_(facilities_->context.home / "host-runs" / facilities_->context.worker.str()) {}
 
   AdapterSupport support() const override { return facilities_->support(); }
+
+  std::string tools(const Launch& launch) override {
+    const Environment variables = host_run_environment(facilities_->context.environment, launch.environment);
+    const std::string path = variable(variables, "PATH").value_or("");
+    const std::string home = variable(variables, "HOME").value_or("");
+    std::vector<fs::path> directories;
+    for (const std::string& directory : split(path, ':')) {
+      // A setup that installs to HOME would never find its own result current.
+      if (directory.starts_with('/') && (home.size() < 2 || !contains(home, directory)))
+        directories.emplace_back(directory);
+    }
+    return fmt::format("{}\n{}\n{}", path, home, describe_tools(directories));
+  }
 
   std::unique_ptr<Execution> start(Launch launch) override {
     try {

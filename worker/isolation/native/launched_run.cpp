@@ -104,20 +104,27 @@ void LaunchedRun::await_confinement() {
   }
   kill();
   wait();
-  if (const auto limit = explain_exit(exit_context_, std::nullopt, cgroup_.events()).failure)
-    throw RunRefused(*limit);
+  if (const auto limit = explain_exit(exit_context_, report()).failure) throw RunRefused(*limit);
   throw RunRefused({reason::kRefusedByHost, ready ? complaints() : "the run's init did not start in time"});
 }
 
 void LaunchedRun::begin(const Launch& launch, const fs::path& directory, init::ModeGuard mode_guard,
-                        std::uint64_t max_processes) {
+                        init::OwnLimits own_limits) {
   const UniqueFd request =
-      memory_file("trimus-request", encode_request(launch, directory, mode_guard, max_processes));
+      memory_file("trimus-request", encode_request(launch, directory, mode_guard, own_limits));
   await_confinement();
   if (!send_message(init_channel_.get(), char{},
                     {request.get(), launch.in.get(), launch.out.get(), launch.err.get()})) {
     throw_errno("hand the task to its init");
   }
+}
+
+// The launcher adopts the run's orphans.
+ProcessTest LaunchedRun::process_test() const {
+  return [launcher = find_process(launcher_pid())](pid_t, pid_t parent) {
+    return launcher && parent == launcher->pid &&
+           find_process(parent).value_or(Process()).started == launcher->started;
+  };
 }
 
 void LaunchedRun::terminate() { signal_pidfd(init_.get(), SIGTERM); }
@@ -134,15 +141,24 @@ bool LaunchedRun::wait() {
   return false;
 }
 
+init::Report LaunchedRun::report() {
+  while (wait_readable({init_channel_.get()}, Deadline::min())) {
+    const auto message = receive_message<init::Report>(init_channel_.get());
+    if (!message) break;
+    report_ = message->body;
+  }
+  const init::CgroupEvents events = cgroup_.events();
+  return {report_.met.with(events), report_.end, events.throttled};
+}
+
+std::vector<Failure> LaunchedRun::limits_met() { return explain_limits(exit_context_.limits, report().met); }
+
 Exit LaunchedRun::finish() {
   const bool orderly = wait();
-  std::optional<init::ExitReport> report;
-  if (wait_readable({init_channel_.get()}, Deadline::min())) {
-    if (const auto message = receive_message<init::ExitReport>(init_channel_.get())) report = message->body;
-  }
-  Exit exit = explain_exit(exit_context_, report, cgroup_.events());
+  Exit exit = explain_exit(exit_context_, report());
   cgroup_.remove();
-  if (!report && !orderly) exit.failure = {reason::kWorkerError, "the run's launcher died: " + complaints()};
+  if (!report_.end && !orderly)
+    exit.failure = {reason::kWorkerError, "the run's launcher died: " + complaints()};
   return exit;
 }
 

@@ -52,6 +52,8 @@ class LaunchedRun : public Execution {
   ~LaunchedRun() override;
 
   int ended_fd() const final { return launcher_->ended_fd(); }
+  ProcessTest process_test() const final;
+  std::vector<Failure> limits_met() final;
   // Signals the init. As process 1 of a namespace, that passes it on to all the others.
   void terminate() override;
   void kill() final;
@@ -66,7 +68,7 @@ class LaunchedRun : public Execution {
   void await_confinement();
   // Starts the task with exactly `launch.environment`.
   void begin(const Launch& launch, const std::filesystem::path& directory, init::ModeGuard mode_guard,
-             std::uint64_t max_processes = 0);
+             init::OwnLimits own_limits = {});
 
   pid_t launcher_pid() const { return launcher_->pid(); }
   // Waits for the launcher. False if it did not end by itself, so that what it adopted may be at large.
@@ -74,8 +76,11 @@ class LaunchedRun : public Execution {
 
  private:
   std::string complaints() const;
+  // The init's latest, with what the cgroup has recorded.
+  init::Report report();
 
   ExitContext exit_context_;
+  init::Report report_;
   Cgroup cgroup_;
   std::mutex control_reply_mutex_;  // Held from a request on `control_` to its reply.
   UniqueFd control_;

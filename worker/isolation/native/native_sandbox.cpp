@@ -5,6 +5,8 @@
 #include <linux/magic.h>
 #include <sys/statfs.h>
 
+#include <algorithm>
+
 #include "shared/base/invalid_input.h"
 #include "shared/log/log.h"
 #include "shared/os/files.h"
@@ -13,11 +15,15 @@
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
 #include "worker/egress/egress.h"
+#include "worker/host/state_directory.h"
 #include "worker/isolation/init_request.h"
 #include "worker/isolation/kernel_file.h"
+#include "worker/isolation/native/cgroup_view.h"
 #include "worker/isolation/native/seccomp_filter.h"
+#include "worker/isolation/native/system_tree.h"
 #include "worker/isolation/sandbox_account.h"
 #include "worker/isolation/sandbox_root.h"
+#include "worker/isolation/tools.h"
 
 namespace trimus::worker {
 namespace {
@@ -29,6 +35,13 @@ fs::path find_bubblewrap(const Environment& environment) {
   throw InvalidInput(
       "bubblewrap (bwrap) is not on the worker's PATH; install it, on Debian and Ubuntu with "
       "`apt-get install bubblewrap`");
+}
+
+// The runs of a root worker cannot enter TRIMUS_HOME, and staging a tree from there would slow every start.
+std::vector<fs::path> tree_stores(const fs::path& home) {
+  std::vector<fs::path> stores{fs::absolute(StateDirectory::path_in(home)) / "system"};
+  if (::geteuid() == 0) stores.insert(stores.begin(), "/var/cache/trimus");
+  return stores;
 }
 
 // Opening /dev/stdout opens the pipe anew, which only its owner may do.
@@ -50,8 +63,9 @@ void add_library_path(const std::vector<Mount>& libraries, Environment& environm
 class SandboxExecution final : public LaunchedRun {
  public:
   SandboxExecution(const LaunchFacilities& facilities, Egress& egress, const Launch& launch,
-                   Confinement confinement, std::uint64_t max_processes)
-      : LaunchedRun(facilities, launch, std::move(confinement)) {
+                   Confinement confinement, init::OwnLimits own_limits,
+                   std::shared_ptr<const SystemTree> tree)
+      : LaunchedRun(facilities, launch, std::move(confinement)), root_(launch.root), tree_(std::move(tree)) {
     try {
       // The listeners are made while bubblewrap builds the root.
       session_ = egress.attach({launch.company, launch.on_denial, launch.broker_port},
@@ -61,7 +75,7 @@ class SandboxExecution final : public LaunchedRun {
       throw;
     }
     begin(launch, launch.directory.empty() ? kSandboxHome : launch.directory, mode_guard_for(launch),
-          max_processes);
+          own_limits);
   }
 
   Exit finish() override {
@@ -71,6 +85,8 @@ class SandboxExecution final : public LaunchedRun {
   }
 
  private:
+  std::shared_ptr<const ImageRoot> root_;
+  std::shared_ptr<const SystemTree> tree_;
   std::unique_ptr<EgressSession> session_;  // Calls make_socket(), so it goes first.
 };
 
@@ -83,38 +99,52 @@ class NativeSandbox final : public Isolation {
         bubblewrap_(find_bubblewrap(facilities_->context.environment)),
         account_(sandbox_account(config.user)),
         extra_path_(config.path),
-        policy_(system_root(facilities_->context.home)) {
+        extra_mounts_(config.read_only_paths),
+        policy_(system_root(facilities_->context.home)),
+        granted_(extra_mounts(config.read_only_paths, facilities_->context.home)),
+        trees_("/", tree_stores(facilities_->context.home), granted_),
+        cgroup_view_(facilities_->cgroups) {
     policy_.seccomp_filter = compile_seccomp_filter();
-    for (Mount& mount : extra_mounts(config.read_only_paths, facilities_->context.home)) {
+    for (const Mount& mount : granted_) {
       if (account_ && !mode_grants(R_OK, mount.source, *account_)) {
         log::warn(
             "sandbox.read_only_paths: uid {}, which sandboxes run as, may be unable to read {}; try "
             "`chmod -R o+rX` on it",
             account_->user, quote(mount.source.native()));
       }
-      policy_.mounts.push_back(reachable(std::move(mount), staged_));
     }
   }
 
   AdapterSupport support() const override { return facilities_->support(); }
+  std::optional<std::uint32_t> mapped_id() const override { return kSandboxId; }
+
+  std::string tools(const Launch& /*launch*/) override {
+    std::vector<fs::path> directories = extra_mounts_;
+    for (const std::string& directory : split(sandbox_environment(extra_path_, {}).at("PATH"), ':'))
+      directories.emplace_back(directory);
+    return describe_tools(directories);
+  }
 
   std::unique_ptr<Execution> start(Launch launch) override {
     require_limits(launch.limits, "sandbox");
     try {
       launch.environment = sandbox_environment(extra_path_, std::move(launch.environment));
+      launch.environment.merge(
+          runtime_variables(launch.root ? launch.root->shell : host_shell(), launch.limits));
       add_library_path(launch.gpus.libraries, launch.environment);
       if (account_) {
         for (const UniqueFd* stream : {&launch.in, &launch.out, &launch.err}) give_pipe(*stream, *account_);
       }
-      Confinement confinement = confinement_of(launch);
-      std::uint64_t max_processes = 0;
+      std::shared_ptr<const SystemTree> tree = launch.root ? nullptr : trees_.current();
+      Confinement confinement = confinement_of(launch, tree.get());
+      init::OwnLimits own_limits{.memory = launch.watched_memory.value_or(0)};
       if (!facilities_->cgroups.has(Controller::pids)) {
         confinement.cgroup_limits.pids_limit.reset();
         // The init is the only supervisor in the user namespace.
-        max_processes = *launch.limits.pids_limit + init_threads(launch);
+        own_limits.processes = *launch.limits.pids_limit + init_threads(launch);
       }
       return std::make_unique<SandboxExecution>(*facilities_, egress_, launch, std::move(confinement),
-                                                max_processes);
+                                                own_limits, std::move(tree));
     } catch (const RunRefused& refusal) {
       if (refusal.failure().reason != reason::kRefusedByHost) throw;
       throw refusal_for(refusal);
@@ -138,25 +168,46 @@ class NativeSandbox final : public Isolation {
     return mount;
   }
 
-  Confinement confinement_of(const Launch& launch) const {
+  // The same, but staging takes time, so it is left out where the worker's own directories allow.
+  Mount reachable_quickly(const Mount& mount, std::vector<fs::path>& staged) const {
+    return account_ && can_enter(mount.source.parent_path(), *account_) ? mount : reachable(mount, staged);
+  }
+
+  // `tree` is null if the launch has a root of its own.
+  Confinement confinement_of(const Launch& launch, const SystemTree* tree) const {
+    const std::string cgroup_name = kSandboxCgroupPrefix + launch.run.str();
+    const GpuAccess& gpus = launch.gpus;
+    std::vector<Mount> own;
+    for (const auto* mounts :
+         {&granted_, &gpus.descriptions, &gpus.libraries, &launch.mounts, &launch.volumes})
+      own.insert(own.end(), mounts->begin(), mounts->end());
+
     SandboxPolicy policy = policy_;
     policy.tmp_size = *launch.limits.tmp_size;
     policy.shm_size = *launch.limits.shm_size;
-    // Java and ssh look for their home there, not in HOME.
-    if (has_workspace_home(launch.environment)) {
-      policy.files["/etc/passwd"] = identity_files(kWorkspaceHome).at("/etc/passwd");
+    std::vector<fs::path> staged;
+    if (tree == nullptr) {
+      policy.mounts.clear();
+      for (const Mount& mount : launch.root->mounts) policy.mounts.push_back(reachable(mount, staged));
+      policy.links = launch.root->links;
+    } else {
+      // Java and ssh look for their home in /etc/passwd, not in HOME.
+      SystemTree::Parts parts = tree->parts(own, has_workspace_home(launch.environment));
+      for (const Mount& mount : parts.mounts) policy.mounts.push_back(reachable_quickly(mount, staged));
+      policy.links.merge(parts.links);
     }
-    std::vector<fs::path> staged = staged_;
-    const GpuAccess& gpus = launch.gpus;
-    for (const auto* mounts : {&gpus.descriptions, &gpus.libraries, &launch.mounts, &launch.volumes}) {
-      for (const Mount& mount : *mounts) policy.mounts.push_back(reachable(mount, staged));
+    for (const Mount& mount : hardware_) {
+      if (std::ranges::count(own, mount) == 0) policy.mounts.push_back(mount);
     }
+    for (const Mount& mount : cgroup_view_.mounts(cgroup_name, launch.limits))
+      policy.mounts.push_back(reachable_quickly(mount, staged));
+    for (const Mount& mount : own) policy.mounts.push_back(reachable(mount, staged));
     for (const Mount& node : gpus.nodes) policy.devices.push_back(reachable(node, staged));
     BubblewrapCall call = bubblewrap_call(policy);
     call.arguments.insert(call.arguments.begin(), bubblewrap_);
 
     Confinement confinement{
-        .cgroup_name = kSandboxCgroupPrefix + launch.run.str(),
+        .cgroup_name = cgroup_name,
         .cgroup_limits = launch.limits,
         .supervisors = 1 + init_threads(launch),  // With bubblewrap.
         .plan = {.private_network = true,
@@ -176,8 +227,12 @@ class NativeSandbox final : public Isolation {
   fs::path bubblewrap_;
   std::optional<Account> account_;
   std::vector<fs::path> extra_path_;
+  std::vector<fs::path> extra_mounts_;
   SandboxPolicy policy_;
-  std::vector<fs::path> staged_;
+  std::vector<Mount> granted_;  // From sandbox.read_only_paths.
+  std::vector<Mount> hardware_ = hardware_mounts();
+  SystemTrees trees_;
+  CgroupView cgroup_view_;
 };
 
 // Runs `true` the way a task would be run, under every limit that the host claims to enforce.

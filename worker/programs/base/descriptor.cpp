@@ -10,7 +10,9 @@
 
 namespace trimus::worker {
 
-fs::path CliTurn::add_file(const char* name, std::string_view content) const {
+fs::path CliTurn::add_file(const fs::path& name, std::string_view content) const {
+  if (name.has_parent_path() && fs::create_directory(state_on_host / name.parent_path()))
+    fs::permissions(state_on_host / name.parent_path(), static_cast<fs::perms>(0755));
   replace_file(state_on_host / name, content);
   // The run's user may be another, and the directory is private.
   fs::permissions(state_on_host / name, fs::perms::others_read | fs::perms::group_read,

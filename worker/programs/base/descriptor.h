@@ -8,45 +8,38 @@
 #include <string_view>
 #include <vector>
 
+#include "shared/clis/rules.h"
 #include "shared/model/task_spec.h"
 #include "worker/broker/broker.h"
 #include "worker/isolation/isolation.h"
-#include "worker/programs/base/arguments.h"
 #include "worker/programs/base/transcript.h"
 
 namespace trimus::worker {
-
-// What remains of a task's wishes once the host's guardrails have been applied.
-struct Vetted {
-  bool bypass = false;                 // The CLI asks for no permission, and confines nothing itself.
-  std::optional<std::string> mode;     // Otherwise the permission or sandbox mode that the task chose.
-  bool may_preapprove = true;          // Whether `allowed_tools` grants as well as restricts.
-  bool grants_permissions = false;     // The mode or an argument may approve a tool in advance.
-  std::vector<std::string> arguments;  // Each is `--flag` or `--flag=value`, so none can swallow the next.
-  std::set<std::string> dropped_variables;
-  std::vector<std::string> notices;  // What was dropped, for the submitter.
-};
 
 // How a CLI reaches its provider through the broker.
 struct BrokerAccess {
   std::string url;
   std::string placeholder_key;
   Credential::Kind kind = Credential::Kind::api_key;
+  std::chrono::milliseconds longest_silence{0};  // The CLI must wait as long before it gives a request up.
 };
 
 // All that a CLI is told about one turn of a conversation.
 struct CliTurn {
   const AgentOptions& options;
   const Vetted& vetted;
+  std::vector<Picture> pictures;
   std::optional<BrokerAccess> broker;  // Unset, it uses the host's login.
   std::optional<std::string> session;  // To resume.
   // A new directory for this turn, as the worker and as the run see it.
   std::filesystem::path state_on_host;
   std::filesystem::path state;
-  std::filesystem::path project_on_host;  // Empty without a workspace. Its content is hostile.
+  // The same for the workspace, whose content is hostile. `project_on_host` is empty if there is none.
+  std::filesystem::path project_on_host;
+  std::filesystem::path project;
 
   // Puts a file in the state directory, and returns its path as the run sees it.
-  std::filesystem::path add_file(const char* name, std::string_view content) const;
+  std::filesystem::path add_file(const std::filesystem::path& name, std::string_view content) const;
 };
 
 // What a CLI's events have said so far. The agent can forge them, so nothing here is trusted with more than
@@ -54,6 +47,8 @@ struct CliTurn {
 struct CliSummary {
   std::optional<std::string> session;
   std::optional<std::string> text;
+  std::optional<std::string>
+      data;  // The answer to a schema, as JSON, if an event has it apart from the text.
   std::string model;
   std::optional<Usage> usage;                     // Of this run.
   std::optional<Usage> totals;                    // Of the conversation, earlier turns included.
@@ -86,27 +81,16 @@ struct CliLayout {
   };
 };
 
-// The variables that a CLI obeys. The lists are patterns for is_among. They hold for the runs of every CLI,
-// since an agent can start another.
-struct CliVariables {
-  std::string_view state_directory;  // The one that says where it keeps its login and its sessions.
-  std::string_view reserved;         // Trimus sets them, or the run would not work with them.
-  std::string_view escaping;         // They can run commands or load settings.
-  std::string_view own;              // All that it may obey. None of these is taken to be harmless.
-  std::string_view key;  // One that can hold its key, if any does beside its provider's usual ones.
-};
-
 // A descriptor's defaults. The second allows `model` and `allowed_models`, by their full names.
 bool is_uuid(std::string_view text);
 void allow_named_models(const AgentOptions& options, const Vetted& vetted, const Environment& variables,
                         BrokerRequest& broker);
 
-// All that a worker knows of one agent CLI: how it is started, and what its output means. That output is one
-// event on each line, a JSON object with a `type`. Any thread may call the functions.
+// All that a worker knows of one agent CLI: how it is started, and what its output means.
+// That output is one event on each line, a JSON object with a `type`. Any thread may call the functions.
 struct CliDescriptor {
+  const CliRules& rules;
   CliLayout layout;
-  ArgumentRules arguments;
-  CliVariables variables;
   // The directory, within the CLI's state, that holds what a reply needs.
   std::string_view sessions_directory;
   // How its first line starts. What comes before is the output of `setup`.
@@ -114,8 +98,6 @@ struct CliDescriptor {
   // The key with which its first event names the session.
   std::string_view session_key;
 
-  // Refuses an option that it cannot honour.
-  void (&check)(const AgentOptions& options, const Vetted& vetted, bool has_broker);
   // `launch.command` holds the program so far. The prompt goes to its stdin.
   void (&invoke)(const CliTurn& turn, Launch& launch, std::string& prompt, RunLog& log);
   // Throws InvalidInput for an event of an unexpected shape.
@@ -123,20 +105,22 @@ struct CliDescriptor {
 
   // A CLI may leave the rest out.
 
-  // It confines its commands in a sandbox of its own, which cannot start within the worker's.
-  bool has_own_sandbox = false;
   // Given a word that is no id to resume, a CLI may start afresh in silence, or take it for a flag.
   bool (*is_session_id)(std::string_view text) = is_uuid;
   // What its stderr says if the session to resume is gone.
   const char* lost_session_error = nullptr;
   // Whether the worker's user has a login of its own. Without this, every run needs a key.
   bool (*has_login)(const Environment& worker) = nullptr;
+  // Refuses an option that it can honour only through a broker.
+  void (*check_for_host_login)(const AgentOptions& options) = nullptr;
   // Tells the broker which models the run may ask, and what a turn is. `variables` are the CLI's.
   decltype(&allow_named_models) set_limits = allow_named_models;
   // After a turn that ended well: the tools with which it tried to edit, if every such attempt was denied.
   // `is_unchanged` says that the workspace is known to be as it was.
   std::vector<std::string> (*denied_edits)(const CliTurn& turn, const CliSummary& report, bool is_unchanged,
                                            const Environment& worker) = nullptr;
+  // After a turn that ended well: the text that it gave as the answer to a JSON schema, if it did.
+  std::optional<std::string> (*structured_answer)(const CliTurn& turn, const CliSummary& report) = nullptr;
   // What a task can set so that the CLI may edit, or to say that it is meant not to.
   std::string_view how_to_allow_edits;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "worker/programs/base/descriptor.h"
+#include "worker/programs/base/project_files.h"
 
 // The parts of claude's descriptor that have sources of their own.
 namespace trimus::worker {
@@ -17,5 +18,12 @@ void set_claude_limits(const AgentOptions& options, const Vetted& vetted, const 
 // left out.
 std::string read_project_notes(const std::filesystem::path& project,
                                const std::function<void(const std::string&)>& notice);
+
+// The `permissions.deny` of the repository's settings.
+std::vector<std::string> read_deny_rules(const ProjectFiles& project);
+// Those of its files that claude reads only along with its settings.
+std::vector<std::string> claude_config_in(const ProjectFiles& project);
+// Whether the prompt starts with /NAME, for one of its commands or skills.
+bool calls_project_command(const ProjectFiles& project, std::string_view prompt);
 
 }  // namespace trimus::worker

@@ -110,6 +110,7 @@ void read_result(const Field& result, const Transcript& transcript, CliSummary& 
   report.succeeded = !result.at("is_error").boolean();
   report.failure = report.succeeded ? std::nullopt : std::optional(claude_failure(result));
   if (report.succeeded && result.find("result")) report.text = text_at(result, "result");
+  if (const auto answer = result.find("structured_output")) report.data = to_text(answer->json());
   if (const auto denials = result.find("permission_denials")) {
     for (const Field& denial : denials->items()) note_denial(denial, transcript, report);
   }
@@ -120,12 +121,21 @@ void read_result(const Field& result, const Transcript& transcript, CliSummary& 
   report.usage = own && is_first ? std::optional(sum_of_models(*own)) : std::nullopt;
 }
 
+// claude goes on without them, and says nothing more.
+void name_failed_servers(const Field& servers, Transcript& transcript) {
+  for (const Field& server : servers.items()) {
+    if (text_at(server, "status") == "failed")
+      transcript.warn(fmt::format("claude could not start the MCP server {}", text_at(server, "name")));
+  }
+}
+
 void read_system(const Field& event, Transcript& transcript, CliSummary& report) {
   const std::string subtype = text_at(event, "subtype");
   if (subtype == "init" && !report.session) {
     report.session = text_at(event, "session_id");
     report.model = transcript.one_line(text_at(event, "model"));
     if (const auto tools = event.find("tools")) report.tools = tools->words();
+    if (const auto servers = event.find("mcp_servers")) name_failed_servers(*servers, transcript);
   } else if (subtype == "permission_denied") {
     note_denial(event, transcript, report);
   } else if (subtype == "api_retry") {

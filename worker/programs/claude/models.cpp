@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "shared/text/strings.h"
 #include "worker/programs/claude/claude.h"
 
@@ -43,6 +45,8 @@ void set_claude_limits(const AgentOptions& options, const Vetted& vetted, const 
       options.model ? options.model : variable(variables, "ANTHROPIC_MODEL");
   ModelRules& rules = broker.models;
   rules = {.side_models = {kSideModels}, .cli_chooses = !main};
+  if (main && to_lower(without_window(*main)) == "haiku")
+    rules.patterns = std::exchange(rules.side_models, {});
   if (main && allow_model(*main, rules)) broker.model = without_window(*main);
   for (const std::string& name : options.allowed_models) allow_model(name, rules);
   for (const char* name : kModelVariables) {
@@ -51,6 +55,7 @@ void set_claude_limits(const AgentOptions& options, const Vetted& vetted, const 
   constexpr std::string_view kFallback = "--fallback-model=";
   for (const std::string& argument : vetted.arguments) {
     if (!argument.starts_with(kFallback)) continue;
+    rules.cli_falls_back = true;
     for (const std::string& name : split_list(argument.substr(kFallback.size()))) allow_model(name, rules);
   }
 }

@@ -8,6 +8,7 @@
 #include "shared/os/files.h"
 #include "shared/text/strings.h"
 #include "shared/text/units.h"
+#include "worker/programs/base/project_files.h"
 #include "worker/programs/claude/claude.h"
 
 namespace trimus::worker {
@@ -15,7 +16,6 @@ namespace {
 
 constexpr std::size_t kMaxBytes = 256 * kKiB;
 constexpr std::size_t kMaxFiles = 64;
-constexpr int kMaxLinks = 16;
 constexpr const char* kNotInside = "it is not a readable file inside the workspace";
 
 // The words that start with @, which claude takes for the paths of further files. At most one too many.
@@ -34,13 +34,13 @@ std::vector<std::string> imports_of(std::string_view text) {
 class NotesReader {
  public:
   NotesReader(const fs::path& project, const std::function<void(const std::string&)>& notice)
-      : root_(fs::canonical(project)), notice_(notice) {}
+      : project_(project), notice_(notice) {}
 
   void read(std::deque<fs::path> names) {
     for (; !names.empty() && seen_.size() < kMaxFiles; names.pop_front()) {
       const auto file = resolve(names.front());
       if (!file) continue;
-      const std::string content = read_file(root_ / *file, kMaxBytes);
+      const std::string content = read_file(project_.root() / *file, kMaxBytes);
       notes_ += fmt::format("\n\nThe project's {} says:\n\n{}", printable(names.front().native()), content);
       const std::vector<std::string> imports = imports_of(content);
       for (const std::string& path : imports) names.push_back(file->parent_path() / path);
@@ -54,33 +54,11 @@ class NotesReader {
   const std::string& notes() const { return notes_; }
 
  private:
-  // The path with no link left in it, or nothing if the way leaves the project. It never looks outside, or
-  // what the submitter is told would show which of the host's files exist.
-  std::optional<fs::path> follow(const fs::path& name) const {
-    fs::path inside;
-    int links = 0;
-    for (std::deque<fs::path> steps(name.begin(), name.end()); !steps.empty();) {
-      const fs::path step = std::move(steps.front());
-      steps.pop_front();
-      if (step.is_absolute() || (step == ".." && inside.empty())) return std::nullopt;
-      if (step.empty() || step == ".") continue;
-      inside = step == ".." ? inside.parent_path() : inside / step;
-      std::error_code not_a_link;
-      const fs::path target = fs::read_symlink(root_ / inside, not_a_link);
-      if (not_a_link) continue;
-      if (++links > kMaxLinks) return std::nullopt;
-      inside = inside.parent_path();
-      steps.insert(steps.begin(), target.begin(), target.end());
-    }
-    return inside;
-  }
-
-  // No process of the conversation is alive, so the tree cannot change between this look and the reading.
   std::optional<fs::path> resolve(const fs::path& name) {
-    std::optional<fs::path> inside = follow(name);
+    std::optional<fs::path> inside = project_.follow(name);
     if (!inside && seen_.insert(name).second) return left_out(name, kNotInside);
     if (!inside) return std::nullopt;
-    const fs::path file = root_ / *inside;
+    const fs::path file = project_.root() / *inside;
     std::error_code absent;
     if (!fs::exists(file, absent) || !seen_.insert(*inside).second) return std::nullopt;
     if (!fs::is_regular_file(file, absent) || ::access(file.c_str(), R_OK) != 0)
@@ -96,7 +74,7 @@ class NotesReader {
     return std::nullopt;
   }
 
-  fs::path root_;
+  ProjectFiles project_;
   const std::function<void(const std::string&)>& notice_;
   std::set<fs::path> seen_;
   std::string notes_;

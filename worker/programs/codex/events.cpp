@@ -60,7 +60,9 @@ void read_completed_item(const Field& item, Transcript& transcript, CliSummary& 
   } else if (type == "web_search") {
     transcript.tool_call(type, text_at(item, "query"));
   } else if (type == "error") {
-    transcript.warn(text_at(item, "message"));
+    // The submitter asked for the hooks, and never wrote that flag.
+    const std::string message = text_at(item, "message");
+    if (!message.starts_with("`--dangerously-bypass-hook-trust` is enabled")) transcript.warn(message);
   }
 }
 

@@ -14,6 +14,8 @@ const REASONS = new Map(Object.entries({
     'It takes a rule that allows private addresses, and the address in the worker’s `egress.private_ranges`.'],
   forbidden_address: ['Forbidden address',
     'It leads to the worker’s own host or link, which only the worker’s `[egress.hosts]` can allow.'],
+  model_provider: ['Model provider',
+    'Agents reach their models through the worker’s broker, which needs no rule. A rule would get round their budgets.'],
   rule_removed: ['Rule removed', 'An open connection was cut when its rule was removed.'],
   rate_limited: ['Rate limited', 'The run passed its cap on lookups or connections, which the worker sets.'],
   too_many_names: ['Too many names', 'This stands for the denials of a run that had too many to list.'],

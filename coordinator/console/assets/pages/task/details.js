@@ -52,6 +52,8 @@ export function detailsCard(page, task) {
     ['Tags', tags(task.tags)],
     ['Repository', spec.workspace?.git],
     ['Base commit', result?.base_commit && h('code', { title: result.base_commit }, shortId(result.base_commit))],
+    ['Pushed to', result?.pushed_commit && h('code', { title: result.pushed_commit }, spec.workspace?.push ?? shortId(result.pushed_commit))],
+    ['Files from', spec.workspace?.from && taskLink(page, spec.workspace.from)],
     ['Retry of', task.retry_of && taskLink(page, task.retry_of)],
     ['Reply to', task.reply_to && taskLink(page, task.reply_to)],
   ]));

@@ -5,7 +5,7 @@ import { exactJson } from '../../lib/json.js';
 import { badge, stateBadge } from '../../ui/badge.js';
 
 /** @typedef {{reason: string, message: string}} Failure */
-/** @typedef {{kind: 'patch' | 'artifacts', size: number, files_changed: number | null}} RunFile */
+/** @typedef {{kind: 'patch' | 'changes' | 'artifacts', size: number, files_changed: number | null}} RunFile */
 /**
  * @typedef {object} Result
  * @property {string} [text]
@@ -20,6 +20,7 @@ import { badge, stateBadge } from '../../ui/badge.js';
  * @property {number | null} [cost_usd]
  * @property {string[]} [denied_tools]
  * @property {string | null} [base_commit]
+ * @property {string} [pushed_commit]
  * @property {boolean} [resumable]
  */
 /**
