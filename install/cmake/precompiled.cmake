@@ -15,6 +15,9 @@ if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     trimus_library(trimus_precompiled_${kind} SOURCES "${PROJECT_BINARY_DIR}/precompiled_${kind}.cpp" PUBLIC fmt::fmt)
     list(APPEND headers "${PROJECT_BINARY_DIR}/precompiled_${kind}.h")
     target_precompile_headers(trimus_precompiled_${kind} PRIVATE ${headers})
+    # GCC knows a precompiled header's files by their paths and checksums. ccache looks at neither a checkout's
+    # path nor comments, so it could give back one whose files GCC would then include a second time.
+    set_target_properties(trimus_precompiled_${kind} PROPERTIES CXX_COMPILER_LAUNCHER "")
     list(APPEND headers "${PROJECT_SOURCE_DIR}/shared/json/json_of.h")
   endforeach()
   target_link_libraries(trimus_precompiled_json PUBLIC trimus_precompiled_plain)
