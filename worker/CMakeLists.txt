@@ -9,8 +9,8 @@ trimus_folder(link COLD USES worker/egress worker/host worker/run)
 trimus_folder(isolation/init/protocol USES shared/os)
 trimus_folder(isolation COLD USES worker/egress worker/isolation/init/protocol worker/run)
 trimus_folder(isolation/native COLD USES worker/host worker/isolation LINKS PRIVATE PkgConfig::seccomp)
-trimus_folder(isolation/container COLD USES worker/host worker/isolation
-  LINKS PRIVATE PkgConfig::mnl PkgConfig::nftables)
+trimus_folder(isolation/container COLD USES worker/host worker/isolation LINKS PRIVATE PkgConfig::mnl)
+target_include_directories(worker_isolation_container SYSTEM PRIVATE ${nftables_INCLUDE_DIRS})
 trimus_folder(isolation/catalog COLD USES worker/isolation/container worker/isolation/native)
 
 trimus_folder(workspace/cache HOT USES worker/host worker/isolation LINKS PRIVATE PkgConfig::zlib)

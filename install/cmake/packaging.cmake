@@ -56,7 +56,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
-# This and libpq are loaded on first use, so dpkg-shlibdeps cannot see them.
+# This, libpq and libnftables are loaded on first use, so dpkg-shlibdeps cannot see them.
 set(libarchive "libarchive13t64 | libarchive13")
 
 set(CPACK_DEBIAN_CLIENT_PACKAGE_NAME trimus)
@@ -72,7 +72,7 @@ set(CPACK_DEBIAN_COORDINATOR_PACKAGE_RECOMMENDS trimus)
 file(GLOB CPACK_DEBIAN_COORDINATOR_PACKAGE_CONTROL_EXTRA "${sources}/debian/coordinator/p*")
 
 set(CPACK_DEBIAN_WORKER_DESCRIPTION "The worker, which claims tasks and runs each in a sandbox or container.")
-set(CPACK_DEBIAN_WORKER_PACKAGE_DEPENDS "bubblewrap (>= 0.8), ca-certificates, git, ${libarchive}")
+set(CPACK_DEBIAN_WORKER_PACKAGE_DEPENDS "bubblewrap (>= 0.8), ca-certificates, git, libnftables1, ${libarchive}")
 set(CPACK_DEBIAN_WORKER_PACKAGE_SUGGESTS "docker.io | docker-ce, skopeo")
 file(GLOB CPACK_DEBIAN_WORKER_PACKAGE_CONTROL_EXTRA "${sources}/debian/worker/p*")
 

@@ -85,7 +85,7 @@ TEST_F(Service, PackagesInstallRunUpgradeAndGo) {
   make_packages("DEB", guest().shared());
   EXPECT_THAT(must("dpkg-deb --field /mnt/trimus-worker_*.deb Depends"),
               AllOf(HasSubstr("bubblewrap"), HasSubstr("libseccomp"), HasSubstr("libarchive"),
-                    Not(HasSubstr("sqlite")), Not(HasSubstr("trimus"))));
+                    HasSubstr("libnftables"), Not(HasSubstr("sqlite")), Not(HasSubstr("trimus"))));
   must("dpkg --install /mnt/*.deb");
   EXPECT_EQ(must("systemd-analyze verify trimus-worker.service trimus-worker-gpus.service "
                  "trimus-coordinator.service 2>&1"),

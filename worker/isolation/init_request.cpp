@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "worker/isolation/sandbox_policy.h"
+
 namespace trimus::worker {
+namespace {
 
 init::ModeGuard mode_guard_for(const Launch& launch) {
   // A read-only volume counts: over a socket in it, another run can pass a writable directory.
@@ -13,9 +16,14 @@ init::ModeGuard mode_guard_for(const Launch& launch) {
                                                               : init::ModeGuard::none;
 }
 
-unsigned init_threads(const Launch& launch) {
-  return mode_guard_for(launch) == init::ModeGuard::none ? 1 : 2;
+}  // namespace
+
+init::Interception interception_for(const Launch& launch) {
+  return {mode_guard_for(launch),
+          {processors_of(launch.limits).value_or(0), launch.watched_memory.value_or(0)}};
 }
+
+unsigned init_threads(const Launch& launch) { return interception_for(launch).is_needed() ? 2 : 1; }
 
 void require_limits(const ResourceLimits& limits, const char* confinement) {
   // To the kernel and to Docker, 0 means no limit.
@@ -26,8 +34,8 @@ void require_limits(const ResourceLimits& limits, const char* confinement) {
 }
 
 std::string encode_request(const Launch& launch, const std::filesystem::path& directory,
-                           init::ModeGuard mode_guard, init::OwnLimits own_limits) {
-  const init::Request request{launch.setup.size(), launch.command.size(), own_limits, mode_guard};
+                           const init::Interception& interception, init::OwnLimits own_limits) {
+  const init::Request request{launch.setup.size(), launch.command.size(), own_limits, interception};
   std::string bytes(reinterpret_cast<const char*>(&request), sizeof request);
   const auto add = [&](const std::string& text) {
     if (text.find('\0') != std::string::npos) {

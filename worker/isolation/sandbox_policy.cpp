@@ -51,6 +51,7 @@ BubblewrapCall bubblewrap_call(const SandboxPolicy& policy) {
     bind(*tmp);
   }
   for (const auto& [path, target] : policy.links) add({"--symlink", target, path});
+  for (const auto& [path, content] : policy.files) add({"--file", input(content), path});
   // After /tmp, which would otherwise cover a mount beneath it.
   for (const Mount& mount : policy.mounts) {
     if (mount.target != "/tmp") bind(mount);
@@ -102,11 +103,16 @@ std::string merge_accounts(std::string own, std::string_view of_image) {
 
 const char* host_shell() { return fs::exists(kBash) ? kBash : kPlainShell; }
 
+std::optional<unsigned> processors_of(const ResourceLimits& limits) {
+  if (!limits.cpus || std::ceil(*limits.cpus) >= std::thread::hardware_concurrency()) return std::nullopt;
+  return static_cast<unsigned>(std::ceil(*limits.cpus));
+}
+
 Environment runtime_variables(const std::string& shell, const ResourceLimits& limits) {
   Environment variables{{"SHELL", shell}};
-  if (!limits.cpus || std::ceil(*limits.cpus) >= std::thread::hardware_concurrency()) return variables;
-  for (const char* name : kProcessorVariables)
-    variables[name] = fmt::format("{:.0f}", std::ceil(*limits.cpus));
+  if (const auto processors = processors_of(limits)) {
+    for (const char* name : kProcessorVariables) variables[name] = std::to_string(*processors);
+  }
   return variables;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct SandboxPolicy {
   std::vector<Mount> mounts;
   std::vector<Mount> devices;
   std::map<std::filesystem::path, std::filesystem::path> links;  // Where each is, to what it says.
+  std::map<std::filesystem::path, std::string> files;
   std::uint64_t tmp_size = 0;
   std::uint64_t shm_size = 0;
   std::string seccomp_filter;
@@ -52,7 +54,10 @@ std::string merge_accounts(std::string own, std::string_view of_image);
 // bash, if there is one.
 const char* host_shell();
 
-// SHELL, and the number of processors for programs that do not look at their cgroup. They give way to the
+// How many a run with these limits can keep busy, if that is fewer than the host has.
+std::optional<unsigned> processors_of(const ResourceLimits& limits);
+
+// SHELL, and that number for programs that would count the host's processors. They give way to the
 // variables of the task and of its image.
 Environment runtime_variables(const std::string& shell, const ResourceLimits& limits);
 

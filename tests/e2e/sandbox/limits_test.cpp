@@ -22,17 +22,33 @@ TEST(RunLimits, OneThatWasMetIsInTheLogAtOnceAndInTheOutcomeOfACancel) {
   EXPECT_THAT(failure.at("message").get<std::string>(), HasSubstr("shm_size = 1"));
 }
 
+// Prints whether each heap is small, as it is under a limit of 512 MiB.
+const std::string kHeaps =
+    R"(echo 'class A { public static void main(String[] a) {
+         System.out.println(Runtime.getRuntime().maxMemory() < 200 << 20); } }' >A.java; java A.java
+       node -p 'v8.getHeapStatistics().heap_size_limit < 2 ** 30'
+)";
+
 TEST(RunLimits, JavaAndNodeSizeThemselvesToTheRun) {
   SKIP_UNLESS_ROOT();
   Instance instance;
   instance.add_worker();
-  const CommandResult seen = instance.run_script(
-      R"(echo 'class A { public static void main(String[] a) { var r = Runtime.getRuntime();
-           System.out.println((r.maxMemory() < 200 << 20) + " " + r.availableProcessors()); } }' >A.java; java A.java
-         node -p 'v8.getHeapStatistics().heap_size_limit < 2 ** 30'; nproc
+  EXPECT_EQ(instance.run_script(kHeaps).out, "false\nfalse\n");
+  const CommandResult seen =
+      instance.run_script(kHeaps + R"(echo 'class B { public static void main(String[] a) {
+           System.out.println(Runtime.getRuntime().availableProcessors()); } }' >B.java; java B.java
+         node -p 'os.availableParallelism()'; python3 -c 'import os; print(len(os.sched_getaffinity(0)))'
          for file in $(find /sys/fs -name 'memory.max' -o -name memory.limit_in_bytes 2>/dev/null); do echo 9999999999 >$file; cat $file; done)",
-      {"--set", "adapter_config.memory=512m", "--set", "adapter_config.cpus=1"});
-  EXPECT_EQ(seen.out, "true 1\ntrue\n1\n536870912\n") << seen.err;
+                          {"--set", "adapter_config.memory=512m", "--set", "adapter_config.cpus=1"});
+  EXPECT_EQ(seen.out, "true\ntrue\n1\n1\n1\n536870912\n") << seen.err;
+}
+
+TEST(RunLimits, TheyDoSoWithoutACgroupToo) {
+  SKIP_UNLESS_ROOT();
+  Instance instance;
+  instance.add_worker({.config = "total_memory = '700m'", .account = Account::ordinary});
+  const CommandResult seen = instance.run_script(kHeaps);
+  EXPECT_EQ(seen.out, "true\ntrue\n") << seen.err;
 }
 
 TEST(RunLimits, WithoutACgroupARunIsStillHeldToItsShareOfMemory) {
@@ -71,6 +87,15 @@ TEST_P(EachSandbox, WithAWorkspaceTmpIsOnDiskAndIsNotKept) {
   for (int run = 0; run < 2; ++run) EXPECT_EQ(in_workspace(fill).out, "fits\n");
   EXPECT_THAT(in_workspace(fill, {"--set", "adapter_config.tmp_size=8m"}).err, HasSubstr("tmp_size = 8"));
   EXPECT_THAT(instance_->run_script(fill, rig_.flags).err, HasSubstr("tmp_size = 64"));
+}
+
+TEST_P(EachSandbox, IsToldOfItsOwnProcessorsButIsNotPinnedToThem) {
+  const char* count = "env -i /usr/bin/nproc; grep Cpus_allowed_list /proc/self/status";
+  const std::string on_host = must_run({"sh", "-c", count});
+  EXPECT_EQ(in_workspace(count).out, on_host);
+  if (GetParam().account == Account::ordinary) return;  // That worker has no cgroup, so it takes no `cpus`.
+  const CommandResult seen = in_workspace(count, {"--set", "adapter_config.cpus=0.5"});
+  EXPECT_EQ(seen.out, "1" + on_host.substr(on_host.find('\n'))) << seen.err;
 }
 
 TEST_P(EachSandbox, ItsAccountHasItsHome) {

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "shared/log/log.h"
+#include "shared/os/loaded_library.h"
 #include "shared/text/strings.h"
 #include "worker/isolation/container/firewall_rules.h"
 #include "worker/isolation/container/netlink.h"
@@ -17,6 +18,14 @@ namespace {
 
 // Some hosts change their rules all the time.
 constexpr std::chrono::milliseconds kPauseBetweenChecks{250};
+
+// libnftables and the four that it brings would take a megabyte in a worker that has no containers.
+template <class Function>
+Function* nftables_function(const char* name) {
+  static const LoadedLibrary kLibrary("libnftables.so.1", "libnftables1");
+  return reinterpret_cast<Function*>(kLibrary.address_of(name));
+}
+#define TRIMUS_NFT(NAME) nftables_function<decltype(::nft_##NAME)>("nft_" #NAME)
 
 class Refused : public std::runtime_error {
  public:
@@ -48,8 +57,9 @@ std::string without_lasting_tables(const std::string& name) {
 Firewall::Firewall(EgressLayout layout)
     : layout_(std::move(layout)),
       changes_(subscribe_or_explain()),
-      context_(nft_ctx_new(NFT_CTX_DEFAULT), nft_ctx_free) {
-  if (!context_ || nft_ctx_buffer_output(context_.get()) != 0 || nft_ctx_buffer_error(context_.get()) != 0)
+      context_(TRIMUS_NFT(ctx_new)(NFT_CTX_DEFAULT), TRIMUS_NFT(ctx_free)) {
+  if (!context_ || TRIMUS_NFT(ctx_buffer_output)(context_.get()) != 0 ||
+      TRIMUS_NFT(ctx_buffer_error)(context_.get()) != 0)
     throw std::runtime_error("cannot start libnftables");
   try {
     run(fmt::format("add table inet {}-live {{ flags owner; }}", layout_.bridge));
@@ -65,9 +75,9 @@ Firewall::Firewall(EgressLayout layout)
 Firewall::~Firewall() { stop_.set(); }
 
 std::string Firewall::run(const std::string& commands) {
-  const int status = nft_run_cmd_from_buffer(context_.get(), commands.c_str());
-  const std::string errors = nft_ctx_get_error_buffer(context_.get());
-  std::string output = nft_ctx_get_output_buffer(context_.get());
+  const int status = TRIMUS_NFT(run_cmd_from_buffer)(context_.get(), commands.c_str());
+  const std::string errors = TRIMUS_NFT(ctx_get_error_buffer)(context_.get());
+  std::string output = TRIMUS_NFT(ctx_get_output_buffer)(context_.get());
   if (status != 0) throw Refused("nftables refused: " + printable(errors.substr(0, errors.find('\n'))));
   return output;
 }

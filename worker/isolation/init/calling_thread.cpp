@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
+#include <bit>
 #include <cerrno>
 #include <charconv>
 #include <climits>
@@ -36,7 +39,24 @@ std::optional<int> take_descriptor(std::string& path) {
 
 }  // namespace
 
-CallingThread::CallingThread(std::uint32_t thread) : entry_("/proc/" + std::to_string(thread)) {}
+CallingThread::CallingThread(int listener, const seccomp_notif& call)
+    : listener_(listener),
+      call_(call.id),
+      thread_(static_cast<pid_t>(call.pid)),
+      entry_("/proc/" + std::to_string(thread_)) {}
+
+void CallingThread::require_waiting() const {
+  if (::ioctl(listener_, SECCOMP_IOCTL_NOTIF_ID_VALID, &call_) != 0) throw CallFailed{errno};
+}
+
+void CallingThread::write_bytes(std::uint64_t address, std::span<const std::byte> bytes) const {
+  require_waiting();
+  const iovec from{const_cast<std::byte*>(bytes.data()), bytes.size()};
+  const iovec to{std::bit_cast<void*>(address), bytes.size()};
+  if (::process_vm_writev(thread_, &from, 1, &to, 1, 0) == std::ssize(bytes)) return;
+  if (errno == EPERM) throw ThreadHidden{};
+  throw CallFailed{EFAULT};
+}
 
 std::string CallingThread::read_memory(std::uint64_t address, std::size_t size) {
   if (!memory_) memory_.reset(::open((entry_ + "/mem").c_str(), O_RDONLY | O_CLOEXEC));

@@ -51,4 +51,12 @@ std::vector<Mount> CgroupView::mounts(const std::string& name, const ResourceLim
   return mounts;
 }
 
+std::map<fs::path, std::string> CgroupView::made_up_files(std::uint64_t memory) {
+  std::map<fs::path, std::string> files;
+  for (const char* name :
+       {"memory.max", "memory.high", "memory/memory.limit_in_bytes", "memory/memory.soft_limit_in_bytes"})
+    files[fs::path(kCgroupRoot) / name] = std::to_string(memory) + '\n';
+  return files;
+}
+
 }  // namespace trimus::worker

@@ -18,6 +18,9 @@ class CgroupView {
   // For the run whose Cgroup has this name and these limits. Some may lie in kClosedDirectory.
   std::vector<Mount> mounts(const std::string& name, const ResourceLimits& limits) const;
 
+  // For a run whose memory no cgroup holds: the files in which Node and others would find such a limit.
+  static std::map<std::filesystem::path, std::string> made_up_files(std::uint64_t memory);
+
  private:
   const CgroupParent& parent_;
   // On v1, the worker's own cgroup in each hierarchy that Java asks for, by its first controller.

@@ -74,7 +74,7 @@ class SandboxExecution final : public LaunchedRun {
       await_confinement();  // If the launcher failed, that is the cause to report.
       throw;
     }
-    begin(launch, launch.directory.empty() ? kSandboxHome : launch.directory, mode_guard_for(launch),
+    begin(launch, launch.directory.empty() ? kSandboxHome : launch.directory, interception_for(launch),
           own_limits);
   }
 
@@ -185,6 +185,7 @@ class NativeSandbox final : public Isolation {
     SandboxPolicy policy = policy_;
     policy.tmp_size = *launch.limits.tmp_size;
     policy.shm_size = *launch.limits.shm_size;
+    if (launch.watched_memory) policy.files = CgroupView::made_up_files(*launch.watched_memory);
     std::vector<fs::path> staged;
     if (tree == nullptr) {
       policy.mounts.clear();
