@@ -3,8 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "shared/program/command_line.h"
-
 namespace trimus::coordinator {
 
 // The flags of `backup`, `restore` and `migrate`, as they were typed.
@@ -20,7 +18,9 @@ struct BackupFlags {
   bool json = false;
 };
 
-// `flags` must outlive the parse.
-void add_backup_commands(CLI::App& app, BackupFlags& flags);
+// Each prints what it did.
+void run_backup(const BackupFlags& flags);
+void run_restore(const BackupFlags& flags);
+void run_migrate(const BackupFlags& flags);
 
 }  // namespace trimus::coordinator

@@ -5,14 +5,18 @@
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   file(GLOB headers CONFIGURE_DEPENDS shared/json/*.h shared/log/*.h shared/model/*.h shared/os/*.h shared/protocol/*.h)
   list(FILTER headers EXCLUDE REGEX "/json_of\\.h$")
-  set(plain "template class std::basic_string<char>;\ntemplate class std::vector<std::string>;\n")
-  set(json "template class nlohmann::basic_json<>;\n")
   list(PREPEND headers <condition_variable> <thread> <variant>)
   foreach(kind plain json)
-    string(REPLACE "template" "extern template" declared "${${kind}}")
+    set(list "${CMAKE_CURRENT_LIST_DIR}/templates_${kind}.inc")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${list}")
+    file(READ "${list}" defined)
+    string(REPLACE "\ntemplate " "\nextern template " declared "${defined}")
     file(CONFIGURE OUTPUT precompiled_${kind}.h CONTENT "@declared@")
-    file(CONFIGURE OUTPUT precompiled_${kind}.cpp CONTENT "${${kind}}")
+    file(CONFIGURE OUTPUT precompiled_${kind}.cpp CONTENT "#include \"${list}\"\n")
     trimus_library(trimus_precompiled_${kind} SOURCES "${PROJECT_BINARY_DIR}/precompiled_${kind}.cpp" PUBLIC fmt::fmt)
+    # Not for the target: GCC 12 crashes on a header that was precompiled with less optimisation than its user.
+    set_source_files_properties("${PROJECT_BINARY_DIR}/precompiled_${kind}.cpp" PROPERTIES
+      COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
     list(APPEND headers "${PROJECT_BINARY_DIR}/precompiled_${kind}.h")
     target_precompile_headers(trimus_precompiled_${kind} PRIVATE ${headers})
     # GCC knows a precompiled header's files by their paths and checksums. ccache looks at neither a checkout's

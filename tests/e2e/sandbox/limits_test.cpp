@@ -90,7 +90,7 @@ TEST_P(EachSandbox, WithAWorkspaceTmpIsOnDiskAndIsNotKept) {
 }
 
 TEST_P(EachSandbox, IsToldOfItsOwnProcessorsButIsNotPinnedToThem) {
-  const char* count = "env -i /usr/bin/nproc; grep Cpus_allowed_list /proc/self/status";
+  const char* count = "env -i $(command -v busybox) nproc; grep Cpus_allowed_list /proc/self/status";
   const std::string on_host = must_run({"sh", "-c", count});
   EXPECT_EQ(in_workspace(count).out, on_host);
   if (GetParam().account == Account::ordinary) return;  // That worker has no cgroup, so it takes no `cpus`.
