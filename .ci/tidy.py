@@ -40,7 +40,7 @@ def command_of(entry: Entry) -> list[str]:
     argv = shlex.split(entry["command"])
     for flag in {"-o", "-include"}.intersection(argv):
         del argv[argv.index(flag) : argv.index(flag) + 2]
-    return [word for word in argv if not word.startswith(("-fpch", "--param="))]
+    return [word for word in argv if not word.startswith(("-fpch", "--param=", "-fno-guess", "-fno-tree"))]
 
 
 def cache_key(entry: Entry, version: bytes) -> str | None:

@@ -7,7 +7,10 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
-# Thin archives, indexed as they are made. Each start of ar or ranlib loads every linker plugin on the host.
+# Thin archives, indexed as they are made. Plain ar and ranlib would each load every linker plugin on the host.
+if(CMAKE_CXX_COMPILER_AR)
+  set(CMAKE_AR "${CMAKE_CXX_COMPILER_AR}")
+endif()
 set(CMAKE_CXX_ARCHIVE_CREATE "<CMAKE_AR> qcs --thin <TARGET> <LINK_FLAGS> <OBJECTS>")
 set(CMAKE_CXX_ARCHIVE_FINISH "")
 
@@ -22,7 +25,7 @@ add_library(trimus_settings INTERFACE)
 target_include_directories(trimus_settings INTERFACE "${PROJECT_SOURCE_DIR}")
 # A designated initializer may leave members at their defaults, which -Wextra would flag.
 target_compile_options(trimus_settings INTERFACE
-  -Wall -Wextra -Wconversion -Wno-missing-field-initializers -fstack-protector-strong
+  -pipe -Wall -Wextra -Wconversion -Wno-missing-field-initializers -fstack-protector-strong
   $<$<BOOL:${TRIMUS_WERROR}>:-Werror>)
 # GCC 12 reports an overlap in every optimised `"text" + std::string` (GCC bug 105329).
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
