@@ -4,9 +4,7 @@
 #include <linux/openat2.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
-#include <bit>
 #include <cerrno>
 #include <charconv>
 #include <climits>
@@ -50,12 +48,12 @@ void CallingThread::require_waiting() const {
 }
 
 void CallingThread::write_bytes(std::uint64_t address, std::span<const std::byte> bytes) const {
+  // Docker's seccomp profile may forbid process_vm_writev.
+  const UniqueFd memory(::open((entry_ + "/mem").c_str(), O_WRONLY | O_CLOEXEC));
+  if (!memory) throw ThreadHidden{};
   require_waiting();
-  const iovec from{const_cast<std::byte*>(bytes.data()), bytes.size()};
-  const iovec to{std::bit_cast<void*>(address), bytes.size()};
-  if (::process_vm_writev(thread_, &from, 1, &to, 1, 0) == std::ssize(bytes)) return;
-  if (errno == EPERM) throw ThreadHidden{};
-  throw CallFailed{EFAULT};
+  if (::pwrite(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) != std::ssize(bytes))
+    throw CallFailed{EFAULT};
 }
 
 std::string CallingThread::read_memory(std::uint64_t address, std::size_t size) {
