@@ -24,18 +24,22 @@ int main(int argc, char** argv) {
     argc = static_cast<int>(mark - words.begin());
   }
 
-  const Subcommand root{.example = "trimus run -- uname -a",
-                        .members = concat<Subcommands>({{dev_command(), login_command(), console_command()},
-                                                        run_commands(),
-                                                        task_commands(),
-                                                        {apply_command()},
-                                                        file_commands(),
-                                                        storage_commands(),
-                                                        preset_commands(),
-                                                        {usage_command(), price_command(), audit_command(),
-                                                         egress_command(), peer_command()},
-                                                        access_commands(),
-                                                        {worker_command()}})};
+  Subcommand root{.example = "trimus run -- uname -a",
+                  .members = concat<Subcommands>(
+                      {{dev_command(), login_command(), console_command()},
+                       run_commands(),
+                       task_commands(),
+                       {apply_command()},
+                       file_commands(),
+                       storage_commands(),
+                       preset_commands(),
+                       {usage_command(), price_command(), audit_command(), egress_command(), peer_command()},
+                       access_commands(),
+                       {worker_command()}})};
+  // Declaring the others' flags would take a millisecond.
+  if (const auto named = std::ranges::find(root.members, name, &Subcommand::name);
+      named != root.members.end())
+    root.members = {*named};
   const int status = trimus::run_program(
       "trimus", "Runs commands on your hosts without trusting them. Start with `trimus dev`.", argc, argv,
       [&](CLI::App& app) { declare(app, root, context); });

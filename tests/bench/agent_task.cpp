@@ -102,7 +102,7 @@ std::vector<Row> measure() {
                                test::agent_cli(AgentCli::claude).native(), kPrompt));
   };
   const std::vector<double> medians =
-      medians_in_turns(3, {fixing(by_trimus, kPytest), fixing(by_itself, kPytest),
+      medians_in_turns(7, {fixing(by_trimus, kPytest), fixing(by_itself, kPytest),
                            fixing(by_trimus, kUnittest), fixing(by_itself, kUnittest)});
   const char* peer = "the same, run locally";
   return {{"`claude` fixes a test, with a cached setup",

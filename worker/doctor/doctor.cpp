@@ -34,7 +34,7 @@ class ProbeFile {
   explicit ProbeFile(fs::path path) : path_(std::move(path)) {
     fs::remove(path_);
     const UniqueFd file = open_file(path_, O_WRONLY | O_CREAT | O_EXCL);
-    write_all(file.get(), probe_program());
+    write_all(file.get(), probe_program().bytes);
     checked(::fchmod(file.get(), 0555), "make executable", path_.native());
   }
   ProbeFile(const ProbeFile&) = delete;

@@ -22,7 +22,7 @@ constexpr std::size_t kLongestReply = 2 * kMiB;
 
 }  // namespace
 
-std::string_view probe_program() { return trimus_probe(); }
+EmbeddedProgram probe_program() { return trimus_probe(); }
 
 std::string describe_error(int error) { return std::generic_category().message(error); }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "worker/doctor/wire/wire.h"
+#include "worker/isolation/embedded_program.h"
 #include "worker/isolation/isolation.h"
 
 namespace trimus::worker {
@@ -15,7 +16,7 @@ namespace trimus::worker {
 inline constexpr const char* kProbePath = "/trimus-probe";
 
 // The executable of probe/main.cpp.
-std::string_view probe_program();
+EmbeddedProgram probe_program();
 
 // The probe, started as a task would be. One thread uses it. The destructor ends the run and waits for it.
 // Whatever keeps the probe from answering is thrown as std::runtime_error, with the cause.

@@ -63,7 +63,7 @@ Launch launch_of(const Subject& subject, const CompanyId& company, const std::st
 
 class Examining : public testing::Test {
  protected:
-  Examining() { replace_file(probe_, probe_program(), 0755); }
+  Examining() { replace_file(probe_, probe_program().bytes, 0755); }
 
   Subject native(Isolation& isolation) const {
     return {.adapter = Adapter::sandbox,

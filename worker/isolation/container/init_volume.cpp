@@ -22,7 +22,7 @@ InitVolume::InitVolume(const Engine& engine, const WorkerId& worker) : engine_(e
                       {"Target", kInitDirectory},
                       {"VolumeOptions", {{"Labels", labels}}}};
   try {
-    import_image(engine, image_, worker, kInitPath, init_program_bytes());
+    import_image(engine, image_, worker, kInitPath, embedded_init().bytes);
     // The engine fills a new volume from the image when it creates a container. This one never starts.
     const Container filler(engine, name_,
                            {{"Image", image_},

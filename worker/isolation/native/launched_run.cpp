@@ -38,8 +38,8 @@ UniqueFd open_channel(UniqueFd& ours) {
 LaunchFacilities::LaunchFacilities(HostContext host)
     : context(std::move(host)),
       cgroups(context.worker),
-      launcher_program(executable_in_memory("trimus-launcher", trimus_launcher())),
-      init_program(executable_in_memory("trimus-init", init_program_bytes())) {}
+      launcher_program(executable_in_memory("trimus-launcher", trimus_launcher().bytes)),
+      init_program(executable_in_memory("trimus-init", embedded_init().bytes)) {}
 
 LaunchedRun::LaunchedRun(const LaunchFacilities& facilities, const Launch& launch, Confinement confinement)
     : exit_context_(exit_context_of(launch, confinement.missing_program_remedy)),
