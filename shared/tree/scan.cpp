@@ -104,7 +104,7 @@ class Scanner {
   }
 
   void judge(Scanned& entry, Listing& listing) const {
-    options_.checkpoint();
+    if (!listing.is_ignored) options_.checkpoint();  // Hostile rules can be slow to match.
     const bool is_git = std::string_view(entry.path).substr(listing.path.size()) == ".git";
     const bool by_rules =
         is_git || listing.is_ignored || listing.rules.ignores(entry.path, entry.is_directory());
