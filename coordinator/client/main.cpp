@@ -24,25 +24,21 @@ int main(int argc, char** argv) {
     argc = static_cast<int>(mark - words.begin());
   }
 
-  Subcommand root{.example = "trimus run -- uname -a",
-                  .members = concat<Subcommands>(
-                      {{dev_command(), login_command(), console_command()},
-                       run_commands(),
-                       task_commands(),
-                       {apply_command()},
-                       file_commands(),
-                       storage_commands(),
-                       preset_commands(),
-                       {usage_command(), price_command(), audit_command(), egress_command(), peer_command()},
-                       access_commands(),
-                       {worker_command()}})};
-  // Declaring the others' flags would take a millisecond.
-  if (const auto named = std::ranges::find(root.members, name, &Subcommand::name);
-      named != root.members.end())
-    root.members = {*named};
+  const Subcommand root{.example = "trimus run -- uname -a",
+                        .members = concat<Subcommands>({{dev_command(), login_command(), console_command()},
+                                                        run_commands(),
+                                                        task_commands(),
+                                                        {apply_command()},
+                                                        file_commands(),
+                                                        storage_commands(),
+                                                        preset_commands(),
+                                                        {usage_command(), price_command(), audit_command(),
+                                                         egress_command(), peer_command()},
+                                                        access_commands(),
+                                                        {worker_command()}})};
   const int status = trimus::run_program(
       "trimus", "Runs commands on your hosts without trusting them. Start with `trimus dev`.", argc, argv,
-      [&](CLI::App& app) { declare(app, root, context); });
+      [&](CLI::App& app) { declare(app, root, context, name); });
 
   if (context.task_status) return *context.task_status;
   // These exit with the task's code, so 1 and 2 are not theirs to use.

@@ -46,6 +46,7 @@ List concat(std::initializer_list<List> lists) {
 }
 
 // Gives `app` the example, options and members of `command`. Parsing fills `context`, and runs the one named.
-void declare(CLI::App& app, const Subcommand& command, Context& context);
+// If `chosen` names a member, the others are left out, since giving them to the parser takes a millisecond.
+void declare(CLI::App& app, const Subcommand& command, Context& context, std::string_view chosen = {});
 
 }  // namespace trimus::cli

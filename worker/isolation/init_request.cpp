@@ -4,10 +4,7 @@
 
 #include <algorithm>
 
-#include "worker/isolation/sandbox_policy.h"
-
 namespace trimus::worker {
-namespace {
 
 init::ModeGuard mode_guard_for(const Launch& launch) {
   // A read-only volume counts: over a socket in it, another run can pass a writable directory.
@@ -16,14 +13,9 @@ init::ModeGuard mode_guard_for(const Launch& launch) {
                                                               : init::ModeGuard::none;
 }
 
-}  // namespace
-
-init::Interception interception_for(const Launch& launch) {
-  return {mode_guard_for(launch),
-          {processors_of(launch.limits).value_or(0), launch.watched_memory.value_or(0)}};
+unsigned init_threads(const Launch& launch) {
+  return mode_guard_for(launch) == init::ModeGuard::none ? 1 : 2;
 }
-
-unsigned init_threads(const Launch& launch) { return interception_for(launch).is_needed() ? 2 : 1; }
 
 void require_limits(const ResourceLimits& limits, const char* confinement) {
   // To the kernel and to Docker, 0 means no limit.
@@ -34,8 +26,8 @@ void require_limits(const ResourceLimits& limits, const char* confinement) {
 }
 
 std::string encode_request(const Launch& launch, const std::filesystem::path& directory,
-                           const init::Interception& interception, init::OwnLimits own_limits) {
-  const init::Request request{launch.setup.size(), launch.command.size(), own_limits, interception};
+                           init::ModeGuard mode_guard, init::OwnLimits own_limits) {
+  const init::Request request{launch.setup.size(), launch.command.size(), own_limits, mode_guard};
   std::string bytes(reinterpret_cast<const char*>(&request), sizeof request);
   const auto add = [&](const std::string& text) {
     if (text.find('\0') != std::string::npos) {

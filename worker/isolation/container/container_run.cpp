@@ -195,7 +195,7 @@ class ContainerRun final : public Execution {
 }  // namespace
 
 std::unique_ptr<Execution> start_container(const Engine& engine, Launch launch, Containment containment) {
-  const std::string request = encode_request(launch, containment.directory, interception_for(launch));
+  const std::string request = encode_request(launch, containment.directory, mode_guard_for(launch));
   return std::make_unique<ContainerRun>(engine, std::move(launch), std::move(containment), request);
 }
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
@@ -37,24 +36,7 @@ std::optional<int> take_descriptor(std::string& path) {
 
 }  // namespace
 
-CallingThread::CallingThread(int listener, const seccomp_notif& call)
-    : listener_(listener),
-      call_(call.id),
-      thread_(static_cast<pid_t>(call.pid)),
-      entry_("/proc/" + std::to_string(thread_)) {}
-
-void CallingThread::require_waiting() const {
-  if (::ioctl(listener_, SECCOMP_IOCTL_NOTIF_ID_VALID, &call_) != 0) throw CallFailed{errno};
-}
-
-void CallingThread::write_bytes(std::uint64_t address, std::span<const std::byte> bytes) const {
-  // Docker's seccomp profile may forbid process_vm_writev.
-  const UniqueFd memory(::open((entry_ + "/mem").c_str(), O_WRONLY | O_CLOEXEC));
-  if (!memory) throw ThreadHidden{};
-  require_waiting();
-  if (::pwrite(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) != std::ssize(bytes))
-    throw CallFailed{EFAULT};
-}
+CallingThread::CallingThread(std::uint32_t thread) : entry_("/proc/" + std::to_string(thread)) {}
 
 std::string CallingThread::read_memory(std::uint64_t address, std::size_t size) {
   if (!memory_) memory_.reset(::open((entry_ + "/mem").c_str(), O_RDONLY | O_CLOEXEC));

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <linux/seccomp.h>
-
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string>
 
 #include "shared/os/unique_fd.h"
@@ -22,15 +19,10 @@ struct ThreadHidden {};
 // A thread of the run that waits for the answer to a system call. Each member throws the two types above.
 class CallingThread {
  public:
-  CallingThread(int listener, const seccomp_notif& call);
-
-  pid_t id() const { return thread_; }
-  // If it was killed, its id may be another's by now, and so may all that was found by that id.
-  void require_waiting() const;
+  explicit CallingThread(std::uint32_t thread);
 
   std::string read_bytes(std::uint64_t address, std::size_t size);
   std::string read_string(std::uint64_t address);
-  void write_bytes(std::uint64_t address, std::span<const std::byte> bytes) const;
 
   // These give an O_PATH handle. `descriptor` and `directory` are the caller's, and may be AT_FDCWD.
   UniqueFd open_descriptor(int descriptor) const;
@@ -40,9 +32,6 @@ class CallingThread {
   // As many as are mapped, up to `size`.
   std::string read_memory(std::uint64_t address, std::size_t size);
 
-  int listener_;
-  std::uint64_t call_;
-  pid_t thread_;
   std::string entry_;  // In /proc.
   UniqueFd memory_;
 };

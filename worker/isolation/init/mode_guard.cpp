@@ -2,8 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/limits.h>
+#include <pthread.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include <atomic>
@@ -11,14 +15,24 @@
 #include <span>
 #include <string>
 
-#include "worker/isolation/init/call_filter.h"
+#include "worker/isolation/init/calling_thread.h"
+#include "worker/isolation/init/mode_filter.h"
+#include "worker/isolation/init/supervisor.h"
 
 namespace trimus::worker::init {
 namespace {
 
+// Newer than the headers that we build with.
+constexpr unsigned kWaitKillably = 1U << 5U;                                // Linux 5.19.
+constexpr unsigned long kSetListenerFlags = SECCOMP_IOW(4, std::uint64_t);  // Linux 6.6, as is the next.
+constexpr std::uint64_t kWakeOnSameCpu = 1;
+
 struct {
+  ModeGuard scope = ModeGuard::none;
+  std::atomic<int> listener = -1;
   std::atomic<bool> dropped_set_id = false;
   std::atomic<bool> kept_mount_point = false;
+  std::atomic<bool> could_not_look = false;
 } guard_state;
 
 void succeed(int result) {
@@ -28,8 +42,8 @@ void succeed(int result) {
 // A call's file, held open from its examination to its change.
 class GuardedFile {
  public:
-  GuardedFile(ModeGuard scope, UniqueFd handle)
-      : scope_(scope), handle_(std::move(handle)), path_("/proc/self/fd/" + std::to_string(handle_.get())) {
+  explicit GuardedFile(UniqueFd handle)
+      : handle_(std::move(handle)), path_("/proc/self/fd/" + std::to_string(handle_.get())) {
     succeed(::statx(handle_.get(), "", AT_EMPTY_PATH, STATX_BASIC_STATS, &status_));
   }
 
@@ -63,7 +77,7 @@ class GuardedFile {
   // Every mount point is kept, since runs that share a volume can pass each other their other volumes over a
   // socket. The call succeeds even so: tar, rsync and `cp -a` all set the mode of the directory they fill.
   bool is_kept(bool would_change) const {
-    if (scope_ != ModeGuard::files_and_volumes || !S_ISDIR(status_.stx_mode)) return false;
+    if (guard_state.scope != ModeGuard::files_and_volumes || !S_ISDIR(status_.stx_mode)) return false;
     // A kernel that does not say is taken to mean yes.
     if (((status_.stx_attributes | ~status_.stx_attributes_mask) & STATX_ATTR_MOUNT_ROOT) == 0) return false;
     struct statvfs mount{};
@@ -72,7 +86,6 @@ class GuardedFile {
     return true;
   }
 
-  ModeGuard scope_;
   UniqueFd handle_;
   std::string path_;
   struct statx status_{};
@@ -95,14 +108,14 @@ UniqueFd file_of(const AccessCall& call, const seccomp_data& data, CallingThread
   return caller.open_path(first, std::move(name), (flags & AT_SYMLINK_NOFOLLOW) == 0);
 }
 
-}  // namespace
-
-void make_guarded_change(ModeGuard guard, const seccomp_data& data, CallingThread& caller) {
-  const std::optional<AccessCall> call = find_access_call(data);
+void perform(int listener, const seccomp_notif& request) {
+  const std::optional<AccessCall> call = find_access_call(request.data);
   if (!call) throw CallFailed{ENOSYS};
-  const GuardedFile file(guard, file_of(*call, data, caller));
-  caller.require_waiting();
-  const auto values = std::span(data.args).subspan(call->values_at());
+  CallingThread caller(request.pid);
+  const GuardedFile file(file_of(*call, request.data, caller));
+  // If the caller was killed, its id may have been another's by then.
+  succeed(::ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request.id));
+  const auto values = std::span(request.data.args).subspan(call->values_at());
   switch (call->change) {
     case AccessCall::Change::mode:
       file.change_mode(static_cast<mode_t>(values[0]));
@@ -121,8 +134,60 @@ void make_guarded_change(ModeGuard guard, const seccomp_data& data, CallingThrea
   }
 }
 
+void* answer_calls(void* /*unused*/) {
+  guard_state.listener.wait(-1);
+  for (const int listener = guard_state.listener;;) {
+    seccomp_notif request{};
+    if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) {
+      require(errno == EINTR || errno == ENOENT, "hear of a change of mode");  // Or the caller has gone.
+      continue;
+    }
+    seccomp_notif_resp response{.id = request.id};
+    try {
+      perform(listener, request);
+    } catch (const CallFailed& failure) {
+      response.error = -failure.error;
+    } catch (const ThreadHidden&) {
+      response.error = -EPERM;
+      guard_state.could_not_look = true;
+    }
+    ::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+  }
+}
+
+int install_filter(std::uint32_t action, unsigned flags) {
+  std::vector<sock_filter> filter = mode_filter(guard_state.scope, action);
+  const sock_fprog program{static_cast<unsigned short>(filter.size()), filter.data()};
+  return static_cast<int>(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
+}
+
+}  // namespace
+
+void start_mode_guard(ModeGuard guard) {
+  if (guard == ModeGuard::none) return;
+  guard_state.scope = guard;
+  // It starts first, and so stays outside the filter.
+  pthread_t thread{};
+  errno = ::pthread_create(&thread, nullptr, answer_calls, nullptr);
+  require(errno == 0 && ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "start to guard file modes");
+
+  int listener = install_filter(SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER | kWaitKillably);
+  if (listener < 0) listener = install_filter(SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+  if (listener < 0) {
+    // A process can have only one listener, and the manager of a container around the worker may be it.
+    require(install_filter(SECCOMP_RET_ERRNO | EPERM, 0) == 0, "guard file modes");
+    guard_state.could_not_look = guard == ModeGuard::files_and_volumes;
+    return;
+  }
+  ::ioctl(listener, kSetListenerFlags, kWakeOnSameCpu);
+  guard_state.listener = listener;
+  guard_state.listener.notify_one();
+}
+
 ModeGuardReport mode_guard_report() {
-  return {.dropped_set_id = guard_state.dropped_set_id, .kept_mount_point = guard_state.kept_mount_point};
+  return {.dropped_set_id = guard_state.dropped_set_id,
+          .kept_mount_point = guard_state.kept_mount_point,
+          .could_not_look = guard_state.could_not_look};
 }
 
 }  // namespace trimus::worker::init

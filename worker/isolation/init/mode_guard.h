@@ -1,6 +1,5 @@
 #pragma once
 
-#include "worker/isolation/init/calling_thread.h"
 #include "worker/isolation/init/protocol/messages.h"
 
 // Keeps a run from leaving a setuid or setgid file on the host, and from changing who may enter a volume.
@@ -12,8 +11,8 @@
 // calls fail.
 namespace trimus::worker::init {
 
-// Does what is harmless of a call that call_filter() has handed over. Throws as `caller` does.
-void make_guarded_change(ModeGuard guard, const seccomp_data& data, CallingThread& caller);
+// Binds the calling thread and all that it starts. Call it at most once. Ends the init if it cannot.
+void start_mode_guard(ModeGuard guard);
 
 // What it has done so far.
 ModeGuardReport mode_guard_report();

@@ -15,7 +15,6 @@
 #include <cstring>
 #include <string>
 
-#include "worker/isolation/init/interception.h"
 #include "worker/isolation/init/mode_guard.h"
 
 namespace trimus::worker::init {
@@ -105,12 +104,11 @@ Report Supervisor::run(Job& job) {
   lower_limit(RLIMIT_NOFILE, kOpenFiles, RLIM_INFINITY);
   // Set any further out, this would count all of the user's processes on the host.
   if (const rlim_t most = job.request.limits.processes; most != 0) lower_limit(RLIMIT_NPROC, most, most);
-  intercept_calls(job.request.interception);
+  start_mode_guard(job.request.mode_guard);
   if (owns_pid_namespace()) watch_.emplace(job.request.limits, worker_.is_attached);
 
   ExitReport end = run_steps(job);
   end.modes = mode_guard_report();
-  end.modes.could_not_look = has_refused_unseen();
   if (!watch_) return {.end = end};
   watch_->look_at_end(end.code != 0);
   return {.met = watch_->met(), .end = end};

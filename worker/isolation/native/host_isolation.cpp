@@ -66,7 +66,7 @@ class HostExecution final : public LaunchedRun {
   HostExecution(const LaunchFacilities& facilities, const fs::path& marker, const Launch& launch,
                 const fs::path& directory)
       : LaunchedRun(facilities, launch, confinement_of(launch)), marker_(marker) {
-    begin(launch, directory, {});
+    begin(launch, directory, init::ModeGuard::none);
   }
 
   ~HostExecution() override {

@@ -67,8 +67,8 @@ class LaunchedRun : public Execution {
   // Waits for the confinement to be complete, and throws RunRefused with the cause if it never is.
   void await_confinement();
   // Starts the task with exactly `launch.environment`.
-  void begin(const Launch& launch, const std::filesystem::path& directory,
-             const init::Interception& interception, init::OwnLimits own_limits = {});
+  void begin(const Launch& launch, const std::filesystem::path& directory, init::ModeGuard mode_guard,
+             init::OwnLimits own_limits = {});
 
   pid_t launcher_pid() const { return launcher_->pid(); }
   // Waits for the launcher. False if it did not end by itself, so that what it adopted may be at large.

@@ -19,23 +19,8 @@ inline constexpr int kProgramFd = 5;
 // How to execute it where no file holds it.
 inline constexpr const char* kProgramPath = "/proc/self/fd/5";
 
-// What the init keeps a run from doing on the host; see mode_guard.h.
+// What the init keeps a run from doing on the host; see mode_guard.h. Any but `none` takes one more thread.
 enum class ModeGuard : std::uint64_t { none, files, files_and_volumes };
-
-// What a program is told when it asks how much it may use; see apparent_size.h. 0 means the host's.
-struct ApparentSize {
-  std::uint64_t processors = 0;
-  std::uint64_t memory = 0;
-};
-
-// Which of a run's system calls the init answers in the kernel's place.
-struct Interception {
-  ModeGuard modes = ModeGuard::none;
-  ApparentSize size;
-
-  // It then takes one more thread.
-  bool is_needed() const { return modes != ModeGuard::none || size.processors != 0 || size.memory != 0; }
-};
 
 struct ModeGuardReport {
   bool dropped_set_id = false;
@@ -54,7 +39,7 @@ struct Request {
   std::uint64_t setup_words = 0;
   std::uint64_t command_words = 0;
   OwnLimits limits;
-  Interception interception;
+  ModeGuard mode_guard = ModeGuard::none;
 };
 
 // How often a run met each limit.

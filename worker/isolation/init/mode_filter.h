@@ -9,7 +9,7 @@
 
 #include "worker/isolation/init/protocol/messages.h"
 
-// The system calls that the init answers, and the seccomp filter that stops them.
+// The system calls that can set a file's mode, and the seccomp filter that stops them.
 namespace trimus::worker::init {
 
 // A call that changes who may use a file that exists. The new values follow the arguments that name the file.
@@ -26,11 +26,8 @@ struct AccessCall {
 
 std::optional<AccessCall> find_access_call(const seccomp_data& call);
 
-// Whether it is one of the calls of apparent_size.h.
-bool asks_for_size(const seccomp_data& call);
-
-// Gives `action` to each call that the init must look at. With a mode guard, it refuses to create a setuid or
-// setgid file, and refuses the calls that could set a mode out of a filter's sight.
-std::vector<sock_filter> call_filter(const Interception& wanted, std::uint32_t action);
+// Gives `action` to each AccessCall that `guard` must look at. It refuses to create a setuid or setgid file,
+// and refuses the calls that could do either out of a filter's sight.
+std::vector<sock_filter> mode_filter(ModeGuard guard, std::uint32_t action);
 
 }  // namespace trimus::worker::init

@@ -1,4 +1,4 @@
-#include "worker/isolation/init/call_filter.h"
+#include "worker/isolation/init/mode_filter.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>
@@ -17,7 +17,6 @@ using Program = std::vector<sock_filter>;
 using Change = AccessCall::Change;
 using Naming = AccessCall::Naming;
 
-// The native one comes first.
 #if defined(__x86_64__)
 constexpr std::uint32_t kArchitectures[] = {AUDIT_ARCH_X86_64, AUDIT_ARCH_I386};
 #elif defined(__aarch64__)
@@ -119,9 +118,9 @@ void add_rule(Program& program, int call, std::uint32_t action,
   add_case(program, static_cast<std::uint32_t>(call), body);
 }
 
-void add_mode_rules(Program& rules, std::uint32_t architecture, ModeGuard guard, std::uint32_t action) {
-  rules.push_back(BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kLastKnownCall, 0, 1));
-  rules.push_back(answer(failing_with(ENOSYS)));
+Program rules_for(std::uint32_t architecture, ModeGuard guard, std::uint32_t action) {
+  Program rules{load(offsetof(seccomp_data, nr)), BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kLastKnownCall, 0, 1),
+                answer(failing_with(ENOSYS))};
   for (const auto& [number, mode_at, follows_open_flags] : kCreatingCalls) {
     const Condition set_id{mode_at, kSetIdBits};
     if (follows_open_flags) {
@@ -146,15 +145,6 @@ void add_mode_rules(Program& rules, std::uint32_t architecture, ModeGuard guard,
   if (architecture == AUDIT_ARCH_I386) {
     for (const int call : kI386ShortOwnerCalls) add_rule(rules, call, failing_with(ENOSYS));
   }
-}
-
-Program rules_for(std::uint32_t architecture, const Interception& wanted, std::uint32_t action) {
-  Program rules{load(offsetof(seccomp_data, nr))};
-  if (architecture == kArchitectures[0]) {
-    if (wanted.size.processors != 0) add_rule(rules, SYS_sched_getaffinity, action);
-    if (wanted.size.memory != 0) add_rule(rules, SYS_sysinfo, action);
-  }
-  if (wanted.modes != ModeGuard::none) add_mode_rules(rules, architecture, wanted.modes, action);
   rules.push_back(answer(SECCOMP_RET_ALLOW));
   return rules;
 }
@@ -168,14 +158,10 @@ std::optional<AccessCall> find_access_call(const seccomp_data& call) {
   return std::nullopt;
 }
 
-bool asks_for_size(const seccomp_data& call) {
-  return call.arch == kArchitectures[0] && (call.nr == SYS_sched_getaffinity || call.nr == SYS_sysinfo);
-}
-
-std::vector<sock_filter> call_filter(const Interception& wanted, std::uint32_t action) {
+std::vector<sock_filter> mode_filter(ModeGuard guard, std::uint32_t action) {
   Program program{load(offsetof(seccomp_data, arch))};
   for (const std::uint32_t architecture : kArchitectures) {
-    add_case(program, architecture, rules_for(architecture, wanted, action));
+    add_case(program, architecture, rules_for(architecture, guard, action));
   }
   program.push_back(answer(SECCOMP_RET_KILL_PROCESS));
   return program;
