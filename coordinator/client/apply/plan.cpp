@@ -118,7 +118,9 @@ class Planner {
                   "the task put it back as it was sent, but did not return that content");
     if (ours == base) return take(path, theirs);
     if (has_markers(ours)) return note(path, Action::conflict, "it still has conflict markers");
-    if (is_undone) return note(path, Action::kept, "you undid the task's change; --again brings it back");
+    if (is_undone)
+      return note(path, Action::kept,
+                  "you undid the task's change, or did not take it; --again brings it back");
     if (base == theirs) return;
     if (is_regular(ours) && is_regular(theirs)) return merge_files(change, change);
     if (theirs.kind == Kind::absent) {

@@ -73,6 +73,20 @@ TEST_F(ApplyBranch, CommitsWhatGitAddWouldAndNamesWhatBelongsToASubmodule) {
             "2\ndos\nsecret\nbyq\narj\nold\nnew\n");
 }
 
+TEST_F(ApplyBranch, OnRealHistoryTheRunsGitConvertsLineEndsAsAtHome) {
+  sh(R"sh(git init -q; echo '*.txt text eol=crlf' >.gitattributes; printf 'old\r\n' | tee a.txt b.txt; commit)sh");
+  const std::string id = task(
+      R"(git status -s; git blame -s a.txt | grep -c '^[0-9a-f^]*[1-9a-f]'; rm b.txt; git checkout -q b.txt; wc -c <b.txt
+         printf 'new\r\n' >>a.txt; git commit -qam More; git cat-file -s HEAD:a.txt)",
+      "--workspace . --history all");
+  EXPECT_EQ(printed_by(id), "1\n5\n8\n");
+  EXPECT_THAT(apply(id + " --branch fix"), Says(0, "made the branch"));
+  EXPECT_EQ(sh("git rev-list --count fix; git diff --name-only main fix; git show fix:a.txt"),
+            "2\na.txt\nold\nnew\n");
+  EXPECT_THAT(apply(id), Says(0, "applied task"));
+  EXPECT_EQ(sh("cat a.txt b.txt"), "old\r\nnew\r\nold\r\n");
+}
+
 TEST_F(ApplyBranch, AnIgnoredFileIsCommittedOnlyIfTheRunForcedItOntoRealHistory) {
   sh("git init -q; mkdir app; echo a >app/a; echo old >kept.env; commit; echo '*.env' >.gitignore; commit; "
      "echo KEY=live | tee .env app/.env");

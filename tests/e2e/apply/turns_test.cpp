@@ -122,7 +122,7 @@ TEST_F(ApplyTurns, WhatTheUserUndidStaysUndoneUnlessAllOfItWas) {
   const std::string first = task(kFirstTurn);
   sh("trimus apply " + first + "; rm added; git restore untouched");
   const std::string second = reply(first, "echo x >other");
-  const std::string why = ": you undid the task's change; --again brings it back\n";
+  const std::string why = ": you undid the task's change, or did not take it; --again brings it back\n";
   EXPECT_THAT(apply(second), Ends(0, "kept      added" + why + "added     other\nkept      untouched" + why));
   EXPECT_THAT(apply(second + " --again"), Ends(0, "added     added\nmodified  untouched\n"));
 

@@ -20,6 +20,8 @@ using Tracked = std::vector<const layer::Entry*>;
 
 // It outranks every .gitattributes: a file is its bytes.
 constexpr const char* kAttributes = "* -text -filter -ident !eol !diff !working-tree-encoding\n";
+// The sender's git has converted its line ends, so they would differ from the commits for one that does not.
+constexpr const char* kAttributesOfSentHistory = "* -filter -ident !diff !working-tree-encoding\n";
 // The start of 2000, since some tools cannot store an earlier date.
 constexpr const char* kSignature = "Trimus <trimus@localhost> 946684800 +0000";
 
@@ -134,7 +136,7 @@ void write_files(const GitDirectory& place, const History& history, std::string 
   files["HEAD"] = is_detached ? history.head.hex() + '\n' : "ref: " + branch + '\n';
   if (!is_detached && !history.head.empty()) files[branch] = history.head.hex() + '\n';
   files["index"] = std::move(index);
-  files["info/attributes"] = kAttributes;
+  files["info/attributes"] = history.was_sent ? kAttributesOfSentHistory : kAttributes;
   files["info/exclude"] = history.directory.empty() ? place.ignore_rules : "";
   for (const fs::path& objects : place.alternates)
     files["objects/info/alternates"] += objects.native() + '\n';

@@ -37,6 +37,7 @@ struct History {
   std::map<std::string, std::string> files;
   // Each has a directory objects/ that anyone may read, which the run is given read-only.
   std::vector<Cache::Hold> objects;
+  bool was_sent = false;  // With the files of a checkout, and not cloned here.
 };
 
 // What a run starts from, and its patch applies to.

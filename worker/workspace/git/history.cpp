@@ -45,7 +45,9 @@ Cache::Hold index_pack(const GitContext& context, const StoredLayer& stored) {
 
 History history_in(const GitContext& context, layer::Hash hash, const std::vector<StoredLayer>& layers) {
   const layer::Layer& last = *layers.back().layer;
-  History history{.head = last.manifest().head, .branch = std::string(trim(attached_text(last, "branch")))};
+  History history{.head = last.manifest().head,
+                  .branch = std::string(trim(attached_text(last, "branch"))),
+                  .was_sent = true};
   if (history.head.empty()) throw InvalidInput("it names no commit");
   if (!history.branch.empty() && !is_ref_name(history.branch))
     throw InvalidInput(quote(history.branch) + " is not a branch's name");
