@@ -41,6 +41,11 @@ TEST_F(DenyRules, CodexOnTheHostObeysDenialsAndGainsNothingFromAnAllowance) {
   EXPECT_THAT(world_->last_request(), testing::HasSubstr("[made notes.txt]"));
   EXPECT_FALSE(fs::exists(escaped));
 
+  write(".codex/rules/own.rules", "prefix_rule(pattern = ['rm'], decision = 'Forbidden')");
+  world_->model().script({{.command = "rm notes.txt"}, {.text = "Done."}});
+  EXPECT_EQ(world_->run_in_repository("Work", {{"extra_args", {"--sandbox=workspace-write"}}}).state,
+            "failed");
+
   fs::remove_all(world_->repository() / ".codex/rules");
   fs::create_symlink(outside.path(), world_->repository() / ".codex/rules");
   EXPECT_THAT(world_->run_in_repository("Work").message,

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "shared/json/document.h"
 #include "shared/os/files.h"
@@ -30,19 +29,23 @@ std::string denials_only(std::string rules) {
   return program + fmt::format(R"(
   pass
 def command_denial(pattern, decision = "allow", *more, **named):
-  if decision in ("forbidden", "prompt"):
+  if decision != "allow":
     prefix_rule(pattern, decision, *more, **named)
 def network_denial(host, protocol, decision, *more, **named):
-  if decision in ("deny", "forbidden", "prompt"):
+  if decision != "allow":
     {}(host, protocol, decision, *more, **named)
 of_repository(command_denial, network_denial)
 )",
                                network);
 }
 
+// It errs towards yes, since only codex could say.
 bool may_deny(std::string_view rules) {
-  return std::ranges::any_of(std::array{"deny", "forbidden", "prompt"},
-                             [&](const char* word) { return rules.find(word) != rules.npos; });
+  return std::ranges::any_of(split(to_lower(rules), '\n'), [](const std::string& line) {
+    return !trim(line).starts_with('#') &&
+           (line.find("deny") != line.npos || line.find("forbid") != line.npos ||
+            line.find("prompt") != line.npos);
+  });
 }
 
 // codex reads a project's rules only if it trusts all of its configuration, so they become the user's rules.
@@ -63,7 +66,7 @@ bool adopt_rules(const ProjectFiles& project, const CliTurn& turn, RunLog& log) 
         turn.add_file("rules" / name.filename(), turn.vetted.bypass ? rules : denials_only(rules));
       } else if (may_deny(rules)) {
         throw InvalidInput(
-            "with the host's login, codex reads only the host's rules; give a key with `trimus secret set "
+            "with the host's login, codex can be given no rules; give a key with `trimus secret set "
             "OPENAI_API_KEY`");
       }
     } catch (const InvalidInput& error) {
