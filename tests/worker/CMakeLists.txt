@@ -11,4 +11,4 @@ trimus_test(worker-tests
   PRIVATE worker_daemon trimus_test_instance)
 add_dependencies(worker-tests trimus-worker)
 
-trimus_test(programs-tests SOURCES programs_test.cpp question_test.cpp PRIVATE worker_daemon)
+trimus_test(programs-tests SOURCES processors_test.cpp programs_test.cpp question_test.cpp PRIVATE worker_daemon)

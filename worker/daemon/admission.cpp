@@ -183,6 +183,7 @@ AdmittedRun Admission::admit(const CompanyId& company, TaskSpec& spec, const Gua
     if (!terms.limits.memory)
       (isolation.support().limits_memory ? terms.limits.memory : terms.watched_memory) =
           default_memory(config_);
+    if (terms.limits.cpus) terms.processors = processors_.take(*terms.limits.cpus);
     return terms;
   };
   const Adapter isolation = isolation_of(spec.adapter);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "shared/model/placement.h"
+#include "worker/daemon/processors.h"
 #include "worker/devices/devices.h"
 #include "worker/host/host_context.h"
 #include "worker/isolation/catalog/isolations.h"
@@ -17,8 +18,9 @@ struct AdmittedRun {
   Isolation& isolation;
   ResourceLimits limits;
   std::optional<std::uint64_t> watched_memory;  // As in Launch.
-  ClisConfig clis;                              // With the coordinator's guardrails too.
-  std::vector<std::string> notices;             // For the submitter.
+  Processors::Hold processors;
+  ClisConfig clis;                   // With the coordinator's guardrails too.
+  std::vector<std::string> notices;  // For the submitter.
 };
 
 // The host's last word: what it advertises, and what it lets through. Any thread may call it.
@@ -49,6 +51,7 @@ class Admission {
   std::set<CompanyId> companies_;
   Devices devices_;
   HostProfile profile_;
+  mutable Processors processors_{Processors::of_worker()};
 };
 
 }  // namespace trimus::worker

@@ -315,6 +315,7 @@ class RunStages {
             .environment = std::move(environment),
             .limits = terms.limits,
             .watched_memory = terms.watched_memory,
+            .processors = terms.processors ? std::optional(*terms.processors) : std::nullopt,
             .container = spec.config.container,
             .on_progress = announce_,
             .stop_fd = run_.stop_fd()};

@@ -27,7 +27,8 @@ void require_limits(const ResourceLimits& limits, const char* confinement) {
 
 std::string encode_request(const Launch& launch, const std::filesystem::path& directory,
                            init::ModeGuard mode_guard, init::OwnLimits own_limits) {
-  const init::Request request{launch.setup.size(), launch.command.size(), own_limits, mode_guard};
+  const init::Request request{launch.setup.size(), launch.command.size(), own_limits, mode_guard,
+                              launch.processors};
   std::string bytes(reinterpret_cast<const char*>(&request), sizeof request);
   const auto add = [&](const std::string& text) {
     if (text.find('\0') != std::string::npos) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sched.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -61,6 +63,7 @@ struct Launch {
   ResourceLimits limits;    // With the host's defaults applied.
   // Where `limits` can have no memory, a native sandbox is ended if it is seen to hold more than this.
   std::optional<std::uint64_t> watched_memory;
+  std::optional<cpu_set_t> processors;  // To pin it to.
   // For the docker adapter. Then `command` may be empty. An empty `image`, which no task can name, is one of
   // the worker's own that holds no program, for a command that comes in `mounts`.
   std::optional<ContainerSpec> container;

@@ -103,16 +103,11 @@ std::string merge_accounts(std::string own, std::string_view of_image) {
 
 const char* host_shell() { return fs::exists(kBash) ? kBash : kPlainShell; }
 
-std::optional<unsigned> processors_of(const ResourceLimits& limits) {
-  if (!limits.cpus || std::ceil(*limits.cpus) >= std::thread::hardware_concurrency()) return std::nullopt;
-  return static_cast<unsigned>(std::ceil(*limits.cpus));
-}
-
 Environment runtime_variables(const std::string& shell, const ResourceLimits& limits) {
   Environment variables{{"SHELL", shell}};
-  if (const auto processors = processors_of(limits)) {
-    for (const char* name : kProcessorVariables) variables[name] = std::to_string(*processors);
-  }
+  if (!limits.cpus || std::ceil(*limits.cpus) >= std::thread::hardware_concurrency()) return variables;
+  for (const char* name : kProcessorVariables)
+    variables[name] = fmt::format("{:.0f}", std::ceil(*limits.cpus));
   return variables;
 }
 

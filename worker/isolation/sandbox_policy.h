@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -54,10 +53,7 @@ std::string merge_accounts(std::string own, std::string_view of_image);
 // bash, if there is one.
 const char* host_shell();
 
-// How many a run with these limits can keep busy, if that is fewer than the host has.
-std::optional<unsigned> processors_of(const ResourceLimits& limits);
-
-// SHELL, and that number for programs that would count the host's processors. They give way to the
+// SHELL, and the number of processors for programs that do not look at their cgroup. They give way to the
 // variables of the task and of its image.
 Environment runtime_variables(const std::string& shell, const ResourceLimits& limits);
 

@@ -89,13 +89,12 @@ TEST_P(EachSandbox, WithAWorkspaceTmpIsOnDiskAndIsNotKept) {
   EXPECT_THAT(instance_->run_script(fill, rig_.flags).err, HasSubstr("tmp_size = 64"));
 }
 
-TEST_P(EachSandbox, IsToldOfItsOwnProcessorsButIsNotPinnedToThem) {
-  const char* count = "env -i $(command -v busybox) nproc; grep Cpus_allowed_list /proc/self/status";
-  const std::string on_host = must_run({"sh", "-c", count});
-  EXPECT_EQ(in_workspace(count).out, on_host);
+TEST_P(EachSandbox, CountsItsOwnProcessors) {
+  const char* count = "env -i $(command -v busybox) nproc";
+  EXPECT_EQ(in_workspace(count).out, must_run({"sh", "-c", count}));
   if (GetParam().account == Account::ordinary) return;  // That worker has no cgroup, so it takes no `cpus`.
-  const CommandResult seen = in_workspace(count, {"--set", "adapter_config.cpus=0.5"});
-  EXPECT_EQ(seen.out, "1" + on_host.substr(on_host.find('\n'))) << seen.err;
+  for (int run = 0; run < 3; ++run)
+    EXPECT_EQ(in_workspace(count, {"--set", "adapter_config.cpus=0.5"}).out, "1\n");
 }
 
 TEST_P(EachSandbox, ItsAccountHasItsHome) {

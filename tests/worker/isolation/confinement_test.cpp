@@ -230,6 +230,11 @@ TEST_P(NativeSandbox, IsEndedWhenItIsSeenToHoldTooMuchMemory) {
   // Pages that several processes share count once.
   const Ended shared = holding("kept = b'x' * (70 << 20); os.fork(); os.fork(); time.sleep(0.5)");
   EXPECT_EQ(shared.exit.code, 0) << shared.message();
+  // So do those of a child that has not executed its program yet, which here waits for a pipe.
+  const Ended spawning = holding(
+      "kept = b'x' * (100 << 20); os.mkfifo('pipe'); os.system('(sleep 0.5; : >pipe) &')\n"
+      "os.posix_spawn('/bin/true', ['true'], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, 'pipe', 0, 0)])");
+  EXPECT_EQ(spawning.exit.code, 0) << spawning.message();
   const Ended together = holding("os.fork(); os.fork(); kept = b'x' * (70 << 20); time.sleep(300)");
   EXPECT_EQ(together.reason(), "out_of_memory");
   EXPECT_THAT(together.message(), HasSubstr("memory = 150"));

@@ -2,11 +2,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -55,15 +57,30 @@ std::vector<std::string> numbered_entries(const std::string& parent) {
   return found;
 }
 
-// One for each process. Its first thread shows no memory and no files once it has exited, so this is its
-// last.
+// Its first thread shows no memory and no files once it has exited, so this is its last. Empty if it has
+// gone.
+std::string thread_directory(const std::string& process) {
+  const std::vector<std::string> threads = numbered_entries(process + "/task");
+  return threads.empty() ? "" : threads.back();
+}
+
+// One for each process.
 std::vector<std::string> thread_directories() {
   std::vector<std::string> found;
   for (const std::string& process : numbered_entries("/proc")) {
-    if (const auto threads = numbered_entries(process + "/task"); !threads.empty())
-      found.push_back(threads.back());
+    if (std::string thread = thread_directory(process); !thread.empty()) found.push_back(std::move(thread));
   }
   return found;
+}
+
+// As the child of vfork or posix_spawn does, until it executes its program.
+bool has_memory_of_parent(const std::string& thread) {
+  const std::uint64_t parent = number_after(start_of_file(thread + "/status"), "PPid:");
+  const auto id_in = [](const std::string& path) {
+    return std::strtol(path.c_str() + (path.rfind('/') + 1), nullptr, 10);
+  };
+  return ::syscall(SYS_kcmp, id_in(thread), id_in(thread_directory("/proc/" + std::to_string(parent))),
+                   KCMP_VM, 0, 0) == 0;
 }
 
 std::uint64_t count_threads() {
@@ -113,6 +130,7 @@ std::uint64_t memory_of_run(std::uint64_t in_files, bool shares_out) {
   std::uint64_t own = 0;
   std::uint64_t shared = 0;
   for (const std::string& process : thread_directories()) {
+    if (shares_out && has_memory_of_parent(process)) continue;
     // A process can close this file to the init.
     const std::string shares = shares_out ? start_of_file(process + "/smaps_rollup") : "";
     const bool has_shares = shares.find("\nPss_Anon:") != std::string::npos;

@@ -104,6 +104,9 @@ Report Supervisor::run(Job& job) {
   lower_limit(RLIMIT_NOFILE, kOpenFiles, RLIM_INFINITY);
   // Set any further out, this would count all of the user's processes on the host.
   if (const rlim_t most = job.request.limits.processes; most != 0) lower_limit(RLIMIT_NPROC, most, most);
+  // If a cpuset has none of them, the run goes unpinned, which costs only a hint.
+  if (const auto& processors = job.request.processors)
+    ::sched_setaffinity(0, sizeof *processors, &*processors);
   start_mode_guard(job.request.mode_guard);
   if (owns_pid_namespace()) watch_.emplace(job.request.limits, worker_.is_attached);
 

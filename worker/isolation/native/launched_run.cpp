@@ -108,10 +108,10 @@ void LaunchedRun::await_confinement() {
   throw RunRefused({reason::kRefusedByHost, ready ? complaints() : "the run's init did not start in time"});
 }
 
-void LaunchedRun::begin(const Launch& launch, const fs::path& directory,
-                        const init::Interception& interception, init::OwnLimits own_limits) {
+void LaunchedRun::begin(const Launch& launch, const fs::path& directory, init::ModeGuard mode_guard,
+                        init::OwnLimits own_limits) {
   const UniqueFd request =
-      memory_file("trimus-request", encode_request(launch, directory, interception, own_limits));
+      memory_file("trimus-request", encode_request(launch, directory, mode_guard, own_limits));
   await_confinement();
   if (!send_message(init_channel_.get(), char{},
                     {request.get(), launch.in.get(), launch.out.get(), launch.err.get()})) {

@@ -24,6 +24,7 @@
 #include "worker/isolation/sandbox_account.h"
 #include "worker/isolation/sandbox_root.h"
 #include "worker/isolation/tools.h"
+#include "worker/settings/config.h"
 
 namespace trimus::worker {
 namespace {
@@ -60,6 +61,13 @@ void add_library_path(const std::vector<Mount>& libraries, Environment& environm
   }
 }
 
+// Java believes only a real cgroup, and else takes a quarter of the host for its heap. It announces this
+// variable on stderr, so it gets it only if that quarter would be too much.
+void tell_java(std::uint64_t memory, Environment& environment) {
+  if (memory < Machine::measure().memory / 2)
+    environment.emplace("JAVA_TOOL_OPTIONS", fmt::format("-XX:MaxRAM={}", memory));
+}
+
 class SandboxExecution final : public LaunchedRun {
  public:
   SandboxExecution(const LaunchFacilities& facilities, Egress& egress, const Launch& launch,
@@ -74,7 +82,7 @@ class SandboxExecution final : public LaunchedRun {
       await_confinement();  // If the launcher failed, that is the cause to report.
       throw;
     }
-    begin(launch, launch.directory.empty() ? kSandboxHome : launch.directory, interception_for(launch),
+    begin(launch, launch.directory.empty() ? kSandboxHome : launch.directory, mode_guard_for(launch),
           own_limits);
   }
 
@@ -131,6 +139,7 @@ class NativeSandbox final : public Isolation {
       launch.environment = sandbox_environment(extra_path_, std::move(launch.environment));
       launch.environment.merge(
           runtime_variables(launch.root ? launch.root->shell : host_shell(), launch.limits));
+      if (launch.watched_memory) tell_java(*launch.watched_memory, launch.environment);
       add_library_path(launch.gpus.libraries, launch.environment);
       if (account_) {
         for (const UniqueFd* stream : {&launch.in, &launch.out, &launch.err}) give_pipe(*stream, *account_);

@@ -66,7 +66,7 @@ constexpr const char* kAllowed[] = {
     "msgsnd "
     "msgrcv msgctl mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr",
     // Debuggers and sanitizers, which reach only the task's own processes, and further confinement.
-    "ptrace process_vm_readv process_vm_writev seccomp landlock_create_ruleset landlock_add_rule "
+    "ptrace kcmp process_vm_readv process_vm_writev seccomp landlock_create_ruleset landlock_add_rule "
     "landlock_restrict_self",
 };
 

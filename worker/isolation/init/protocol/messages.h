@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sched.h>
+
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -40,6 +42,7 @@ struct Request {
   std::uint64_t command_words = 0;
   OwnLimits limits;
   ModeGuard mode_guard = ModeGuard::none;
+  std::optional<cpu_set_t> processors;
 };
 
 // How often a run met each limit.
