@@ -37,7 +37,7 @@ ScratchDirectory::ScratchDirectory(const fs::path& parent)
         std::error_code error;
         // The main thread is still at work, and may add a file just as the directory goes.
         for (int tries = 0; tries < 10 && fs::exists(path(), error); ++tries) fs::remove_all(path(), error);
-        std::_Exit(128 + signals_.next());
+        std::_Exit(128 + signals_.next().number);
       }) {}
 
 ScratchDirectory::~ScratchDirectory() {

@@ -105,7 +105,7 @@ class DevCluster {
   fs::path profile_path() const { return directory_ / "client.toml"; }
 
   // Reads the signal that has arrived, and tells whether it is one to stop for.
-  bool told_to_stop() const { return signals_.next() != SIGHUP || !ignores_hangup(); }
+  bool told_to_stop() const { return signals_.next().number != SIGHUP || !ignores_hangup(); }
 
   std::optional<std::string> await(Daemon& daemon, std::string_view prefix) const {
     for (;;) {

@@ -491,12 +491,19 @@ CREATE INDEX events_by_time ON egress_anomaly_events (company, last_at DESC, nam
 CREATE INDEX events_by_name_and_time ON egress_anomaly_events (company, name, last_at)
 )sql";
 
+// So that enrolling a worker does not read the whole fleet.
+constexpr std::string_view kWorkersByName = R"sql(
+CREATE INDEX workers_by_name ON workers (name);
+DROP INDEX workers_by_invitation;
+CREATE INDEX workers_by_invitation ON workers (invitation, key_fingerprint)
+)sql";
+
 // A migration's number is its place here, from 1. Append new ones; never edit one that has been released.
 constexpr std::array kMigrations{
     kFirstSchema,         kAgentsAndSecrets, kFiles,       kIdentity,        kRouting,       kAudit,
     kServingA2a,          kDispatchJournal,  kPeers,       kConsoleSessions, kReadiness,     kHistory,
     kSeveralCoordinators, kOwners,           kModelPrices, kBlobs,           kStorageQuotas, kLayers,
-    kDenialsByTime};
+    kDenialsByTime,       kWorkersByName};
 
 std::string in_words_of(const Engine& engine, std::string statement) {
   constexpr std::string_view kText = " TEXT";

@@ -19,10 +19,10 @@ SignalQueue::SignalQueue(std::initializer_list<int> signals) {
   fd_.reset(checked(::signalfd(-1, &set, SFD_CLOEXEC), "create a signalfd"));
 }
 
-int SignalQueue::next() const {
+SignalQueue::Signal SignalQueue::next() const {
   signalfd_siginfo info{};
   read_some(fd(), {reinterpret_cast<char*>(&info), sizeof info});
-  return static_cast<int>(info.ssi_signo);
+  return {static_cast<int>(info.ssi_signo), info.ssi_pid};
 }
 
 bool ignores_hangup() {

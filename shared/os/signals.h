@@ -9,10 +9,15 @@ namespace trimus {
 // Turns signals into something to read. It blocks them for good, so make it before any thread starts.
 class SignalQueue {
  public:
+  struct Signal {
+    int number = 0;
+    unsigned sender = 0;  // Its pid, or 0 for the kernel, which speaks for a terminal.
+  };
+
   SignalQueue(std::initializer_list<int> signals);
 
   // Blocks until one arrives.
-  int next() const;
+  Signal next() const;
   int fd() const { return fd_.get(); }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <thread>
@@ -207,8 +208,9 @@ class Daemon {
     if (const std::string line = status(); std::exchange(status_, line) != line) manager.set_status(line);
   }
 
-  void obey(int signal, const ServiceManager& manager) {
-    if (signal == SIGHUP && (drain_ || ignores_hangup())) return;
+  void obey(SignalQueue::Signal signal, const ServiceManager& manager) {
+    if (signal.number == SIGHUP && (drain_ || ignores_hangup())) return;
+    log::info("process {} sent SIG{}", signal.sender, ::sigabbrev_np(signal.number));
     if (!drain_) {
       drain_.emplace();
       availability_.drain();

@@ -123,7 +123,7 @@ void send_socket(LauncherRequest request) {
 void supervise(pid_t program, const SignalQueue& signals) {
   for (;;) {
     if (wait_readable({kLauncherControlFd, signals.fd()}) == signals.fd()) {
-      if (signals.next() == SIGCHLD && reap_until(program) == program) return;
+      if (signals.next().number == SIGCHLD && reap_until(program) == program) return;
       continue;
     }
     const auto request = receive_message<LauncherRequest>(kLauncherControlFd);
