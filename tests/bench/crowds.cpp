@@ -23,7 +23,7 @@ std::string waiting_task(int kind) {
 
 class Crowd {
  public:
-  Crowd(int workers, int kinds) : fleet_(instance_, workers + 1), submitter_(fleet_.enrol()), kinds_(kinds) {
+  Crowd(int workers, int kinds) : fleet_(instance_, workers + 1), kinds_(kinds) {
     for (int i = 0; i < workers; ++i) {
       SimulatedWorker& worker = workers_.emplace_back(fleet_.connect(fleet_.join()));
       worker.heartbeats.send(worker.heartbeat(1));
@@ -32,17 +32,18 @@ class Crowd {
       });
       board_.serve(Clock::now());
     }
+    submitter_.emplace(fleet_.enrol());  // Only now, since a connection that is not used is soon closed.
     for (int queued = 0; queued < std::max(kinds, kListed); queued += kListed) {
       std::vector<std::string> tasks(kListed);
       for (std::string& task : tasks) task = waiting_task(next_++ % kinds_);
-      ask(submitter_.calls.value(), fleet_.submit("[" + join(tasks, ",") + "]"));
+      ask(submitter_.value().calls.value(), fleet_.submit("[" + join(tasks, ",") + "]"));
     }
   }
 
   double submit() {
     const std::string request = fleet_.submit(waiting_task(next_++ % kinds_));
     return timed([&] {
-      if (ask(submitter_.calls.value(), request).find("no worker can run it") == std::string::npos)
+      if (ask(submitter_.value().calls.value(), request).find("no worker can run it") == std::string::npos)
         throw std::runtime_error("a task was not told why it waits");
     });
   }
@@ -60,7 +61,7 @@ class Crowd {
 
   test::Instance instance_;
   SimulatedFleet fleet_;
-  SimulatedWorker submitter_;
+  std::optional<SimulatedWorker> submitter_;
   http::Client api_{instance_.api_options()};
   std::list<SimulatedWorker> workers_;
   Switchboard board_;
@@ -70,9 +71,9 @@ class Crowd {
 
 std::vector<Row> measure() {
   raise_descriptor_limit();
+  Crowd workers(15'000, 1);  // First, since it takes minutes, in which the others' leases would lapse.
   Crowd few(10, 1);
   Crowd kinds(10, 20'000);
-  Crowd workers(15'000, 1);
   std::vector<Row> rows;
   for (const auto& [what, work, samples] : {std::tuple("A task that must wait", &Crowd::submit, 50),
                                             {"A list of 1,000 queued", &Crowd::list, 3}}) {
